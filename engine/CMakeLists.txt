@@ -1,0 +1,15 @@
+file(GLOB sources CONFIGURE_DEPENDS core/*.cpp memory/*.cpp device/cpu/*.cpp schedule/*.cpp array/*.cpp nn/*.cpp)
+file(GLOB kernels CONFIGURE_DEPENDS array/*.cu nn/*.cu)
+add_library(spillway_engine STATIC ${sources} ${kernels})
+target_link_libraries(spillway_engine PUBLIC fmt::fmt Threads::Threads PRIVATE system::dnnl OpenMP::OpenMP_CXX)
+
+if(spillway_has_cuda)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS device/cuda/*.cpp device/cuda/*.cu)
+  target_sources(spillway_engine PRIVATE ${cuda_sources})
+  target_link_libraries(spillway_engine PRIVATE CUDA::cudart ${CMAKE_DL_LIBS})
+  set_source_files_properties(device/cuda/cuda_device.cpp PROPERTIES
+                              COMPILE_DEFINITIONS SPILLWAY_CUDA_ARCHITECTURES="${spillway_cuda_architectures}")
+else()
+  target_sources(spillway_engine PRIVATE device/no_cuda.cpp)
+  set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
+endif()

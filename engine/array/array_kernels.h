@@ -1,0 +1,112 @@
+#pragma once
+
+#include "engine/core/element_type.h"
+#include "engine/core/random.h"
+#include "engine/device/launch.h"
+
+namespace spillway {
+
+/// Numbers the points of a tile as the whole matrix does, so that random draws do not depend on the tiling.
+struct GlobalIndex {
+  int64_t first;
+  int64_t stride;
+
+  SPILLWAY_HD int64_t operator()(int64_t row, int64_t column) const { return first + row * stride + column; }
+};
+
+/// For a sum that several tasks build up, the first of which finds no old value.
+template <class T>
+SPILLWAY_HD void add_or_set(T& sum, T term, bool accumulate) {
+  sum = accumulate ? sum + term : term;
+}
+
+/// (x - offset) / divisor
+struct Rescaling {
+  float offset = 0;
+  float divisor = 1;
+};
+
+struct Fill {
+  static constexpr Loop kLoop = Loop::points;
+  static constexpr const char* kName = "fill";
+
+  View<float> out;
+  float value;
+
+  SPILLWAY_HD void operator()(int64_t row, int64_t column) const { out(row, column) = value; }
+};
+
+struct FillUniform {
+  static constexpr Loop kLoop = Loop::points;
+  static constexpr const char* kName = "fill at random";
+  static constexpr int64_t kCost = 8;
+
+  struct Settings {
+    RandomStream random;
+    GlobalIndex index;
+    float bound;
+  };
+
+  View<float> out;
+  Settings settings;
+
+  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
+    out(row, column) = (2 * settings.random.uniform(settings.index(row, column)) - 1) * settings.bound;
+  }
+};
+
+template <class Stored>
+struct Convert {
+  static constexpr Loop kLoop = Loop::points;
+  static constexpr const char* kName = "convert";
+
+  View<const Stored> in;
+  View<float> out;
+  Rescaling rescaling;
+
+  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
+    out(row, column) = (static_cast<float>(in(row, column)) - rescaling.offset) / rescaling.divisor;
+  }
+};
+
+struct RescaleColumns {
+  static constexpr Loop kLoop = Loop::points;
+  static constexpr const char* kName = "rescale";
+
+  View<const float> offsets;
+  View<const float> divisors;
+  View<float> values;
+  NoSettings settings;
+
+  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
+    values(row, column) = (values(row, column) - offsets(row, column)) / divisors(row, column);
+  }
+};
+
+struct AddTo {
+  static constexpr Loop kLoop = Loop::points;
+  static constexpr const char* kName = "add";
+
+  View<const float> addend;
+  View<float> sum;
+  NoSettings settings;
+
+  SPILLWAY_HD void operator()(int64_t row, int64_t column) const { sum(row, column) += addend(row, column); }
+};
+
+struct SumColumns {
+  static constexpr Loop kLoop = Loop::columns;
+  static constexpr const char* kName = "sum columns";
+  using State = float;
+
+  View<const float> in;
+  View<float> sums;
+  bool accumulate;
+
+  SPILLWAY_HD static State identity() { return 0; }
+  SPILLWAY_HD static State combine(State a, State b) { return a + b; }
+  SPILLWAY_HD State load(int64_t row, int64_t column) const { return in(row, column); }
+  SPILLWAY_HD void store(int64_t column, State sum) const { add_or_set(sums(0, column), sum, accumulate); }
+};
+
+}  // namespace spillway

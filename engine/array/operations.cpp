@@ -1,0 +1,74 @@
+#include "engine/array/operations.h"
+
+#include "engine/array/kernel_task.h"
+
+namespace spillway {
+
+GlobalIndex global_index(const Matrix& matrix, TileIndex at) {
+  const int64_t stride = matrix.columns().length;
+  return {matrix.rows()[at.row].first * stride + matrix.columns()[at.column].first, stride};
+}
+
+void fill(Matrix& matrix, TileIndex at, float value) {
+  submit_kernel<Fill>(matrix.queue(), matrix.extent(at), value, matrix.overwrite(at));
+}
+
+void fill_uniform(Matrix& matrix, RandomStream random, float bound) {
+  matrix.for_each_tile([&](TileIndex at) {
+    const FillUniform::Settings settings{random, global_index(matrix, at), bound};
+    submit_kernel<FillUniform>(matrix.queue(), matrix.extent(at), settings, matrix.overwrite(at));
+  });
+}
+
+void convert_rows(const StoredRows& from, Rescaling rescaling, Matrix& to, int64_t first_row) {
+  const Range target{first_row, from.rows.count};
+  for (int64_t band = first_row / to.rows().edge; band * to.rows().edge < target.end(); ++band) {
+    const Range rows = target.overlap(to.rows()[band]);
+    for (int64_t column = 0; column < to.columns().count(); ++column) {
+      const Range columns = to.columns()[column];
+      visit_type(from.type, [&]<class Stored>(Stored) {
+        const auto stored = from.tile.read<Stored>(to.columns().length);
+        submit_kernel<Convert<Stored>>(to.queue(), {rows.count, columns.count}, rescaling,
+                                       stored.from(from.rows.first + rows.first - first_row, columns.first),
+                                       to.contribute({band, column}).from(rows.first - to.rows()[band].first));
+      });
+    }
+  }
+}
+
+void rescale_columns(const Matrix& offsets, const Matrix& divisors, Matrix& values) {
+  values.for_each_tile([&](TileIndex at) {
+    submit_kernel<RescaleColumns>(values.queue(), values.extent(at), NoSettings(),
+                                  offsets.read({0, at.column}).broadcast(), divisors.read({0, at.column}).broadcast(),
+                                  values.update(at));
+  });
+}
+
+void add_product(const char* name, const Factor& a, const Factor& b, Matrix& sum, TileIndex at) {
+  const Extent left = a.matrix.extent(a.at);
+  const Extent result = sum.extent(at);
+  const MatmulShape shape{.m = result.rows,
+                          .n = result.columns,
+                          .k = a.transposed ? left.rows : left.columns,
+                          .a_stride = left.columns,
+                          .b_stride = b.matrix.extent(b.at).columns,
+                          .c_stride = result.columns,
+                          .transpose_a = a.transposed,
+                          .transpose_b = b.transposed,
+                          .accumulate = sum.has(at)};
+  TaskQueue& queue = sum.queue();
+  const Operand<float> c = sum.contribute(at);
+  std::vector<Access> accesses{{a.matrix.read(a.at).tile, Mode::read}, {b.matrix.read(b.at).tile, Mode::read}, {c.tile, c.mode}};
+  Tile workspace;
+  if (const size_t bytes = queue.device().matmul_workspace(shape); bytes > 0) {
+    workspace = Tile(queue, bytes);
+    accesses.push_back({workspace.id(), Mode::overwrite});
+  }
+  const auto multiply = [shape](const TaskContext& task) {
+    task.device.matmul(shape, task.tile<float>(0), task.tile<float>(1), task.tile<float>(2),
+                       task.accesses.size() > 3 ? task.tile(3) : nullptr);
+  };
+  queue.submit(std::make_unique<Task>(Task{name, TaskKind::compute, std::move(accesses), multiply}));
+}
+
+}  // namespace spillway

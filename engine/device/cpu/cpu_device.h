@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/device/device.h"
+
+namespace spillway {
+
+/// OpenMP loops and oneDNN's matmul on `threads` threads.
+std::unique_ptr<Device> open_cpu(int threads);
+
+/// The widest vector instructions that kernels use on this processor, such as "AVX-512".
+const char* cpu_vector_name();
+
+}  // namespace spillway

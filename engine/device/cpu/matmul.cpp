@@ -1,0 +1,76 @@
+#include "engine/device/cpu/matmul.h"
+
+#include <array>
+#include <oneapi/dnnl/dnnl.hpp>
+
+namespace spillway::cpu {
+namespace {
+
+const dnnl::engine& cpu_engine() {
+  static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+  return engine;
+}
+
+dnnl::memory::desc describe(int64_t rows, int64_t columns, int64_t stride, bool transposed) {
+  using Dims = dnnl::memory::dims;
+  return {Dims{rows, columns}, dnnl::memory::data_type::f32, transposed ? Dims{1, stride} : Dims{stride, 1}};
+}
+
+dnnl::matmul::primitive_desc plan(const MatmulShape& shape) {
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);  // So that it is inside the budget.
+  if (shape.accumulate) {
+    dnnl::post_ops add_to_result;
+    add_to_result.append_sum();
+    attributes.set_post_ops(add_to_result);
+  }
+  const auto a = describe(shape.m, shape.k, shape.a_stride, shape.transpose_a);
+  const auto b = describe(shape.k, shape.n, shape.b_stride, shape.transpose_b);
+  const auto c = describe(shape.m, shape.n, shape.c_stride, false);
+#if DNNL_VERSION_MAJOR >= 3
+  return {cpu_engine(), a, b, c, attributes};
+#else
+  return {dnnl::matmul::desc(a, b, c), attributes, cpu_engine()};
+#endif
+}
+
+class PrimitiveMatmul final : public Matmul {
+ public:
+  explicit PrimitiveMatmul(const dnnl::matmul::primitive_desc& plan)
+      : primitive_(plan),
+        stream_(cpu_engine()),
+        workspace_bytes_(plan.scratchpad_desc().get_size()),
+        operands_{unbound(plan.src_desc()), unbound(plan.weights_desc()), unbound(plan.dst_desc()),
+                  unbound(plan.scratchpad_desc())} {}
+
+  size_t workspace_bytes() const override { return workspace_bytes_; }
+
+  void run(const float* a, const float* b, float* c, void* workspace) override {
+    constexpr std::array kRoles{DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST, DNNL_ARG_SCRATCHPAD};
+    const std::array<void*, 4> addresses{const_cast<float*>(a), const_cast<float*>(b), c, workspace};
+    std::array<dnnl_exec_arg_t, 4> arguments{};
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      operands_[i].set_data_handle(addresses[i]);
+      arguments[i] = {kRoles[i], operands_[i].get()};
+    }
+    // The C call spares the hash map that the C++ one builds, which shows in small products.
+    dnnl::error::wrap_c_api(dnnl_primitive_execute(primitive_.get(), stream_.get(), 4, arguments.data()),
+                            "oneDNN could not multiply two matrices");
+  }
+
+ private:
+  static dnnl::memory unbound(const dnnl::memory::desc& layout) { return {layout, cpu_engine(), DNNL_MEMORY_NONE}; }
+
+  dnnl::matmul primitive_;
+  dnnl::stream stream_;
+  size_t workspace_bytes_;
+  std::array<dnnl::memory, 4> operands_;
+};
+
+}  // namespace
+
+std::unique_ptr<Matmul> prepare_matmul(const MatmulShape& shape) {
+  return std::make_unique<PrimitiveMatmul>(plan(shape));
+}
+
+}  // namespace spillway::cpu

@@ -1,0 +1,52 @@
+#include "engine/device/cpu/threads.h"
+
+#include <omp.h>
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+namespace spillway::cpu {
+namespace {
+
+#if defined(__x86_64__)
+constexpr uint64_t kFlushDenormals = 0x8040;  // For results and for operands.
+uint64_t float_mode() { return _mm_getcsr(); }
+void set_float_mode(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
+#elif defined(__aarch64__)
+constexpr uint64_t kFlushDenormals = 1U << 24;
+uint64_t float_mode() { return __builtin_aarch64_get_fpcr64(); }
+void set_float_mode(uint64_t mode) { __builtin_aarch64_set_fpcr64(mode); }
+#else
+constexpr uint64_t kFlushDenormals = 0;
+uint64_t float_mode() { return 0; }
+void set_float_mode(uint64_t) {}
+#endif
+
+void set_float_mode_of_all_threads(uint64_t mode) {
+#pragma omp parallel
+  set_float_mode(mode);
+}
+
+}  // namespace
+
+void run_on_all_threads(int64_t count, RangeFunction function, const void* context) {
+#pragma omp parallel
+  {
+    const int64_t threads = omp_get_num_threads();
+    const int64_t thread = omp_get_thread_num();
+    function(context, count * thread / threads, count * (thread + 1) / threads);
+  }
+}
+
+KernelThreads::KernelThreads(int threads) : previous_threads_(omp_get_max_threads()), previous_mode_(float_mode()) {
+  omp_set_num_threads(threads);
+  set_float_mode_of_all_threads(previous_mode_ | kFlushDenormals);
+}
+
+KernelThreads::~KernelThreads() {
+  set_float_mode_of_all_threads(previous_mode_);
+  omp_set_num_threads(previous_threads_);
+}
+
+}  // namespace spillway::cpu

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+
+namespace spillway::cpu {
+
+using RangeFunction = void (*)(const void* context, int64_t begin, int64_t end);
+
+/// Below this much work, waking the other threads costs more than it saves.
+inline constexpr int64_t kLeastSharedWork = 32768;
+
+/// Gives each OpenMP thread an equal part of [0, count).
+void run_on_all_threads(int64_t count, RangeFunction function, const void* context);
+
+/// Calls `body(begin, end)` on parts of [0, count), in parallel if `work` additions are worth it.
+template <class Body>
+void share_out(int64_t count, int64_t work, const Body& body) {
+  if (work < kLeastSharedWork || count == 1) return body(0, count);
+  const RangeFunction call = [](const void* context, int64_t begin, int64_t end) {
+    (*static_cast<const Body*>(context))(begin, end);
+  };
+  run_on_all_threads(count, call, &body);
+}
+
+/// While it lives, OpenMP uses `threads` threads, and all of them flush denormals, which are many times slower.
+class KernelThreads {
+ public:
+  explicit KernelThreads(int threads);
+  KernelThreads(const KernelThreads&) = delete;
+  KernelThreads& operator=(const KernelThreads&) = delete;
+  ~KernelThreads();
+
+ private:
+  int previous_threads_;
+  uint64_t previous_mode_;
+};
+
+}  // namespace spillway::cpu

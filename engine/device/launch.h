@@ -1,0 +1,33 @@
+// A kernel is a small struct that states the mathematics of one point; each device supplies the loop.
+#pragma once
+
+#include "engine/device/device.h"
+#include "engine/device/view.h"
+
+namespace spillway {
+
+/// What a kernel asks for in its `static constexpr Loop kLoop`.
+enum class Loop : uint8_t {
+  /// Calls `kernel(row, column)` for every point, in any order.
+  points,
+
+  /// Folds each row into one `Kernel::State`, in an order that depends only on the device and the extent:
+  ///
+  ///     static State identity();
+  ///     State load(row, column) const;
+  ///     static State combine(State, State);
+  ///     void store(row, State) const;
+  rows,
+
+  /// The same for each column, ending in `store(column, State)`.
+  columns,
+};
+
+struct NoSettings {};
+
+/// Defined in loops.cuh. A family of kernels instantiates it in one .cu file, which nvcc compiles for both
+/// devices, or the C++ compiler for the CPU alone.
+template <class Kernel>
+void launch(Device& device, Extent extent, const Kernel& kernel);
+
+}  // namespace spillway

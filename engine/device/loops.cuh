@@ -1,0 +1,24 @@
+// Defines `launch`. Only .cu files include this.
+#pragma once
+
+#include "engine/device/cpu/loops.h"
+#include "engine/device/launch.h"
+
+#ifdef __CUDACC__
+#include "engine/device/cuda/loops.cuh"
+#endif
+
+namespace spillway {
+
+template <class Kernel>
+void launch([[maybe_unused]] Device& device, Extent extent, const Kernel& kernel) {
+#ifdef __CUDACC__
+  if (Gpu* gpu = device.gpu()) return cuda::run_loop(*gpu, extent, kernel);
+#endif
+  cpu::run_loop(extent, kernel);
+}
+
+}  // namespace spillway
+
+/// Compiles one kernel for every device of this build.
+#define SPILLWAY_KERNEL(...) template void launch(Device&, Extent, const __VA_ARGS__&)

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+#include "engine/core/portable.h"
+
+namespace spillway {
+
+/// A rectangle of a tile, as a kernel sees it.
+template <class T>
+struct View {
+  T* data;
+  int64_t stride;  ///< Elements from one row to the next. Zero repeats one row.
+
+  SPILLWAY_HD T& operator()(int64_t row, int64_t column) const { return data[row * stride + column]; }
+};
+
+/// The points that a kernel is run for.
+struct Extent {
+  int64_t rows;
+  int64_t columns;
+};
+
+}  // namespace spillway

@@ -1,0 +1,55 @@
+#include "engine/memory/budget.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "engine/core/error.h"
+#include "engine/core/units.h"
+
+namespace spillway {
+
+size_t Budget::available() const {
+  const std::lock_guard lock(mutex_);
+  return limit_ - used_;
+}
+
+size_t Budget::peak() const {
+  const std::lock_guard lock(mutex_);
+  return peak_;
+}
+
+void Budget::exchange(size_t returned, size_t taken, const char* purpose) {
+  const std::lock_guard lock(mutex_);
+  const size_t wanted = used_ - returned + taken;
+  if (wanted > limit_) {
+    throw InputError(fmt::format("{} needs {}, which does not fit in {} {}; raise it to at least {}", purpose,
+                                 format_size(taken), option_, format_size(limit_), format_size_option(wanted)));
+  }
+  used_ = wanted;
+  peak_ = std::max(peak_, used_);
+}
+
+Reservation::Reservation(Budget& budget, size_t bytes, const char* purpose) : budget_(&budget), purpose_(purpose) {
+  resize(bytes);
+}
+
+Reservation& Reservation::operator=(Reservation&& other) noexcept {
+  std::swap(budget_, other.budget_);
+  std::swap(bytes_, other.bytes_);
+  std::swap(purpose_, other.purpose_);
+  return *this;
+}
+
+Reservation::~Reservation() {
+  if (!budget_) return;
+  const std::lock_guard lock(budget_->mutex_);
+  budget_->used_ -= bytes_;
+}
+
+void Reservation::resize(size_t bytes) {
+  budget_->exchange(bytes_, bytes, purpose_);
+  bytes_ = bytes;
+}
+
+}  // namespace spillway

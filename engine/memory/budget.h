@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <mutex>
+#include <string>
+
+namespace spillway {
+
+/// Counts every data byte of one tier of memory against its limit.
+class Budget {
+ public:
+  /// `option` is how the user sets the limit, such as "--ram".
+  Budget(size_t limit, std::string option) : limit_(limit), option_(std::move(option)) {}
+
+  size_t limit() const { return limit_; }
+  size_t available() const;
+  size_t peak() const;
+
+ private:
+  friend class Reservation;
+  void exchange(size_t returned, size_t taken, const char* purpose);
+
+  size_t limit_;
+  std::string option_;
+  mutable std::mutex mutex_;
+  size_t used_ = 0;
+  size_t peak_ = 0;
+};
+
+/// Bytes held against a budget. Asking for more than is left throws `InputError`.
+class Reservation {
+ public:
+  Reservation() = default;
+  Reservation(Budget& budget, size_t bytes, const char* purpose);
+  Reservation(Reservation&& other) noexcept { *this = std::move(other); }
+  Reservation& operator=(Reservation&& other) noexcept;
+  ~Reservation();
+
+  size_t bytes() const { return bytes_; }
+  void resize(size_t bytes);
+
+ private:
+  Budget* budget_ = nullptr;
+  size_t bytes_ = 0;
+  const char* purpose_ = "";
+};
+
+}  // namespace spillway

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "engine/memory/host_buffer.h"
+#include "engine/memory/traffic.h"
+
+namespace spillway {
+
+/// An open file, read and written by position from any thread. Bulk transfers bypass the page cache, so that it
+/// does not become a tier outside the budget.
+class File {
+ public:
+  /// Opens a user's file read-only. Throws `InputError`.
+  static std::shared_ptr<File> open_input(const std::filesystem::path& path, Traffic& traffic);
+
+  /// Creates a file without a name in `directory`, so that no crash can leave it behind.
+  static std::shared_ptr<File> create_scratch(const std::filesystem::path& directory, Traffic& traffic);
+
+  /// Takes over `descriptor`. Messages call the file `label`, and end in `write_advice` when a write fails.
+  File(int descriptor, std::string label, std::string write_advice, Traffic& traffic);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  const std::string& label() const { return label_; }
+  uint64_t size() const;
+  Traffic& traffic() const { return traffic_; }
+
+  /// Through the page cache, for headers and short strided runs. Reading past the end throws.
+  void read(uint64_t offset, Bytes out) const;
+  void write(uint64_t offset, ConstBytes data);
+
+  /// The same for a long series of small reads, whose pages are dropped from the cache now and then.
+  void read_through(uint64_t offset, Bytes out) const;
+
+  /// Counts bytes that a library read from this file, and drops its cached pages now and then.
+  void count_cached_read(size_t bytes) const;
+
+  /// Direct I/O. The offset, address and length are multiples of `kPageBytes`.
+  void read_pages(uint64_t offset, Bytes out) const;
+  void write_pages(uint64_t offset, ConstBytes data);
+
+  /// Direct I/O of any range, by way of `bounce`: page-aligned, and at least a page long.
+  void read_bulk(uint64_t offset, Bytes out, Bytes bounce) const;
+
+  /// A length for `bounce` with which `bytes` take one read, or a few large ones.
+  static size_t bounce_bytes(size_t bytes);
+
+  /// Makes the contents durable and closes the file, reporting what either step finds.
+  void sync_and_close();
+
+ private:
+  void open_direct(int flags);
+  void drop_cached_pages() const;
+  void limit_cached_reads(size_t bytes) const;
+  size_t read_some(uint64_t offset, Bytes out, bool direct) const;
+  void write_all(uint64_t offset, ConstBytes data, bool direct);
+  [[noreturn]] void fail_short() const;
+  [[noreturn]] void fail_write() const;
+
+  int descriptor_;
+  int direct_descriptor_ = -1;
+  mutable std::atomic<bool> direct_works_{false};
+  std::atomic<uint64_t> unflushed_{0};
+  mutable std::atomic<uint64_t> read_into_cache_{0};
+  std::string label_;
+  std::string write_advice_;
+  Traffic& traffic_;
+};
+
+}  // namespace spillway

@@ -1,0 +1,95 @@
+#include "engine/memory/machine.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <thread>
+
+#include "engine/core/units.h"
+#include "engine/memory/cgroup.h"
+#include "engine/memory/system_files.h"
+
+namespace spillway {
+namespace {
+
+size_t kibibytes_of(const std::filesystem::path& file, std::string_view key) {
+  return leading_number(read_field(file, key)).value_or(0) * kKiB;
+}
+
+/// Slurm does not always enforce its allocation through a cgroup; it may poll and kill instead.
+std::optional<size_t> slurm_memory(const SystemView& system) {
+  const auto number = [&](const char* name) { return leading_number(system.variable(name)).value_or(0); };
+  size_t mebibytes = number("SLURM_MEM_PER_NODE");
+  if (mebibytes == 0) mebibytes = number("SLURM_MEM_PER_CPU") * std::max<size_t>(1, number("SLURM_CPUS_ON_NODE"));
+  if (mebibytes == 0) mebibytes = number("SLURM_MEM_PER_GPU") * std::max<size_t>(1, number("SLURM_GPUS_ON_NODE"));
+  return mebibytes > 0 ? std::optional(mebibytes * kMiB) : std::nullopt;
+}
+
+std::vector<MemoryLimit> memory_limits(const SystemView& system, size_t total) {
+  const size_t available = kibibytes_of(system.root / "proc/meminfo", "MemAvailable");
+  std::vector<MemoryLimit> limits{{"available memory", available > 0 ? available : total}};
+  if (const auto bytes = cgroup_memory_left(system.root); bytes && *bytes < total) limits.push_back({"cgroup", *bytes});
+  if (const auto bytes = slurm_memory(system)) limits.push_back({"Slurm", *bytes});
+
+  const auto add_resource_limit = [&](auto resource, const char* source, const char* used_key) {
+    constexpr size_t kThreadStacks = 96 * kMiB;
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+      const size_t used = kibibytes_of(system.root / "proc/self/status", used_key);
+      const size_t left = left_over(limit.rlim_cur, used);
+      limits.push_back({source, std::max(left_over(left, kThreadStacks), left / 2)});
+    }
+  };
+  add_resource_limit(RLIMIT_AS, "ulimit -v", "VmSize");
+  add_resource_limit(RLIMIT_DATA, "ulimit -d", "VmData");
+  std::sort(limits.begin(), limits.end(), [](const auto& a, const auto& b) { return a.bytes < b.bytes; });
+  return limits;
+}
+
+void count_threads(const SystemView& system, Machine& machine) {
+  cpu_set_t allowed;
+  machine.threads = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                        ? CPU_COUNT(&allowed)
+                        : static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+  machine.threads_source = "CPU affinity";
+  const auto lower_to = [&](double count, const char* source) {
+    if (count <= 0 || count >= machine.threads) return;
+    machine.threads = std::max(1, static_cast<int>(count));  // A thread beyond the quota is throttled at barriers.
+    machine.threads_source = source;
+  };
+  lower_to(cgroup_cpu_quota(system.root).value_or(0), "cgroup CPU quota");
+  lower_to(static_cast<double>(leading_number(system.variable("SLURM_CPUS_PER_TASK")).value_or(0)), "Slurm");
+  if (const size_t asked = leading_number(system.variable("OMP_NUM_THREADS")).value_or(0); asked > 0) {
+    machine.threads = static_cast<int>(std::min<size_t>(asked, 1024));
+    machine.threads_source = "OMP_NUM_THREADS";
+  }
+}
+
+}  // namespace
+
+std::string environment_variable(const char* name) {
+  const char* const value = std::getenv(name);
+  return value ? value : "";
+}
+
+size_t Machine::default_ram_budget() const {
+  const size_t usable = usable_memory();
+  return std::max(std::min(usable / 4 * 3, left_over(usable, 96 * kMiB)), usable / 4);
+}
+
+Machine examine_machine(const SystemView& system) {
+  Machine machine;
+  machine.total_memory = kibibytes_of(system.root / "proc/meminfo", "MemTotal");
+  if (machine.total_memory == 0) machine.total_memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  machine.memory_limits = memory_limits(system, machine.total_memory);
+  count_threads(system, machine);
+  machine.processor = read_field(system.root / "proc/cpuinfo", "model name");
+  const std::string kernel = read_line(system.root / "proc/sys/kernel/osrelease");
+  machine.wsl = kernel.find("icrosoft") != std::string::npos || !system.variable("WSL_DISTRO_NAME").empty();
+  return machine;
+}
+
+}  // namespace spillway

@@ -1,0 +1,42 @@
+// What this process may really use of the machine that it runs on.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace spillway {
+
+/// The value of a variable of this process's environment; empty if it is not set.
+std::string environment_variable(const char* name);
+
+/// Where the facts are read from. Tests point it at made-up files.
+struct SystemView {
+  std::filesystem::path root = "/";
+  std::function<std::string(const char*)> variable = environment_variable;
+};
+
+struct MemoryLimit {
+  std::string source;
+  size_t bytes = 0;  ///< What this process could still take under it.
+};
+
+struct Machine {
+  size_t total_memory = 0;
+  std::vector<MemoryLimit> memory_limits;  ///< Every limit in force, the tightest first.
+  int threads = 1;
+  std::string threads_source;
+  std::string processor;
+  bool wsl = false;
+
+  size_t usable_memory() const { return memory_limits.front().bytes; }
+
+  /// Leaves room for the program itself, for libraries and for other processes.
+  size_t default_ram_budget() const;
+};
+
+Machine examine_machine(const SystemView& system = {});
+
+}  // namespace spillway

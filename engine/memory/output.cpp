@@ -1,0 +1,109 @@
+#include "engine/memory/output.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <random>
+
+#include "engine/core/error.h"
+#include "engine/core/units.h"
+
+namespace spillway {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kAdvice = "free some space or choose another place for it";
+
+fs::path nearest_existing_parent(const fs::path& path) {
+  fs::path parent = fs::absolute(path).parent_path();
+  for (std::error_code ignored; !fs::exists(parent, ignored);) parent = parent.parent_path();
+  return parent;
+}
+
+/// A hidden name on the file system of `path`. Missing parents are made only when the result is whole.
+fs::path temporary_for(const fs::path& path) {
+  return nearest_existing_parent(path) / fmt::format(".spillway-partial-{:08x}", std::random_device()());
+}
+
+void publish(const fs::path& temporary, const fs::path& path) {
+  const fs::path parent = fs::absolute(path).parent_path();
+  std::error_code failure;
+  fs::create_directories(parent, failure);
+  if (!failure) fs::rename(temporary, path, failure);
+  if (failure) throw Error(fmt::format("cannot create {}: {}; {}", path.string(), failure.message(), kAdvice));
+  if (const int folder = open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); folder >= 0) {
+    fsync(folder);  // Not every file system can sync a folder, and the result is in place either way.
+    close(folder);
+  }
+}
+
+}  // namespace
+
+void require_writable(const fs::path& path) {
+  const fs::path parent = nearest_existing_parent(path);
+  const bool is_folder = fs::is_directory(parent);
+  if (!is_folder || access(parent.c_str(), W_OK | X_OK) != 0) {
+    throw InputError(fmt::format("cannot write in {}: {}; choose another place for {}", parent.string(),
+                                 system_message(is_folder ? errno : ENOTDIR), path.string()));
+  }
+}
+
+OutputFile::OutputFile(fs::path path, Traffic& traffic) : path_(std::move(path)), temporary_(temporary_for(path_)) {
+  const int descriptor = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor < 0) {
+    throw Error(fmt::format("cannot create {}: {}; {}", path_.string(), system_message(errno), kAdvice));
+  }
+  file_ = std::make_unique<File>(descriptor, path_.filename(), kAdvice, traffic);
+}
+
+OutputFile::~OutputFile() { unlink(temporary_.c_str()); }
+
+void OutputFile::append(std::string_view text) {
+  pending_ += text;
+  if (pending_.size() >= 64 * kKiB) flush();
+}
+
+void OutputFile::flush() {
+  file_->write(appended_, std::as_bytes(std::span(pending_)));
+  appended_ += pending_.size();
+  pending_.clear();
+}
+
+void OutputFile::make_durable() {
+  flush();
+  file_->sync_and_close();
+}
+
+void OutputFile::commit() {
+  make_durable();
+  publish(temporary_, path_);
+}
+
+OutputFolder::OutputFolder(const fs::path& path, Traffic& traffic)
+    : path_(path.has_filename() ? path : path.parent_path()), traffic_(traffic) {
+  if (fs::exists(path_)) return;
+  temporary_ = temporary_for(path_);
+  if (std::error_code failure; !fs::create_directory(temporary_, failure)) {
+    throw Error(fmt::format("cannot create {}: {}; {}", path_.string(), failure.message(), kAdvice));
+  }
+}
+
+OutputFolder::~OutputFolder() {
+  files_.clear();
+  if (std::error_code ignored; !temporary_.empty()) fs::remove_all(temporary_, ignored);
+}
+
+OutputFile& OutputFolder::add(const std::string& name) {
+  return *files_.emplace_back(std::make_unique<OutputFile>((temporary_.empty() ? path_ : temporary_) / name, traffic_));
+}
+
+void OutputFolder::commit() {
+  for (const auto& file : files_) file->make_durable();
+  for (const auto& file : files_) publish(file->temporary_, file->path_);
+  if (!temporary_.empty()) publish(temporary_, path_);
+}
+
+}  // namespace spillway

@@ -1,0 +1,58 @@
+// Results appear whole or not at all: they are written under a temporary name, made durable, and renamed.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/memory/file.h"
+
+namespace spillway {
+
+/// Throws `InputError` unless a result could be created at `path`. Leaves nothing behind.
+void require_writable(const std::filesystem::path& path);
+
+/// One file of a result. It is removed again unless it is committed.
+class OutputFile {
+ public:
+  OutputFile(std::filesystem::path path, Traffic& traffic);
+  ~OutputFile();
+
+  File& file() { return *file_; }
+
+  /// Adds to what earlier calls appended, through a small buffer.
+  void append(std::string_view text);
+
+  void commit();
+
+ private:
+  friend class OutputFolder;
+  void flush();
+  void make_durable();
+
+  std::filesystem::path path_;
+  std::filesystem::path temporary_;
+  std::unique_ptr<File> file_;
+  std::string pending_;
+  uint64_t appended_ = 0;
+};
+
+/// A result of several files. A new folder appears in one step. In one that exists, the files are replaced only
+/// once all are durable, and other files are left alone.
+class OutputFolder {
+ public:
+  OutputFolder(const std::filesystem::path& path, Traffic& traffic);
+  ~OutputFolder();
+
+  OutputFile& add(const std::string& name);
+  void commit();
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path temporary_;  // Empty where the folder exists already.
+  Traffic& traffic_;
+  std::vector<std::unique_ptr<OutputFile>> files_;
+};
+
+}  // namespace spillway

@@ -1,0 +1,16 @@
+#include "engine/device/loops.cuh"
+#include "engine/nn/activation_kernels.h"
+
+namespace spillway {
+
+SPILLWAY_KERNEL(Activate<Relu>);
+SPILLWAY_KERNEL(Activate<Gelu>);
+SPILLWAY_KERNEL(Activate<Tanh>);
+SPILLWAY_KERNEL(Activate<Sigmoid>);
+SPILLWAY_KERNEL(AddActivationGradient<Relu>);
+SPILLWAY_KERNEL(AddActivationGradient<Gelu>);
+SPILLWAY_KERNEL(AddActivationGradient<Tanh>);
+SPILLWAY_KERNEL(AddActivationGradient<Sigmoid>);
+SPILLWAY_KERNEL(Dropout);
+
+}  // namespace spillway

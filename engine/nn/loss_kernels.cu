@@ -1,0 +1,16 @@
+#include "engine/device/loops.cuh"
+#include "engine/nn/loss_kernels.h"
+
+namespace spillway {
+
+SPILLWAY_KERNEL(FindTop);
+SPILLWAY_KERNEL(SumSoftmax);
+SPILLWAY_KERNEL(AddSoftmaxGradient);
+SPILLWAY_KERNEL(NameTopClass);
+SPILLWAY_KERNEL(SumTerms<SquaredError>);
+SPILLWAY_KERNEL(SumTerms<BinaryCrossEntropy>);
+SPILLWAY_KERNEL(AddTermGradient<SquaredError>);
+SPILLWAY_KERNEL(AddTermGradient<BinaryCrossEntropy>);
+SPILLWAY_KERNEL(SumScores);
+
+}  // namespace spillway

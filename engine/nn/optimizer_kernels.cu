@@ -1,0 +1,12 @@
+#include "engine/device/loops.cuh"
+#include "engine/nn/optimizer_kernels.h"
+
+namespace spillway {
+
+SPILLWAY_KERNEL(SgdUpdate);
+SPILLWAY_KERNEL(SgdMomentumUpdate);
+SPILLWAY_KERNEL(AdamUpdate);
+SPILLWAY_KERNEL(RmspropUpdate);
+SPILLWAY_KERNEL(RmspropMomentumUpdate);
+
+}  // namespace spillway

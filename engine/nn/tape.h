@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/array/matrix.h"
+
+namespace spillway {
+
+/// A batch of activations, one sample a row. Value and gradient are owned apart, so that a backward step keeps
+/// alive only what it reads.
+struct Variable {
+  std::shared_ptr<Matrix> value;
+  std::shared_ptr<Matrix> gradient;  ///< Null where nobody needs it.
+
+  static Variable constant(Matrix value) { return {std::make_shared<Matrix>(std::move(value)), nullptr}; }
+};
+
+/// Weights that training changes.
+struct Parameter {
+  Parameter(TaskQueue& queue, Tiling rows, Tiling columns) : value(queue, rows, columns), gradient(value.like()) {}
+
+  Matrix value;
+  Matrix gradient;            ///< Each tile exists only until it is complete and has been used.
+  std::vector<Matrix> state;  ///< The optimizer's.
+  int pending_uses = 0;       ///< Operations on the tape that have yet to add to the gradient.
+};
+
+/// Takes each tile of a parameter's gradient as soon as it is complete.
+using GradientSink = std::function<void(Parameter&, TileIndex)>;
+
+/// Records how to run a forward pass backwards.
+class Tape {
+ public:
+  /// A tape for inference, which records nothing.
+  Tape() = default;
+  explicit Tape(GradientSink sink) : sink_(std::move(sink)) {}
+
+  bool is_training() const { return static_cast<bool>(sink_); }
+
+  /// Wraps the result of an operation. It gets a gradient if that is `needed` and the tape is training.
+  Variable result(Matrix value, bool needed) const {
+    Variable variable = Variable::constant(std::move(value));
+    if (needed && is_training()) variable.gradient = std::make_shared<Matrix>(variable.value->like());
+    return variable;
+  }
+
+  void record(std::function<void()> backward_step) { steps_.push_back(std::move(backward_step)); }
+
+  /// Called by a backward step that has added its share to a tile, and will not read that tile's value again.
+  void contributed(Parameter& parameter, TileIndex at) const {
+    if (parameter.pending_uses > 0) return;
+    sink_(parameter, at);
+    parameter.gradient.release(at);
+  }
+
+  /// Submits the backward steps, last first, letting go of each one's activations as it goes.
+  void backward() {
+    for (; !steps_.empty(); steps_.pop_back()) steps_.back()();
+  }
+
+ private:
+  GradientSink sink_;
+  std::vector<std::function<void()>> steps_;
+};
+
+}  // namespace spillway

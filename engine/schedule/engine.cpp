@@ -1,0 +1,70 @@
+#include "engine/schedule/engine.h"
+
+namespace spillway {
+namespace {
+
+/// Submitting, planning and running take turns in batches of this share of the window, which keeps each in the cache.
+constexpr size_t kBatchesPerWindow = 32;
+
+}  // namespace
+
+Engine::Engine(Host& host, Device& device, Budget* vram, const Layout& layout, const EngineOptions& options)
+    : device_(device),
+      options_(options),
+      stores_(host, device, vram, layout),
+      planner_(stores_.sizes()),
+      executor_(device, stores_, host.stop, options.trace) {}
+
+template <class Work>
+void Engine::cancel_on_failure(Work work) {
+  try {
+    executor_.throw_if_failed();
+    work();
+  } catch (...) {
+    executor_.cancel(std::current_exception());
+    throw;
+  }
+}
+
+TileId Engine::add_tile(size_t bytes, TileSource source) {
+  const TileId tile = planner_.add_tile(bytes, static_cast<bool>(source));
+  if (source) {
+    if (index_of(tile) >= sources_.size()) sources_.resize(index_of(tile) + 1);
+    sources_[index_of(tile)] = std::move(source);
+  }
+  return tile;
+}
+
+void Engine::submit(std::unique_ptr<Task> task) {
+  cancel_on_failure([&] {
+    planner_.submit(std::move(task));
+    if (planner_.unplanned_tasks() > options_.lookahead + options_.lookahead / kBatchesPerWindow) {
+      plan_down_to(options_.lookahead);
+    }
+  });
+}
+
+void Engine::plan_down_to(size_t tasks) {
+  while (planner_.unplanned_tasks() > tasks) {
+    planner_.plan_one();
+    stores_.count_use(planner_.host_high_water(), planner_.card_peak());
+    for (Step& step : planner_.plan().steps()) {
+      TileSource source = step.action == Action::fill ? sources_[index_of(step.tile)] : nullptr;
+      executor_.add(std::move(step), std::move(source));
+    }
+    planner_.plan().steps().clear();
+    if (executor_.backlog() > options_.run_ahead + options_.run_ahead / kBatchesPerWindow) {
+      executor_.work_down_to(options_.run_ahead);
+    }
+  }
+}
+
+void Engine::finish() {
+  cancel_on_failure([&] {
+    plan_down_to(0);
+    executor_.work_down_to(0);
+    executor_.wait_for(planner_.plan().everything());
+  });
+}
+
+}  // namespace spillway

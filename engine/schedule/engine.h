@@ -1,0 +1,49 @@
+#pragma once
+
+#include "engine/schedule/executor.h"
+#include "engine/schedule/planner.h"
+#include "engine/schedule/task_queue.h"
+
+namespace spillway {
+
+struct EngineOptions {
+  size_t lookahead = 16384;  ///< How many coming tasks the planner sees.
+  size_t run_ahead = 16384;  ///< How many steps are planned before they are due, and so may start early.
+  Trace* trace = nullptr;
+};
+
+/// Runs tasks within the budgets, moving tiles between the disk, host memory and the GPU.
+///
+/// After a failure nothing runs any more, and every call throws it. Tasks that are left when the engine goes are
+/// cancelled.
+class Engine final : public TaskQueue {
+ public:
+  /// `vram` is null on the CPU.
+  Engine(Host& host, Device& device, Budget* vram, const Layout& layout, const EngineOptions& options = {});
+
+  Device& device() override { return device_; }
+  void submit(std::unique_ptr<Task> task) override;
+
+  /// Runs everything that was submitted. The planner cannot see past this call, so it belongs at the end of a job.
+  void finish();
+
+  double stall_seconds() const { return executor_.stall_seconds(); }
+
+ private:
+  TileId add_tile(size_t bytes, TileSource source) override;
+  void release_tile(TileId tile) noexcept override { planner_.release(tile); }
+
+  void plan_down_to(size_t tasks);
+
+  template <class Work>
+  void cancel_on_failure(Work work);
+
+  Device& device_;
+  EngineOptions options_;
+  Stores stores_;
+  Planner planner_;
+  std::vector<TileSource> sources_;
+  Executor executor_;
+};
+
+}  // namespace spillway

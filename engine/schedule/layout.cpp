@@ -1,0 +1,110 @@
+#include "engine/schedule/layout.h"
+
+namespace spillway {
+namespace {
+
+constexpr size_t kLeastRing = 8 * kPageBytes;
+constexpr size_t kMostRing = 8 * kMiB;
+
+size_t round_down(size_t bytes, size_t grain) { return bytes / grain * grain; }
+
+/// What one tier has to hold.
+struct Load {
+  size_t least;
+  size_t live;
+  size_t grain;
+
+  /// Enough to fetch for the task after next while one runs.
+  size_t room() const { return std::max(2 * least, 8 * kMiB); }
+
+  /// The eighth is for holes between tiles of different sizes.
+  size_t ample() const { return round_up(std::max(live, least) + live / 8 + room(), grain); }
+
+  TierSize fit(size_t allowed) const {
+    const size_t capacity = std::min(ample(), round_down(allowed, grain));
+    const size_t headroom = round_down(std::min({room(), capacity / 4, (capacity - least) / 2}), grain);
+    // Where everything fits, evicting early would cause the very traffic that it is meant to hide.
+    if (live > capacity) return {capacity, headroom, headroom};
+    return {capacity, 0, std::max(headroom, std::min(room(), capacity - live))};
+  }
+};
+
+Load pool_load(const Footprint& footprint, Placement placement) {
+  const bool managed = placement == Placement::managed_pool;
+  const Footprint::Demand& demand = managed ? footprint.in_blocks : footprint.in_pages;
+  const size_t grain = managed ? kManagedBlockBytes : kPageBytes;
+  return {round_up(std::max(demand.kernel, grain), grain), demand.live, grain};
+}
+
+/// `in_pool` bytes of tiles can stay in the GPU's pool.
+Load host_load(const Footprint& footprint, Placement placement, size_t in_pool) {
+  const size_t largest = placement == Placement::host ? footprint.in_pages.kernel : footprint.tile;
+  const size_t least = std::max({largest, footprint.host_task, kPageBytes});
+  const size_t live = footprint.in_pages.live;
+  return {least, std::min(live, left_over(live, in_pool) + least), kPageBytes};
+}
+
+size_t kept_in(const TierSize& pool) { return pool.capacity - pool.headroom; }
+
+bool pool_takes_ram(Placement placement) {
+  return placement == Placement::managed_pool || placement == Placement::integrated_pool;
+}
+
+}  // namespace
+
+Allowance least_allowance(const Footprint& footprint, Placement placement) {
+  const size_t host = host_load(footprint, placement, 0).least;
+  if (placement == Placement::host) return {host, 0};
+  const size_t pool = pool_load(footprint, placement).least;
+  return {host + kLeastRing + (pool_takes_ram(placement) ? pool : 0),
+          placement == Placement::managed_pool ? std::max(footprint.kernel_on_card, kManagedBlockBytes) : pool};
+}
+
+size_t ample_ram(const Footprint& footprint, Placement placement, size_t vram) {
+  if (placement == Placement::host) return host_load(footprint, placement, 0).ample();
+  const Load load = pool_load(footprint, placement);
+  const TierSize pool = load.fit(placement == Placement::managed_pool ? load.ample() : std::max(vram, load.least));
+  return host_load(footprint, placement, kept_in(pool)).ample() + kMostRing +
+         (pool_takes_ram(placement) ? pool.capacity : 0);
+}
+
+Layout lay_out(const Footprint& footprint, Placement placement, Allowance allowance) {
+  Layout layout;
+  TierSizes& tiers = layout.tiers;
+  if (placement == Placement::host) {
+    tiers.host = host_load(footprint, placement, 0).fit(allowance.ram);
+    return layout;
+  }
+
+  const Allowance least = least_allowance(footprint, placement);
+  size_t spare = allowance.ram - least.ram;
+  layout.ring_bytes = std::min(kMostRing, kLeastRing + round_down(spare / 8, kLeastRing));
+  spare -= layout.ring_bytes - kLeastRing;
+
+  const Load pool = pool_load(footprint, placement);
+  size_t for_pool = allowance.vram;
+  if (pool_takes_ram(placement)) {
+    // The host's pool only feeds this one, but needs some room to do so ahead of time.
+    const size_t from_ram = pool.least + spare - std::min(spare / 4, host_load(footprint, placement, 0).room());
+    for_pool = placement == Placement::managed_pool ? from_ram : std::min(from_ram, allowance.vram);
+  }
+  tiers.pool = pool.fit(for_pool);
+  layout.least_pool = pool.least;
+  if (placement == Placement::managed_pool) {
+    const Load card{least.vram, std::max(least.vram, tiers.pool.capacity), kManagedBlockBytes};
+    tiers.card = card.fit(allowance.vram);
+  }
+
+  const size_t for_host = allowance.ram - layout.ring_bytes - (pool_takes_ram(placement) ? tiers.pool.capacity : 0);
+  const Load host = host_load(footprint, placement, kept_in(tiers.pool));
+  // Untouched capacity costs nothing, and covers a pool that turns out smaller than planned.
+  const Load unaided = host_load(footprint, placement, 0);
+  tiers.host = (for_host >= unaided.ample() ? unaided : host).fit(for_host);
+  // Pinning is slow, and pays only where tiles go to and fro; otherwise the ring carries them.
+  if (placement == Placement::explicit_pool && pool.live > tiers.pool.capacity) {
+    layout.pinned_bytes = std::min(tiers.host.capacity, host.ample());
+  }
+  return layout;
+}
+
+}  // namespace spillway

@@ -1,0 +1,189 @@
+#include "engine/schedule/planner.h"
+
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace spillway {
+namespace {
+
+constexpr size_t kLargestSpillFile = size_t{1} << 60;
+
+bool writes(const Access& access) { return access.mode != Mode::read; }
+
+}  // namespace
+
+Planner::Planner(const TierSizes& sizes)
+    : spill_(kLargestSpillFile, sizes.host.cooling, Grain::pages),
+      host_(
+          sizes.host, Grain::pages, [this](TileId tile) { return rank(host_, tile); },
+          [this](TileId tile) { save_from_host(tile); }),
+      pool_(
+          sizes.pool, sizes.is_managed() ? Grain::blocks : Grain::pages,
+          [this](TileId tile) { return rank(pool_, tile); }, [this](TileId tile) { save_from_pool(tile); }) {
+  if (sizes.is_managed()) pager_.emplace(sizes.card, pool_.arena(), lookahead_, plan_);
+}
+
+TileId Planner::add_tile(size_t bytes, bool has_source) {
+  if (unused_ids_.empty()) {
+    unused_ids_.push_back(static_cast<TileId>(tiles_.size()));
+    tiles_.emplace_back();
+  }
+  const TileId tile = unused_ids_.back();
+  unused_ids_.pop_back();
+  record(tile) = {.bytes = bytes, .in_source = has_source};
+  lookahead_.add_tile(tile, has_source);
+  return tile;
+}
+
+void Planner::release(TileId tile) {
+  lookahead_.release(tile);
+  retire_if_finished(tile);
+}
+
+void Planner::retire_if_finished(TileId tile) {
+  if (!lookahead_.is_finished(tile)) return;
+  drop_copies(tile);
+  unused_ids_.push_back(tile);
+}
+
+void Planner::submit(std::unique_ptr<Task> task) {
+  lookahead_.push(std::move(task), dead_);
+  for (const TileId tile : dead_) drop_copies(tile);
+  dead_.clear();
+}
+
+TaskNumber Planner::rank(const Tier& tier, TileId tile) const {
+  const TaskNumber next_use = lookahead_.next_use(tile);
+  if (&tier == active_ && next_use == lookahead_.now()) return kPinned;
+  return &tier == &host_ && pool_.find(tile) ? kExpendable : next_use;
+}
+
+void Planner::plan_one() {
+  std::unique_ptr<Task> task = lookahead_.pop();
+  active_ = task->kind == TaskKind::compute && pool_.arena().capacity() > 0 ? &pool_ : &host_;
+  gather(*task);
+  const Task& planned = *task;
+  run(std::move(task));
+  for (const Access& access : planned.accesses) {
+    if (!access.repeated) settle(access);
+  }
+}
+
+void Planner::gather(const Task& task) {
+  const auto bring_all = [&](const std::vector<Access>& accesses) {
+    return std::all_of(accesses.begin(), accesses.end(),
+                       [&](const Access& access) { return access.repeated || bring(access, task.kind == TaskKind::compute); });
+  };
+  if (bring_all(task.accesses)) return;
+
+  // The task's own tiles are in each other's way. Packed anew, they need no more than their sum.
+  active_->evict_all();
+  std::vector<Access> largest_first = task.accesses;
+  std::stable_sort(largest_first.begin(), largest_first.end(),
+                   [&](const Access& a, const Access& b) { return record(a.tile).bytes > record(b.tile).bytes; });
+  if (!bring_all(largest_first)) {
+    throw std::logic_error(std::string("task '") + task.name + "' is larger than any that was rehearsed");
+  }
+}
+
+bool Planner::bring(const Access& access, bool for_kernel) {
+  const TileId tile = access.tile;
+  if (active_->find(tile)) return true;
+  Slot* slot = active_->place(tile, record(tile).bytes, for_kernel && access.mode == Mode::overwrite);
+  if (!slot) return false;
+  if (access.mode == Mode::overwrite) return true;
+
+  if (active_ == &pool_) {
+    if (!host_.find(tile)) read_from_disk(tile, place_on_host(tile));
+    copy(Action::upload, Lane::upload, tile, *host_.find(tile), *slot);
+  } else if (Slot* in_pool = pool_.find(tile)) {
+    copy(Action::download, Lane::download, tile, *in_pool, *slot);
+  } else {
+    read_from_disk(tile, *slot);
+  }
+  return true;
+}
+
+void Planner::run(std::unique_ptr<Task> task) {
+  const Lane lane = task->kind == TaskKind::host ? Lane::host : Lane::compute;
+  std::vector<Access>& accesses = task->accesses;
+  Step step{.task = std::move(task)};
+  uses_.clear();
+  for (Access& access : accesses) {
+    const Slot* slot = active_->find(access.tile);
+    access.offset = slot->offset;
+    if (access.repeated) continue;
+    slot->add_needs(writes(access), step.waits);
+    uses_.push_back({slot, writes(access)});
+  }
+  const Ticket ticket = pager_ && active_ == &pool_ ? pager_->add_step(lane, std::move(step), uses_)
+                                                    : plan_.add(lane, std::move(step));
+  for (const Access& access : accesses) {
+    if (!access.repeated) active_->find(access.tile)->record_use(writes(access), ticket);
+  }
+}
+
+void Planner::settle(const Access& access) {
+  lookahead_.pass(access);
+  if (access.is_last) {
+    drop_copies(access.tile);
+    return retire_if_finished(access.tile);
+  }
+  if (writes(access)) drop_copies(access.tile, active_);
+  host_.touch(access.tile);
+  pool_.touch(access.tile);
+  if (const Slot* slot = pool_.find(access.tile); slot && pager_) pager_->reconsider(*slot);
+}
+
+Slot& Planner::place_on_host(TileId tile) {
+  Slot* slot = host_.place(tile, record(tile).bytes, false);
+  if (!slot) throw std::logic_error("a tile is larger than any that was rehearsed");
+  return *slot;
+}
+
+void Planner::read_from_disk(TileId tile, Slot& to) {
+  if (Slot* spilled = record(tile).spilled) return copy(Action::load, Lane::disk_read, tile, *spilled, to);
+  Step step{.action = Action::fill, .tile = tile, .to = to.offset, .bytes = record(tile).bytes, .waits = to.users};
+  to.record_use(true, plan_.add(Lane::disk_read, std::move(step)));
+}
+
+void Planner::save_from_host(TileId tile) {
+  TileRecord& saved = record(tile);
+  Slot& slot = *host_.find(tile);
+  const Slot* in_pool = pool_.find(tile);
+  if (!slot.writer || saved.in_source || saved.spilled || (in_pool && in_pool->writer)) return;
+  saved.spilled = spill_.try_take(tile, slot.bytes, false);
+  copy(Action::store, Lane::disk_write, tile, slot, *saved.spilled);
+}
+
+void Planner::save_from_pool(TileId tile) {
+  Slot& slot = *pool_.find(tile);
+  if (slot.writer && !record(tile).in_source && !record(tile).spilled && !host_.find(tile)) {
+    copy(Action::download, Lane::download, tile, slot, place_on_host(tile));
+  }
+  if (pager_) pager_->reconsider(slot);
+}
+
+void Planner::copy(Action action, Lane lane, TileId tile, Slot& from, Slot& to) {
+  Step step{.action = action, .tile = tile, .from = from.offset, .to = to.offset, .bytes = record(tile).bytes};
+  from.add_needs(false, step.waits);
+  to.add_needs(true, step.waits);
+  const bool paged = pager_ && (action == Action::upload || action == Action::download);
+  const Pager::Use use = action == Action::upload ? Pager::Use{&to, true} : Pager::Use{&from, false};
+  const Ticket ticket = paged ? pager_->add_step(lane, std::move(step), {&use, 1}) : plan_.add(lane, std::move(step));
+  from.record_use(false, ticket);
+  to.record_use(true, ticket);
+}
+
+void Planner::drop_copies(TileId tile, const Tier* kept) {
+  record(tile).in_source = false;
+  if (Slot* spilled = std::exchange(record(tile).spilled, nullptr)) spill_.free(spilled);
+  if (kept != &host_) host_.drop(tile);
+  if (const Slot* slot = pool_.find(tile); slot && kept != &pool_) {
+    if (pager_) pager_->reconsider(*slot);
+    pool_.drop(tile);
+  }
+}
+
+}  // namespace spillway

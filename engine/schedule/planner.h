@@ -1,0 +1,81 @@
+#pragma once
+
+#include <optional>
+
+#include "engine/schedule/lookahead.h"
+#include "engine/schedule/pager.h"
+#include "engine/schedule/tier.h"
+
+namespace spillway {
+
+struct TierSizes {
+  TierSize host{};
+  TierSize pool{};  ///< The memory that GPU kernels address. Empty on the CPU.
+  TierSize card{};  ///< How much of a managed pool may be on the card. Empty unless the pool is managed.
+
+  bool has_gpu() const { return pool.capacity > 0; }
+  bool is_managed() const { return card.capacity > 0; }
+};
+
+/// Turns tasks into steps that keep within the tiers. It touches no memory and no device.
+///
+/// Every copy of a tile is current: a write drops the others. So a tile is copied downwards only when its last
+/// copy is evicted, and contents that nothing will read are dropped at once.
+class Planner {
+ public:
+  explicit Planner(const TierSizes& sizes);
+  Planner(const Planner&) = delete;
+  Planner& operator=(const Planner&) = delete;
+
+  /// Identifiers are small, and used again after their tiles have gone.
+  TileId add_tile(size_t bytes, bool has_source);
+  void release(TileId tile);
+
+  void submit(std::unique_ptr<Task> task);
+  size_t unplanned_tasks() const { return lookahead_.size(); }
+
+  /// Adds the steps of the oldest unplanned task to `plan()`.
+  void plan_one();
+  Plan& plan() { return plan_; }
+
+  size_t host_high_water() const { return host_.arena().high_water(); }
+  size_t card_peak() const { return pager_ ? pager_->peak_bytes() : 0; }
+
+ private:
+  struct TileRecord {
+    size_t bytes = 0;
+    bool in_source = false;
+    Slot* spilled = nullptr;
+  };
+
+  TileRecord& record(TileId tile) { return tiles_[index_of(tile)]; }
+  TaskNumber rank(const Tier& tier, TileId tile) const;
+
+  void gather(const Task& task);
+  bool bring(const Access& access, bool for_kernel);
+  void run(std::unique_ptr<Task> task);
+  void settle(const Access& access);
+
+  Slot& place_on_host(TileId tile);
+  void read_from_disk(TileId tile, Slot& to);
+  void save_from_host(TileId tile);
+  void save_from_pool(TileId tile);
+  void copy(Action action, Lane lane, TileId tile, Slot& from, Slot& to);
+
+  void drop_copies(TileId tile, const Tier* kept = nullptr);
+  void retire_if_finished(TileId tile);
+
+  Plan plan_;
+  Lookahead lookahead_;
+  Arena spill_;
+  Tier host_;
+  Tier pool_;
+  std::optional<Pager> pager_;
+  Tier* active_ = nullptr;  // Where the task that is being planned runs.
+  std::vector<TileRecord> tiles_;
+  std::vector<TileId> unused_ids_;
+  std::vector<TileId> dead_;
+  std::vector<Pager::Use> uses_;
+};
+
+}  // namespace spillway

@@ -1,0 +1,50 @@
+#include "engine/schedule/rehearsal.h"
+
+namespace spillway {
+namespace {
+
+void raise(size_t& most, size_t value) { most = std::max(most, value); }
+
+}  // namespace
+
+TileId Rehearsal::add_tile(size_t bytes, TileSource /*source*/) {
+  tiles_.push_back({bytes});
+  return static_cast<TileId>(tiles_.size() - 1);
+}
+
+void Rehearsal::release_tile(TileId tile) noexcept {
+  const TileRecord& record = tiles_[index_of(tile)];
+  if (record.last_task == 0) return;
+  live_in_pages_ -= slot_bytes(record.bytes, Grain::pages);
+  live_in_blocks_ -= slot_bytes(record.bytes, Grain::blocks);
+}
+
+void Rehearsal::submit(std::unique_ptr<Task> task) {
+  ++tasks_;
+  size_t in_pages = 0;
+  size_t in_blocks = 0;
+  size_t on_card = 0;
+  for (const Access& access : task->accesses) {
+    TileRecord& tile = tiles_[index_of(access.tile)];
+    if (tile.last_task == tasks_) continue;
+    const size_t pages = slot_bytes(tile.bytes, Grain::pages);
+    const size_t blocks = slot_bytes(tile.bytes, Grain::blocks);
+    if (std::exchange(tile.last_task, tasks_) == 0) {
+      live_in_pages_ += pages;
+      live_in_blocks_ += blocks;
+    }
+    in_pages += pages;
+    in_blocks += blocks;
+    on_card += round_up(blocks, kManagedBlockBytes);
+    raise(footprint_.tile, pages);
+    raise(footprint_.kernel_on_card, round_up(blocks, kManagedBlockBytes));
+  }
+  raise(footprint_.in_pages.live, live_in_pages_);
+  raise(footprint_.in_blocks.live, live_in_blocks_);
+  if (task->kind == TaskKind::host) return raise(footprint_.host_task, in_pages);
+  raise(footprint_.in_pages.kernel, in_pages);
+  raise(footprint_.in_blocks.kernel, in_blocks);
+  raise(footprint_.kernel_on_card, on_card);
+}
+
+}  // namespace spillway

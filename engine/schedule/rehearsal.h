@@ -1,0 +1,50 @@
+#pragma once
+
+#include "engine/schedule/arena.h"
+#include "engine/schedule/task_queue.h"
+
+namespace spillway {
+
+/// What a workload asks of memory, in bytes of slots.
+struct Footprint {
+  struct Demand {
+    size_t kernel = 0;  ///< The largest compute task.
+    size_t live = 0;    ///< The most tiles that exist at once.
+  };
+
+  Demand in_pages;
+  Demand in_blocks;
+  size_t kernel_on_card = 0;  ///< The most managed blocks that a compute task could touch.
+  size_t host_task = 0;       ///< The largest host task.
+  size_t tile = 0;            ///< The largest tile.
+};
+
+/// A queue that runs nothing, and measures what it is given. Showing it each kind of task that a job will submit
+/// tells, before the job starts, which budgets would do.
+class Rehearsal final : public TaskQueue {
+ public:
+  explicit Rehearsal(Device& device) : device_(device) {}
+
+  Device& device() override { return device_; }
+  void submit(std::unique_ptr<Task> task) override;
+
+  const Footprint& footprint() const { return footprint_; }
+
+ private:
+  struct TileRecord {
+    size_t bytes = 0;
+    uint64_t last_task = 0;  // Zero while it takes no memory.
+  };
+
+  TileId add_tile(size_t bytes, TileSource source) override;
+  void release_tile(TileId tile) noexcept override;
+
+  Device& device_;
+  Footprint footprint_;
+  std::vector<TileRecord> tiles_;
+  size_t live_in_pages_ = 0;
+  size_t live_in_blocks_ = 0;
+  uint64_t tasks_ = 0;
+};
+
+}  // namespace spillway

@@ -1,0 +1,69 @@
+#include "engine/schedule/stores.h"
+
+#include <fmt/format.h>
+
+namespace spillway {
+
+Stores::Stores(Host& host, Device& device, Budget* vram, Layout layout)
+    : host_(host),
+      layout_(layout),
+      host_pool_(layout.tiers.host.capacity),
+      host_pool_use_(host.ram, layout.pinned_bytes, "the pool of tiles") {
+  if (Gpu* gpu = device.gpu()) allocate_on_gpu(*gpu, *vram);
+}
+
+void Stores::allocate_on_gpu(Gpu& gpu, Budget& vram) {
+  const bool managed = layout_.tiers.is_managed();
+  TierSize& pool = layout_.tiers.pool;
+  for (;;) {
+    gpu_memory_ = gpu.allocate(
+        {managed, pool.capacity, layout_.ring_bytes, host_pool_.bytes().first(layout_.pinned_bytes)}, host_.traffic);
+    if (gpu_memory_) break;
+    if (pool.capacity == layout_.least_pool) {
+      throw GpuUnusable(fmt::format("the GPU cannot give the {} that this job needs; see in nvidia-smi what else uses it",
+                                    format_size(pool.capacity)));
+    }
+    // What the driver reports as free is an estimate, and other processes come and go.
+    pool.capacity = std::max(layout_.least_pool, pool.capacity / 4 * 3 / kManagedBlockBytes * kManagedBlockBytes);
+    pool.headroom = pool.cooling = std::min(pool.cooling, (pool.capacity - layout_.least_pool) / 2);
+  }
+  // The driver keeps host pages behind all managed memory, and an integrated GPU has no other kind.
+  const bool pool_takes_ram = managed || gpu.info().integrated;
+  gpu_host_use_ = Reservation(host_.ram, layout_.ring_bytes + (pool_takes_ram ? pool.capacity : 0), "the GPU's buffers");
+  card_fixed_bytes_ = gpu.library_bytes() + (managed ? 0 : pool.capacity);
+  card_use_ = Reservation(vram, card_fixed_bytes_, "the GPU's pool");
+}
+
+void Stores::count_use(size_t host_bytes, size_t card_bytes) {
+  if (host_bytes > host_pool_use_.bytes()) host_pool_use_.resize(host_bytes);
+  if (card_fixed_bytes_ + card_bytes > card_use_.bytes()) card_use_.resize(card_fixed_bytes_ + card_bytes);
+}
+
+File& Stores::spill_file() {
+  const std::lock_guard lock(spill_mutex_);
+  if (!spill_file_) spill_file_ = File::create_scratch(host_.scratch, host_.traffic);
+  return *spill_file_;
+}
+
+void Stores::transfer(const Step& step, const TileSource& source) {
+  const Bytes host = host_pool_.bytes();
+  const size_t pages = slot_bytes(step.bytes, Grain::pages);
+  switch (step.action) {
+    case Action::fill:
+      return source(host.subspan(step.to, step.bytes));
+    case Action::load:
+      return spill_file().read_pages(step.from, host.subspan(step.to, pages));
+    case Action::store:
+      return spill_file().write_pages(step.to, host.subspan(step.from, pages));
+    case Action::upload:
+      return gpu_memory_->upload(host.subspan(step.from, step.bytes), step.to);
+    case Action::download:
+      return gpu_memory_->download(step.from, host.subspan(step.to, step.bytes));
+    case Action::page:
+      return gpu_memory_->move_block(step.from, step.page_move);
+    case Action::run:
+      break;
+  }
+}
+
+}  // namespace spillway

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "engine/device/gpu.h"
+#include "engine/memory/file.h"
+#include "engine/memory/host.h"
+#include "engine/schedule/layout.h"
+
+namespace spillway {
+
+/// The memory and the spill file that a plan's offsets refer to, counted against the budgets.
+class Stores {
+ public:
+  /// `vram` is null on the CPU. The GPU's pool is made smaller than `layout` asks if the card refuses it.
+  Stores(Host& host, Device& device, Budget* vram, Layout layout);
+
+  const TierSizes& sizes() const { return layout_.tiers; }
+  std::byte* host_base() const { return host_pool_.bytes().data(); }
+  std::byte* compute_base() const { return gpu_memory_ ? gpu_memory_->base() : host_base(); }
+
+  /// Pools take memory as they are first touched, so they are counted as the plan reaches into them.
+  void count_use(size_t host_bytes, size_t card_bytes);
+
+  /// Carries out any step but `run`. `source` is that of a `fill`.
+  void transfer(const Step& step, const TileSource& source);
+
+ private:
+  void allocate_on_gpu(Gpu& gpu, Budget& vram);
+  File& spill_file();
+
+  Host& host_;
+  Layout layout_;
+  Mapping host_pool_;
+  Reservation host_pool_use_;
+  Reservation gpu_host_use_;
+  Reservation card_use_;
+  size_t card_fixed_bytes_ = 0;
+  std::unique_ptr<GpuMemory> gpu_memory_;
+  std::mutex spill_mutex_;
+  std::shared_ptr<File> spill_file_;
+};
+
+}  // namespace spillway

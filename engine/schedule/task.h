@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <vector>
+
+#include "engine/core/stop.h"
+#include "engine/device/device.h"
+#include "engine/memory/host_buffer.h"
+
+namespace spillway {
+
+enum class TileId : uint32_t {};
+
+constexpr size_t index_of(TileId tile) { return static_cast<size_t>(tile); }
+
+enum class Mode : uint8_t {
+  read,
+  update,
+  overwrite,  ///< The old contents are lost, including any part that the task does not write.
+};
+
+/// Tasks are numbered from 1 in program order.
+using TaskNumber = uint64_t;
+
+/// The next use of a tile that no task in sight touches.
+inline constexpr TaskNumber kUnknownUse = std::numeric_limits<TaskNumber>::max() - 1;
+
+struct Access {
+  TileId tile;
+  Mode mode;
+
+  // The planner fills in the rest.
+  bool repeated = false;  ///< An earlier access of the same task names this tile, and stands for both.
+  bool is_last = false;   ///< Nothing reads these contents afterwards.
+  TaskNumber next_use = kUnknownUse;
+  size_t offset = 0;  ///< In the pool that the task runs in.
+};
+
+/// What the body of a task is given.
+struct TaskContext {
+  Device& device;
+  std::byte* pool;
+  const std::vector<Access>& accesses;
+  const StopFlag& cancelled;  ///< A long host task should look at it now and then.
+
+  /// The tile of the task's access number `index`. It is aligned to a page.
+  template <class T = std::byte>
+  T* tile(size_t index) const {
+    return reinterpret_cast<T*>(pool + accesses[index].offset);
+  }
+};
+
+enum class TaskKind : uint8_t {
+  compute,  ///< Launches kernels. Takes effect in program order.
+  host,     ///< Runs on a thread of its own, in host memory, ordered by its tiles alone.
+  notice,   ///< Runs once every earlier compute task has finished. It must be brief.
+};
+
+struct Task {
+  const char* name;  ///< A literal.
+  TaskKind kind;
+  std::vector<Access> accesses;
+  std::function<void(const TaskContext&)> body;
+};
+
+/// Reads a tile's first contents from a user's file. It is called again whenever the unchanged tile is needed
+/// after an eviction, so such a tile is never spilled.
+using TileSource = std::function<void(Bytes)>;
+
+}  // namespace spillway

@@ -1,0 +1,123 @@
+// What a workload sees of the engine: it makes tiles and submits tasks, and never asks where a tile is.
+#pragma once
+
+#include <utility>
+
+#include "engine/device/view.h"
+#include "engine/schedule/task.h"
+
+namespace spillway {
+
+/// A typed rectangle of a tile, and how a task uses it. The task's body gets it as a `View`.
+template <class T>
+struct Operand {
+  TileId tile;
+  Mode mode;
+  int64_t stride = 0;
+  int64_t first = 0;  ///< Elements from the start of the tile.
+
+  /// The rectangle that begins further in.
+  Operand from(int64_t row, int64_t column = 0) const { return {tile, mode, stride, first + row * stride + column}; }
+
+  /// The first row, repeated.
+  Operand broadcast() const { return {tile, mode, 0, first}; }
+};
+
+/// One thread submits. Bodies run later, so they capture by value whatever does not outlive the queue.
+class TaskQueue {
+ public:
+  virtual ~TaskQueue() = default;
+
+  virtual Device& device() = 0;
+
+  /// May run earlier tasks, and throws the first failure of any task.
+  virtual void submit(std::unique_ptr<Task> task) = 0;
+
+  /// Submits `body(Device&, View...)` for the device.
+  template <class Body, class... T>
+  void compute(const char* name, Body body, Operand<T>... operands) {
+    submit_typed(name, TaskKind::compute, std::move(body), std::index_sequence_for<T...>(), operands...);
+  }
+
+  /// Submits `body(View...)` as a host task.
+  template <class Body, class... T>
+  void on_host(const char* name, Body body, Operand<T>... operands) {
+    auto without_device = [body = std::move(body)](Device&, View<T>... views) { body(views...); };
+    submit_typed(name, TaskKind::host, std::move(without_device), std::index_sequence_for<T...>(), operands...);
+  }
+
+  /// Calls `callback` once the compute tasks submitted so far have finished. Callbacks run in order, one at a time.
+  template <class Callback>
+  void when_done(Callback callback) {
+    submit(std::make_unique<Task>(
+        Task{"notice", TaskKind::notice, {}, [callback = std::move(callback)](const TaskContext&) { callback(); }}));
+  }
+
+ private:
+  friend class Tile;
+  virtual TileId add_tile(size_t bytes, TileSource source) = 0;
+  virtual void release_tile(TileId tile) noexcept = 0;
+
+  template <class Body, size_t... kIndex, class... T>
+  void submit_typed(const char* name, TaskKind kind, Body body, std::index_sequence<kIndex...> /*indices*/,
+                    Operand<T>... operands) {
+    auto bound = [body = std::move(body), operands...](const TaskContext& context) {
+      body(context.device, View<T>{context.tile<T>(kIndex) + operands.first, operands.stride}...);
+    };
+    submit(std::make_unique<Task>(Task{name, kind, {Access{operands.tile, operands.mode}...}, std::move(bound)}));
+  }
+};
+
+/// Owns a tile. It takes memory from the first task that writes it until the last one submitted before its owner
+/// goes, so an owner need not wait for tasks. It must go before its queue does.
+class Tile {
+ public:
+  Tile() = default;
+  Tile(TaskQueue& queue, size_t bytes, TileSource source = {})
+      : queue_(&queue), id_(queue.add_tile(bytes, std::move(source))) {}
+  Tile(Tile&& other) noexcept : queue_(std::exchange(other.queue_, nullptr)), id_(other.id_) {}
+  Tile& operator=(Tile other) noexcept {
+    std::swap(queue_, other.queue_);
+    std::swap(id_, other.id_);
+    return *this;
+  }
+  ~Tile() {
+    if (queue_) queue_->release_tile(id_);
+  }
+
+  explicit operator bool() const { return queue_ != nullptr; }
+  TileId id() const { return id_; }
+
+  template <class T>
+  Operand<const T> read(int64_t stride = 0) const {
+    return {id_, Mode::read, stride};
+  }
+  template <class T>
+  Operand<T> update(int64_t stride = 0) const {
+    return {id_, Mode::update, stride};
+  }
+  template <class T>
+  Operand<T> overwrite(int64_t stride = 0) const {
+    return {id_, Mode::overwrite, stride};
+  }
+
+ private:
+  TaskQueue* queue_ = nullptr;
+  TileId id_{};
+};
+
+/// Puts host tasks in sequence: those that take a turn of the same one run in program order.
+class Turnstile {
+ public:
+  explicit Turnstile(TaskQueue& queue) : token_(queue, 1) {}
+
+  Operand<std::byte> turn() {
+    return std::exchange(used_, true) ? token_.update<std::byte>() : token_.overwrite<std::byte>();
+  }
+
+ private:
+  Tile token_;
+  bool used_ = false;
+};
+
+}  // namespace spillway
