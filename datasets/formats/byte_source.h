@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "engine/memory/file.h"
+
+namespace spillway {
+
+/// A run of bytes: a part of a file, or what a compressed stream unpacks to.
+class ByteSource {
+ public:
+  virtual ~ByteSource() = default;
+
+  virtual bool seekable() const = 0;
+
+  /// Empty where only reading to the end would tell.
+  virtual std::optional<uint64_t> size() const = 0;
+
+  /// Reading past the end throws. With a page-aligned `bounce`, a file is read without the page cache.
+  virtual void read(uint64_t offset, Bytes out, Bytes bounce) = 0;
+
+  /// Reads on to the end, where a compressed stream has its checksum.
+  virtual void verify_end() {}
+
+  std::string read_text(uint64_t offset, size_t length) {
+    std::string text(length, '\0');
+    read(offset, std::as_writable_bytes(std::span(text)), {});
+    return text;
+  }
+};
+
+/// Bytes that can only be produced from the start onwards.
+class ByteStream : public ByteSource {
+ public:
+  explicit ByteStream(std::string label) : label_(std::move(label)) {}
+
+  bool seekable() const final { return false; }
+  void read(uint64_t offset, Bytes out, Bytes bounce) final;
+  void verify_end() final;
+
+ protected:
+  const std::string& label() const { return label_; }
+
+ private:
+  virtual void rewind() = 0;
+
+  /// Returns how many bytes it wrote; none only at the end.
+  virtual size_t produce(Bytes out) = 0;
+
+  void skip_to(uint64_t offset);
+
+  std::string label_;
+  uint64_t position_ = 0;
+};
+
+/// The part of `file` from `first` on, and of at most `bytes`.
+std::unique_ptr<ByteSource> file_bytes(std::shared_ptr<File> file, uint64_t first = 0, uint64_t bytes = UINT64_MAX);
+
+std::unique_ptr<ByteSource> gzip_bytes(std::shared_ptr<File> file);
+
+/// The unsigned number that `bytes` spell, least significant first.
+uint64_t little_endian(std::string_view bytes);
+
+}  // namespace spillway

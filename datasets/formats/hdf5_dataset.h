@@ -1,0 +1,24 @@
+#pragma once
+
+#include "datasets/formats/array_reader.h"
+#include "datasets/formats/hdf5_library.h"
+#include "engine/memory/file.h"
+
+namespace spillway::hdf5 {
+
+/// An open data set, and what reading it needs to know.
+struct Dataset {
+  Handle id;
+  Handle memory_type;  ///< What the library is asked for.
+  ArrayInfo info;
+  bool big_endian = false;
+  Shape chunk;  ///< Empty unless it is chunked.
+  std::vector<int> filters;
+  bool decode_here = false;    ///< Raw chunks can be understood without the library.
+  std::shared_ptr<File> file;  ///< The one that holds it, which a link may have led to.
+};
+
+/// Reads through the library, except that chunks with the usual filters are decoded in parallel, outside its lock.
+std::shared_ptr<ArrayReader> read_with_library(Dataset dataset);
+
+}  // namespace spillway::hdf5

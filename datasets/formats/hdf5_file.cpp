@@ -1,0 +1,205 @@
+#include "datasets/formats/hdf5_file.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "datasets/formats/hdf5_dataset.h"
+#include "datasets/formats/hdf5_filters.h"
+#include "datasets/formats/raw_array.h"
+#include "engine/core/error.h"
+#include "engine/core/units.h"
+
+namespace spillway {
+namespace hdf5 {
+namespace {
+
+namespace fs = std::filesystem;
+
+template <class Getter>
+std::string fetch_text(Getter get) {
+  std::array<char, 4096> text{};
+  get(text.data(), text.size() - 1);
+  return text.data();
+}
+
+ElementType element_type_of(hid_t type, const std::string& label) {
+  const size_t bytes = H5Tget_size(type);
+  const H5T_class_t kind = H5Tget_class(type);
+  if (kind == H5T_STRING) refuse_elements(label, "strings");
+  if (kind == H5T_COMPOUND) refuse_elements(label, "a compound type (records or complex numbers)");
+  if (kind == H5T_INTEGER) {
+    const bool is_signed = H5Tget_sign(type) == H5T_SGN_2;
+    if (bytes == 1) return is_signed ? ElementType::i8 : ElementType::u8;
+    if (bytes == 2) return is_signed ? ElementType::i16 : ElementType::u16;
+    if (bytes == 4) return is_signed ? ElementType::i32 : ElementType::u32;
+    if (bytes == 8) return is_signed ? ElementType::i64 : ElementType::u64;
+  }
+  if (kind == H5T_FLOAT) {
+    if (bytes == 2) return H5Tget_ebias(type) == 15 ? ElementType::f16 : ElementType::bf16;
+    if (bytes == 4) return ElementType::f32;
+    if (bytes == 8) return ElementType::f64;
+  }
+  refuse_elements(label, "elements that are not plain numbers");
+}
+
+/// Returns whether the stored bytes are the numbers themselves, in one byte order or the other.
+bool examine_type(Dataset& dataset) {
+  Handle stored(H5Dget_type(*dataset.id));
+  const Handle number(H5Tget_class(*stored) == H5T_ENUM ? H5Tget_super(*stored) : H5Tcopy(*stored));
+  dataset.info.type = element_type_of(*number, dataset.info.label);
+  const bool plain = H5Tget_precision(*number) == 8 * H5Tget_size(*number);
+  dataset.big_endian = plain && H5Tget_order(*number) == H5T_ORDER_BE;
+  dataset.memory_type = plain ? std::move(stored) : Handle(H5Tget_native_type(*stored, H5T_DIR_ASCEND));
+  if (!plain) dataset.info.type = element_type_of(*dataset.memory_type, dataset.info.label);
+  return plain;
+}
+
+void examine_shape(Dataset& dataset) {
+  const Handle space(H5Dget_space(*dataset.id));
+  std::array<hsize_t, H5S_MAX_RANK> lengths{};
+  const int rank = H5Sget_simple_extent_dims(*space, lengths.data(), nullptr);
+  dataset.info.shape.assign(lengths.begin(), lengths.begin() + std::max(rank, 0));
+  if (H5Sget_simple_extent_type(*space) == H5S_NULL) dataset.info.shape = {0};
+}
+
+void examine_chunks(Dataset& dataset, hid_t creation, bool plain) {
+  std::array<hsize_t, H5S_MAX_RANK> edges{};
+  const int rank = H5Pget_chunk(creation, edges.size(), edges.data());
+  dataset.chunk.assign(edges.begin(), edges.begin() + std::max(rank, 0));
+  unsigned options = 0;
+  H5Pget_chunk_opts(creation, &options);
+  dataset.decode_here = plain && (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) == 0;
+  for (int i = 0; i < H5Pget_nfilters(creation); ++i) {
+    int filter = 0;
+    const std::string name = fetch_text([&](char* text, size_t room) {
+      size_t no_values = 0;
+      filter = H5Pget_filter2(creation, i, nullptr, &no_values, nullptr, std::min<size_t>(room, 64), text, nullptr);
+    });
+    dataset.filters.push_back(filter);
+    dataset.decode_here = dataset.decode_here && can_undo(filter);
+    if (can_undo(filter) || H5Zfilter_avail(filter) > 0) continue;
+    throw InputError(fmt::format("{} needs the HDF5 filter {} ({}); set HDF5_PLUGIN_PATH to a folder with its plugin, "
+                                 "or save the array with gzip",
+                                 dataset.info.label, filter, name.substr(0, name.find(';'))));
+  }
+}
+
+/// The library would read the parts of a missing file as the fill value.
+void require_virtual_sources(const Dataset& dataset, hid_t creation) {
+  size_t count = 0;
+  H5Pget_virtual_count(creation, &count);
+  for (size_t i = 0; i < count; ++i) {
+    const std::string source = fetch_text([&](char* text, size_t room) { H5Pget_virtual_filename(creation, i, text, room); });
+    const fs::path folder = fs::path(dataset.file->label()).parent_path();
+    if (source == "." || source.find('%') != std::string::npos || fs::exists(folder / source) || fs::exists(source)) continue;
+    throw InputError(fmt::format("{} is made from {}, which is missing; put it back", dataset.info.label, source));
+  }
+}
+
+void refuse_packed(const Dataset& dataset) {
+  if (is_floating(dataset.info.type)) return;
+  if (H5Aexists(*dataset.id, "scale_factor") <= 0 && H5Aexists(*dataset.id, "add_offset") <= 0) return;
+  refuse_elements(dataset.info.label, "packed values (scale_factor, add_offset), which this version cannot unpack");
+}
+
+std::shared_ptr<ArrayReader> choose_reader(Dataset dataset) {
+  examine_shape(dataset);
+  const bool plain = examine_type(dataset);
+  refuse_packed(dataset);
+  const Handle creation(H5Dget_create_plist(*dataset.id));
+  const H5D_layout_t layout = H5Pget_layout(*creation);
+  if (layout == H5D_CHUNKED) examine_chunks(dataset, *creation, plain);
+  if (layout == H5D_VIRTUAL) require_virtual_sources(dataset, *creation);
+
+  H5D_space_status_t status = H5D_SPACE_STATUS_ERROR;
+  if (layout == H5D_CONTIGUOUS && plain && H5Pget_external_count(*creation) == 0) H5Dget_space_status(*dataset.id, &status);
+  if (status != H5D_SPACE_STATUS_ALLOCATED) return read_with_library(std::move(dataset));
+  return open_raw_array(dataset.info, file_bytes(dataset.file, H5Dget_offset(*dataset.id)), {.big_endian = dataset.big_endian});
+}
+
+Handle file_access() {
+  Handle access(H5Pcreate(H5P_FILE_ACCESS));
+  H5Pset_cache(*access, 0, 1, 0, 0);  // Chunks are read whole and once, so a cache would only take memory.
+  H5AC_cache_config_t metadata{};
+  metadata.version = H5AC__CURR_CACHE_CONFIG_VERSION;
+  H5Pget_mdc_config(*access, &metadata);
+  metadata.max_size = metadata.initial_size = metadata.min_size = kMiB;  // It takes several times this in memory.
+  H5Pset_mdc_config(*access, &metadata);
+  H5Pset_file_locking(*access, true, true);
+  return access;
+}
+
+Handle open_file(const std::string& path) {
+  const Handle access = file_access();
+  Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, *access));
+  if (file) return file;
+  const std::string reason = last_error();
+  const auto mentions = [&](const char* words) { return reason.find(words) != std::string::npos; };
+  if (mentions("errno = 11") || mentions("already open for write")) {
+    throw InputError(fmt::format("{} is open for writing in another program; close it there first", path));
+  }
+  if (mentions("lock")) {  // Network file systems may have no locks at all.
+    H5Pset_file_locking(*access, false, true);
+    file = Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, *access));
+  }
+  if (!file) refuse_damaged(path, "HDF5 reports: " + reason);
+  return file;
+}
+
+class Hdf5File final : public ArrayFile {
+ public:
+  explicit Hdf5File(std::shared_ptr<File> file) : file_(std::move(file)) {
+    const auto held = lock();
+    id_ = open_file(file_->label());
+  }
+
+  std::vector<std::string> names() override {
+    const auto held = lock();
+    std::vector<std::string> found;
+    const H5L_iterate_t add_dataset = [](hid_t root, const char* name, const H5L_info_t*, void* list) -> herr_t {
+      const Handle object(H5Oopen(root, name, H5P_DEFAULT));
+      if (object && H5Iget_type(*object) == H5I_DATASET) static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+      return 0;
+    };
+    H5Lvisit(*id_, H5_INDEX_NAME, H5_ITER_INC, add_dataset, &found);
+    return found;
+  }
+
+  std::shared_ptr<ArrayReader> open(const std::string& name) override {
+    const auto held = lock();
+    Dataset dataset;
+    dataset.info.label = file_->label() + ":" + name;
+    dataset.id = Handle(H5Oopen(*id_, name.c_str(), H5P_DEFAULT));
+    if (!dataset.id && H5Lexists(*id_, name.c_str(), H5P_DEFAULT) > 0) {
+      throw InputError(dataset.info.label + " is a link to a file or array that is missing; put that back");
+    }
+    if (!dataset.id || H5Iget_type(*dataset.id) != H5I_DATASET) return nullptr;
+    const std::string holder = fetch_text([&](char* text, size_t room) { H5Fget_name(*dataset.id, text, room); });
+    dataset.file = holder == file_->label() ? file_ : File::open_input(holder, file_->traffic());
+    return choose_reader(std::move(dataset));
+  }
+
+ private:
+  std::shared_ptr<File> file_;
+  Handle id_;
+};
+
+}  // namespace
+}  // namespace hdf5
+
+bool looks_like_hdf5(const File& file) {
+  constexpr std::string_view kSignature = "\x89HDF\r\n\x1a\n";
+  std::array<char, kSignature.size()> found{};
+  for (uint64_t offset = 0; offset + found.size() <= file.size(); offset = std::max<uint64_t>(512, 2 * offset)) {
+    file.read(offset, std::as_writable_bytes(std::span(found)));
+    if (std::string_view(found.data(), found.size()) == kSignature) return true;
+  }
+  return false;
+}
+
+std::unique_ptr<ArrayFile> open_hdf5(std::shared_ptr<File> file) {
+  return std::make_unique<hdf5::Hdf5File>(std::move(file));
+}
+
+}  // namespace spillway

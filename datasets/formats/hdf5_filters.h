@@ -1,0 +1,22 @@
+// HDF5's usual filters, undone without the library so that chunks can be decoded in parallel.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/memory/host_buffer.h"
+
+namespace spillway::hdf5 {
+
+bool can_undo(int filter);
+
+struct StoredChunk {
+  Bytes buffer;  ///< Starts with the chunk's bytes.
+  size_t bytes;
+  uint32_t skipped;  ///< Bit i is set if filter i was not applied.
+};
+
+/// Returns the decoded bytes, in the chunk's buffer or in `spare`, which is as long; or nothing if they are corrupt.
+std::optional<Bytes> undo_filters(const std::vector<int>& filters, StoredChunk chunk, Bytes spare, size_t element_bytes);
+
+}  // namespace spillway::hdf5

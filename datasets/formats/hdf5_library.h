@@ -1,0 +1,37 @@
+// Safe use of libhdf5: one lock for the process, owners for handles, and errors as text.
+#pragma once
+
+#include <hdf5.h>
+
+#include <mutex>
+#include <string>
+#include <utility>
+
+namespace spillway::hdf5 {
+
+/// Held for every call, since a build of the library may not be thread-safe. A thread may take it again.
+std::unique_lock<std::recursive_mutex> lock();
+
+/// What the library says about the last failed call on this thread.
+std::string last_error();
+
+/// Owns an identifier of any kind. It is false if the call that made it failed.
+class Handle {
+ public:
+  Handle() = default;
+  explicit Handle(hid_t id) : id_(id) {}
+  Handle(Handle&& other) noexcept : id_(std::exchange(other.id_, H5I_INVALID_HID)) {}
+  Handle& operator=(Handle other) noexcept {
+    std::swap(id_, other.id_);
+    return *this;
+  }
+  ~Handle();
+
+  explicit operator bool() const { return id_ >= 0; }
+  hid_t operator*() const { return id_; }
+
+ private:
+  hid_t id_ = H5I_INVALID_HID;
+};
+
+}  // namespace spillway::hdf5

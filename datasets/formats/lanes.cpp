@@ -1,0 +1,30 @@
+#include "datasets/formats/lanes.h"
+
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <algorithm>
+#include <atomic>
+
+namespace spillway {
+
+LaneLimit::LaneLimit(int threads)
+    : control_(std::make_shared<tbb::global_control>(tbb::global_control::max_allowed_parallelism, threads)) {}
+
+void for_each_in_lanes(int64_t count, Bytes workspace, size_t lane_bytes, const std::function<void(int64_t, Bytes)>& body) {
+  std::atomic<int64_t> next = 0;
+  const auto drive = [&](size_t lane) {
+    try {
+      for (int64_t item = next++; item < count; item = next++) body(item, workspace.subspan(lane * lane_bytes, lane_bytes));
+    } catch (...) {
+      next = count;
+      throw;
+    }
+  };
+  const size_t lanes = std::min<size_t>(count, workspace.size() / lane_bytes);
+  if (lanes <= 1) return drive(0);
+  tbb::this_task_arena::isolate([&] { tbb::parallel_for(size_t{0}, lanes, drive); });
+}
+
+}  // namespace spillway

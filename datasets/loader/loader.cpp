@@ -1,0 +1,109 @@
+#include "datasets/loader/loader.h"
+
+#include <cstring>
+#include <stdexcept>
+
+#include "datasets/formats/lanes.h"
+
+namespace spillway {
+namespace {
+
+/// The body of the host task that fills a window.
+struct WindowFill {
+  // Its accesses. The packs follow, with a tile for each array.
+  static constexpr size_t kWorkspace = 1;
+  static constexpr size_t kFirstPack = 2;
+
+  std::shared_ptr<const Feed> feed;
+  WindowOrder order;
+  int64_t pack_rows;
+
+  size_t block_bytes() const { return round_up(feed->geometry.block_rows * widest_row(feed->arrays), kPageBytes); }
+
+  size_t lane_bytes() const {
+    size_t workspace = 0;
+    for (const auto& array : feed->arrays) workspace = std::max(workspace, array->workspace_bytes(feed->geometry.block_rows));
+    return block_bytes() + workspace;
+  }
+
+  size_t workspace_bytes() const { return std::min<int64_t>(feed->lanes, order.blocks()) * lane_bytes(); }
+
+  void operator()(const TaskContext& task) const {
+    for_each_in_lanes(order.blocks(), {task.tile(kWorkspace), workspace_bytes()}, lane_bytes(), [&](int64_t block, Bytes lane) {
+      task.cancelled.throw_if_requested();
+      for (size_t array = 0; array < feed->arrays.size(); ++array) scatter(task, array, block, lane);
+    });
+  }
+
+  void scatter(const TaskContext& task, size_t array, int64_t block, Bytes lane) const {
+    const Range rows = order.source(block);
+    const size_t row_bytes = feed->arrays[array]->info().row_bytes();
+    feed->arrays[array]->read(rows, lane.first(rows.count * row_bytes), lane.subspan(block_bytes()));
+    for (int64_t row = 0; row < rows.count; ++row) {
+      const int64_t place = order.destination(block, row);
+      std::byte* const pack = task.tile(kFirstPack + place / pack_rows * feed->arrays.size() + array);
+      std::memcpy(pack + place % pack_rows * row_bytes, &lane[row * row_bytes], row_bytes);
+    }
+  }
+};
+
+}  // namespace
+
+size_t widest_row(const std::vector<std::shared_ptr<ArrayReader>>& arrays) {
+  size_t widest = 1;
+  for (const auto& array : arrays) widest = std::max(widest, array->info().row_bytes());
+  return widest;
+}
+
+Loader::Loader(TaskQueue& queue, Feed feed)
+    : queue_(queue),
+      feed_(std::make_shared<const Feed>(std::move(feed))),
+      pack_rows_(std::max<int64_t>(1, static_cast<int64_t>(feed_->pack_bytes / widest_row(feed_->arrays)))),
+      turnstile_(queue) {}
+
+void Loader::start_pass(std::optional<RandomStream> random) {
+  random_ = random;
+  next_window_ = 0;
+  unread_ = {};
+  packs_.clear();
+}
+
+void Loader::fill_next_window() {
+  if (next_window_ == feed_->geometry.windows) throw std::logic_error("a pass was asked for more rows than it has");
+  const WindowFill fill{feed_, WindowOrder(feed_->geometry, next_window_++, random_), pack_rows_};
+  const Tile workspace(queue_, fill.workspace_bytes());
+  const Operand<std::byte> turn = turnstile_.turn();  // Later windows must not take the disk from this one.
+  std::vector<Access> accesses{{turn.tile, turn.mode}, {workspace.id(), Mode::overwrite}};
+
+  // Sized as if every block were whole, so that the first window is the largest under any seed.
+  const Tiling packs{fill.order.blocks() * feed_->geometry.block_rows, pack_rows_};
+  packs_.clear();
+  packs_.resize(packs.count());
+  for (int64_t pack = 0; pack < packs.count(); ++pack) {
+    for (const auto& array : feed_->arrays) {
+      accesses.push_back({packs_[pack].emplace_back(queue_, packs[pack].count * array->info().row_bytes()).id(), Mode::overwrite});
+    }
+  }
+  unread_ = {0, fill.order.rows()};
+  queue_.submit(std::make_unique<Task>(Task{"fill window", TaskKind::host, std::move(accesses), fill}));
+}
+
+void Loader::take(std::span<const BatchTarget> targets) {
+  const int64_t wanted = targets.front().matrix.rows().length;
+  for (int64_t done = 0; done < wanted;) {
+    while (unread_.count == 0) fill_next_window();
+    std::vector<Tile>& pack = packs_[unread_.first / pack_rows_];
+    const int64_t first = unread_.first % pack_rows_;
+    const int64_t count = std::min({wanted - done, unread_.count, pack_rows_ - first});
+    for (size_t array = 0; array < targets.size(); ++array) {
+      const StoredRows rows{pack[array], feed_->arrays[array]->info().type, {first, count}};
+      convert_rows(rows, targets[array].rescaling, targets[array].matrix, done);
+    }
+    done += count;
+    unread_ = {unread_.first + count, unread_.count - count};
+    if (first + count == pack_rows_) pack.clear();
+    if (unread_.count == 0) packs_.clear();
+  }
+}
+
+}  // namespace spillway

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "datasets/formats/array_reader.h"
+#include "datasets/loader/block_order.h"
+#include "engine/array/operations.h"
+
+namespace spillway {
+
+/// Arrays with the same number of rows, such as inputs and targets, and how to go through them.
+struct Feed {
+  std::vector<std::shared_ptr<ArrayReader>> arrays;
+  BlockGeometry geometry;
+  size_t pack_bytes = kMiB;  ///< A window is held as tiles of about this size.
+  int lanes = 1;             ///< How many blocks are read and decoded at once.
+};
+
+/// Where the rows of one of a feed's arrays go.
+struct BatchTarget {
+  Matrix& matrix;
+  Rescaling rescaling{};
+};
+
+/// Submits the tasks that turn a feed into batches. A host task fills each window with rows in their final order
+/// and their stored type; the planner starts it early, so that it overlaps with the steps before.
+class Loader {
+ public:
+  Loader(TaskQueue& queue, Feed feed);
+
+  const Feed& feed() const { return *feed_; }
+
+  /// Without `random` the rows keep their order.
+  void start_pass(std::optional<RandomStream> random);
+
+  /// Fills one matrix for each array with the pass's next rows.
+  void take(std::span<const BatchTarget> targets);
+
+ private:
+  void fill_next_window();
+
+  TaskQueue& queue_;
+  std::shared_ptr<const Feed> feed_;
+  int64_t pack_rows_;
+  Turnstile turnstile_;
+  std::optional<RandomStream> random_;
+  int64_t next_window_ = 0;
+  Range unread_;                           // Rows of the present window.
+  std::vector<std::vector<Tile>> packs_;  // For each pack, a tile for each array.
+};
+
+/// The bytes of the widest row among `arrays`.
+size_t widest_row(const std::vector<std::shared_ptr<ArrayReader>>& arrays);
+
+}  // namespace spillway

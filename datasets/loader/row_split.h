@@ -1,0 +1,20 @@
+#pragma once
+
+#include "datasets/formats/array_reader.h"
+#include "engine/core/random.h"
+
+namespace spillway {
+
+struct RowSplit {
+  std::vector<Range> kept;
+  std::vector<Range> held_out;
+};
+
+/// Holds out short runs at random places all along the array, so that sorted data is split fairly and still
+/// read in long pieces.
+RowSplit split_rows(int64_t rows, int64_t held_out, RandomStream random);
+
+/// The rows of `runs`, one run after another.
+std::shared_ptr<ArrayReader> select_rows(std::shared_ptr<ArrayReader> array, const std::vector<Range>& runs);
+
+}  // namespace spillway

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "datasets/formats/array_reader.h"
+#include "engine/memory/file.h"
+#include "engine/memory/host.h"
+
+namespace spillway {
+
+/// A user's array as a loader reads it: checked for NaN, and from a decoded copy in memory or in scratch where
+/// reading blocks from the file itself would be slow.
+class StagedArray final : public ArrayReader {
+ public:
+  /// With `needs_copy`, `stage` must be called before any read.
+  StagedArray(std::shared_ptr<ArrayReader> source, bool needs_copy);
+
+  bool needs_copy() const { return needs_copy_; }
+  size_t least_staging_bytes() const;
+
+  /// Decodes the array once, into memory or else into scratch.
+  void stage(Host& host, bool in_memory);
+
+  size_t workspace_bytes(int64_t rows) const override;
+  void read(Range rows, Bytes out, Bytes workspace) override;
+
+ private:
+  std::shared_ptr<ArrayReader> source_;
+  bool needs_copy_;
+  std::optional<HostBuffer> memory_;
+  std::shared_ptr<File> scratch_;
+};
+
+}  // namespace spillway
