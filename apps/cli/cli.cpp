@@ -1,0 +1,125 @@
+#include "apps/cli/cli.h"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+#include "apps/cli/summaries.h"
+
+namespace spillway {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadInput = 2;
+
+struct Command {
+  const char* name;
+  const char* purpose;
+  const char* example;
+  OptionTable table;
+  std::function<void()> run;
+};
+
+template <class Options, class Run>
+Command make_command(const char* name, const char* purpose, const char* example, Run run) {
+  const auto options = std::make_shared<Options>();
+  Command command{name, purpose, example, {}, [options, run] { run(*options); }};
+  options->declare(command.table);
+  return command;
+}
+
+std::vector<Command> make_commands(const Terminal& terminal, const StopFlag& stop) {
+  const auto run_train = [&](const TrainOptions& options) {
+    Console console(terminal.err, terminal.err_columns, options.job.quiet);
+    terminal.out << summarize(train(options, console, stop), options.job);
+  };
+  const auto run_predict = [&](const PredictOptions& options) {
+    Console console(terminal.err, terminal.err_columns, options.job.quiet);
+    const std::string summary = summarize(predict(options, terminal.out, console, stop), options.job);
+    if (options.prints_answers()) return console.note(summary.substr(0, summary.size() - 1));
+    terminal.out << summary;
+  };
+  const auto run_doctor = [&](const DoctorOptions& options) { terminal.out << summarize(diagnose(options, stop), options.job); };
+  return {make_command<TrainOptions>("train", "Train a model on data of any size",
+                                     "--x mnist.npz:x_train --y mnist.npz:y_train --model mlp:128,64 --ram 64M --out run", run_train),
+          make_command<PredictOptions>("predict", "Apply a trained model", "run --x new.h5:images --out labels.csv", run_predict),
+          make_command<DoctorOptions>("doctor", "Show the devices and limits that jobs will have", "--bench", run_doctor)};
+}
+
+void add_command(CLI::App& app, const Command& command) {
+  CLI::App* parser = app.add_subcommand(command.name, command.purpose);
+  parser->footer(fmt::format("Example:\n  spillway {} {}", command.name, command.example));
+  for (const Option& option : command.table.options()) {
+    CLI::Option* added = option.value_name.empty()
+                             ? parser->add_flag_callback(option.names, [&option] { option.set(""); }, option.help)
+                             : parser->add_option_function<std::string>(option.names, option.set, option.help)->type_name(option.value_name);
+    added->group(option.group)->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+    if (option.required) added->description(option.help + " (required)");
+  }
+}
+
+/// CLI11's own checks would name neither a near miss nor the way out.
+void require_understood(const CLI::App& parser, const Command& command) {
+  const std::string see_help = fmt::format("see 'spillway {} --help'", command.name);
+  if (const std::vector<std::string> unknown = parser.remaining(); !unknown.empty()) {
+    std::vector<std::string> names;
+    for (const Option& option : command.table.options()) names.push_back(option.name());
+    const std::string word = unknown[0].substr(0, unknown[0].find('='));
+    throw InputError(word.starts_with('-')
+                         ? fmt::format("{} has no option {}; {}{}", command.name, word, suggest(word, names), see_help)
+                         : fmt::format("'{}' belongs to no option; put quotes round a value that has spaces, or {}", word, see_help));
+  }
+  for (const Option& option : command.table.options()) {
+    if (!option.required || parser.count(option.name()) > 0) continue;
+    throw InputError(fmt::format("{} needs {}, as in: spillway {} {}", command.name, option.name(), command.name, command.example));
+  }
+}
+
+void dispatch(std::vector<std::string> arguments, const Terminal& terminal, const StopFlag& stop) {
+  const std::vector<Command> commands = make_commands(terminal, stop);
+  CLI::App app("Spillway runs jobs that do not fit in memory, on a GPU or the CPU.", "spillway");
+  app.allow_extras()->require_subcommand(0, 1)->footer("Example:\n  spillway doctor");
+  app.set_version_flag("--version", fmt::format("spillway {} ({})", SPILLWAY_VERSION, describe_cuda_build()));
+  for (const Command& command : commands) add_command(app, command);
+  std::reverse(arguments.begin(), arguments.end());  // As CLI11 takes them.
+  try {
+    app.parse(arguments);
+  } catch (const CLI::Success& request) {
+    app.exit(request, terminal.out, terminal.err);
+    return;
+  } catch (const CLI::ParseError& error) {
+    throw InputError(fmt::format("{}; see --help", error.what()));
+  }
+
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    names.emplace_back(command.name);
+    if (!app.got_subcommand(command.name) || !app.remaining().empty()) continue;
+    require_understood(*app.get_subcommand(command.name), command);
+    return command.run();
+  }
+  if (app.remaining().empty()) throw InputError("name a command: " + list_names(names) + " are available; see --help");
+  const std::string word = app.remaining()[0];
+  throw InputError(fmt::format("'{}' is not a command; {}begin with one of {}", word, suggest(word, names), list_names(names)));
+}
+
+}  // namespace
+
+int run_cli(const std::vector<std::string>& arguments, const Terminal& terminal, const StopFlag& stop) {
+  const auto report = [&](const char* message, int status) {
+    terminal.err << "spillway: error: " << message << std::endl;
+    return status;
+  };
+  try {
+    dispatch(arguments, terminal, stop);
+    return terminal.out.flush() ? 0 : report("cannot write to standard output; check where it leads", kFailed);
+  } catch (const InputError& error) {
+    return report(error.what(), kBadInput);
+  } catch (const std::bad_alloc&) {
+    return report("the system refused memory; lower --ram, or raise --tile if it is tiny", kFailed);
+  } catch (const std::exception& error) {
+    return report(error.what(), kFailed);
+  }
+}
+
+}  // namespace spillway

@@ -1,0 +1,106 @@
+#include "apps/cli/summaries.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+namespace spillway {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string as_json(const char* command, const JobSummary& job, const Json& result) {
+  Json summary{{"command", command}, {"device", job.device}};
+  if (!job.gpu_memory.empty()) summary["gpu_memory"] = job.gpu_memory;
+  summary["seconds"] = job.seconds;
+  summary["memory"] = {{"ram_budget", job.ram_budget},   {"ram_peak", job.ram_peak},         {"vram_budget", job.vram_budget},
+                       {"vram_peak", job.vram_peak},     {"disk_read", job.disk_read},       {"disk_written", job.disk_written},
+                       {"to_device", job.to_device},     {"from_device", job.from_device},   {"stall_seconds", job.stall_seconds}};
+  summary["result"] = result;
+  return summary.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+void add_metrics(Json& to, const std::string& prefix, const std::optional<Metrics>& metrics) {
+  if (!metrics) return;
+  to[prefix + "loss"] = metrics->loss;
+  if (metrics->accuracy) to[prefix + "accuracy"] = *metrics->accuracy;
+}
+
+std::string line(const char* topic, const std::string& text) { return fmt::format("{:12}{}\n", topic, text); }
+
+std::string resource_lines(const JobSummary& job) {
+  std::string memory = fmt::format("{} of {} RAM", format_size(job.ram_peak), format_size(job.ram_budget));
+  std::string traffic = fmt::format("{} read, {} written", format_size(job.disk_read), format_size(job.disk_written));
+  if (job.vram_budget > 0) {
+    memory += fmt::format(", {} of {} VRAM", format_size(job.vram_peak), format_size(job.vram_budget));
+    traffic += fmt::format(", {} to the GPU, {} back", format_size(job.to_device), format_size(job.from_device));
+  }
+  return line("Peak memory", memory) + line("Traffic", traffic) +
+         line("Time", fmt::format("{} on {}, of which {} waiting for data", format_duration(job.seconds), job.device,
+                                  format_duration(job.stall_seconds)));
+}
+
+}  // namespace
+
+std::string summarize(const TrainResult& result, const JobOptions& options) {
+  if (!options.json) {
+    const EpochResult& last = result.epochs.back();
+    return line("Training", fmt::format("{} after {} steps, at {:.0f} samples/s", describe(last.training), result.steps, result.samples_per_second)) +
+           (last.validation ? line("Validation", describe(*last.validation)) : "") +
+           (result.test ? line("Test", describe(*result.test)) : "") + resource_lines(result.job) +
+           line("Model", options.out.empty() ? "not saved; --out FOLDER keeps it" : "saved in " + options.out);
+  }
+  Json json{{"parameters", result.parameters},
+            {"loss_function", result.loss},
+            {"steps", result.steps},
+            {"step_seconds", result.step_seconds},
+            {"samples_per_second", result.samples_per_second}};
+  for (const EpochResult& epoch : result.epochs) {
+    Json entry;
+    add_metrics(entry, "", epoch.training);
+    add_metrics(entry, "val_", epoch.validation);
+    entry["seconds"] = epoch.seconds;
+    json["epochs"].push_back(entry);
+  }
+  add_metrics(json, "test_", result.test);
+  return as_json("train", result.job, json);
+}
+
+std::string summarize(const PredictResult& result, const JobOptions& options) {
+  if (!options.json) {
+    return line("Predicted", fmt::format("{} samples, at {:.0f} samples/s", result.samples, result.samples_per_second)) +
+           (result.score ? line("Score", describe(*result.score)) : "") + resource_lines(result.job) +
+           (options.out.empty() ? "" : line("Answers", "saved in " + options.out));
+  }
+  Json json{{"samples", result.samples}, {"samples_per_second", result.samples_per_second}};
+  add_metrics(json, "", result.score);
+  return as_json("predict", result.job, json);
+}
+
+std::string summarize(const Diagnosis& diagnosis, const JobOptions& options) {
+  if (!options.json) return format_diagnosis(diagnosis);
+  const Machine& machine = diagnosis.machine;
+  Json json{{"cpu", {{"name", machine.processor}, {"vectors", diagnosis.vectors}, {"threads", diagnosis.threads}}},
+            {"total_memory", machine.total_memory},
+            {"memory_limits", Json::object()},
+            {"scratch", {{"path", diagnosis.scratch.string()}, {"free", diagnosis.scratch_free}}},
+            {"wsl", machine.wsl},
+            {"cuda", {{"build", diagnosis.cuda_build}, {"runtime_version", diagnosis.cuda.runtime}, {"driver_version", diagnosis.cuda.driver}}},
+            {"gpus", Json::array()},
+            {"advice", diagnosis.advice}};
+  for (const MemoryLimit& limit : machine.memory_limits) json["memory_limits"][limit.source] = limit.bytes;
+  if (!diagnosis.cuda_problem.empty()) json["cuda"]["problem"] = diagnosis.cuda_problem;
+  for (const auto& [info, problem] : diagnosis.gpus) {
+    json["gpus"].push_back(!problem.empty() ? Json{{"index", info.index}, {"problem", problem}}
+                                            : Json{{"index", info.index},
+                                                   {"name", info.name},
+                                                   {"compute_capability", info.capability},
+                                                   {"total_memory", info.total_memory},
+                                                   {"free_memory", info.free_memory},
+                                                   {"can_oversubscribe", info.can_oversubscribe}});
+  }
+  for (const Rate& rate : diagnosis.rates) json["bench"][rate.key] = rate.value;
+  return as_json("doctor", diagnosis.job, json);
+}
+
+}  // namespace spillway

@@ -1,0 +1,14 @@
+// What each command prints when it is done, for people and as JSON.
+#pragma once
+
+#include "apps/doctor/doctor.h"
+#include "apps/train/predict.h"
+#include "apps/train/train.h"
+
+namespace spillway {
+
+std::string summarize(const TrainResult& result, const JobOptions& options);
+std::string summarize(const PredictResult& result, const JobOptions& options);
+std::string summarize(const Diagnosis& diagnosis, const JobOptions& options);
+
+}  // namespace spillway

@@ -1,0 +1,112 @@
+#include "apps/doctor/bench.h"
+
+#include <fmt/format.h>
+
+#include <bit>
+
+#include "engine/array/array_kernels.h"
+#include "engine/device/cpu/cpu_device.h"
+#include "engine/memory/file.h"
+
+namespace spillway {
+namespace {
+
+constexpr size_t kLeastBuffer = 4 * kMiB;
+constexpr size_t kMostBuffer = 512 * kMiB;  // Far more than a cache holds.
+constexpr double kSecondsPerRate = 0.3;
+
+/// Repeats `work` after one call that warms up, and returns `amount` for each second.
+double rate_of(double amount, const Host& host, const std::function<void()>& work) {
+  work();
+  const Clock::time_point start = Clock::now();
+  int repeats = 0;
+  for (; repeats == 0 || seconds_since(start) < kSecondsPerRate; ++repeats) {
+    host.stop.throw_if_requested();
+    work();
+  }
+  return amount * repeats / seconds_since(start);
+}
+
+size_t buffer_bytes(size_t allowed, const char* option) {
+  if (allowed >= kLeastBuffer) return std::bit_floor(std::min(allowed, kMostBuffer));
+  throw InputError(fmt::format("--bench needs {} more than {} gives it; raise that", format_size(kLeastBuffer - allowed), option));
+}
+
+void synchronize(Device& device) {
+  if (Gpu* gpu = device.gpu()) gpu->signal()();
+}
+
+/// `memory` is the device's, and is used as four quarters.
+void measure_device(Device& device, Bytes memory, const Host& host, std::vector<Rate>& rates) {
+  const ComputeScope scope(device);
+  const std::string key = device.gpu() ? "gpu" : "cpu";
+  const std::string name = device.gpu() ? "GPU" : "CPU";
+  constexpr int64_t kColumns = 4096;
+  const auto floats = static_cast<int64_t>(memory.size() / sizeof(float));
+  auto* const data = reinterpret_cast<float*>(memory.data());
+
+  launch(device, {floats / kColumns, kColumns}, Fill{{data, kColumns}, 1});
+  const double bandwidth = rate_of(1.5 * static_cast<double>(memory.size()), host, [&] {
+    launch(device, {floats / kColumns / 2, kColumns}, AddTo{{data, kColumns}, {data + floats / 2, kColumns}, {}});
+    synchronize(device);
+  });
+  rates.push_back({key + "_memory_bytes_per_second", name + " memory", bandwidth});
+
+  double flops = 0;
+  for (int64_t n = 256; n * n <= floats / 4; n *= 2) {
+    const MatmulShape shape{n, n, n, n, n, n};
+    const double work = 2.0 * static_cast<double>(n * n * n);
+    const bool too_slow = flops > 0 && work / flops > kSecondsPerRate;
+    if (too_slow || device.matmul_workspace(shape) > memory.size() / 4) break;
+    flops = std::max(flops, rate_of(work, host, [&] {
+      device.matmul(shape, data, data + floats / 4, data + floats / 2, data + floats / 4 * 3);
+      synchronize(device);
+    }));
+  }
+  rates.push_back({key + "_matmul_flops", name + " float32 matmul", flops});
+}
+
+void measure_disk(Bytes buffer, Host& host, std::vector<Rate>& rates) {
+  const Bytes piece = buffer.first(std::min(buffer.size(), 16 * kMiB));
+  const RandomStream random(0);  // Some disks compress.
+  for (size_t i = 0; i < piece.size(); ++i) piece[i] = static_cast<std::byte>(random.bits(i));
+  const std::shared_ptr<File> file = File::create_scratch(host.scratch, host.traffic);
+  const size_t most = std::min<size_t>(kGiB, std::filesystem::space(host.scratch).available / 2);
+  size_t written = 0;
+  const double write_rate = rate_of(static_cast<double>(piece.size()), host, [&] {
+    file->write_pages(written % std::max(piece.size(), std::bit_floor(most)), piece);
+    written += piece.size();
+  });
+  size_t read = 0;
+  const double read_rate = rate_of(static_cast<double>(piece.size()), host, [&] {
+    file->read_pages(read % file->size(), piece);
+    read += piece.size();
+  });
+  rates.push_back({"disk_write_bytes_per_second", "scratch write", write_rate});
+  rates.push_back({"disk_read_bytes_per_second", "scratch read", read_rate});
+}
+
+void measure_gpu(Gpu& gpu, Budget& vram, Bytes buffer, Host& host, std::vector<Rate>& rates) {
+  const size_t bytes = buffer_bytes(left_over(vram.limit(), gpu.library_bytes()), "--vram");
+  const Reservation on_card(vram, bytes + gpu.library_bytes(), "--bench");
+  const Bytes piece = buffer.first(std::min({buffer.size(), bytes, 64 * kMiB}));
+  const std::unique_ptr<GpuMemory> memory = gpu.allocate({.bytes = bytes, .pin = piece}, host.traffic);
+  if (!memory) throw Error("the GPU has too little free memory for --bench; lower --vram");
+  measure_device(gpu, {memory->base(), bytes}, host, rates);
+  const auto size = static_cast<double>(piece.size());
+  rates.push_back({"to_device_bytes_per_second", "link to the GPU", rate_of(size, host, [&] { memory->upload(piece, 0); })});
+  rates.push_back({"from_device_bytes_per_second", "link from the GPU", rate_of(size, host, [&] { memory->download(0, piece); })});
+}
+
+}  // namespace
+
+std::vector<Rate> measure_rates(Host& host, Gpu* gpu, Budget& vram) {
+  std::vector<Rate> rates;
+  const HostBuffer buffer(host.ram, buffer_bytes(host.ram.available(), "--ram"), "--bench");
+  measure_device(*open_cpu(host.threads), buffer.bytes(), host, rates);
+  measure_disk(buffer.bytes(), host, rates);
+  if (gpu) measure_gpu(*gpu, vram, buffer.bytes(), host, rates);
+  return rates;
+}
+
+}  // namespace spillway

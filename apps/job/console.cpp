@@ -1,0 +1,56 @@
+#include "apps/job/console.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+namespace spillway {
+namespace {
+
+constexpr double kSecondsBetweenBars = 0.1;
+constexpr double kSecondsBetweenLines = 15;
+constexpr size_t kBarWidth = 12;
+
+}  // namespace
+
+void Console::erase_bar() {
+  if (std::exchange(bar_is_showing_, false)) stream_ << "\r\033[K" << std::flush;
+}
+
+void Console::note(const std::string& line) {
+  if (quiet_) return;
+  const std::lock_guard lock(mutex_);
+  erase_bar();
+  stream_ << line + "\n" << std::flush;
+}
+
+void Console::begin_progress() {
+  const std::lock_guard lock(mutex_);
+  began_ = last_shown_ = Clock::now();
+}
+
+void Console::show_progress(int64_t samples_done, int64_t samples, const std::function<std::string()>& detail) {
+  if (quiet_) return;
+  const std::lock_guard lock(mutex_);
+  if (seconds_since(last_shown_) < (columns_ > 0 ? kSecondsBetweenBars : kSecondsBetweenLines)) return;
+  last_shown_ = Clock::now();
+  const double elapsed = seconds_since(began_);
+  const double share = static_cast<double>(samples_done) / static_cast<double>(samples);
+  const std::string status = fmt::format("{:3.0f}%  {:.0f} samples/s  {} left  {}", 100 * share,
+                                         static_cast<double>(samples_done) / elapsed,
+                                         format_duration(elapsed / share - elapsed), detail());
+  if (columns_ == 0) {
+    stream_ << status + "\n" << std::flush;
+    return;
+  }
+  const std::string bar = fmt::format("[{:<{}}] {}", std::string(static_cast<size_t>(share * kBarWidth), '='), kBarWidth, status);
+  stream_ << "\r" + bar.substr(0, columns_ - 1) + "\033[K" << std::flush;
+  bar_is_showing_ = true;
+}
+
+void Console::end_progress() {
+  const std::lock_guard lock(mutex_);
+  erase_bar();
+}
+
+}  // namespace spillway

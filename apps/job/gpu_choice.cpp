@@ -1,0 +1,46 @@
+#include "apps/job/gpu_choice.h"
+
+namespace spillway {
+
+std::unique_ptr<Gpu> open_some_gpu(std::optional<int> index) {
+  if (index) return open_gpu(*index);
+  const int count = count_gpus();
+  for (int candidate = 0; candidate + 1 < count; ++candidate) {
+    try {
+      return open_gpu(candidate);
+    } catch (const GpuUnusable&) {
+      continue;  // If none works, the last one's reason is given.
+    }
+  }
+  return open_gpu(count - 1);
+}
+
+size_t vram_budget(const GpuInfo& gpu, std::optional<Size> asked) {
+  if (asked) return std::min(asked->of(gpu.total_memory), gpu.free_memory);
+  return gpu.free_memory - std::min(gpu.free_memory / 8, kGiB);  // Kernels, cuBLAS and the desktop need some.
+}
+
+PlacementChoice choose_placement(const GpuInfo& gpu, GpuMemoryMode mode, const Footprint& footprint, Allowance allowance) {
+  const Placement plain = gpu.integrated ? Placement::integrated_pool : Placement::explicit_pool;
+  const auto explicit_since = [&](const char* reason) {
+    return PlacementChoice{plain, std::string("explicit memory, since ") + reason};
+  };
+  if (mode == GpuMemoryMode::explicit_buffers) return {plain, "explicit memory"};
+  if (managed_memory_is_barred()) return explicit_since("SPILLWAY_GPU_MEMORY says so");
+  if (!gpu.can_oversubscribe) {
+    if (mode == GpuMemoryMode::automatic) return explicit_since("this platform cannot oversubscribe managed memory");
+    throw InputError("this platform (such as WSL or Jetson) cannot oversubscribe managed memory; use --gpu-memory explicit");
+  }
+  if (mode == GpuMemoryMode::automatic) {
+    if (gpu.integrated) return explicit_since("the GPU shares the host's memory");
+    if (allowance.vram < least_allowance(footprint, Placement::managed_pool).vram) {
+      return explicit_since("managed memory would need more --vram");
+    }
+    if (allowance.ram < ample_ram(footprint, Placement::managed_pool, allowance.vram)) {
+      return explicit_since("managed memory would need more --ram");
+    }
+  }
+  return {Placement::managed_pool, "managed memory"};
+}
+
+}  // namespace spillway

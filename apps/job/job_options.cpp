@@ -1,0 +1,58 @@
+#include "apps/job/job_options.h"
+
+#include "engine/core/error.h"
+#include "engine/memory/machine.h"
+
+namespace spillway {
+namespace {
+
+DeviceChoice parse_device(const std::string& text) {
+  constexpr std::string_view kNumbered = "cuda:";
+  if (text.starts_with(kNumbered)) {
+    const int64_t index = parse_whole(text.substr(kNumbered.size()), {"the index of a GPU", 0, 1023});
+    return {DeviceChoice::Kind::cuda, static_cast<int>(index)};
+  }
+  return {static_cast<DeviceChoice::Kind>(parse_choice(text == "gpu" ? "cuda" : text, {"auto", "cpu", "cuda"})), {}};
+}
+
+size_t parse_tile(const std::string& text) {
+  const Size size = parse_size(text);
+  if (size.share > 0 || size.bytes > kGiB) throw InputError("give a size of at most 1GiB, such as 4MiB");
+  return size.bytes;
+}
+
+}  // namespace
+
+void JobOptions::declare_resources(OptionTable& table) {
+  table.begin_group("Device and memory");
+  table.add("--device", "auto|cpu|cuda|cuda:N", "Where to compute (default: auto, a usable GPU or else the CPU)",
+            [this](const std::string& text) { device = parse_device(text); });
+  table.size("--ram", ram, "Host memory for all data, such as 512M or 50% (default: 3/4 of what is usable)");
+  table.size("--vram", vram, "GPU memory (default: most of what is free)");
+  table.choice<GpuMemoryMode>("--gpu-memory", gpu_memory, {"auto", "managed", "explicit"},
+                              "Unified Memory with prefetching, or plain buffers (default: auto)");
+  table.text("--scratch", "DIR", scratch, "Where to spill (default: $SLURM_TMPDIR, $TMPDIR or /var/tmp)");
+  table.whole("--threads", threads, {"from 1 to 1024", 1, 1024}, "CPU threads (default: all that may be used)");
+}
+
+void JobOptions::declare(OptionTable& table, const std::string& out_help) {
+  declare_resources(table);
+  table.add("--tile", "SIZE", "The size of a tile (default: from the device and the model)",
+            [this](const std::string& text) { tile = parse_tile(text); });
+  table.whole("--seed", seed, kNotNegative, "Decides all random numbers (default: 0)");
+  table.begin_group("Output");
+  table.text("--out,-o,--output", "PATH", out, out_help);
+  table.flag("--force", force, "Replace an existing result");
+  table.flag("--json", json, "Print the summary as JSON");
+  table.flag("--quiet,-q", quiet, "Show no progress");
+  table.text("--trace", "FILE", trace, "Write a timeline that Perfetto opens");
+}
+
+bool managed_memory_is_barred() {
+  const std::string setting = environment_variable("SPILLWAY_GPU_MEMORY");
+  if (setting.empty() || setting == "auto") return false;
+  if (setting == "explicit") return true;
+  throw InputError("SPILLWAY_GPU_MEMORY is '" + setting + "'; set it to explicit or auto, or unset it");
+}
+
+}  // namespace spillway

@@ -1,0 +1,93 @@
+#include "apps/train/history.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace spillway {
+
+Metrics Metrics::of(const Score& score, bool has_accuracy) {
+  return {score.loss / score.samples, has_accuracy ? std::optional(score.correct / score.samples) : std::nullopt};
+}
+
+std::string describe(const Metrics& metrics) {
+  return fmt::format("loss {:.4g}", metrics.loss) + (metrics.accuracy ? fmt::format(", accuracy {:.2f}%", 100 * *metrics.accuracy) : "");
+}
+
+History::History(Job& job, RunLength length, bool has_accuracy, bool has_validation)
+    : job_(job), length_(length), has_accuracy_(has_accuracy), has_validation_(has_validation) {}
+
+void History::pause_clock() { step_seconds_ += seconds_since(mark_); }
+
+void History::resume_clock() { mark_ = Clock::now(); }
+
+void History::finish_step(int64_t rows, bool ends_epoch) {
+  const Clock::time_point now = Clock::now();
+  const double seconds = std::exchange(step_seconds_, 0) + seconds_between(std::exchange(mark_, now), now);
+  remember_step_time(seconds);
+  ++steps_;
+  samples_ += rows;
+  epoch_seconds_ += seconds;
+  job_.console().show_progress(samples_, length_.samples, [this] {
+    return fmt::format("loss {:.4g}  {}", recent_loss_.load(), job_.describe_memory());
+  });
+  if (!ends_epoch) return;
+  const std::lock_guard lock(mutex_);
+  EpochResult& result = epoch(timed_++);
+  result.steps = steps_;
+  result.seconds = std::exchange(epoch_seconds_, 0);
+  announce_finished_epochs();
+}
+
+void History::remember_step_time(double seconds) {
+  constexpr size_t kMostRemembered = 65536;
+  if (steps_ % step_stride_ != 0) return;
+  if (step_times_.size() == kMostRemembered) {
+    for (size_t i = 0; i < kMostRemembered / 2; ++i) step_times_[i] = step_times_[2 * i];
+    step_times_.resize(kMostRemembered / 2);
+    step_stride_ *= 2;
+  }
+  step_times_.push_back(static_cast<float>(seconds));
+}
+
+double History::median_step_seconds() {
+  std::sort(step_times_.begin(), step_times_.end());
+  return (step_times_[(step_times_.size() - 1) / 2] + step_times_[step_times_.size() / 2]) / 2;
+}
+
+void History::add_training_score(const Score& score, bool ends_epoch) {
+  recent_loss_ = score.loss / score.samples;
+  epoch_score_ = {epoch_score_.loss + score.loss, epoch_score_.correct + score.correct, epoch_score_.samples + score.samples};
+  if (!ends_epoch) return;
+  const std::lock_guard lock(mutex_);
+  epoch(scored_++).training = Metrics::of(std::exchange(epoch_score_, {}), has_accuracy_);
+  announce_finished_epochs();
+}
+
+void History::add_validation_score(const Score& score) {
+  const std::lock_guard lock(mutex_);
+  epoch(validated_++).validation = Metrics::of(score, has_accuracy_);
+  announce_finished_epochs();
+}
+
+EpochResult& History::epoch(size_t index) {
+  if (index == epochs_.size()) epochs_.emplace_back();
+  return epochs_[index];
+}
+
+void History::announce_finished_epochs() {
+  constexpr int64_t kMostLines = 100;
+  constexpr double kLongEpochSeconds = 1;
+  while (announced_ < std::min({timed_, scored_, has_validation_ ? validated_ : timed_})) {
+    const EpochResult& result = epochs_[announced_++];
+    const auto number = static_cast<int64_t>(announced_);
+    const bool is_milestone = number % ceil_div(length_.epochs, kMostLines) == 0 || number == length_.epochs;
+    if (!is_milestone && result.seconds < kLongEpochSeconds) continue;
+    job_.console().note(fmt::format("epoch {}/{}: {}{} ({})", number, length_.epochs, describe(result.training),
+                                    result.validation ? "; validation " + describe(*result.validation) : "",
+                                    format_duration(result.seconds)));
+  }
+}
+
+}  // namespace spillway

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "apps/job/job.h"
+#include "engine/nn/losses.h"
+
+namespace spillway {
+
+/// Means over samples.
+struct Metrics {
+  double loss = 0;
+  std::optional<double> accuracy;
+
+  static Metrics of(const Score& score, bool has_accuracy);
+};
+
+struct EpochResult {
+  int64_t steps = 0;   ///< From the start of the run.
+  double seconds = 0;  ///< Training alone.
+  Metrics training;
+  std::optional<Metrics> validation;
+};
+
+struct RunLength {
+  int64_t epochs = 0;
+  int64_t steps = 0;
+  int64_t samples = 0;
+};
+
+/// Gathers the times and scores of a run as they arrive from the engine's threads, and shows them.
+class History {
+ public:
+  History(Job& job, RunLength length, bool has_accuracy, bool has_validation);
+
+  // These follow the device: call them from `when_done`.
+  
+  void pause_clock();
+  void resume_clock();
+  void finish_step(int64_t rows, bool ends_epoch);
+
+  void add_training_score(const Score& score, bool ends_epoch);
+  void add_validation_score(const Score& score);
+
+  // These are for when the run is over.
+  const std::vector<EpochResult>& epochs() const { return epochs_; }
+  double median_step_seconds();
+
+ private:
+  EpochResult& epoch(size_t index);
+  void announce_finished_epochs();
+  void remember_step_time(double seconds);
+
+  Job& job_;
+  RunLength length_;
+  bool has_accuracy_;
+  bool has_validation_;
+
+  Clock::time_point mark_ = Clock::now();
+  double step_seconds_ = 0;
+  double epoch_seconds_ = 0;
+  int64_t steps_ = 0;
+  int64_t samples_ = 0;
+  std::vector<float> step_times_;  // Of every `step_stride_`th step.
+  int64_t step_stride_ = 1;
+  Score epoch_score_;
+  std::atomic<double> recent_loss_{0};
+
+  std::mutex mutex_;
+  std::vector<EpochResult> epochs_;
+  size_t timed_ = 0;  // Counts epochs, as do the next three.
+  size_t scored_ = 0;
+  size_t validated_ = 0;
+  size_t announced_ = 0;
+};
+
+/// "loss 0.1234, accuracy 97.10%"
+std::string describe(const Metrics& metrics);
+
+}  // namespace spillway

@@ -1,0 +1,120 @@
+#include "apps/train/samples.h"
+
+#include <fmt/format.h>
+
+#include <bit>
+
+#include "apps/train/targets.h"
+#include "datasets/formats/open_array.h"
+#include "datasets/loader/row_split.h"
+
+namespace spillway {
+namespace {
+
+constexpr int kMostLanes = 8;
+
+Shape without_single_axes(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+}  // namespace
+
+Samples open_samples(const std::string& x, const std::string& y, Traffic& traffic) {
+  Samples samples{open_array(x, traffic)};
+  if (!y.empty()) samples.push_back(open_array(y, traffic));
+  const ArrayInfo& inputs = samples[0]->info();
+  for (const auto& array : samples) {
+    const ArrayInfo& info = array->info();
+    if (info.shape.empty() || info.bytes() == 0) {
+      throw InputError(fmt::format("{} has the shape {}, so it holds no samples; name an array with a row for each",
+                                   info.label, format_shape(info.shape)));
+    }
+    if (info.rows() == inputs.rows()) continue;
+    throw InputError(fmt::format("{} has {} rows, but {} has {}; each sample needs one row of each, so check that they "
+                                 "belong together", inputs.label, inputs.rows(), info.label, info.rows()));
+  }
+  return samples;
+}
+
+void require_suitable(const Samples& samples, const ModelCard& card, Host& host) {
+  if (samples.size() > 1) require_fit(examine_targets(*samples[1], host), card.loss, card.architecture.outputs());
+  const ArrayInfo& inputs = samples[0]->info();
+  const Shape& sample_shape = card.sample_shape;
+  const Shape given = without_single_axes(inputs.row_shape());
+  const Shape wanted = without_single_axes(sample_shape);
+  const bool one_is_flat = given.size() == 1 || wanted.size() == 1;
+  if (given == wanted || (one_is_flat && element_count(given) == element_count(wanted))) return;
+  throw InputError(fmt::format("the samples of {} have the shape {}, but the model takes {}; give data like that which it "
+                               "is trained on", inputs.label, format_shape(inputs.row_shape()), format_shape(sample_shape)));
+}
+
+BlockGeometry Feeds::geometry(const Samples& samples, int64_t granule_rows, bool shuffled) const {
+  const int64_t rows = samples[0]->info().rows();
+  const size_t row_bytes = widest_row(samples);
+  const size_t window = window_ ? window_->of(rows * row_bytes) : default_window_bytes(rows * row_bytes);
+  return BlockGeometry::choose(rows, row_bytes, granule_rows, window, shuffled);
+}
+
+Samples Feeds::wrap(const Samples& samples, int64_t block_rows, double passes) {
+  Samples wrapped;
+  for (const auto& array : samples) {
+    const bool needs_copy = !array->costs().seekable || block_rows % array->costs().granule_rows != 0;
+    entries_.push_back({std::make_shared<StagedArray>(array, needs_copy), passes});
+    wrapped.push_back(entries_.back().array);
+  }
+  return wrapped;
+}
+
+Feed Feeds::feed(Samples samples, BlockGeometry blocks) const {
+  return {std::move(samples), blocks, std::min(kMiB, job_.options().tile.value_or(kMiB)), std::min(job_.host().threads, kMostLanes)};
+}
+
+Feed Feeds::make(const Samples& samples, bool shuffled, double passes) {
+  const BlockGeometry blocks = geometry(samples, samples[0]->costs().granule_rows, shuffled);
+  return feed(wrap(samples, blocks.block_rows, passes), blocks);
+}
+
+std::pair<Feed, Feed> Feeds::make_split(const Samples& samples, bool shuffled, double passes, int64_t held_out) {
+  const RowSplit split = split_rows(samples[0]->info().rows(), held_out, RandomStream(job_.options().seed, Purpose::validation_split));
+  Samples kept;
+  Samples validation;
+  for (const auto& array : wrap(samples, 1, passes)) {  // Blocks will begin at any row.
+    kept.push_back(select_rows(array, split.kept));
+    validation.push_back(select_rows(array, split.held_out));
+  }
+  return {feed(kept, geometry(kept, 1, shuffled)), feed(validation, geometry(validation, 1, false))};
+}
+
+size_t Feeds::least_ram_to_stage() const {
+  size_t least = 0;
+  for (const Entry& entry : entries_) least = std::max(least, entry.array->least_staging_bytes());
+  return least;
+}
+
+void Feeds::stage(size_t spare_ram) {
+  // Small arrays first: labels gain most, since their blocks are too short to be read efficiently.
+  std::stable_sort(entries_.begin(), entries_.end(),
+                   [](const Entry& a, const Entry& b) { return a.array->info().bytes() < b.array->info().bytes(); });
+  for (const auto& [array, passes] : entries_) {
+    constexpr size_t kShortRowBytes = 16;
+    const ArrayInfo& info = array->info();
+    const bool worth_keeping = array->needs_copy() || passes > 1 || info.row_bytes() <= kShortRowBytes;
+    const bool in_memory = worth_keeping && info.bytes() <= spare_ram;
+    if (in_memory) spare_ram -= info.bytes();
+    if (!in_memory && !array->needs_copy()) continue;
+    if (!in_memory) {
+      job_.console().note(fmt::format("decoding {} once into {} of scratch in {}", info.label, format_size(info.bytes()),
+                                      job_.host().scratch.string()));
+    }
+    array->stage(job_.host(), in_memory);
+  }
+}
+
+std::string Feeds::smaller_window(size_t bytes) {
+  // A window of inputs, one of targets, and the buffers that fill them.
+  const size_t window = std::bit_floor(bytes / 4);
+  return window >= 4 * kPageBytes ? "--shuffle-window " + format_size_option(window) : "";
+}
+
+}  // namespace spillway

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+
+#include "apps/job/job.h"
+#include "apps/train/model_card.h"
+#include "datasets/loader/loader.h"
+#include "datasets/loader/staged_array.h"
+
+namespace spillway {
+
+/// Inputs, then targets if there are any.
+using Samples = std::vector<std::shared_ptr<ArrayReader>>;
+
+/// `y` may be empty. Throws `InputError` if an array is empty or the two differ in length.
+Samples open_samples(const std::string& x, const std::string& y, Traffic& traffic);
+
+/// Throws `InputError` unless the inputs have the model's shape, or that flattened, and all targets suit it.
+void require_suitable(const Samples& samples, const ModelCard& card, Host& host);
+
+/// Makes the feeds of a job, and decides which of their arrays stay in memory.
+class Feeds {
+ public:
+  /// `window` is the user's choice, if any.
+  Feeds(Job& job, std::optional<Size> window) : job_(job), window_(window) {}
+
+  /// For samples that are gone through `passes` times.
+  Feed make(const Samples& samples, bool shuffled, double passes);
+
+  /// The same, but with `held_out` rows in a second feed, which keeps their order.
+  std::pair<Feed, Feed> make_split(const Samples& samples, bool shuffled, double passes, int64_t held_out);
+
+  size_t least_ram_to_stage() const;
+  void stage(size_t spare_ram);
+
+  /// A `--shuffle-window` that would fit in `bytes`, or nothing.
+  static std::string smaller_window(size_t bytes);
+
+ private:
+  struct Entry {
+    std::shared_ptr<StagedArray> array;
+    double passes;
+  };
+
+  BlockGeometry geometry(const Samples& samples, int64_t granule_rows, bool shuffled) const;
+  Samples wrap(const Samples& samples, int64_t block_rows, double passes);
+  Feed feed(Samples samples, BlockGeometry blocks) const;
+
+  Job& job_;
+  std::optional<Size> window_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace spillway

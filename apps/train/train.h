@@ -1,0 +1,22 @@
+#pragma once
+
+#include "apps/train/history.h"
+#include "apps/train/train_options.h"
+
+namespace spillway {
+
+struct TrainResult {
+  JobSummary job;
+  std::string loss;
+  int64_t parameters = 0;
+  int64_t steps = 0;
+  double step_seconds = 0;  ///< The median, from one completion to the next.
+  double samples_per_second = 0;
+  std::vector<EpochResult> epochs;
+  std::optional<Metrics> test;
+};
+
+/// Throws `InputError` for unusable input, and leaves no result after any failure.
+TrainResult train(const TrainOptions& options, Console& console, const StopFlag& stop);
+
+}  // namespace spillway

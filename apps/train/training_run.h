@@ -1,0 +1,58 @@
+#pragma once
+
+#include "apps/train/history.h"
+#include "apps/train/network.h"
+#include "apps/train/samples.h"
+#include "apps/train/train_options.h"
+#include "datasets/formats/safetensors.h"
+
+namespace spillway {
+
+struct TrainingData {
+  Feed training;
+  std::optional<Feed> validation{};
+  std::optional<Feed> test{};
+};
+
+/// How long a run over `rows` samples is.
+RunLength run_length(const TrainOptions& options, int64_t rows);
+
+/// The tasks of a training run: steps, validation, the test, and saving.
+class TrainingRun final : public Workload {
+ public:
+  /// `weights` is where the model is saved, or null.
+  TrainingRun(Job& job, const TrainOptions& options, const ModelCard& card, Feeds& feeds, TrainingData data, File* weights);
+
+  void rehearse(TaskQueue& queue) override;
+  size_t least_ram_to_prepare() const override { return feeds_.least_ram_to_stage(); }
+  void prepare(size_t spare_ram) override { feeds_.stage(spare_ram); }
+  void submit(TaskQueue& queue) override;
+  std::string smaller_host_tasks(size_t allowed_bytes) const override { return Feeds::smaller_window(allowed_bytes); }
+
+  const RunLength& length() const { return length_; }
+  History& history() { return history_; }
+  const std::optional<Metrics>& test_metrics() const { return test_metrics_; }
+
+ private:
+  Network make_network(TaskQueue& queue);
+  void submit_epoch(Network& network, Loader& loader, Tally& tally, int64_t epoch);
+  void submit_step(Network& network, Loader& loader, Tally& tally, int64_t step, int64_t rows) const;
+  void submit_scoring(Network& network, const Feed& feed, Tally& tally, bool rehearsing) const;
+  void watch_loss(const Score& score, int64_t step);
+  [[noreturn]] void fail_diverged(const std::string& symptom) const;
+
+  Job& job_;
+  const TrainOptions& options_;
+  const ModelCard& card_;
+  Feeds& feeds_;
+  TrainingData data_;
+  File* weights_;
+  std::optional<SafetensorsFile> initial_weights_;
+  OptimizerSettings optimizer_;
+  RunLength length_;
+  History history_;
+  std::optional<double> first_loss_;
+  std::optional<Metrics> test_metrics_;
+};
+
+}  // namespace spillway

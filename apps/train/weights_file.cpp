@@ -1,0 +1,111 @@
+#include "apps/train/weights_file.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+namespace spillway {
+namespace {
+
+/// Where a tile lies in a stored tensor.
+struct StoredTile {
+  uint64_t tensor_offset;
+  size_t element_bytes;
+  int64_t stride;
+  Range rows;
+  Range columns;
+
+  StoredTile(const Matrix& matrix, TileIndex at, uint64_t offset, ElementType type)
+      : tensor_offset(offset),
+        element_bytes(size_of(type)),
+        stride(matrix.columns().length),
+        rows(matrix.rows()[at.row]),
+        columns(matrix.columns()[at.column]) {}
+
+  /// Calls `visitor(file_offset, elements_of_the_tile)` for each unbroken run.
+  template <class Visitor>
+  void for_each_run(Visitor visitor) const {
+    const int64_t rows_per_run = columns.count == stride ? rows.count : 1;
+    for (int64_t row = 0; row < rows.count; row += rows_per_run) {
+      visitor(tensor_offset + ((rows.first + row) * stride + columns.first) * element_bytes,
+              Range{row * columns.count, rows_per_run * columns.count});
+    }
+  }
+};
+
+void read_as_floats(const File& file, uint64_t offset, ElementType type, std::span<float> out) {
+  if (type == ElementType::f32) return file.read_through(offset, std::as_writable_bytes(out));
+  constexpr size_t kPiece = 2048;
+  std::array<std::byte, kPiece * sizeof(double)> stored{};
+  std::array<double, kPiece> values{};
+  for (size_t done = 0; done < out.size(); done += kPiece) {
+    const size_t count = std::min(kPiece, out.size() - done);
+    file.read_through(offset + done * size_of(type), Bytes(stored).first(count * size_of(type)));
+    to_doubles(type, stored.data(), count, values.data());
+    std::copy_n(values.begin(), count, &out[done]);
+  }
+}
+
+bool all_finite(ConstBytes floats) {
+  const size_t count = floats.size() / sizeof(float);
+  return first_non_finite(ElementType::f32, floats.data(), count) == count;
+}
+
+void require_same_tensors(Network& network, SafetensorsFile& file) {
+  std::vector<std::string> wanted;
+  for (const NamedParameter& named : network.parameters()) wanted.push_back(named.name);
+  const std::vector<std::string> held = file.names();
+  if (std::is_permutation(wanted.begin(), wanted.end(), held.begin(), held.end())) return;
+  throw InputError(fmt::format("{} holds {}, but the model needs {}; names count all layers from 0, flatten and relu too, "
+                               "so make the model's list match the one that was saved",
+                               file.file()->label(), list_names(held), list_names(wanted)));
+}
+
+}  // namespace
+
+void load_weights(Network& network, SafetensorsFile& file) {
+  require_same_tensors(network, file);
+  for (NamedParameter& named : network.parameters()) {
+    const TensorEntry& tensor = *file.find(named.name);
+    const ArrayInfo info = file.describe(tensor);
+    if (info.shape != named.shape) {
+      throw InputError(fmt::format("{} has the shape {}, but the model needs {}; use the layer widths that it was saved with",
+                                   info.label, format_shape(info.shape), format_shape(named.shape)));
+    }
+    Matrix& matrix = named.parameter.value;
+    matrix.for_each_tile([&](TileIndex at) {
+      matrix.set_source(at, [source = file.file(), info, tile = StoredTile(matrix, at, tensor.offset, info.type)](Bytes out) {
+        tile.for_each_run([&](uint64_t offset, Range run) {
+          read_as_floats(*source, offset, info.type, {reinterpret_cast<float*>(out.data()) + run.first, static_cast<size_t>(run.count)});
+        });
+        if (!all_finite(out)) throw InputError(info.label + " holds NaN or an infinity; use weights from before that happened");
+      });
+    });
+  }
+}
+
+void save_weights(Network& network, File* file, const std::function<void()>& on_non_finite) {
+  std::vector<TensorEntry> tensors;
+  for (const NamedParameter& named : network.parameters()) tensors.push_back({named.name, named.shape});
+  const std::string header = lay_out_safetensors(tensors);
+  if (file) file->write(0, std::as_bytes(std::span(header)));
+
+  
+  for (size_t index = 0; index < tensors.size(); ++index) {
+    Matrix& matrix = network.parameters()[index].parameter.value;
+    matrix.for_each_tile([&](TileIndex at) {
+      const StoredTile tile(matrix, at, tensors[index].offset, ElementType::f32);
+      const auto write = [file, tile, on_non_finite](View<const float> weights) {
+        tile.for_each_run([&](uint64_t offset, Range run) {
+          const ConstBytes bytes = std::as_bytes(std::span(weights.data + run.first, run.count));
+          if (!all_finite(bytes)) on_non_finite();
+          if (file) file->write(offset, bytes);
+        });
+      };
+      network.queue().on_host("save weights", write, matrix.read(at));
+      matrix.release(at);
+    });
+  }
+}
+
+}  // namespace spillway
