@@ -39,11 +39,16 @@ std::vector<Command> make_commands(const Terminal& terminal, const StopFlag& sto
     if (options.prints_answers()) return console.note(summary.substr(0, summary.size() - 1));
     terminal.out << summary;
   };
-  const auto run_doctor = [&](const DoctorOptions& options) { terminal.out << summarize(diagnose(options, stop), options.job); };
-  return {make_command<TrainOptions>("train", "Train a model on data of any size",
-                                     "--x mnist.npz:x_train --y mnist.npz:y_train --model mlp:128,64 --ram 64M --out run", run_train),
-          make_command<PredictOptions>("predict", "Apply a trained model", "run --x new.h5:images --out labels.csv", run_predict),
-          make_command<DoctorOptions>("doctor", "Show the devices and limits that jobs will have", "--bench", run_doctor)};
+  const auto run_doctor = [&](const DoctorOptions& options) {
+    terminal.out << summarize(diagnose(options, stop), options.job);
+  };
+  return {
+      make_command<TrainOptions>("train", "Train a model on data of any size",
+                                 "--x mnist.npz:x_train --y mnist.npz:y_train --model mlp:128,64 --ram 64M --out run",
+                                 run_train),
+      make_command<PredictOptions>("predict", "Apply a trained model", "run --x new.h5:images --out labels.csv",
+                                   run_predict),
+      make_command<DoctorOptions>("doctor", "Show the devices and limits that jobs will have", "--bench", run_doctor)};
 }
 
 void add_command(CLI::App& app, const Command& command) {
@@ -51,8 +56,10 @@ void add_command(CLI::App& app, const Command& command) {
   parser->footer(fmt::format("Example:\n  spillway {} {}", command.name, command.example));
   for (const Option& option : command.table.options()) {
     CLI::Option* added = option.value_name.empty()
-                             ? parser->add_flag_callback(option.names, [&option] { option.set(""); }, option.help)
-                             : parser->add_option_function<std::string>(option.names, option.set, option.help)->type_name(option.value_name);
+                             ? parser->add_flag_callback(
+                                   option.names, [&option] { option.set(""); }, option.help)
+                             : parser->add_option_function<std::string>(option.names, option.set, option.help)
+                                   ->type_name(option.value_name);
     added->group(option.group)->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
     if (option.required) added->description(option.help + " (required)");
   }
@@ -67,11 +74,13 @@ void require_understood(const CLI::App& parser, const Command& command) {
     const std::string word = unknown[0].substr(0, unknown[0].find('='));
     throw InputError(word.starts_with('-')
                          ? fmt::format("{} has no option {}; {}{}", command.name, word, suggest(word, names), see_help)
-                         : fmt::format("'{}' belongs to no option; put quotes round a value that has spaces, or {}", word, see_help));
+                         : fmt::format("'{}' belongs to no option; put quotes round a value that has spaces, or {}",
+                                       word, see_help));
   }
   for (const Option& option : command.table.options()) {
     if (!option.required || parser.count(option.name()) > 0) continue;
-    throw InputError(fmt::format("{} needs {}, as in: spillway {} {}", command.name, option.name(), command.name, command.example));
+    throw InputError(
+        fmt::format("{} needs {}, as in: spillway {} {}", command.name, option.name(), command.name, command.example));
   }
 }
 
@@ -100,7 +109,8 @@ void dispatch(std::vector<std::string> arguments, const Terminal& terminal, cons
   }
   if (app.remaining().empty()) throw InputError("name a command: " + list_names(names) + " are available; see --help");
   const std::string word = app.remaining()[0];
-  throw InputError(fmt::format("'{}' is not a command; {}begin with one of {}", word, suggest(word, names), list_names(names)));
+  throw InputError(
+      fmt::format("'{}' is not a command; {}begin with one of {}", word, suggest(word, names), list_names(names)));
 }
 
 }  // namespace

@@ -13,9 +13,10 @@ std::string as_json(const char* command, const JobSummary& job, const Json& resu
   Json summary{{"command", command}, {"device", job.device}};
   if (!job.gpu_memory.empty()) summary["gpu_memory"] = job.gpu_memory;
   summary["seconds"] = job.seconds;
-  summary["memory"] = {{"ram_budget", job.ram_budget},   {"ram_peak", job.ram_peak},         {"vram_budget", job.vram_budget},
-                       {"vram_peak", job.vram_peak},     {"disk_read", job.disk_read},       {"disk_written", job.disk_written},
-                       {"to_device", job.to_device},     {"from_device", job.from_device},   {"stall_seconds", job.stall_seconds}};
+  summary["memory"] = {
+      {"ram_budget", job.ram_budget}, {"ram_peak", job.ram_peak},       {"vram_budget", job.vram_budget},
+      {"vram_peak", job.vram_peak},   {"disk_read", job.disk_read},     {"disk_written", job.disk_written},
+      {"to_device", job.to_device},   {"from_device", job.from_device}, {"stall_seconds", job.stall_seconds}};
   summary["result"] = result;
   return summary.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
@@ -45,7 +46,8 @@ std::string resource_lines(const JobSummary& job) {
 std::string summarize(const TrainResult& result, const JobOptions& options) {
   if (!options.json) {
     const EpochResult& last = result.epochs.back();
-    return line("Training", fmt::format("{} after {} steps, at {:.0f} samples/s", describe(last.training), result.steps, result.samples_per_second)) +
+    return line("Training", fmt::format("{} after {} steps, at {:.0f} samples/s", describe(last.training), result.steps,
+                                        result.samples_per_second)) +
            (last.validation ? line("Validation", describe(*last.validation)) : "") +
            (result.test ? line("Test", describe(*result.test)) : "") + resource_lines(result.job) +
            line("Model", options.out.empty() ? "not saved; --out FOLDER keeps it" : "saved in " + options.out);
@@ -68,7 +70,8 @@ std::string summarize(const TrainResult& result, const JobOptions& options) {
 
 std::string summarize(const PredictResult& result, const JobOptions& options) {
   if (!options.json) {
-    return line("Predicted", fmt::format("{} samples, at {:.0f} samples/s", result.samples, result.samples_per_second)) +
+    return line("Predicted",
+                fmt::format("{} samples, at {:.0f} samples/s", result.samples, result.samples_per_second)) +
            (result.score ? line("Score", describe(*result.score)) : "") + resource_lines(result.job) +
            (options.out.empty() ? "" : line("Answers", "saved in " + options.out));
   }
@@ -85,7 +88,10 @@ std::string summarize(const Diagnosis& diagnosis, const JobOptions& options) {
             {"memory_limits", Json::object()},
             {"scratch", {{"path", diagnosis.scratch.string()}, {"free", diagnosis.scratch_free}}},
             {"wsl", machine.wsl},
-            {"cuda", {{"build", diagnosis.cuda_build}, {"runtime_version", diagnosis.cuda.runtime}, {"driver_version", diagnosis.cuda.driver}}},
+            {"cuda",
+             {{"build", diagnosis.cuda_build},
+              {"runtime_version", diagnosis.cuda.runtime},
+              {"driver_version", diagnosis.cuda.driver}}},
             {"gpus", Json::array()},
             {"advice", diagnosis.advice}};
   for (const MemoryLimit& limit : machine.memory_limits) json["memory_limits"][limit.source] = limit.bytes;

@@ -29,7 +29,8 @@ double rate_of(double amount, const Host& host, const std::function<void()>& wor
 
 size_t buffer_bytes(size_t allowed, const char* option) {
   if (allowed >= kLeastBuffer) return std::bit_floor(std::min(allowed, kMostBuffer));
-  throw InputError(fmt::format("--bench needs {} more than {} gives it; raise that", format_size(kLeastBuffer - allowed), option));
+  throw InputError(
+      fmt::format("--bench needs {} more than {} gives it; raise that", format_size(kLeastBuffer - allowed), option));
 }
 
 void synchronize(Device& device) {
@@ -59,9 +60,9 @@ void measure_device(Device& device, Bytes memory, const Host& host, std::vector<
     const bool too_slow = flops > 0 && work / flops > kSecondsPerRate;
     if (too_slow || device.matmul_workspace(shape) > memory.size() / 4) break;
     flops = std::max(flops, rate_of(work, host, [&] {
-      device.matmul(shape, data, data + floats / 4, data + floats / 2, data + floats / 4 * 3);
-      synchronize(device);
-    }));
+                       device.matmul(shape, data, data + floats / 4, data + floats / 2, data + floats / 4 * 3);
+                       synchronize(device);
+                     }));
   }
   rates.push_back({key + "_matmul_flops", name + " float32 matmul", flops});
 }
@@ -94,8 +95,10 @@ void measure_gpu(Gpu& gpu, Budget& vram, Bytes buffer, Host& host, std::vector<R
   if (!memory) throw Error("the GPU has too little free memory for --bench; lower --vram");
   measure_device(gpu, {memory->base(), bytes}, host, rates);
   const auto size = static_cast<double>(piece.size());
-  rates.push_back({"to_device_bytes_per_second", "link to the GPU", rate_of(size, host, [&] { memory->upload(piece, 0); })});
-  rates.push_back({"from_device_bytes_per_second", "link from the GPU", rate_of(size, host, [&] { memory->download(0, piece); })});
+  rates.push_back(
+      {"to_device_bytes_per_second", "link to the GPU", rate_of(size, host, [&] { memory->upload(piece, 0); })});
+  rates.push_back(
+      {"from_device_bytes_per_second", "link from the GPU", rate_of(size, host, [&] { memory->download(0, piece); })});
 }
 
 }  // namespace

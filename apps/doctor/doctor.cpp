@@ -25,7 +25,8 @@ std::unique_ptr<Gpu> examine_gpus(const DeviceChoice& choice, Diagnosis& diagnos
     try {
       std::unique_ptr<Gpu> gpu = open_gpu(index);
       finding.info = gpu->info();
-      if (!chosen && choice.kind != DeviceChoice::Kind::cpu && choice.index.value_or(index) == index) chosen = std::move(gpu);
+      if (!chosen && choice.kind != DeviceChoice::Kind::cpu && choice.index.value_or(index) == index)
+        chosen = std::move(gpu);
     } catch (const GpuUnusable& error) {
       finding.problem = error.what();
     }
@@ -34,22 +35,26 @@ std::unique_ptr<Gpu> examine_gpus(const DeviceChoice& choice, Diagnosis& diagnos
 }
 
 void advise(Diagnosis& diagnosis) {
-  if (diagnosis.scratch_in_memory) diagnosis.advice.emplace_back("Scratch is held in memory; point --scratch at a disk.");
+  if (diagnosis.scratch_in_memory)
+    diagnosis.advice.emplace_back("Scratch is held in memory; point --scratch at a disk.");
   if (!diagnosis.machine.wsl) return;
   diagnosis.advice.emplace_back(
-      "WSL cannot oversubscribe Unified Memory and pins only about 0.5 to 1 GB, so jobs use explicit memory and a small pinned ring.");
-  diagnosis.advice.emplace_back("WSL gets half of the computer's memory, unless 'memory=' in .wslconfig says otherwise.");
+      "WSL cannot oversubscribe Unified Memory and pins only about 0.5 to 1 GB, so jobs use explicit memory and a "
+      "small pinned ring.");
+  diagnosis.advice.emplace_back(
+      "WSL gets half of the computer's memory, unless 'memory=' in .wslconfig says otherwise.");
   diagnosis.advice.emplace_back("Keep data and --scratch inside WSL: Windows drives under /mnt are many times slower.");
 }
 
 std::string describe(const GpuFinding& gpu, bool managed_barred) {
   if (!gpu.problem.empty()) return "unusable: " + gpu.problem;
   const GpuInfo& info = gpu.info;
-  std::string unified = info.can_oversubscribe ? "can oversubscribe" : "cannot oversubscribe, so jobs use explicit memory";
+  std::string unified =
+      info.can_oversubscribe ? "can oversubscribe" : "cannot oversubscribe, so jobs use explicit memory";
   if (managed_barred) unified += "; ruled out by SPILLWAY_GPU_MEMORY";
-  return fmt::format("{}, compute capability {}.{}, {} free of {}{}\n{:9}Unified Memory {}", info.name, info.capability / 10,
-                     info.capability % 10, format_size(info.free_memory), format_size(info.total_memory),
-                     info.integrated ? " shared with the host" : "", "", unified);
+  return fmt::format("{}, compute capability {}.{}, {} free of {}{}\n{:9}Unified Memory {}", info.name,
+                     info.capability / 10, info.capability % 10, format_size(info.free_memory),
+                     format_size(info.total_memory), info.integrated ? " shared with the host" : "", "", unified);
 }
 
 }  // namespace
@@ -65,7 +70,7 @@ Diagnosis diagnose(const DoctorOptions& options, const StopFlag& stop, const Sys
   const Clock::time_point began = Clock::now();
   Diagnosis diagnosis;
   diagnosis.machine = examine_machine(system);
-  
+
   diagnosis.threads = static_cast<int>(options.job.threads.value_or(diagnosis.machine.threads));
   if (options.job.threads) diagnosis.machine.threads_source = "--threads";
   diagnosis.vectors = cpu_vector_name();
@@ -96,21 +101,28 @@ Diagnosis diagnose(const DoctorOptions& options, const StopFlag& stop, const Sys
 
 std::string format_diagnosis(const Diagnosis& diagnosis) {
   std::string text;
-  const auto line = [&](const std::string& topic, const std::string& finding) { text += fmt::format("{:9}{}\n", topic, finding); };
+  const auto line = [&](const std::string& topic, const std::string& finding) {
+    text += fmt::format("{:9}{}\n", topic, finding);
+  };
   const Machine& machine = diagnosis.machine;
-  line("CPU", fmt::format("{}, {}, {} threads (from {})", machine.processor, diagnosis.vectors, diagnosis.threads, machine.threads_source));
-  line("Memory", fmt::format("{} in all; jobs get --ram {}", format_size(machine.total_memory), format_size(diagnosis.job.ram_budget)));
-  for (const MemoryLimit& limit : machine.memory_limits) line("", fmt::format("limit from {}: {}", limit.source, format_size(limit.bytes)));
+  line("CPU", fmt::format("{}, {}, {} threads (from {})", machine.processor, diagnosis.vectors, diagnosis.threads,
+                          machine.threads_source));
+  line("Memory", fmt::format("{} in all; jobs get --ram {}", format_size(machine.total_memory),
+                             format_size(diagnosis.job.ram_budget)));
+  for (const MemoryLimit& limit : machine.memory_limits)
+    line("", fmt::format("limit from {}: {}", limit.source, format_size(limit.bytes)));
   line("Scratch", fmt::format("{}, {} free", diagnosis.scratch.string(), format_size(diagnosis.scratch_free)));
   line("Build", diagnosis.cuda_build);
   if (diagnosis.cuda.driver > 0) line("Driver", "supports CUDA " + format_cuda_version(diagnosis.cuda.driver));
   if (!diagnosis.cuda_problem.empty()) line("GPU", "none: " + diagnosis.cuda_problem);
-  for (const GpuFinding& gpu : diagnosis.gpus) line(fmt::format("cuda:{}", gpu.info.index), describe(gpu, diagnosis.managed_barred));
+  for (const GpuFinding& gpu : diagnosis.gpus)
+    line(fmt::format("cuda:{}", gpu.info.index), describe(gpu, diagnosis.managed_barred));
   line("Jobs", "run on " + diagnosis.job.device);
   for (const std::string& advice : diagnosis.advice) line("Note", advice);
   for (const Rate& rate : diagnosis.rates) {
     line(&rate == diagnosis.rates.data() ? "Measured" : "",
-         fmt::format("{:24}{:10.1f} {}", rate.description, rate.value / 1e9, rate.key.ends_with("flops") ? "GFLOP/s" : "GB/s"));
+         fmt::format("{:24}{:10.1f} {}", rate.description, rate.value / 1e9,
+                     rate.key.ends_with("flops") ? "GFLOP/s" : "GB/s"));
   }
   return text;
 }

@@ -25,7 +25,7 @@ struct GpuFinding {
 
 struct Diagnosis {
   Machine machine;
-  
+
   int threads = 0;
   std::string vectors;
   std::filesystem::path scratch;

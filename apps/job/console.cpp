@@ -36,14 +36,15 @@ void Console::show_progress(int64_t samples_done, int64_t samples, const std::fu
   last_shown_ = Clock::now();
   const double elapsed = seconds_since(began_);
   const double share = static_cast<double>(samples_done) / static_cast<double>(samples);
-  const std::string status = fmt::format("{:3.0f}%  {:.0f} samples/s  {} left  {}", 100 * share,
-                                         static_cast<double>(samples_done) / elapsed,
-                                         format_duration(elapsed / share - elapsed), detail());
+  const std::string status =
+      fmt::format("{:3.0f}%  {:.0f} samples/s  {} left  {}", 100 * share, static_cast<double>(samples_done) / elapsed,
+                  format_duration(elapsed / share - elapsed), detail());
   if (columns_ == 0) {
     stream_ << status + "\n" << std::flush;
     return;
   }
-  const std::string bar = fmt::format("[{:<{}}] {}", std::string(static_cast<size_t>(share * kBarWidth), '='), kBarWidth, status);
+  const std::string bar =
+      fmt::format("[{:<{}}] {}", std::string(static_cast<size_t>(share * kBarWidth), '='), kBarWidth, status);
   stream_ << "\r" + bar.substr(0, columns_ - 1) + "\033[K" << std::flush;
   bar_is_showing_ = true;
 }

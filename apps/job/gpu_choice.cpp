@@ -20,7 +20,8 @@ size_t vram_budget(const GpuInfo& gpu, std::optional<Size> asked) {
   return gpu.free_memory - std::min(gpu.free_memory / 8, kGiB);  // Kernels, cuBLAS and the desktop need some.
 }
 
-PlacementChoice choose_placement(const GpuInfo& gpu, GpuMemoryMode mode, const Footprint& footprint, Allowance allowance) {
+PlacementChoice choose_placement(const GpuInfo& gpu, GpuMemoryMode mode, const Footprint& footprint,
+                                 Allowance allowance) {
   const Placement plain = gpu.integrated ? Placement::integrated_pool : Placement::explicit_pool;
   const auto explicit_since = [&](const char* reason) {
     return PlacementChoice{plain, std::string("explicit memory, since ") + reason};
@@ -29,7 +30,8 @@ PlacementChoice choose_placement(const GpuInfo& gpu, GpuMemoryMode mode, const F
   if (managed_memory_is_barred()) return explicit_since("SPILLWAY_GPU_MEMORY says so");
   if (!gpu.can_oversubscribe) {
     if (mode == GpuMemoryMode::automatic) return explicit_since("this platform cannot oversubscribe managed memory");
-    throw InputError("this platform (such as WSL or Jetson) cannot oversubscribe managed memory; use --gpu-memory explicit");
+    throw InputError(
+        "this platform (such as WSL or Jetson) cannot oversubscribe managed memory; use --gpu-memory explicit");
   }
   if (mode == GpuMemoryMode::automatic) {
     if (gpu.integrated) return explicit_since("the GPU shares the host's memory");

@@ -17,6 +17,7 @@ struct PlacementChoice {
 };
 
 /// Throws `InputError` if managed memory was asked for and cannot be had.
-PlacementChoice choose_placement(const GpuInfo& gpu, GpuMemoryMode mode, const Footprint& footprint, Allowance allowance);
+PlacementChoice choose_placement(const GpuInfo& gpu, GpuMemoryMode mode, const Footprint& footprint,
+                                 Allowance allowance);
 
 }  // namespace spillway

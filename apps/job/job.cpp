@@ -14,8 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-
-
 /// A tile with which a task that now takes `present` would take `allowed` or less.
 std::string smaller_tile(const Footprint& footprint, size_t present, size_t allowed) {
   constexpr size_t kTilesPerTask = 8;
@@ -56,8 +54,9 @@ Job::Job(const JobOptions& options, Console& console, const StopFlag& stop)
     throw InputError("SPILLWAY_GPU_MEMORY=explicit rules managed memory out here; leave out --gpu-memory managed");
   }
   if (options.ram && options.ram->bytes > host_.ram.limit()) {
-    console.note(fmt::format("--ram {} is more than this process can have ({}: {}); keeping to {}", format_size(options.ram->bytes),
-                           machine_.memory_limits.front().source, format_size(machine_.usable_memory()), format_size(host_.ram.limit())));
+    console.note(fmt::format("--ram {} is more than this process can have ({}: {}); keeping to {}",
+                             format_size(options.ram->bytes), machine_.memory_limits.front().source,
+                             format_size(machine_.usable_memory()), format_size(host_.ram.limit())));
   }
   if (is_ram_backed(host_.scratch)) {
     console.note(fmt::format("{} is held in memory, so spilling there frees none; a disk is better for --scratch",
@@ -86,7 +85,8 @@ void Job::run(Workload& workload) {
   try {
     if (options_.device.kind != DeviceChoice::Kind::cpu) start_on_gpu(workload);
   } catch (const GpuUnusable& error) {
-    if (options_.device.kind == DeviceChoice::Kind::cuda) throw GpuUnusable(std::string("--device cuda: ") + error.what());
+    if (options_.device.kind == DeviceChoice::Kind::cuda)
+      throw GpuUnusable(std::string("--device cuda: ") + error.what());
     reason = error.what();
   }
   if (!engine_) start_on_cpu(workload, reason);
@@ -117,7 +117,8 @@ void Job::start_on_gpu(Workload& workload) {
   const size_t budget = vram_.emplace(vram_budget(gpu.info(), options_.vram), "--vram").limit();
   const size_t vram = left_over(budget, gpu.library_bytes());
   const Footprint footprint = rehearse(workload);
-  const PlacementChoice choice = choose_placement(gpu.info(), options_.gpu_memory, footprint, {host_.ram.limit(), vram});
+  const PlacementChoice choice =
+      choose_placement(gpu.info(), options_.gpu_memory, footprint, {host_.ram.limit(), vram});
   placement_ = choice.placement;
 
   if (const size_t least = least_allowance(footprint, placement_).vram; vram < least) {
@@ -125,8 +126,8 @@ void Job::start_on_gpu(Workload& workload) {
     const std::string other_way = or_try(placement_ == Placement::managed_pool ? "--gpu-memory explicit" : "",
                                          smaller_tile(footprint, footprint.in_pages.kernel, vram));
     if (needed > gpu.info().free_memory || !options_.vram) {
-      throw GpuUnusable(fmt::format("this job needs {} of GPU memory, and {} can be had; free some{}", format_size(needed),
-                                    format_size(budget), other_way));
+      throw GpuUnusable(fmt::format("this job needs {} of GPU memory, and {} can be had; free some{}",
+                                    format_size(needed), format_size(budget), other_way));
     }
     throw InputError(fmt::format("--vram {} is too small for this job; use at least --vram {}{}", format_size(budget),
                                  format_size_option(needed), other_way));
@@ -141,8 +142,9 @@ void Job::start_on_cpu(Workload& workload, const std::string& reason) {
   device_ = open_cpu(host_.threads);
   placement_ = Placement::host;
   start_engine(workload, rehearse(workload), 0);
-  console_.note(fmt::format("device: cpu ({} thread{}, {}), budget {} of RAM{}", host_.threads, host_.threads > 1 ? "s" : "",
-                            cpu_vector_name(), format_size(host_.ram.limit()), reason.empty() ? "" : "; no GPU: " + reason));
+  console_.note(fmt::format("device: cpu ({} thread{}, {}), budget {} of RAM{}", host_.threads,
+                            host_.threads > 1 ? "s" : "", cpu_vector_name(), format_size(host_.ram.limit()),
+                            reason.empty() ? "" : "; no GPU: " + reason));
 }
 
 void Job::require_ram(const Workload& workload, const Footprint& footprint) const {
@@ -151,11 +153,11 @@ void Job::require_ram(const Workload& workload, const Footprint& footprint) cons
   const size_t least = std::max(least_allowance(footprint, placement_).ram, to_prepare);
   if (least <= available) return;
   const std::string other_way =
-      to_prepare > available
-          ? ""
-          : or_try(footprint.host_task > available ? workload.smaller_host_tasks(available) : "",
-                   smaller_tile(footprint, footprint.in_pages.kernel, available));
-  throw InputError(fmt::format("--ram {} is too small for this job; use at least --ram {}{}", format_size(host_.ram.limit()),
+      to_prepare > available ? ""
+                             : or_try(footprint.host_task > available ? workload.smaller_host_tasks(available) : "",
+                                      smaller_tile(footprint, footprint.in_pages.kernel, available));
+  throw InputError(fmt::format("--ram {} is too small for this job; use at least --ram {}{}",
+                               format_size(host_.ram.limit()),
                                format_size_option(host_.ram.limit() - available + least), other_way));
 }
 
@@ -165,7 +167,8 @@ void Job::start_engine(Workload& workload, const Footprint& footprint, size_t vr
     const size_t needed = std::max(ample_ram(footprint, placement_, vram), workload.least_ram_to_prepare());
     workload.prepare(left_over(host_.ram.available(), needed));
   }
-  engine_.emplace(host_, *device_, vram_ ? &*vram_ : nullptr, lay_out(footprint, placement_, {host_.ram.available(), vram}),
+  engine_.emplace(host_, *device_, vram_ ? &*vram_ : nullptr,
+                  lay_out(footprint, placement_, {host_.ram.available(), vram}),
                   EngineOptions{.trace = trace_ ? &*trace_ : nullptr});
 }
 

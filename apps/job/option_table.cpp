@@ -25,19 +25,23 @@ Number parse_number(const std::string& text, Bounds bounds, const char* kind) {
 
 double parse_real(const std::string& text, Bounds bounds) { return parse_number<double>(text, bounds, "a number"); }
 
-int64_t parse_whole(const std::string& text, Bounds bounds) { return parse_number<int64_t>(text, bounds, "a whole number"); }
+int64_t parse_whole(const std::string& text, Bounds bounds) {
+  return parse_number<int64_t>(text, bounds, "a whole number");
+}
 
 size_t parse_choice(const std::string& text, const std::vector<std::string>& choices) {
   std::string word;
   for (const unsigned char letter : text) word += letter == '_' ? '-' : static_cast<char>(std::tolower(letter));
   const auto found = std::find(choices.begin(), choices.end(), word);
   if (found != choices.end()) return found - choices.begin();
-  throw InputError(fmt::format("'{}' is not known; {}the choices are {}", text, suggest(word, choices), list_names(choices)));
+  throw InputError(
+      fmt::format("'{}' is not known; {}the choices are {}", text, suggest(word, choices), list_names(choices)));
 }
 
 Option& OptionTable::add(std::string names, std::string value_name, std::string help,
                          std::function<void(const std::string&)> set) {
-  Option& option = options_.emplace_back(Option{std::move(names), std::move(value_name), std::move(help), group_, false, {}});
+  Option& option =
+      options_.emplace_back(Option{std::move(names), std::move(value_name), std::move(help), group_, false, {}});
   option.set = [name = option.name(), set = std::move(set)](const std::string& text) {
     try {
       set(text);
@@ -64,7 +68,8 @@ void OptionTable::size(std::string names, std::optional<Size>& target, std::stri
 }
 
 void OptionTable::real(std::string names, std::optional<double>& target, Bounds bounds, std::string help) {
-  add(std::move(names), "X", std::move(help), [&target, bounds](const std::string& text) { target = parse_real(text, bounds); });
+  add(std::move(names), "X", std::move(help),
+      [&target, bounds](const std::string& text) { target = parse_real(text, bounds); });
 }
 
 }  // namespace spillway

@@ -56,7 +56,8 @@ class OptionTable {
 
   template <class Target>
   void whole(std::string names, Target& target, Bounds bounds, std::string help) {
-    add(std::move(names), "N", std::move(help), [&target, bounds](const std::string& text) { target = parse_whole(text, bounds); });
+    add(std::move(names), "N", std::move(help),
+        [&target, bounds](const std::string& text) { target = parse_whole(text, bounds); });
   }
 
   /// `choices` are in the order of `Enum`.

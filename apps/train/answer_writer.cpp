@@ -33,7 +33,8 @@ void AnswerWriter::write_row(std::span<const float> values) {
     const bool is_class = answer_ == Answer::top_class;
     const int64_t label = is_class ? static_cast<int64_t>(values[0]) : int64_t{values[0] > 0.5F};
     const float probability = is_class ? values[1] : std::max(values[0], 1 - values[0]);
-    pending_ += as_npy_ ? std::string(reinterpret_cast<const char*>(&label), sizeof label) : fmt::format("{},{}\n", label, probability);
+    pending_ += as_npy_ ? std::string(reinterpret_cast<const char*>(&label), sizeof label)
+                        : fmt::format("{},{}\n", label, probability);
   } else if (as_npy_) {
     pending_.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
   } else {

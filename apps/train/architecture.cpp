@@ -57,8 +57,10 @@ Architecture::Architecture(const std::string& text) {
   constexpr std::string_view kMlp = "mlp:";
   const bool is_mlp = lower.starts_with(kMlp);
   if (const size_t colon = lower.find(':'); !is_mlp && (colon != std::string::npos || lower.starts_with("mlp"))) {
-    throw InputError(fmt::format("--model '{}' is not understood; write it like mlp:128,64 or \"flatten, linear 128, "
-                                 "relu, linear 10\"", text));
+    throw InputError(
+        fmt::format("--model '{}' is not understood; write it like mlp:128,64 or \"flatten, linear 128, "
+                    "relu, linear 10\"",
+                    text));
   }
   if (is_mlp) layers_.push_back({Kind::flatten});
   for (const std::string& part : split_at_commas(is_mlp ? lower.substr(kMlp.size()) : lower)) {
@@ -82,8 +84,9 @@ void Architecture::fit(const Shape& sample_shape, int64_t outputs) {
     flat = flat || layer.kind == Kind::flatten;
     if (layer.kind != Kind::linear) continue;
     if (!flat) {
-      throw InputError(fmt::format("each sample has the shape {}, and linear needs a flat one; begin --model with 'flatten, '",
-                                   format_shape(sample_shape)));
+      throw InputError(
+          fmt::format("each sample has the shape {}, and linear needs a flat one; begin --model with 'flatten, '",
+                      format_shape(sample_shape)));
     }
     if (layer.width == 0) layer.width = outputs;
     layer.inputs = std::exchange(width, layer.width);
@@ -91,7 +94,8 @@ void Architecture::fit(const Shape& sample_shape, int64_t outputs) {
 }
 
 int64_t Architecture::outputs() const {
-  return std::find_if(layers_.rbegin(), layers_.rend(), [](const Layer& layer) { return layer.kind == Kind::linear; })->width;
+  return std::find_if(layers_.rbegin(), layers_.rend(), [](const Layer& layer) { return layer.kind == Kind::linear; })
+      ->width;
 }
 
 int64_t Architecture::parameter_count() const {

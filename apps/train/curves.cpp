@@ -22,7 +22,9 @@ struct Series {
 };
 
 std::string label(double x, double y, const char* anchor, const std::string& text, const char* colour = "#333") {
-  return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}" fill="{}">{}</text>)" "\n", x, y, anchor, colour, text);
+  return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}" fill="{}">{}</text>)"
+                     "\n",
+                     x, y, anchor, colour, text);
 }
 
 std::string draw_panel(const std::string& title, const std::vector<Series>& all) {
@@ -41,10 +43,13 @@ std::string draw_panel(const std::string& title, const std::vector<Series>& all)
   };
   const auto y_of = [&](double value) { return kBottom - (kBottom - kTop) * (value - low) / (high - low); };
 
-  std::string svg = label(kLeft, kTop - 15, "start", title) + label((kLeft + kRight) / 2, kBottom + 36, "middle", "epoch");
+  std::string svg =
+      label(kLeft, kTop - 15, "start", title) + label((kLeft + kRight) / 2, kBottom + 36, "middle", "epoch");
   for (int line = 0; line <= 4; ++line) {
     const double value = low + (high - low) * line / 4;
-    svg += fmt::format(R"(<path d="M{} {:.1f}H{}" stroke="#ddd"/>)" "\n", kLeft, y_of(value), kRight);
+    svg += fmt::format(R"(<path d="M{} {:.1f}H{}" stroke="#ddd"/>)"
+                       "\n",
+                       kLeft, y_of(value), kRight);
     svg += label(kLeft - 6, y_of(value) + 4, "end", fmt::format("{:.3g}", value));
   }
   for (size_t index = 0; index < count; index += ceil_div<size_t>(count, 8)) {
@@ -56,7 +61,9 @@ std::string draw_panel(const std::string& title, const std::vector<Series>& all)
     for (size_t index = 0; index < count; index += ceil_div(count, kMostPoints)) {
       points += fmt::format("{:.1f},{:.1f} ", x_of(index), y_of(series.values[index]));
     }
-    svg += fmt::format(R"(<polyline points="{}" fill="none" stroke="{}" stroke-width="2"/>)" "\n", points, series.colour);
+    svg += fmt::format(R"(<polyline points="{}" fill="none" stroke="{}" stroke-width="2"/>)"
+                       "\n",
+                       points, series.colour);
     svg += label(legend_x, kTop - 15, "end", series.name, series.colour);
     legend_x -= 70;
   }
@@ -98,11 +105,15 @@ std::string draw_curves_svg(const std::vector<EpochResult>& epochs) {
   std::string panels = draw_panel("Loss", series_of(epochs, [](const Metrics& metrics) { return metrics.loss; }));
   if (has_accuracy) {
     const auto percent = [](const Metrics& metrics) { return 100 * metrics.accuracy.value_or(0); };
-    panels += fmt::format("<g transform=\"translate({})\">\n{}</g>\n", kPanelWidth, draw_panel("Accuracy, %", series_of(epochs, percent)));
+    panels += fmt::format("<g transform=\"translate({})\">\n{}</g>\n", kPanelWidth,
+                          draw_panel("Accuracy, %", series_of(epochs, percent)));
   }
-  return fmt::format(R"(<svg xmlns="http://www.w3.org/2000/svg" width="{}" height="{}" font-family="sans-serif" font-size="12">)"
-                     "\n" R"(<rect width="100%" height="100%" fill="white"/>)" "\n{}</svg>\n",
-                     kPanelWidth * (has_accuracy ? 2 : 1), kPanelHeight, panels);
+  return fmt::format(
+      R"(<svg xmlns="http://www.w3.org/2000/svg" width="{}" height="{}" font-family="sans-serif" font-size="12">)"
+      "\n"
+      R"(<rect width="100%" height="100%" fill="white"/>)"
+      "\n{}</svg>\n",
+      kPanelWidth * (has_accuracy ? 2 : 1), kPanelHeight, panels);
 }
 
 }  // namespace spillway

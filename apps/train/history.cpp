@@ -12,7 +12,8 @@ Metrics Metrics::of(const Score& score, bool has_accuracy) {
 }
 
 std::string describe(const Metrics& metrics) {
-  return fmt::format("loss {:.4g}", metrics.loss) + (metrics.accuracy ? fmt::format(", accuracy {:.2f}%", 100 * *metrics.accuracy) : "");
+  return fmt::format("loss {:.4g}", metrics.loss) +
+         (metrics.accuracy ? fmt::format(", accuracy {:.2f}%", 100 * *metrics.accuracy) : "");
 }
 
 History::History(Job& job, RunLength length, bool has_accuracy, bool has_validation)
@@ -58,7 +59,8 @@ double History::median_step_seconds() {
 
 void History::add_training_score(const Score& score, bool ends_epoch) {
   recent_loss_ = score.loss / score.samples;
-  epoch_score_ = {epoch_score_.loss + score.loss, epoch_score_.correct + score.correct, epoch_score_.samples + score.samples};
+  epoch_score_ = {epoch_score_.loss + score.loss, epoch_score_.correct + score.correct,
+                  epoch_score_.samples + score.samples};
   if (!ends_epoch) return;
   const std::lock_guard lock(mutex_);
   epoch(scored_++).training = Metrics::of(std::exchange(epoch_score_, {}), has_accuracy_);

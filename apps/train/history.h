@@ -36,7 +36,7 @@ class History {
   History(Job& job, RunLength length, bool has_accuracy, bool has_validation);
 
   // These follow the device: call them from `when_done`.
-  
+
   void pause_clock();
   void resume_clock();
   void finish_step(int64_t rows, bool ends_epoch);

@@ -19,9 +19,11 @@ ModelCard from_json(const nlohmann::json& json, const std::string& path) {
                                  version, kFormatVersion));
   }
   const nlohmann::json& normalization = json.at("normalization");
-  ModelCard card{Architecture(json.at("layers").get<std::string>()), json.at("sample_shape").get<Shape>(),
-                 static_cast<Loss>(parse_choice(json.at("loss").get<std::string>(), loss_names())),
-                 {normalization.at("offsets").get<std::vector<float>>(), normalization.at("divisors").get<std::vector<float>>()}};
+  ModelCard card{
+      Architecture(json.at("layers").get<std::string>()),
+      json.at("sample_shape").get<Shape>(),
+      static_cast<Loss>(parse_choice(json.at("loss").get<std::string>(), loss_names())),
+      {normalization.at("offsets").get<std::vector<float>>(), normalization.at("divisors").get<std::vector<float>>()}};
   const int64_t pairs = std::ssize(card.normalization.offsets);
   if (pairs != std::ssize(card.normalization.divisors) || (pairs != 1 && pairs != element_count(card.sample_shape))) {
     refuse_damaged(path, "its normalization does not match its sample shape");

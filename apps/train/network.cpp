@@ -16,7 +16,8 @@ int64_t default_edge(const Architecture& architecture, bool on_gpu) {
   constexpr int64_t kLeastEdge = 512;
   constexpr int64_t kLeastTilesOfState = 32;
   constexpr int64_t kCopiesWithAdam = 3;
-  const int64_t most_elements = std::max(kLeastEdge * kLeastEdge, architecture.parameter_count() * kCopiesWithAdam / kLeastTilesOfState);
+  const int64_t most_elements =
+      std::max(kLeastEdge * kLeastEdge, architecture.parameter_count() * kCopiesWithAdam / kLeastTilesOfState);
   const auto fits = [&](int64_t edge) {
     return std::all_of(architecture.layers().begin(), architecture.layers().end(), [&](const Layer& layer) {
       return layer.kind != Kind::linear ||
@@ -43,7 +44,8 @@ Network::Network(TaskQueue& queue, const ModelCard& card, std::optional<size_t> 
     const Layer& layer = layers[index];
     if (layer.kind != Kind::linear) continue;
     const std::string prefix = std::to_string(index);
-    parameters_.push_back({prefix + ".weight", {layer.width, layer.inputs}, {queue, cut(layer.width), cut(layer.inputs)}});
+    parameters_.push_back(
+        {prefix + ".weight", {layer.width, layer.inputs}, {queue, cut(layer.width), cut(layer.inputs)}});
     parameters_.push_back({prefix + ".bias", {layer.width}, {queue, cut(1), cut(layer.width)}});
   }
   if (card.normalization.is_per_column()) {
@@ -55,7 +57,9 @@ Network::Network(TaskQueue& queue, const ModelCard& card, std::optional<size_t> 
 Matrix Network::constant_row(const std::vector<float>& values) const {
   Matrix row(queue_, cut(1), cut(std::ssize(values)));
   row.for_each_tile([&](TileIndex at) {
-    row.set_source(at, [first = &values[row.columns()[at.column].first]](Bytes out) { std::memcpy(out.data(), first, out.size()); });
+    row.set_source(at, [first = &values[row.columns()[at.column].first]](Bytes out) {
+      std::memcpy(out.data(), first, out.size());
+    });
   });
   return row;
 }
@@ -73,8 +77,10 @@ Batch Network::next_batch(Loader& loader, int64_t rows) const {
   const auto& arrays = loader.feed().arrays;
   Batch batch{Variable::constant({queue_, bands, cut(arrays[0]->info().row_elements())}), std::nullopt};
   const Normalization& normalization = card_.normalization;
-  std::vector<BatchTarget> targets{{*batch.inputs.value, offsets_ ? Rescaling() : Rescaling{normalization.offsets[0], normalization.divisors[0]}}};
-  if (arrays.size() > 1) targets.push_back({batch.targets.emplace(queue_, bands, cut(arrays[1]->info().row_elements()))});
+  std::vector<BatchTarget> targets{
+      {*batch.inputs.value, offsets_ ? Rescaling() : Rescaling{normalization.offsets[0], normalization.divisors[0]}}};
+  if (arrays.size() > 1)
+    targets.push_back({batch.targets.emplace(queue_, bands, cut(arrays[1]->info().row_elements()))});
   loader.take(targets);
   if (offsets_ && divisors_) rescale_columns(*offsets_, *divisors_, *batch.inputs.value);
   return batch;

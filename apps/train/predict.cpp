@@ -45,7 +45,8 @@ class PredictionRun final : public Workload {
   }
 
   PredictResult result() const {
-    return {job_.summary(), rows_written_, static_cast<double>(rows_written_) / seconds_between(began_, ended_), score_};
+    return {job_.summary(), rows_written_, static_cast<double>(rows_written_) / seconds_between(began_, ended_),
+            score_};
   }
 
  private:
@@ -76,9 +77,8 @@ class PredictionRun final : public Workload {
       }
       const Operand<std::byte> turn = in_order.turn();
       accesses.push_back({turn.tile, turn.mode});
-      const auto write = [this, rows = answers.rows()[band].count, columns = answers.columns()](const TaskContext& task) {
-        write_band(task, rows, columns);
-      };
+      const auto write = [this, rows = answers.rows()[band].count,
+                          columns = answers.columns()](const TaskContext& task) { write_band(task, rows, columns); };
       answers.queue().submit(std::make_unique<Task>(Task{"write answers", TaskKind::host, std::move(accesses), write}));
     }
   }
@@ -87,11 +87,14 @@ class PredictionRun final : public Workload {
     std::vector<float> values(columns.length);
     for (int64_t row = 0; row < rows; ++row, ++rows_written_) {
       for (int64_t tile = 0; tile < columns.count(); ++tile) {
-        std::copy_n(task.tile<float>(tile) + row * columns[tile].count, columns[tile].count, &values[columns[tile].first]);
+        std::copy_n(task.tile<float>(tile) + row * columns[tile].count, columns[tile].count,
+                    &values[columns[tile].first]);
       }
       if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
-        throw InputError(fmt::format("the model's output for row {} of {} is not finite; check that the data is scaled as "
-                                     "in training", rows_written_, feed_.arrays[0]->info().label));
+        throw InputError(
+            fmt::format("the model's output for row {} of {} is not finite; check that the data is scaled as "
+                        "in training",
+                        rows_written_, feed_.arrays[0]->info().label));
       }
       writer_.write_row(values);
     }
@@ -124,7 +127,8 @@ void PredictOptions::declare(OptionTable& table) {
   job.declare(table, "A .csv or .npy file (default: CSV on standard output, unless --y or --json is given)");
 }
 
-PredictResult predict(const PredictOptions& options, std::ostream& standard_output, Console& console, const StopFlag& stop) {
+PredictResult predict(const PredictOptions& options, std::ostream& standard_output, Console& console,
+                      const StopFlag& stop) {
   const fs::path named = options.model;
   const fs::path folder = named.filename() == kWeightsFile ? named.parent_path() : named;
   const ModelCard card = read_model_card(folder);

@@ -27,6 +27,7 @@ struct PredictResult {
   std::optional<Metrics> score;
 };
 
-PredictResult predict(const PredictOptions& options, std::ostream& standard_output, Console& console, const StopFlag& stop);
+PredictResult predict(const PredictOptions& options, std::ostream& standard_output, Console& console,
+                      const StopFlag& stop);
 
 }  // namespace spillway

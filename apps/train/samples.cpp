@@ -31,8 +31,10 @@ Samples open_samples(const std::string& x, const std::string& y, Traffic& traffi
                                    info.label, format_shape(info.shape)));
     }
     if (info.rows() == inputs.rows()) continue;
-    throw InputError(fmt::format("{} has {} rows, but {} has {}; each sample needs one row of each, so check that they "
-                                 "belong together", inputs.label, inputs.rows(), info.label, info.rows()));
+    throw InputError(
+        fmt::format("{} has {} rows, but {} has {}; each sample needs one row of each, so check that they "
+                    "belong together",
+                    inputs.label, inputs.rows(), info.label, info.rows()));
   }
   return samples;
 }
@@ -45,8 +47,10 @@ void require_suitable(const Samples& samples, const ModelCard& card, Host& host)
   const Shape wanted = without_single_axes(sample_shape);
   const bool one_is_flat = given.size() == 1 || wanted.size() == 1;
   if (given == wanted || (one_is_flat && element_count(given) == element_count(wanted))) return;
-  throw InputError(fmt::format("the samples of {} have the shape {}, but the model takes {}; give data like that which it "
-                               "is trained on", inputs.label, format_shape(inputs.row_shape()), format_shape(sample_shape)));
+  throw InputError(
+      fmt::format("the samples of {} have the shape {}, but the model takes {}; give data like that which it "
+                  "is trained on",
+                  inputs.label, format_shape(inputs.row_shape()), format_shape(sample_shape)));
 }
 
 BlockGeometry Feeds::geometry(const Samples& samples, int64_t granule_rows, bool shuffled) const {
@@ -67,7 +71,8 @@ Samples Feeds::wrap(const Samples& samples, int64_t block_rows, double passes) {
 }
 
 Feed Feeds::feed(Samples samples, BlockGeometry blocks) const {
-  return {std::move(samples), blocks, std::min(kMiB, job_.options().tile.value_or(kMiB)), std::min(job_.host().threads, kMostLanes)};
+  return {std::move(samples), blocks, std::min(kMiB, job_.options().tile.value_or(kMiB)),
+          std::min(job_.host().threads, kMostLanes)};
 }
 
 Feed Feeds::make(const Samples& samples, bool shuffled, double passes) {
@@ -76,7 +81,8 @@ Feed Feeds::make(const Samples& samples, bool shuffled, double passes) {
 }
 
 std::pair<Feed, Feed> Feeds::make_split(const Samples& samples, bool shuffled, double passes, int64_t held_out) {
-  const RowSplit split = split_rows(samples[0]->info().rows(), held_out, RandomStream(job_.options().seed, Purpose::validation_split));
+  const RowSplit split =
+      split_rows(samples[0]->info().rows(), held_out, RandomStream(job_.options().seed, Purpose::validation_split));
   Samples kept;
   Samples validation;
   for (const auto& array : wrap(samples, 1, passes)) {  // Blocks will begin at any row.
@@ -104,8 +110,8 @@ void Feeds::stage(size_t spare_ram) {
     if (in_memory) spare_ram -= info.bytes();
     if (!in_memory && !array->needs_copy()) continue;
     if (!in_memory) {
-      job_.console().note(fmt::format("decoding {} once into {} of scratch in {}", info.label, format_size(info.bytes()),
-                                      job_.host().scratch.string()));
+      job_.console().note(fmt::format("decoding {} once into {} of scratch in {}", info.label,
+                                      format_size(info.bytes()), job_.host().scratch.string()));
     }
     array->stage(job_.host(), in_memory);
   }

@@ -30,15 +30,21 @@ bool looks_like_classes(const TargetFacts& targets) {
 }
 
 void require_classes(const TargetFacts& targets, int64_t classes) {
-  if (targets.fractional) refuse_target(targets, *targets.fractional, "classes are whole numbers; for quantities use --loss mse");
+  if (targets.fractional)
+    refuse_target(targets, *targets.fractional, "classes are whole numbers; for quantities use --loss mse");
   if (targets.least.value < 0) {
-    refuse_target(targets, targets.least, "that is out of range, as classes count from 0; correct the labels, or for quantities use --loss mse");
+    refuse_target(
+        targets, targets.least,
+        "that is out of range, as classes count from 0; correct the labels, or for quantities use --loss mse");
   }
-  if (classes < 2) throw InputError("cross-entropy needs two or more outputs; widen the last layer, or use --loss bce or mse");
+  if (classes < 2)
+    throw InputError("cross-entropy needs two or more outputs; widen the last layer, or use --loss bce or mse");
   if (targets.greatest.value >= static_cast<double>(classes)) {
-    refuse_target(targets, targets.greatest,
-                  fmt::format("that is out of range for a model with {} classes, 0 to {}; correct the label, or end the "
-                              "model with 'linear {:.0f}'", classes, classes - 1, targets.greatest.value + 1));
+    refuse_target(
+        targets, targets.greatest,
+        fmt::format("that is out of range for a model with {} classes, 0 to {}; correct the label, or end the "
+                    "model with 'linear {:.0f}'",
+                    classes, classes - 1, targets.greatest.value + 1));
   }
 }
 
@@ -96,9 +102,10 @@ void require_fit(const TargetFacts& targets, Loss loss, int64_t outputs) {
   const int64_t per_sample = targets.array.row_elements();
   if (loss == Loss::cross_entropy && per_sample == 1) return require_classes(targets, outputs);
   if (per_sample != outputs) {
-    throw InputError(fmt::format("the model has {} outputs, but {} has {} for each sample, and {} needs as many of each; "
-                                 "end the model with 'linear {}', or choose other targets",
-                                 outputs, targets.array.label, per_sample, loss_names()[static_cast<size_t>(loss)], per_sample));
+    throw InputError(
+        fmt::format("the model has {} outputs, but {} has {} for each sample, and {} needs as many of each; "
+                    "end the model with 'linear {}', or choose other targets",
+                    outputs, targets.array.label, per_sample, loss_names()[static_cast<size_t>(loss)], per_sample));
   }
   if (loss == Loss::mse) return;
   const std::string rule = "these targets must be from 0 to 1; correct them, or for quantities use --loss mse";

@@ -18,10 +18,12 @@ void require_free_outputs(const Job& job, const TrainOptions& options) {
   if (!options.job.trace.empty()) job.require_free(options.job.trace, options.inputs());
   const std::filesystem::path folder = options.job.out;
   if (folder.empty()) return;
-  if (std::error_code ignored; std::filesystem::exists(folder, ignored) && !std::filesystem::is_directory(folder, ignored)) {
+  if (std::error_code ignored;
+      std::filesystem::exists(folder, ignored) && !std::filesystem::is_directory(folder, ignored)) {
     throw InputError(fmt::format("--out {} is a file, and a model is a folder; choose another name", folder.string()));
   }
-  for (const char* name : {kWeightsFile, kCardFile, kMetricsFile, kCurvesFile}) job.require_free(folder / name, options.inputs());
+  for (const char* name : {kWeightsFile, kCardFile, kMetricsFile, kCurvesFile})
+    job.require_free(folder / name, options.inputs());
 }
 
 ModelCard design_model(Architecture architecture, const TrainOptions& options, const Samples& training, Host& host) {
@@ -40,7 +42,8 @@ int64_t held_out_rows(double share, int64_t rows) {
                                held_out == 0 ? "validation" : "training"));
 }
 
-TrainingData make_feeds(Job& job, const TrainOptions& options, const ModelCard& card, const Samples& training, Feeds& feeds) {
+TrainingData make_feeds(Job& job, const TrainOptions& options, const ModelCard& card, const Samples& training,
+                        Feeds& feeds) {
   const auto scored_feed = [&](const std::string& x, const std::string& y, double passes) -> std::optional<Feed> {
     if (x.empty()) return std::nullopt;
     const Samples samples = open_samples(x, y, job.host().traffic);

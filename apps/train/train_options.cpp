@@ -19,8 +19,11 @@ void TrainOptions::declare(OptionTable& table) {
   table.size("--shuffle-window", shuffle_window, "Data that is mixed at once (default: 1/24 of it, from 1 to 32 MiB)");
 
   table.begin_group("Model");
-  table.text("--model", "LAYERS", model, "mlp:128,64, or a list such as \"flatten, linear 512, relu, dropout 0.2, linear 10\"; "
-                                         "gelu, tanh and sigmoid are layers too").required = true;
+  table
+      .text("--model", "LAYERS", model,
+            "mlp:128,64, or a list such as \"flatten, linear 512, relu, dropout 0.2, linear 10\"; "
+            "gelu, tanh and sigmoid are layers too")
+      .required = true;
   table.text("--init", "FILE", init, "Start from these safetensors weights (default: random ones)");
   table.choice<Loss>("--loss", loss, loss_names(), "(default: from the targets)");
 
@@ -47,7 +50,8 @@ void TrainOptions::require_consistent() const {
   refuse_if(val_split && !val_x.empty(), "--val-split and --val-x both name validation data; give one of them");
   const bool is_adam = optimizer == OptimizerKind::adam || optimizer == OptimizerKind::adamw;
   refuse_if(momentum && is_adam, "--momentum is for sgd and rmsprop; choose one with --optimizer, or leave it out");
-  refuse_if(alpha && optimizer != OptimizerKind::rmsprop, "--alpha is for --optimizer rmsprop; choose that, or leave it out");
+  refuse_if(alpha && optimizer != OptimizerKind::rmsprop,
+            "--alpha is for --optimizer rmsprop; choose that, or leave it out");
   refuse_if(eps && optimizer == OptimizerKind::sgd, "sgd has no --eps; leave it out");
 }
 

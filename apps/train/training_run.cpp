@@ -27,7 +27,8 @@ RunLength run_length(const TrainOptions& options, int64_t rows) {
   return {ceil_div(steps, per_epoch), steps, steps / per_epoch * rows + steps % per_epoch * options.batch_size};
 }
 
-TrainingRun::TrainingRun(Job& job, const TrainOptions& options, const ModelCard& card, Feeds& feeds, TrainingData data, File* weights)
+TrainingRun::TrainingRun(Job& job, const TrainOptions& options, const ModelCard& card, Feeds& feeds, TrainingData data,
+                         File* weights)
     : job_(job),
       options_(options),
       card_(card),
@@ -74,7 +75,8 @@ void TrainingRun::submit(TaskQueue& queue) {
                                   card_.architecture.parameter_count(), loss_names()[static_cast<size_t>(card_.loss)],
                                   data_.training.geometry.rows));
   if (options_.steps > length_.steps) {
-    job_.console().note(fmt::format("{} epochs are only {} steps; raise --epochs to reach --steps", length_.epochs, length_.steps));
+    job_.console().note(
+        fmt::format("{} epochs are only {} steps; raise --epochs to reach --steps", length_.epochs, length_.steps));
   }
 
   // Planning counts as training time; drawing weights and scoring do not.
@@ -153,8 +155,9 @@ void TrainingRun::watch_loss(const Score& score, int64_t step) {
   first_loss_ = first;
   if (std::isfinite(loss) && (card_.loss == Loss::mse || loss <= kExplosion * std::max(first, 1.0))) return;
   if (step == 0) {
-    throw InputError("the loss is not finite before any training, since the data's values are too large; "
-                     "use --normalize standard, or rescale the targets");
+    throw InputError(
+        "the loss is not finite before any training, since the data's values are too large; "
+        "use --normalize standard, or rescale the targets");
   }
   const std::string reached = std::isnan(loss) ? "NaN" : fmt::format("{:.3g}", loss);
   fail_diverged(fmt::format("the loss went from {:.3g} to {} by step {}", first, reached, step + 1));

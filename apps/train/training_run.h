@@ -21,7 +21,8 @@ RunLength run_length(const TrainOptions& options, int64_t rows);
 class TrainingRun final : public Workload {
  public:
   /// `weights` is where the model is saved, or null.
-  TrainingRun(Job& job, const TrainOptions& options, const ModelCard& card, Feeds& feeds, TrainingData data, File* weights);
+  TrainingRun(Job& job, const TrainOptions& options, const ModelCard& card, Feeds& feeds, TrainingData data,
+              File* weights);
 
   void rehearse(TaskQueue& queue) override;
   size_t least_ram_to_prepare() const override { return feeds_.least_ram_to_stage(); }

@@ -56,9 +56,10 @@ void require_same_tensors(Network& network, SafetensorsFile& file) {
   for (const NamedParameter& named : network.parameters()) wanted.push_back(named.name);
   const std::vector<std::string> held = file.names();
   if (std::is_permutation(wanted.begin(), wanted.end(), held.begin(), held.end())) return;
-  throw InputError(fmt::format("{} holds {}, but the model needs {}; names count all layers from 0, flatten and relu too, "
-                               "so make the model's list match the one that was saved",
-                               file.file()->label(), list_names(held), list_names(wanted)));
+  throw InputError(
+      fmt::format("{} holds {}, but the model needs {}; names count all layers from 0, flatten and relu too, "
+                  "so make the model's list match the one that was saved",
+                  file.file()->label(), list_names(held), list_names(wanted)));
 }
 
 }  // namespace
@@ -69,17 +70,21 @@ void load_weights(Network& network, SafetensorsFile& file) {
     const TensorEntry& tensor = *file.find(named.name);
     const ArrayInfo info = file.describe(tensor);
     if (info.shape != named.shape) {
-      throw InputError(fmt::format("{} has the shape {}, but the model needs {}; use the layer widths that it was saved with",
-                                   info.label, format_shape(info.shape), format_shape(named.shape)));
+      throw InputError(
+          fmt::format("{} has the shape {}, but the model needs {}; use the layer widths that it was saved with",
+                      info.label, format_shape(info.shape), format_shape(named.shape)));
     }
     Matrix& matrix = named.parameter.value;
     matrix.for_each_tile([&](TileIndex at) {
-      matrix.set_source(at, [source = file.file(), info, tile = StoredTile(matrix, at, tensor.offset, info.type)](Bytes out) {
-        tile.for_each_run([&](uint64_t offset, Range run) {
-          read_as_floats(*source, offset, info.type, {reinterpret_cast<float*>(out.data()) + run.first, static_cast<size_t>(run.count)});
-        });
-        if (!all_finite(out)) throw InputError(info.label + " holds NaN or an infinity; use weights from before that happened");
-      });
+      matrix.set_source(
+          at, [source = file.file(), info, tile = StoredTile(matrix, at, tensor.offset, info.type)](Bytes out) {
+            tile.for_each_run([&](uint64_t offset, Range run) {
+              read_as_floats(*source, offset, info.type,
+                             {reinterpret_cast<float*>(out.data()) + run.first, static_cast<size_t>(run.count)});
+            });
+            if (!all_finite(out))
+              throw InputError(info.label + " holds NaN or an infinity; use weights from before that happened");
+          });
     });
   }
 }
@@ -90,7 +95,6 @@ void save_weights(Network& network, File* file, const std::function<void()>& on_
   const std::string header = lay_out_safetensors(tensors);
   if (file) file->write(0, std::as_bytes(std::span(header)));
 
-  
   for (size_t index = 0; index < tensors.size(); ++index) {
     Matrix& matrix = network.parameters()[index].parameter.value;
     matrix.for_each_tile([&](TileIndex at) {

@@ -20,7 +20,8 @@ void require_possible_shape(const ArrayInfo& info) {
 
 void swap_bytes(Bytes numbers, size_t element_bytes) {
   if (element_bytes == 1) return;
-  for (size_t at = 0; at < numbers.size(); at += element_bytes) std::reverse(&numbers[at], &numbers[at] + element_bytes);
+  for (size_t at = 0; at < numbers.size(); at += element_bytes)
+    std::reverse(&numbers[at], &numbers[at] + element_bytes);
 }
 
 void refuse_elements(const std::string& label, const std::string& what) {

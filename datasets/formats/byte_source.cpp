@@ -116,7 +116,9 @@ std::unique_ptr<ByteSource> file_bytes(std::shared_ptr<File> file, uint64_t firs
   return std::make_unique<FileBytes>(std::move(file), first, bytes);
 }
 
-std::unique_ptr<ByteSource> gzip_bytes(std::shared_ptr<File> file) { return std::make_unique<GzipBytes>(std::move(file)); }
+std::unique_ptr<ByteSource> gzip_bytes(std::shared_ptr<File> file) {
+  return std::make_unique<GzipBytes>(std::move(file));
+}
 
 uint64_t little_endian(std::string_view bytes) {
   uint64_t number = 0;

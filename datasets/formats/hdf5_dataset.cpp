@@ -38,7 +38,8 @@ void copy_part(const Box& part, BoxBuffer from, BoxBuffer to, size_t element_byt
     return;
   }
   for (hsize_t i = 0; i < part.count[axis]; ++i) {
-    copy_part(part, {from.data + i * from_step, from.box}, {to.data + i * to_step, to.box}, element_bytes, dense, axis + 1);
+    copy_part(part, {from.data + i * from_step, from.box}, {to.data + i * to_step, to.box}, element_bytes, dense,
+              axis + 1);
   }
 }
 
@@ -95,7 +96,8 @@ class DatasetReader final : public ArrayReader {
     size_t dense = 0;
     for (size_t axis = 0; axis < part.start.size(); ++axis) {
       part.start[axis] = std::max(chunk.start[axis], out.box.start[axis]);
-      part.count[axis] = std::min(chunk.start[axis] + chunk.count[axis], out.box.start[axis] + out.box.count[axis]) - part.start[axis];
+      part.count[axis] =
+          std::min(chunk.start[axis] + chunk.count[axis], out.box.start[axis] + out.box.count[axis]) - part.start[axis];
       if (part.count[axis] != chunk.count[axis] || part.count[axis] != out.box.count[axis]) dense = axis + 1;
     }
     const size_t half = buffers.size() / 2;
@@ -117,7 +119,8 @@ class DatasetReader final : public ArrayReader {
     StoredChunk stored{buffer, bytes, 0};
 #if H5_VERSION_GE(2, 0, 0)
     size_t room = buffer.size();
-    const herr_t status = H5Dread_chunk2(*dataset_.id, H5P_DEFAULT, start.data(), &stored.skipped, buffer.data(), &room);
+    const herr_t status =
+        H5Dread_chunk2(*dataset_.id, H5P_DEFAULT, start.data(), &stored.skipped, buffer.data(), &room);
 #else
     const herr_t status = H5Dread_chunk(*dataset_.id, H5P_DEFAULT, start.data(), &stored.skipped, buffer.data());
 #endif

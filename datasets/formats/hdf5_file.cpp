@@ -79,9 +79,10 @@ void examine_chunks(Dataset& dataset, hid_t creation, bool plain) {
     dataset.filters.push_back(filter);
     dataset.decode_here = dataset.decode_here && can_undo(filter);
     if (can_undo(filter) || H5Zfilter_avail(filter) > 0) continue;
-    throw InputError(fmt::format("{} needs the HDF5 filter {} ({}); set HDF5_PLUGIN_PATH to a folder with its plugin, "
-                                 "or save the array with gzip",
-                                 dataset.info.label, filter, name.substr(0, name.find(';'))));
+    throw InputError(
+        fmt::format("{} needs the HDF5 filter {} ({}); set HDF5_PLUGIN_PATH to a folder with its plugin, "
+                    "or save the array with gzip",
+                    dataset.info.label, filter, name.substr(0, name.find(';'))));
   }
 }
 
@@ -90,9 +91,11 @@ void require_virtual_sources(const Dataset& dataset, hid_t creation) {
   size_t count = 0;
   H5Pget_virtual_count(creation, &count);
   for (size_t i = 0; i < count; ++i) {
-    const std::string source = fetch_text([&](char* text, size_t room) { H5Pget_virtual_filename(creation, i, text, room); });
+    const std::string source =
+        fetch_text([&](char* text, size_t room) { H5Pget_virtual_filename(creation, i, text, room); });
     const fs::path folder = fs::path(dataset.file->label()).parent_path();
-    if (source == "." || source.find('%') != std::string::npos || fs::exists(folder / source) || fs::exists(source)) continue;
+    if (source == "." || source.find('%') != std::string::npos || fs::exists(folder / source) || fs::exists(source))
+      continue;
     throw InputError(fmt::format("{} is made from {}, which is missing; put it back", dataset.info.label, source));
   }
 }
@@ -113,9 +116,11 @@ std::shared_ptr<ArrayReader> choose_reader(Dataset dataset) {
   if (layout == H5D_VIRTUAL) require_virtual_sources(dataset, *creation);
 
   H5D_space_status_t status = H5D_SPACE_STATUS_ERROR;
-  if (layout == H5D_CONTIGUOUS && plain && H5Pget_external_count(*creation) == 0) H5Dget_space_status(*dataset.id, &status);
+  if (layout == H5D_CONTIGUOUS && plain && H5Pget_external_count(*creation) == 0)
+    H5Dget_space_status(*dataset.id, &status);
   if (status != H5D_SPACE_STATUS_ALLOCATED) return read_with_library(std::move(dataset));
-  return open_raw_array(dataset.info, file_bytes(dataset.file, H5Dget_offset(*dataset.id)), {.big_endian = dataset.big_endian});
+  return open_raw_array(dataset.info, file_bytes(dataset.file, H5Dget_offset(*dataset.id)),
+                        {.big_endian = dataset.big_endian});
 }
 
 Handle file_access() {
@@ -159,7 +164,8 @@ class Hdf5File final : public ArrayFile {
     std::vector<std::string> found;
     const H5L_iterate_t add_dataset = [](hid_t root, const char* name, const H5L_info_t*, void* list) -> herr_t {
       const Handle object(H5Oopen(root, name, H5P_DEFAULT));
-      if (object && H5Iget_type(*object) == H5I_DATASET) static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+      if (object && H5Iget_type(*object) == H5I_DATASET)
+        static_cast<std::vector<std::string>*>(list)->emplace_back(name);
       return 0;
     };
     H5Lvisit(*id_, H5_INDEX_NAME, H5_ITER_INC, add_dataset, &found);

@@ -42,7 +42,8 @@ bool checksum_holds(ConstBytes chunk) {
   uint64_t sum_of_sums = 0;
   for (size_t at = 0; at < bytes;) {
     for (const size_t end = std::min(bytes, at + kBytesBetweenReductions); at < end; at += 2) {
-      sum += std::to_integer<uint64_t>(chunk[at]) << 8 | (at + 1 < bytes ? std::to_integer<uint64_t>(chunk[at + 1]) : 0);
+      sum +=
+          std::to_integer<uint64_t>(chunk[at]) << 8 | (at + 1 < bytes ? std::to_integer<uint64_t>(chunk[at + 1]) : 0);
       sum_of_sums += sum;
     }
     sum %= kModulus;
@@ -57,7 +58,8 @@ bool can_undo(int filter) {
   return filter == H5Z_FILTER_DEFLATE || filter == H5Z_FILTER_SHUFFLE || filter == H5Z_FILTER_FLETCHER32;
 }
 
-std::optional<Bytes> undo_filters(const std::vector<int>& filters, StoredChunk chunk, Bytes spare, size_t element_bytes) {
+std::optional<Bytes> undo_filters(const std::vector<int>& filters, StoredChunk chunk, Bytes spare,
+                                  size_t element_bytes) {
   for (size_t i = filters.size(); i-- > 0;) {
     if ((chunk.skipped >> i & 1U) != 0) continue;
     const Bytes data = chunk.buffer.first(chunk.bytes);

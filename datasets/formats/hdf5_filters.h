@@ -17,6 +17,7 @@ struct StoredChunk {
 };
 
 /// Returns the decoded bytes, in the chunk's buffer or in `spare`, which is as long; or nothing if they are corrupt.
-std::optional<Bytes> undo_filters(const std::vector<int>& filters, StoredChunk chunk, Bytes spare, size_t element_bytes);
+std::optional<Bytes> undo_filters(const std::vector<int>& filters, StoredChunk chunk, Bytes spare,
+                                  size_t element_bytes);
 
 }  // namespace spillway::hdf5

@@ -12,11 +12,13 @@ namespace spillway {
 LaneLimit::LaneLimit(int threads)
     : control_(std::make_shared<tbb::global_control>(tbb::global_control::max_allowed_parallelism, threads)) {}
 
-void for_each_in_lanes(int64_t count, Bytes workspace, size_t lane_bytes, const std::function<void(int64_t, Bytes)>& body) {
+void for_each_in_lanes(int64_t count, Bytes workspace, size_t lane_bytes,
+                       const std::function<void(int64_t, Bytes)>& body) {
   std::atomic<int64_t> next = 0;
   const auto drive = [&](size_t lane) {
     try {
-      for (int64_t item = next++; item < count; item = next++) body(item, workspace.subspan(lane * lane_bytes, lane_bytes));
+      for (int64_t item = next++; item < count; item = next++)
+        body(item, workspace.subspan(lane * lane_bytes, lane_bytes));
     } catch (...) {
       next = count;
       throw;

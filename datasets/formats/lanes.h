@@ -19,6 +19,7 @@ class LaneLimit {
 
 /// Calls `body(item, lane_workspace)` for items 0 to count - 1 on oneTBB's threads. As many run at once as
 /// `workspace` has parts of `lane_bytes`.
-void for_each_in_lanes(int64_t count, Bytes workspace, size_t lane_bytes, const std::function<void(int64_t, Bytes)>& body);
+void for_each_in_lanes(int64_t count, Bytes workspace, size_t lane_bytes,
+                       const std::function<void(int64_t, Bytes)>& body);
 
 }  // namespace spillway

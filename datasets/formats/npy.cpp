@@ -13,7 +13,8 @@ namespace spillway {
 namespace {
 
 /// In the order of `ElementType`. NumPy has no bfloat16.
-constexpr std::array<std::string_view, 12> kTypeCodes{"u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "-", "f4", "f8"};
+constexpr std::array<std::string_view, 12> kTypeCodes{"u1", "i1", "u2", "i2", "u4", "i4",
+                                                      "u8", "i8", "f2", "-",  "f4", "f8"};
 
 /// The text that follows `'key':` in the header, which is a Python dictionary.
 std::string_view value_of(std::string_view header, const std::string& key, const std::string& label) {
@@ -73,7 +74,8 @@ std::string npy_header(const Shape& shape, ElementType type) {
                                  kTypeCodes[static_cast<size_t>(type)], lengths);
   text.resize(round_up<size_t>(kPrefixBytes + text.size() + 1, 64) - kPrefixBytes, ' ');
   text.back() = '\n';
-  const std::string version_and_length{1, 0, static_cast<char>(text.size() % 256), static_cast<char>(text.size() / 256)};
+  const std::string version_and_length{1, 0, static_cast<char>(text.size() % 256),
+                                       static_cast<char>(text.size() / 256)};
   return std::string(kNpyMagic) + version_and_length + text;
 }
 

@@ -144,8 +144,6 @@ class NpzFile final : public ArrayFile {
   }
 
  private:
-  
-
   std::shared_ptr<File> file_;
   Archive archive_;
 };

@@ -32,7 +32,8 @@ std::string first_bytes(const std::shared_ptr<File>& file) {
     refuse("is a web page (HTML), probably from a failed download; download the data again");
   }
   if (start.starts_with("MATLAB 5.0")) refuse("is an older MAT-file; save it in MATLAB with save(..., '-v7.3')");
-  if (start.starts_with('\x80')) refuse("is a Python pickle; load it in Python and save the arrays as npy or safetensors");
+  if (start.starts_with('\x80'))
+    refuse("is a Python pickle; load it in Python and save the arrays as npy or safetensors");
   throw InputError(path + " is not HDF5, npy, npz, IDX or safetensors; save the array in one of those formats");
 }
 
@@ -47,7 +48,8 @@ std::shared_ptr<ArrayReader> pick(ArrayFile& file, const ArrayName& wanted) {
                                  suggest(wanted.name, names), list_names(names)));
   }
   if (names.size() > 1) {
-    throw InputError(fmt::format("{} holds {}; name one, as in {}:{}", wanted.path, list_names(names), wanted.path, names[0]));
+    throw InputError(
+        fmt::format("{} holds {}; name one, as in {}:{}", wanted.path, list_names(names), wanted.path, names[0]));
   }
   return file.open(names[0]);
 }
@@ -96,8 +98,10 @@ SafetensorsFile open_weights(const std::string& path, Traffic& traffic) {
   const std::string start = first_bytes(file);
   if (looks_like_safetensors(start)) return SafetensorsFile(file);
   if (start.starts_with(kZipMagic) || start.starts_with('\x80')) {
-    throw InputError(fmt::format("{0} is not safetensors; if PyTorch saved it, convert it with: python -c \"import torch, "
-                                 "safetensors.torch as s; s.save_file(torch.load('{0}'), 'weights.safetensors')\"", path));
+    throw InputError(
+        fmt::format("{0} is not safetensors; if PyTorch saved it, convert it with: python -c \"import torch, "
+                    "safetensors.torch as s; s.save_file(torch.load('{0}'), 'weights.safetensors')\"",
+                    path));
   }
   if (start.empty() || start.starts_with("version ") || start.starts_with('<')) refuse_unknown(path, start);
   throw InputError(path + " is not safetensors; save the weights with safetensors.torch.save_file");

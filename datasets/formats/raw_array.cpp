@@ -10,7 +10,6 @@
 namespace spillway {
 namespace {
 
-
 constexpr size_t kColumnPieceBytes = 64 * kKiB;
 
 ReadCosts costs_of(const ArrayInfo& info, const ByteSource& source, const RawLayout& layout) {
@@ -24,8 +23,9 @@ class RawArray final : public ArrayReader {
   RawArray(const ArrayInfo& array, std::unique_ptr<ByteSource> source, RawLayout layout)
       : ArrayReader(array, costs_of(array, *source, layout)), source_(std::move(source)), layout_(layout) {
     if (const std::optional<uint64_t> size = source_->size(); size && left_over(*size, layout.offset) < array.bytes()) {
-      refuse_damaged(array.label, fmt::format("it is truncated to {} of the {} bytes that its shape {} needs",
-                                              left_over(*size, layout.offset), array.bytes(), format_shape(array.shape)));
+      refuse_damaged(array.label,
+                     fmt::format("it is truncated to {} of the {} bytes that its shape {} needs",
+                                 left_over(*size, layout.offset), array.bytes(), format_shape(array.shape)));
     }
   }
 

@@ -19,9 +19,11 @@ constexpr int64_t kBlocksPerOrderedWindow = 8;
 
 size_t default_window_bytes(size_t data_bytes) { return std::clamp(data_bytes / 24, kMiB, 32 * kMiB); }
 
-BlockGeometry BlockGeometry::choose(int64_t rows, size_t row_bytes, int64_t granule_rows, size_t window_bytes, bool shuffled) {
+BlockGeometry BlockGeometry::choose(int64_t rows, size_t row_bytes, int64_t granule_rows, size_t window_bytes,
+                                    bool shuffled) {
   const auto rows_in = [&](size_t bytes) { return std::max<int64_t>(1, static_cast<int64_t>(bytes / row_bytes)); };
-  const int64_t windows = ceil_div(rows, rows_in(shuffled ? window_bytes : std::min(window_bytes, kLargestOrderedWindowBytes)));
+  const int64_t windows =
+      ceil_div(rows, rows_in(shuffled ? window_bytes : std::min(window_bytes, kLargestOrderedWindowBytes)));
   const int64_t window_rows = rows / windows;
   // One window shuffles everything, however large its blocks are.
   const bool needs_many = shuffled && windows > 1;

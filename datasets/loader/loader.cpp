@@ -22,17 +22,19 @@ struct WindowFill {
 
   size_t lane_bytes() const {
     size_t workspace = 0;
-    for (const auto& array : feed->arrays) workspace = std::max(workspace, array->workspace_bytes(feed->geometry.block_rows));
+    for (const auto& array : feed->arrays)
+      workspace = std::max(workspace, array->workspace_bytes(feed->geometry.block_rows));
     return block_bytes() + workspace;
   }
 
   size_t workspace_bytes() const { return std::min<int64_t>(feed->lanes, order.blocks()) * lane_bytes(); }
 
   void operator()(const TaskContext& task) const {
-    for_each_in_lanes(order.blocks(), {task.tile(kWorkspace), workspace_bytes()}, lane_bytes(), [&](int64_t block, Bytes lane) {
-      task.cancelled.throw_if_requested();
-      for (size_t array = 0; array < feed->arrays.size(); ++array) scatter(task, array, block, lane);
-    });
+    for_each_in_lanes(order.blocks(), {task.tile(kWorkspace), workspace_bytes()}, lane_bytes(),
+                      [&](int64_t block, Bytes lane) {
+                        task.cancelled.throw_if_requested();
+                        for (size_t array = 0; array < feed->arrays.size(); ++array) scatter(task, array, block, lane);
+                      });
   }
 
   void scatter(const TaskContext& task, size_t array, int64_t block, Bytes lane) const {
@@ -81,7 +83,8 @@ void Loader::fill_next_window() {
   packs_.resize(packs.count());
   for (int64_t pack = 0; pack < packs.count(); ++pack) {
     for (const auto& array : feed_->arrays) {
-      accesses.push_back({packs_[pack].emplace_back(queue_, packs[pack].count * array->info().row_bytes()).id(), Mode::overwrite});
+      accesses.push_back(
+          {packs_[pack].emplace_back(queue_, packs[pack].count * array->info().row_bytes()).id(), Mode::overwrite});
     }
   }
   unread_ = {0, fill.order.rows()};

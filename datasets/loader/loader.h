@@ -43,7 +43,7 @@ class Loader {
   Turnstile turnstile_;
   std::optional<RandomStream> random_;
   int64_t next_window_ = 0;
-  Range unread_;                           // Rows of the present window.
+  Range unread_;                          // Rows of the present window.
   std::vector<std::vector<Tile>> packs_;  // For each pack, a tile for each array.
 };
 

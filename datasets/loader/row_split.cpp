@@ -26,7 +26,8 @@ class SelectedRows final : public ArrayReader {
     const size_t row_bytes = info().row_bytes();
     for (size_t run = std::upper_bound(ends_.begin(), ends_.end(), rows.first) - ends_.begin(); !out.empty(); ++run) {
       const Range part = rows.overlap({ends_[run] - runs_[run].count, runs_[run].count});
-      array_->read({runs_[run].end() - (ends_[run] - part.first), part.count}, out.first(part.count * row_bytes), workspace);
+      array_->read({runs_[run].end() - (ends_[run] - part.first), part.count}, out.first(part.count * row_bytes),
+                   workspace);
       out = out.subspan(part.count * row_bytes);
     }
   }

@@ -21,16 +21,21 @@ int64_t rows_in(const ArrayReader& array, size_t bytes) {
   return std::clamp<int64_t>(static_cast<int64_t>(bytes / array.info().row_bytes()), 1, array.info().rows());
 }
 
-size_t band_bytes(const ArrayReader& array, int64_t rows) { return round_up(rows * array.info().row_bytes(), kPageBytes); }
+size_t band_bytes(const ArrayReader& array, int64_t rows) {
+  return round_up(rows * array.info().row_bytes(), kPageBytes);
+}
 
-size_t scan_bytes(const ArrayReader& array, int64_t rows) { return band_bytes(array, rows) + array.workspace_bytes(rows); }
+size_t scan_bytes(const ArrayReader& array, int64_t rows) {
+  return band_bytes(array, rows) + array.workspace_bytes(rows);
+}
 
 int64_t choose_band_rows(const ArrayReader& array, size_t available) {
   const int64_t granule = array.costs().granule_rows;
   const int64_t least = rows_in(array, kLeastBandBytes);
   int64_t rows = std::min(round_up(rows_in(array, kGoodBandBytes), granule), array.info().rows());
   while (rows > least && scan_bytes(array, rows) > available) {
-    rows = std::max(least, rows > granule ? std::max(granule, rows / 2 / granule * granule) : ceil_div<int64_t>(rows, 2));
+    rows =
+        std::max(least, rows > granule ? std::max(granule, rows / 2 / granule * granule) : ceil_div<int64_t>(rows, 2));
   }
   return rows;
 }

@@ -11,7 +11,9 @@ template <class Kernel, class Settings, class... T>
 void submit_kernel(TaskQueue& queue, Extent extent, const Settings& settings, Operand<T>... operands) {
   queue.compute(
       Kernel::kName,
-      [extent, settings](Device& device, View<T>... views) { launch(device, extent, Kernel{views..., settings}); },
+      [extent, settings](Device& device, View<T>... views) {
+        launch(device, extent, Kernel{views..., settings});
+      },
       operands...);
 }
 

@@ -39,7 +39,9 @@ class Matrix {
   /// For a tile that several tasks build up: the first overwrites it, and the others update it.
   Operand<float> contribute(TileIndex at) { return has(at) ? update(at) : overwrite(at); }
 
-  void set_source(TileIndex at, TileSource source) { tiles_[position(at)] = Tile(*queue_, bytes(at), std::move(source)); }
+  void set_source(TileIndex at, TileSource source) {
+    tiles_[position(at)] = Tile(*queue_, bytes(at), std::move(source));
+  }
   void release(TileIndex at) { tiles_[position(at)] = Tile(); }
 
   /// Calls `visitor(TileIndex)` in row-major order.

@@ -58,7 +58,8 @@ void add_product(const char* name, const Factor& a, const Factor& b, Matrix& sum
                           .accumulate = sum.has(at)};
   TaskQueue& queue = sum.queue();
   const Operand<float> c = sum.contribute(at);
-  std::vector<Access> accesses{{a.matrix.read(a.at).tile, Mode::read}, {b.matrix.read(b.at).tile, Mode::read}, {c.tile, c.mode}};
+  std::vector<Access> accesses{
+      {a.matrix.read(a.at).tile, Mode::read}, {b.matrix.read(b.at).tile, Mode::read}, {c.tile, c.mode}};
   Tile workspace;
   if (const size_t bytes = queue.device().matmul_workspace(shape); bytes > 0) {
     workspace = Tile(queue, bytes);

@@ -27,8 +27,8 @@ bool refused_direct(int code) { return code == EINVAL || code == EFAULT; }
 std::shared_ptr<File> File::open_input(const std::filesystem::path& path, Traffic& traffic) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);  // Opening a pipe must not wait.
   if (descriptor < 0) {
-    throw InputError(fmt::format("cannot open {}: {}; check the path and its permissions", path.string(),
-                                 system_message(errno)));
+    throw InputError(
+        fmt::format("cannot open {}: {}; check the path and its permissions", path.string(), system_message(errno)));
   }
   auto file = std::make_shared<File>(descriptor, path.string(), "", traffic);
   struct stat status {};
@@ -69,7 +69,8 @@ void File::open_direct(int flags) {
 
 uint64_t File::size() const {
   struct stat status {};
-  if (fstat(descriptor_, &status) != 0) throw Error(fmt::format("cannot examine {}: {}", label_, system_message(errno)));
+  if (fstat(descriptor_, &status) != 0)
+    throw Error(fmt::format("cannot examine {}: {}", label_, system_message(errno)));
   return status.st_size;
 }
 

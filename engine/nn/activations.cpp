@@ -43,7 +43,8 @@ Variable dropout(Tape& tape, const Variable& x, float rate, RandomStream random)
   if (!tape.is_training() || rate == 0) return x;
   Variable y = tape.result(x.value->like(), x.gradient != nullptr);
   add_dropped(*x.value, *y.value, rate, random);
-  if (y.gradient) tape.record([dy = y.gradient, dx = x.gradient, rate, random] { add_dropped(*dy, *dx, rate, random); });
+  if (y.gradient)
+    tape.record([dy = y.gradient, dx = x.gradient, rate, random] { add_dropped(*dy, *dx, rate, random); });
   return y;
 }
 

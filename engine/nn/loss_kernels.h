@@ -21,7 +21,7 @@ struct TopOutput {
 };
 
 struct SoftmaxSums {
-  float exponentials;   ///< Of the outputs less the top one, as is the next.
+  float exponentials;  ///< Of the outputs less the top one, as is the next.
   float target_weighted;
   float targets;
   float target_at_top;
@@ -82,13 +82,15 @@ struct SumSoftmax {
   SPILLWAY_HD static State identity() { return {}; }
   SPILLWAY_HD static State combine(State a, State b) {
     return {a.exponentials + b.exponentials, a.target_weighted + b.target_weighted, a.targets + b.targets,
-            a.target_at_top + b.target_at_top, a.largest_target > b.largest_target ? a.largest_target : b.largest_target};
+            a.target_at_top + b.target_at_top,
+            a.largest_target > b.largest_target ? a.largest_target : b.largest_target};
   }
   SPILLWAY_HD State load(int64_t row, int64_t column) const {
     const TopOutput top = scores(row, 0).top;
     const float shifted = outputs(row, column) - top.value;
     const float target = settings.target(targets, row, column);
-    return {math::exp(shifted), target * shifted, target, settings.first_column + column == top.column ? target : 0, target};
+    return {math::exp(shifted), target * shifted, target, settings.first_column + column == top.column ? target : 0,
+            target};
   }
   SPILLWAY_HD void store(int64_t row, State part) const {
     RowScore& score = scores(row, 0);
@@ -211,7 +213,9 @@ struct SumScores {
   SPILLWAY_HD static State combine(State a, State b) {
     return {a.loss + b.loss, a.correct + b.correct, a.samples + b.samples};
   }
-  SPILLWAY_HD State load(int64_t row, int64_t /*column*/) const { return {scores(row, 0).loss, scores(row, 0).correct, 1}; }
+  SPILLWAY_HD State load(int64_t row, int64_t /*column*/) const {
+    return {scores(row, 0).loss, scores(row, 0).correct, 1};
+  }
   SPILLWAY_HD void store(int64_t /*column*/, State part) const {
     add_or_set(total.data->loss, part.loss, accumulate);
     add_or_set(total.data->correct, part.correct, accumulate);

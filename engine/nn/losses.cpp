@@ -19,7 +19,8 @@ class BandScorer {
 
   void cross_entropy(Matrix* gradient) {
     for_each_tile([&](TileIndex at) {
-      submit_kernel<FindTop>(queue(), outputs_.extent(at), settings(at, 1).first_column, outputs_.read(at), build_scores(at));
+      submit_kernel<FindTop>(queue(), outputs_.extent(at), settings(at, 1).first_column, outputs_.read(at),
+                             build_scores(at));
     });
     for_each_tile([&](TileIndex at) {
       submit_kernel<SumSoftmax>(queue(), outputs_.extent(at), settings(at, 1), outputs_.read(at), read_targets(at),

@@ -43,8 +43,9 @@ Slot* Arena::try_take(TileId tile, size_t bytes, bool kernel_writes_first) {
 Slot* Arena::take_at(TileId tile, size_t offset, size_t bytes) {
   auto gap = std::prev(slots_.upper_bound(offset));
   while (gap->second.state != Slot::State::gap || gap->second.end() < offset + bytes) {
-    turn_into_gap(std::find_if(cooling_.begin(), cooling_.end(),
-                               [&](const Slot* slot) { return slot->end() > offset && slot->offset < offset + bytes; }));
+    turn_into_gap(std::find_if(cooling_.begin(), cooling_.end(), [&](const Slot* slot) {
+      return slot->end() > offset && slot->offset < offset + bytes;
+    }));
     gap = std::prev(slots_.upper_bound(offset));
   }
   if (gap->first < offset) gap = split(gap, offset);

@@ -69,7 +69,8 @@ void Pager::bring_in(size_t index) {
   while (free_frames_.size() <= spare_frames_ && evict_one()) {
   }
   if (free_frames_.empty()) throw std::logic_error("a task touches more managed blocks than the card may hold");
-  const PageMove with_contents = blocks_[index].written_by == step_count_ ? PageMove::in_to_write : PageMove::in_to_read;
+  const PageMove with_contents =
+      blocks_[index].written_by == step_count_ ? PageMove::in_to_write : PageMove::in_to_read;
   move(Lane::upload, index, has_contents(index) ? with_contents : PageMove::in_fresh, free_frames_.front());
   free_frames_.pop_front();
   peak_on_card_ = std::max(peak_on_card_, frames_ - free_frames_.size());

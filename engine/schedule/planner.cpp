@@ -72,8 +72,9 @@ void Planner::plan_one() {
 
 void Planner::gather(const Task& task) {
   const auto bring_all = [&](const std::vector<Access>& accesses) {
-    return std::all_of(accesses.begin(), accesses.end(),
-                       [&](const Access& access) { return access.repeated || bring(access, task.kind == TaskKind::compute); });
+    return std::all_of(accesses.begin(), accesses.end(), [&](const Access& access) {
+      return access.repeated || bring(access, task.kind == TaskKind::compute);
+    });
   };
   if (bring_all(task.accesses)) return;
 
@@ -117,8 +118,8 @@ void Planner::run(std::unique_ptr<Task> task) {
     slot->add_needs(writes(access), step.waits);
     uses_.push_back({slot, writes(access)});
   }
-  const Ticket ticket = pager_ && active_ == &pool_ ? pager_->add_step(lane, std::move(step), uses_)
-                                                    : plan_.add(lane, std::move(step));
+  const Ticket ticket =
+      pager_ && active_ == &pool_ ? pager_->add_step(lane, std::move(step), uses_) : plan_.add(lane, std::move(step));
   for (const Access& access : accesses) {
     if (!access.repeated) active_->find(access.tile)->record_use(writes(access), ticket);
   }

@@ -20,8 +20,9 @@ void Stores::allocate_on_gpu(Gpu& gpu, Budget& vram) {
         {managed, pool.capacity, layout_.ring_bytes, host_pool_.bytes().first(layout_.pinned_bytes)}, host_.traffic);
     if (gpu_memory_) break;
     if (pool.capacity == layout_.least_pool) {
-      throw GpuUnusable(fmt::format("the GPU cannot give the {} that this job needs; see in nvidia-smi what else uses it",
-                                    format_size(pool.capacity)));
+      throw GpuUnusable(
+          fmt::format("the GPU cannot give the {} that this job needs; see in nvidia-smi what else uses it",
+                      format_size(pool.capacity)));
     }
     // What the driver reports as free is an estimate, and other processes come and go.
     pool.capacity = std::max(layout_.least_pool, pool.capacity / 4 * 3 / kManagedBlockBytes * kManagedBlockBytes);
@@ -29,7 +30,8 @@ void Stores::allocate_on_gpu(Gpu& gpu, Budget& vram) {
   }
   // The driver keeps host pages behind all managed memory, and an integrated GPU has no other kind.
   const bool pool_takes_ram = managed || gpu.info().integrated;
-  gpu_host_use_ = Reservation(host_.ram, layout_.ring_bytes + (pool_takes_ram ? pool.capacity : 0), "the GPU's buffers");
+  gpu_host_use_ =
+      Reservation(host_.ram, layout_.ring_bytes + (pool_takes_ram ? pool.capacity : 0), "the GPU's buffers");
   card_fixed_bytes_ = gpu.library_bytes() + (managed ? 0 : pool.capacity);
   card_use_ = Reservation(vram, card_fixed_bytes_, "the GPU's pool");
 }

@@ -21,9 +21,10 @@ size_t Trace::free_row(Lane lane, Clock::time_point start, Clock::time_point end
   const size_t row = std::find_if(rows.begin(), rows.end(), [&](auto until) { return until <= start; }) - rows.begin();
   if (row == rows.size()) {
     rows.emplace_back();
-    file_.append(fmt::format(",\n"
-                             R"({{"ph":"M","pid":1,"tid":{},"name":"thread_name","args":{{"name":"{}"}}}})",
-                             thread_number(lane, row), kLaneNames[index_of(lane)]));
+    file_.append(
+        fmt::format(",\n"
+                    R"({{"ph":"M","pid":1,"tid":{},"name":"thread_name","args":{{"name":"{}"}}}})",
+                    thread_number(lane, row), kLaneNames[index_of(lane)]));
   }
   rows[row] = end;
   return row;
@@ -33,10 +34,11 @@ void Trace::record(Lane lane, const char* name, Clock::time_point start, size_t 
   const Clock::time_point end = Clock::now();
   const std::lock_guard lock(mutex_);
   const size_t thread = thread_number(lane, free_row(lane, start, end));
-  file_.append(fmt::format(",\n"
-                           R"({{"ph":"X","pid":1,"tid":{},"name":"{}","ts":{:.3f},"dur":{:.3f}{}}})",
-                           thread, name, seconds_between(origin_, start) * 1e6, seconds_between(start, end) * 1e6,
-                           bytes > 0 ? fmt::format(R"(,"args":{{"bytes":{}}})", bytes) : ""));
+  file_.append(
+      fmt::format(",\n"
+                  R"({{"ph":"X","pid":1,"tid":{},"name":"{}","ts":{:.3f},"dur":{:.3f}{}}})",
+                  thread, name, seconds_between(origin_, start) * 1e6, seconds_between(start, end) * 1e6,
+                  bytes > 0 ? fmt::format(R"(,"args":{{"bytes":{}}})", bytes) : ""));
 }
 
 void Trace::commit() {

@@ -14,7 +14,8 @@ namespace {
 void* load_library() {
   const std::string name = fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR);
   if (void* library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
-  throw Error(fmt::format("cuBLAS could not be loaded ({}); install it, or add its folder to LD_LIBRARY_PATH", dlerror()));
+  throw Error(
+      fmt::format("cuBLAS could not be loaded ({}); install it, or add its folder to LD_LIBRARY_PATH", dlerror()));
 }
 
 template <class Function>

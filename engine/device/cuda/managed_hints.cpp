@@ -9,7 +9,8 @@ constexpr int kHost = cudaCpuDeviceId;
 
 #if CUDART_VERSION >= 13000
 cudaMemLocation location_of(int place) {
-  return place == kHost ? cudaMemLocation{cudaMemLocationTypeHost, 0} : cudaMemLocation{cudaMemLocationTypeDevice, place};
+  return place == kHost ? cudaMemLocation{cudaMemLocationTypeHost, 0}
+                        : cudaMemLocation{cudaMemLocationTypeDevice, place};
 }
 cudaError_t prefetch_call(void* block, int place, cudaStream_t stream) {
   return cudaMemPrefetchAsync(block, kManagedBlockBytes, location_of(place), 0, stream);
