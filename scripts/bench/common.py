@@ -1,0 +1,94 @@
+"""What the benchmarks share: running Spillway, reading MNIST, and judging a figure against its target."""
+
+import argparse
+import gzip
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+ROOT = Path(__file__).resolve().parents[2]
+MIB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Run:
+    result: dict[str, Any]
+    memory: dict[str, Any]
+    seconds: float
+    peak_rss: int
+
+
+@dataclass(frozen=True)
+class Spillway:
+    binary: Path
+    device: str = "cpu"
+
+    def train(self, *options: object) -> Run:
+        # GNU time stands between, since a child's peak RSS would otherwise start from this process's.
+        with tempfile.NamedTemporaryFile("r") as rss:
+            command = ["time", "-f", "%M", "-o", rss.name, self.binary, "train", "--device", self.device, "--json"]
+            output = subprocess.check_output([*map(str, command), "--quiet", *map(str, options)])
+            summary = json.loads(output)
+            return Run(summary["result"], summary["memory"], summary["seconds"], int(rss.read()) * 1024)
+
+
+@dataclass(frozen=True)
+class Mnist:
+    """A folder with the four gzipped IDX files of MNIST or Fashion-MNIST."""
+
+    folder: Path
+
+    def images(self, part: str) -> Path:
+        return self.folder / f"{part}-images-idx3-ubyte.gz"
+
+    def labels(self, part: str) -> Path:
+        return self.folder / f"{part}-labels-idx1-ubyte.gz"
+
+    def training_options(self) -> list[object]:
+        return ["--x", self.images("train"), "--y", self.labels("train")]
+
+    def test_options(self) -> list[object]:
+        return ["--test-x", self.images("t10k"), "--test-y", self.labels("t10k")]
+
+    def load(self) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+        images = np.frombuffer(gzip.decompress(self.images("train").read_bytes()), np.uint8, offset=16)
+        labels = np.frombuffer(gzip.decompress(self.labels("train").read_bytes()), np.uint8, offset=8)
+        return images.reshape(-1, 28, 28).copy(), labels.copy()
+
+
+class Targets:
+    """Prints each figure beside its target, and gives the exit status."""
+
+    def __init__(self) -> None:
+        self.status = 0
+
+    def report(self, figure: str, target: str, met: bool) -> None:
+        print(f"{figure}; target {target}: {'met' if met else 'MISSED'}", flush=True)
+        self.status |= not met
+
+
+def make_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("mnist", type=lambda text: Mnist(Path(text)), help="a folder with MNIST's gzipped IDX files")
+    parser.add_argument("--spillway", type=Path, default=ROOT / "build/bin/spillway", help="the program to measure")
+    return parser
+
+
+def with_range(values: Sequence[float], form: str) -> str:
+    """The median, then the least and the greatest."""
+    return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+
+
+def drop_from_page_cache(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

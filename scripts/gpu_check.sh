@@ -1,0 +1,107 @@
+#!/usr/bin/env bash
+# Runs the GPU tests and a short benchmark, and prints a table. It needs nothing but bash and coreutils.
+set -euo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+started_in=$PWD
+
+usage() {
+  cat <<EOF
+Usage: gpu_check.sh [--managed] [--bundle [FILE.tar.gz]]
+
+  --managed  Check Unified Memory too. Leave it out on a card that others use.
+  --bundle   Check nothing; pack this script and the programs for a machine that has only a driver and cuBLAS.
+EOF
+}
+
+modes=(explicit) bundle=
+while (($# > 0)); do
+  case $1 in
+    --managed) modes=(explicit managed) ;;
+    --bundle)
+      bundle=$here/../build/spillway-gpu-check.tar.gz
+      if [[ ${2:--} != -* ]]; then bundle=$(realpath -m "$2") && shift; fi
+      ;;
+    -h | --help) usage && exit ;;
+    *) usage >&2 && exit 2 ;;
+  esac
+  shift
+done
+if ((${#modes[@]} == 1)); then
+  export SPILLWAY_GPU_MEMORY=explicit
+elif [[ ${SPILLWAY_GPU_MEMORY:-} == explicit ]]; then
+  echo "gpu_check.sh: SPILLWAY_GPU_MEMORY=explicit rules managed memory out; leave out --managed" >&2
+  exit 2
+fi
+
+if [[ -x $here/spillway_tests ]]; then
+  bin=$here
+else
+  source "$here/lib/common.sh"
+  [[ -f build/CMakeCache.txt ]] || scripts/setup.sh
+  use_toolchain
+  if have cmake; then build build >&2; fi
+  bin=$PWD/build/bin
+  if [[ -n $bundle ]]; then exec scripts/lib/bundle.sh "$bundle"; fi
+  cd "$started_in"
+fi
+
+work=$(mktemp -d "${TMPDIR:-/var/tmp}/spillway-gpu-check.XXXXXX")
+trap 'rm -rf "$work"' EXIT
+status=0
+
+# field NAME FILE prints the first value of that name in a JSON summary.
+field() { grep -o "\"$1\":\(\"[^\"]*\"\|[^,}]*\)" "$2" | sed -n '1s/^[^:]*:"\?\([^"]*\)"\?$/\1/p'; }
+scaled() { awk -v value="$1" -v unit="$2" 'BEGIN { printf "%.2f", value / unit }'; }
+row() { printf '%-58s %s\n' "$1" "$2" >>"$work/table"; }
+
+# verdict LABEL COMMAND...
+verdict() {
+  if "${@:2}" >&2; then row "$1" passed; else row "$1" FAILED && status=1; fi
+}
+
+# random_npy FILE ROWS COLUMNS RANGE writes bytes from that range of tr's.
+random_npy() {
+  printf '\x93NUMPY\x01\x00\x76\x00%-117s\n' "{'descr': '|u1', 'fortran_order': False, 'shape': ($2, $3), }" >"$1"
+  head -c "$(($2 * $3))" < <(LC_ALL=C tr -dc "$4" </dev/urandom) >>"$1"
+}
+
+# timed LABEL NAME COMMAND... runs a job, keeping its result as NAME.
+timed() {
+  if "$bin/spillway" "${@:3}" --device cuda --json --quiet --out "$work/$2" >"$work/$2.json"; then
+    row "$1" "$(scaled "$(field step_seconds "$work/$2.json")" 1e-3) ms a step"
+  else
+    row "$1" FAILED && status=1
+  fi
+}
+
+"$bin/spillway" doctor --device cuda --bench --vram 320MiB --json >"$work/doctor"
+grep -o '"gpus":.*' "$work/doctor" >"$work/gpus"
+row "Card" "$(field name "$work/gpus")"
+row "Build" "$("$bin/spillway" --version)"
+row "float32 matmul" "$(scaled "$(field gpu_matmul_flops "$work/doctor")" 1e9) GFLOP/s"
+for rate in gpu_memory to_device from_device; do
+  row "Bandwidth: ${rate/_/ }" "$(scaled "$(field "${rate}_bytes_per_second" "$work/doctor")" 1e9) GB/s"
+done
+
+# A slow device gets less work, to keep within the time.
+flops=$(field gpu_matmul_flops "$work/doctor")
+if awk -v flops="$flops" 'BEGIN { exit flops < 1e12 }'; then
+  width=4096 batch=1024 steps=24 scarce=(--vram 192MiB)
+else
+  width=1024 batch=8 steps=2 scarce=(--vram 48MiB --tile 1MiB)
+fi
+random_npy "$work/x.npy" "$((batch * steps))" 784 '\000-\377'
+random_npy "$work/y.npy" "$((batch * steps))" 1 '\000-\011'
+training=(train --x "$work/x.npy" --y "$work/y.npy" --loss cross-entropy --epochs 1)
+wide=("${training[@]}" --model "mlp:$width,$width,$width,$width,$width" --batch "$batch" "${scarce[@]:2}")
+
+for mode in "${modes[@]}"; do
+  verdict "$mode: tests" env SPILLWAY_TEST_GPU=required "$bin/spillway_tests" --gtest_filter="*gpu_$mode*" --gtest_brief=1
+  timed "$mode: mlp:128,64, batch 64" "small-$mode" "${training[@]}" --model mlp:128,64 --batch 64 --gpu-memory "$mode"
+  timed "$mode: 5 layers of $width, batch $batch" "ample-$mode" "${wide[@]}" --gpu-memory "$mode"
+  timed "$mode: the same with ${scarce[*]:0:2}" "scarce-$mode" "${wide[@]}" --gpu-memory "$mode" "${scarce[@]:0:2}"
+  verdict "$mode: same weights under both budgets" cmp "$work"/{ample,scarce}-"$mode"/model.safetensors
+done
+
+cat "$work/table"
+exit "$status"

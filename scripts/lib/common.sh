@@ -1,0 +1,83 @@
+# shellcheck shell=bash
+# What the scripts share. They run in the top folder of the source tree.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
+toolchain=$PWD/.toolchain
+
+say() { printf '== %s\n' "$*" >&2; }
+
+fail() {
+  printf '%s: %s\n' "$(basename "$0")" "$*" >&2
+  exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+missing_packages() {
+  local package
+  for package; do
+    [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *"ok installed"* ]] || echo "$package"
+  done
+}
+
+# Installs those that are missing. Returns 1 where apt or root cannot be had.
+apt_install() {
+  local missing as_root=()
+  have apt-get || return 1
+  mapfile -t missing < <(missing_packages "$@")
+  ((${#missing[@]} > 0)) || return 0
+  if ((EUID != 0)); then
+    have sudo && sudo -v || return 1
+    as_root=(sudo)
+  fi
+  say "Installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq || say "Some package lists could not be fetched; trying with the others"
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" \
+    >/dev/null || fail "apt could not install them; see its message above"
+}
+
+# conda_install NAME PACKAGE... makes .toolchain/NAME from conda-forge, unless it holds these packages already.
+conda_install() {
+  local prefix=$toolchain/$1 tool
+  shift
+  [[ $(cat "$prefix/packages.txt" 2>/dev/null) != "$*" ]] || return 0
+  for tool in micromamba "${MAMBA_EXE:-mamba}" "${CONDA_EXE:-conda}" ""; do have "$tool" && break; done
+  [[ -n $tool ]] || fail "this needs packages from conda-forge; install micromamba or Miniforge (neither needs root)" \
+    "and run it again"
+  say "Installing from conda-forge: $*"
+  rm -rf "$prefix"
+  "$tool" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >/dev/null
+  echo "$*" >"$prefix/packages.txt"
+}
+
+# Puts the tools that scripts/setup.sh chose on PATH.
+use_toolchain() {
+  if grep -qs '^conda' "$toolchain/choice"; then PATH=$toolchain/conda/bin:$PATH; fi
+}
+
+# build FOLDER [OPTION...], with no more compilers at once than memory holds.
+build() {
+  local by_memory cores
+  by_memory=$(awk '/^MemAvailable/ { print int($2 / 1500000) + 1 }' /proc/meminfo)
+  cores=$(nproc)
+  cmake --build "$@" --parallel "$((by_memory < cores ? by_memory : cores))"
+}
+
+# Puts a virtual environment with these packages on PATH. It sees the packages of $PYTHON too, PyTorch among them.
+use_python() {
+  local python=${PYTHON:-python3} venv=$toolchain/python
+  if ! "$python" -c 'import ensurepip' 2>/dev/null; then
+    if apt_install python3-venv; then
+      python=/usr/bin/python3
+    else
+      conda_install python-base python
+      python=$toolchain/python-base/bin/python
+    fi
+  fi
+  if [[ $(cat "$venv/base.txt" 2>/dev/null) != "$(command -v "$python")" ]]; then
+    "$python" -m venv --clear --system-site-packages "$venv"
+    command -v "$python" >"$venv/base.txt"
+  fi
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+  PATH=$venv/bin:$PATH
+}

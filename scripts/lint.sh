@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Runs every linter, with warnings as errors. With --fix it reformats the sources first.
+set -euo pipefail
+source "$(dirname "$0")/lib/common.sh"
+
+# Other versions format differently.
+apt_install clang-format-14 clang-tidy-14 libomp-14-dev shellcheck git || fail "linting needs Debian or Ubuntu, and root"
+use_python --requirement tests/requirements.txt --requirement scripts/lint-requirements.txt
+
+files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
+sources() { files '*.h' '*.cpp' '*.cuh' '*.cu'; }
+
+if [[ ${1:-} == --fix ]]; then
+  sources | xargs -0 clang-format-14 -i
+  ruff format --quiet
+fi
+
+say "clang-format, shellcheck, ruff and mypy"
+sources | xargs -0 clang-format-14 --dry-run --Werror
+files '*.sh' .ci/run | xargs -0 shellcheck --external-sources --source-path=SCRIPTDIR
+ruff format --check --quiet
+ruff check --quiet
+python -m mypy
+
+say "clang-tidy"
+# Most of its time goes on library headers, so it reads the sources in batches. Kernels are read as the C++ that
+# they are in a build without CUDA.
+unity=(-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16 -DSPILLWAY_CUDA=OFF)
+cmake -B build-lint -G Ninja --log-level=WARNING "${unity[@]}"
+tidy() { xargs -0 -r -n 1 -P "$(nproc)" clang-tidy-14 --quiet --extra-arg=-fno-caret-diagnostics "$@"; }
+find build-lint -name 'unity_*.cxx' -print0 | tidy -p build-lint
+if grep -qs engine/device/cuda/ build/compile_commands.json; then
+  files 'engine/device/cuda/*.cpp' | tidy -p build
+else
+  say "engine/device/cuda was left out, since build/ has no CUDA"
+fi
