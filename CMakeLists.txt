@@ -20,6 +20,9 @@ include(scripts/cmake/dependencies.cmake)
 
 # The two maths flags let loops with sqrt and conditions vectorise. Unlike -ffast-math, they change no result.
 set(host_flags -Wall -Wextra -Wshadow -fno-math-errno -fno-trapping-math -fopenmp-simd)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12")
+  list(APPEND host_flags -Wno-restrict)  # GCC 12 raises it falsely inside std::string.
+endif()
 if(SPILLWAY_WERROR)
   list(APPEND host_flags -Werror)
   add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)

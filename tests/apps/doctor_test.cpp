@@ -1,0 +1,32 @@
+#include "apps/doctor/doctor.h"
+
+#include "tests/support/command_line.h"
+
+namespace spillway::test {
+
+TEST(Doctor, KnowsTheLimitsOfWsl) {
+  const TemporaryFolder root;
+  root.write("proc/sys/kernel/osrelease", "5.15.153.1-microsoft-standard-WSL2\n");
+  const std::string report = format_diagnosis(diagnose({}, StopFlag(), {root.path()}));
+  EXPECT_TRUE(contains(report, "WSL cannot oversubscribe"));
+  EXPECT_TRUE(contains(report, ".wslconfig"));
+}
+
+TEST(Doctor, BenchMeasuresWithinTheBudget) {
+  const auto summary = summary_of(TemporaryFolder(), "doctor --bench --device cpu --ram 20MiB");
+  for (const char* rate : {"cpu_matmul_flops", "cpu_memory_bytes_per_second", "disk_read_bytes_per_second"}) {
+    EXPECT_GT(summary["result"]["bench"][rate], 0) << rate;
+  }
+  EXPECT_LE(summary["memory"]["ram_peak"], 20 * kMiB);
+}
+
+TEST(Help, ShowsDefaultsAndAnExample) {
+  for (const std::string command : {"train", "predict", "doctor"}) {
+    const Outcome outcome = run_command(TemporaryFolder(), command + " --help");
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_TRUE(contains(outcome.out, "(default: "));
+    EXPECT_TRUE(contains(outcome.out, "Example:\n  spillway " + command));
+  }
+}
+
+}  // namespace spillway::test

@@ -1,0 +1,57 @@
+// Files in the forms that people save, against what their own libraries read from them.
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "datasets/formats/open_array.h"
+#include "engine/core/error.h"
+#include "tests/support/files.h"
+
+namespace spillway::test {
+namespace {
+
+bool has_reader(const std::filesystem::path& file) {
+  for (const char* extension : {".h5", ".hdf5", ".mat", ".npy", ".npz", ".safetensors"}) {
+    if (file.extension() == extension) return true;
+  }
+  return file.string().find("-ubyte") != std::string::npos;
+}
+
+void expect_values(const std::vector<double>& values, const nlohmann::json& entry) {
+  double checksum = 0;
+  int64_t count = 0;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (std::isnan(values[i])) continue;
+    checksum += values[i] * static_cast<double>(i % 251 + 1);
+    ++count;
+  }
+  EXPECT_EQ(count, entry["count"].get<int64_t>());
+  const double largest = std::max(std::abs(entry["min"].get<double>()), std::abs(entry["max"].get<double>()));
+  EXPECT_NEAR(checksum, entry["checksum"].get<double>(), 1e-9 * largest * 126 * static_cast<double>(count));
+}
+
+}  // namespace
+
+TEST(OrdinaryFiles, AreReadRightOrRefused) {
+  const std::filesystem::path folder = shared_path("files");
+  if (folder.empty()) GTEST_SKIP() << "SPILLWAY_TEST_SHARED does not name the shared files";
+  int checked = 0;
+  for (const nlohmann::json& entry : nlohmann::json::parse(read_file(folder / "expected.json"))) {
+    const std::string file = entry["file"];
+    if (!has_reader(file)) continue;
+    const std::string name =
+        (folder / file).string() + (entry["array"].is_null() ? "" : ":" + entry.value("array", ""));
+    SCOPED_TRACE(name);
+    ++checked;
+    if (entry.contains("refuse") || file.starts_with("hdf5/lzf")) {
+      const std::string message = message_of<InputError>([&] { read_array(name); });
+      EXPECT_TRUE(contains(message, entry.contains("refuse") ? file : "LZF"));
+      continue;
+    }
+    Traffic traffic;
+    EXPECT_EQ(open_array(name, traffic)->info().shape, entry["shape"].get<Shape>());
+    for (const int64_t band_rows : {37, 100000}) expect_values(read_array(name, band_rows), entry);
+  }
+  EXPECT_GT(checked, 100);
+}
+
+}  // namespace spillway::test
