@@ -18,7 +18,7 @@ struct ArrayInfo {
   /// A row is one step along the first axis.
   int64_t rows() const { return shape.empty() ? 1 : shape.front(); }
   Shape row_shape() const { return shape.empty() ? shape : Shape(shape.begin() + 1, shape.end()); }
-  int64_t row_elements() const { return element_count(row_shape()); }
+  int64_t row_elements() const { return shape.empty() ? 1 : element_count(std::span(shape).subspan(1)); }
   size_t row_bytes() const { return row_elements() * size_of(type); }
   size_t bytes() const { return rows() * row_bytes(); }
 };

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <numeric>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,7 @@ namespace spillway {
 /// Lengths of the axes of an array, slowest first.
 using Shape = std::vector<int64_t>;
 
-inline int64_t element_count(const Shape& shape) {
+inline int64_t element_count(std::span<const int64_t> shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
 }
 

@@ -44,7 +44,7 @@ TEST(OrdinaryFiles, AreReadRightOrRefused) {
     ++checked;
     if (entry.contains("refuse") || file.starts_with("hdf5/lzf")) {
       const std::string message = message_of<InputError>([&] { read_array(name); });
-      EXPECT_TRUE(contains(message, entry.contains("refuse") ? file : "LZF"));
+      EXPECT_TRUE(contains(message, entry.contains("refuse") ? file : "(lzf)"));
       continue;
     }
     Traffic traffic;
