@@ -74,7 +74,9 @@ def test_a_refused_allocation_costs_only_speed(spillway, emulator, call):
 
 
 def test_a_kernel_that_dies_gives_one_message_and_no_result(spillway, emulator):
-    done = spillway.run(*SMALL, "--quiet", "--out", "run", wrapper=[emulator.program, "--quiet", "--fail", "kernel:12", "--"])
+    done = spillway.run(
+        *SMALL, "--quiet", "--out", "run", wrapper=[emulator.program, "--quiet", "--fail", "kernel:12", "--"]
+    )
     assert done.returncode == 1
     assert done.stderr.count("spillway: error: ") == 1
     assert not Path("run").exists()

@@ -37,7 +37,21 @@ def test_ten_steps_agree_on_ragged_tiles(spillway, loss, name, optimizer_class, 
     options = [f"--{key.replace('_', '-')}={value}" for key, value in settings.items()]
     result = spillway.summary(
         *["train", "--x", "x.npy", "--y", "y.npy", "--model", LAYERS, "--init", "first.safetensors", "--loss", loss],
-        *["--optimizer", name, *options, "--batch", 21, "--epochs", 1, "--shuffle", "none", "--tile", "256", "-o", "run"],
+        *[
+            "--optimizer",
+            name,
+            *options,
+            "--batch",
+            21,
+            "--epochs",
+            1,
+            "--shuffle",
+            "none",
+            "--tile",
+            "256",
+            "-o",
+            "run",
+        ],
     )["result"]
 
     optimizer = optimizer_class(model.parameters(), **settings)

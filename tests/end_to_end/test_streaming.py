@@ -79,7 +79,12 @@ def test_a_signal_stops_the_job_and_leaves_nothing(spillway, images, number):
 
 
 def test_mnist_is_learnt_in_a_third_of_its_size(spillway, shared):
-    files = {"x": "train-images-idx3", "y": "train-labels-idx1", "test-x": "t10k-images-idx3", "test-y": "t10k-labels-idx1"}
+    files = {
+        "x": "train-images-idx3",
+        "y": "train-labels-idx1",
+        "test-x": "t10k-images-idx3",
+        "test-y": "t10k-labels-idx1",
+    }
     data = [f"--{option}={shared}/data/mnist/{name}-ubyte.gz" for option, name in files.items()]
     summary = spillway.summary("train", *data, "--model", "mlp:128,64", "--batch", 64, "--epochs", 5, "--ram", "16MiB")
     assert summary["result"]["test_accuracy"] >= 0.97
