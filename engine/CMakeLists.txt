@@ -1,6 +1,8 @@
-file(GLOB sources CONFIGURE_DEPENDS core/*.cpp memory/*.cpp device/cpu/*.cpp schedule/*.cpp array/*.cpp nn/*.cpp)
-file(GLOB kernels CONFIGURE_DEPENDS array/*.cu nn/*.cu)
-add_library(spillway_engine STATIC ${sources} ${kernels})
+file(GLOB sources CONFIGURE_DEPENDS core/*.cpp memory/*.cpp device/cpu/*.cpp schedule/*.cpp array/*.cpp nn/*.cpp
+     grid/*.cpp)
+add_library(spillway_engine STATIC ${sources})
+spillway_add_kernels(spillway_engine array/*.cu nn/*.cu)
+spillway_add_kernels(spillway_engine EXACT grid/*.cu)
 target_link_libraries(spillway_engine PUBLIC fmt::fmt Threads::Threads PRIVATE system::dnnl OpenMP::OpenMP_CXX)
 
 if(spillway_has_cuda)
@@ -11,5 +13,4 @@ if(spillway_has_cuda)
                               COMPILE_DEFINITIONS SPILLWAY_CUDA_ARCHITECTURES="${spillway_cuda_architectures}")
 else()
   target_sources(spillway_engine PRIVATE device/no_cuda.cpp)
-  set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
 endif()

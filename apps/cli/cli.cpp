@@ -39,6 +39,14 @@ std::vector<Command> make_commands(const Terminal& terminal, const StopFlag& sto
     if (options.prints_answers()) return console.note(summary.substr(0, summary.size() - 1));
     terminal.out << summary;
   };
+  const auto run_simulate = [&](const SimulateOptions& options) {
+    Console console(terminal.err, terminal.err_columns, options.job.quiet);
+    terminal.out << summarize(simulate(options, console, stop), options.job);
+  };
+  const auto run_render = [&](const RenderOptions& options) {
+    Console console(terminal.err, terminal.err_columns, options.job.quiet);
+    terminal.out << summarize(render(options, console, stop), options.job);
+  };
   const auto run_doctor = [&](const DoctorOptions& options) {
     terminal.out << summarize(diagnose(options, stop), options.job);
   };
@@ -48,19 +56,34 @@ std::vector<Command> make_commands(const Terminal& terminal, const StopFlag& sto
                                  run_train),
       make_command<PredictOptions>("predict", "Apply a trained model", "run --x new.h5:images --out labels.csv",
                                    run_predict),
+      make_command<SimulateOptions>("simulate", "Run a weather model on a grid of any size",
+                                    "density-current --grid 512x64 --until 900 --every 60 --out current.nc",
+                                    run_simulate),
+      make_command<RenderOptions>("render", "Draw a field of a NetCDF file", "current.nc:w --out current.gif",
+                                  run_render),
       make_command<DoctorOptions>("doctor", "Show the devices and limits that jobs will have", "--bench", run_doctor)};
+}
+
+CLI::Option* add_option(CLI::App& parser, const Option& option) {
+  if (option.value_name.empty())
+    return parser
+        .add_flag_callback(
+            option.names, [&option] { option.set(""); }, option.help)
+        ->take_last();
+  const auto set_all = [&option](const std::vector<std::string>& values) {
+    std::for_each(values.begin(), values.end(), option.set);
+  };
+  CLI::Option* added =
+      option.repeatable ? parser.add_option_function<std::vector<std::string>>(option.names, set_all, option.help)
+                        : parser.add_option_function<std::string>(option.names, option.set, option.help)->take_last();
+  return added->type_name(option.value_name);
 }
 
 void add_command(CLI::App& app, const Command& command) {
   CLI::App* parser = app.add_subcommand(command.name, command.purpose);
   parser->footer(fmt::format("Example:\n  spillway {} {}", command.name, command.example));
   for (const Option& option : command.table.options()) {
-    CLI::Option* added = option.value_name.empty()
-                             ? parser->add_flag_callback(
-                                   option.names, [&option] { option.set(""); }, option.help)
-                             : parser->add_option_function<std::string>(option.names, option.set, option.help)
-                                   ->type_name(option.value_name);
-    added->group(option.group)->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+    CLI::Option* added = add_option(*parser, option)->group(option.group);
     if (option.required) added->description(option.help + " (required)");
   }
 }

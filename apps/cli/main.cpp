@@ -17,7 +17,9 @@ void stop_on_signals() {
   action.sa_handler = [](int) { stop_flag.request(); };
   action.sa_flags = SA_RESETHAND | SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) sigaction(signal, &action, nullptr);
-  std::signal(SIGXFSZ, SIG_IGN);  // A file that grows too large is then reported as a failed write.
+  action = {};
+  action.sa_handler = SIG_IGN;
+  sigaction(SIGXFSZ, &action, nullptr);  // A file that grows too large is then reported as a failed write.
 }
 
 int terminal_columns() {

@@ -1,5 +1,7 @@
 #include "apps/cli/summaries.h"
 
+#include "datasets/formats/dates.h"
+
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
@@ -78,6 +80,60 @@ std::string summarize(const PredictResult& result, const JobOptions& options) {
   Json json{{"samples", result.samples}, {"samples_per_second", result.samples_per_second}};
   add_metrics(json, "", result.score);
   return as_json("predict", result.job, json);
+}
+
+std::string summarize(const SimulateResult& result, const JobOptions& options) {
+  const double rate = static_cast<double>(result.cells) / result.step_seconds;
+  const uint64_t disk_per_step = result.stepping_disk_bytes / std::max<int64_t>(1, result.steps);
+  if (!options.json) {
+    std::string text =
+        line("Simulation", fmt::format("{} steps of {:.4g} s on {} cells, at {:.1f} million cell-steps/s", result.steps,
+                                       result.dt, result.cells, rate / 1e6));
+    text +=
+        line("Passes", fmt::format("{} steps a pass; {} of disk traffic a step, for a state of {}",
+                                   result.steps_per_pass, format_size(disk_per_step), format_size(result.state_bytes)));
+    text += line("Mass drift", fmt::format("{:.2g}", result.mass_drift));
+    for (const ForecastScore& score : result.verification) {
+      text +=
+          line("Skill", fmt::format("at {}, a height error of {:.1f} m north of 30N, where persistence gives {:.1f} m",
+                                    describe_elapsed(score.lead_seconds), score.error, score.persistence_error));
+    }
+    return text + resource_lines(result.job) +
+           line("Frames", options.out.empty() ? "not saved; --out FILE.nc keeps them"
+                                              : fmt::format("{} in {}", result.frames, options.out));
+  }
+  Json json{{"cells", result.cells},
+            {"steps", result.steps},
+            {"dt", result.dt},
+            {"step_seconds", result.step_seconds},
+            {"cell_steps_per_second", rate},
+            {"mass_drift", result.mass_drift},
+            {"frames", result.frames},
+            {"state_bytes", result.state_bytes},
+            {"steps_per_pass", result.steps_per_pass},
+            {"disk_bytes_per_step", disk_per_step}};
+  for (const ForecastScore& score : result.verification) {
+    json["verification"].push_back({{"lead_hours", score.lead_seconds / 3600},
+                                    {"rmse", score.error},
+                                    {"persistence_rmse", score.persistence_error}});
+  }
+  return as_json("simulate", result.job, json);
+}
+
+std::string summarize(const RenderResult& result, const JobOptions& options) {
+  if (!options.json) {
+    return line("Picture", fmt::format("{}: {} frame{} of {}x{} pixels, with values from {:.4g} to {:.4g}", options.out,
+                                       result.frames, result.frames == 1 ? "" : "s", result.width, result.height,
+                                       result.least, result.greatest)) +
+           resource_lines(result.job);
+  }
+  return as_json("render", result.job,
+                 {{"frames", result.frames},
+                  {"width", result.width},
+                  {"height", result.height},
+                  {"min", result.least},
+                  {"max", result.greatest},
+                  {"colormap", result.colour_map}});
 }
 
 std::string summarize(const Diagnosis& diagnosis, const JobOptions& options) {

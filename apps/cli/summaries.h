@@ -2,13 +2,17 @@
 #pragma once
 
 #include "apps/doctor/doctor.h"
+#include "apps/render/render.h"
 #include "apps/train/predict.h"
 #include "apps/train/train.h"
+#include "apps/weather/simulate.h"
 
 namespace spillway {
 
 std::string summarize(const TrainResult& result, const JobOptions& options);
 std::string summarize(const PredictResult& result, const JobOptions& options);
+std::string summarize(const SimulateResult& result, const JobOptions& options);
+std::string summarize(const RenderResult& result, const JobOptions& options);
 std::string summarize(const Diagnosis& diagnosis, const JobOptions& options);
 
 }  // namespace spillway

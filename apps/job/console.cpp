@@ -29,16 +29,16 @@ void Console::begin_progress() {
   began_ = last_shown_ = Clock::now();
 }
 
-void Console::show_progress(int64_t samples_done, int64_t samples, const std::function<std::string()>& detail) {
+void Console::show_progress(int64_t done, int64_t total, const char* unit, const std::function<std::string()>& detail) {
   if (quiet_) return;
   const std::lock_guard lock(mutex_);
   if (seconds_since(last_shown_) < (columns_ > 0 ? kSecondsBetweenBars : kSecondsBetweenLines)) return;
   last_shown_ = Clock::now();
   const double elapsed = seconds_since(began_);
-  const double share = static_cast<double>(samples_done) / static_cast<double>(samples);
-  const std::string status =
-      fmt::format("{:3.0f}%  {:.0f} samples/s  {} left  {}", 100 * share, static_cast<double>(samples_done) / elapsed,
-                  format_duration(elapsed / share - elapsed), detail());
+  const double share = static_cast<double>(done) / static_cast<double>(total);
+  const double rate = static_cast<double>(done) / elapsed;
+  const std::string status = fmt::format("{:3.0f}%  {:.{}f} {}/s  {} left  {}", 100 * share, rate, rate < 100 ? 2 : 0,
+                                         unit, format_duration(elapsed / share - elapsed), detail());
   if (columns_ == 0) {
     stream_ << status + "\n" << std::flush;
     return;

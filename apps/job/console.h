@@ -24,7 +24,7 @@ class Console {
   void begin_progress();
 
   /// Redraws the bar on a terminal, and elsewhere prints a line now and then. `detail` is called only then.
-  void show_progress(int64_t samples_done, int64_t samples, const std::function<std::string()>& detail);
+  void show_progress(int64_t done, int64_t total, const char* unit, const std::function<std::string()>& detail);
   void end_progress();
 
  private:

@@ -65,6 +65,10 @@ Job::Job(const JobOptions& options, Console& console, const StopFlag& stop)
 }
 
 void Job::require_free(const fs::path& path, const std::vector<std::string>& inputs) const {
+  require_free_output(path, inputs, options_.force);
+}
+
+void require_free_output(const fs::path& path, const std::vector<std::string>& inputs, bool force) {
   std::error_code ignored;
   for (const std::string& input : inputs) {
     if (!fs::equivalent(path, ArrayName(input).path, ignored)) continue;
@@ -73,7 +77,7 @@ void Job::require_free(const fs::path& path, const std::vector<std::string>& inp
   if (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored)) {
     throw InputError(fmt::format("{} exists and is not a plain file; name a file to write", path.string()));
   }
-  if (fs::exists(path, ignored) && !options_.force) {
+  if (fs::exists(path, ignored) && !force) {
     throw InputError(fmt::format("{} exists; add --force to replace it, or choose another name", path.string()));
   }
   require_writable(path);
@@ -105,10 +109,13 @@ void Job::run(Workload& workload) {
   if (trace_) trace_->commit();
 }
 
-Footprint Job::rehearse(Workload& workload) {
+Footprint Job::rehearse(Workload& workload, size_t vram) {
+  const size_t burst = workload.adapt(*device_, {host_.ram.available(), vram});
   Rehearsal rehearsal(*device_);
   workload.rehearse(rehearsal);
-  return rehearsal.footprint();
+  Footprint footprint = rehearsal.footprint();
+  footprint.burst = burst;
+  return footprint;
 }
 
 void Job::start_on_gpu(Workload& workload) {
@@ -116,7 +123,7 @@ void Job::start_on_gpu(Workload& workload) {
   const Gpu& gpu = *device_->gpu();
   const size_t budget = vram_.emplace(vram_budget(gpu.info(), options_.vram), "--vram").limit();
   const size_t vram = left_over(budget, gpu.library_bytes());
-  const Footprint footprint = rehearse(workload);
+  const Footprint footprint = rehearse(workload, vram);
   const PlacementChoice choice =
       choose_placement(gpu.info(), options_.gpu_memory, footprint, {host_.ram.limit(), vram});
   placement_ = choice.placement;
@@ -141,7 +148,7 @@ void Job::start_on_cpu(Workload& workload, const std::string& reason) {
   vram_.reset();
   device_ = open_cpu(host_.threads);
   placement_ = Placement::host;
-  start_engine(workload, rehearse(workload), 0);
+  start_engine(workload, rehearse(workload, 0), 0);
   console_.note(fmt::format("device: cpu ({} thread{}, {}), budget {} of RAM{}", host_.threads,
                             host_.threads > 1 ? "s" : "", cpu_vector_name(), format_size(host_.ram.limit()),
                             reason.empty() ? "" : "; no GPU: " + reason));

@@ -13,13 +13,17 @@ class Workload {
  public:
   virtual ~Workload() = default;
 
+  /// Is told the budgets before each rehearsal, where its answer does not depend on how it cuts its work. Returns
+  /// the `burst` of its footprint.
+  virtual size_t adapt(Device& /*device*/, Allowance /*allowance*/) { return 0; }
+
   /// Submits the largest task of every kind, with as many tiles alive as there will be. Nothing runs.
   virtual void rehearse(TaskQueue& queue) = 0;
 
-  virtual size_t least_ram_to_prepare() const = 0;
+  virtual size_t least_ram_to_prepare() const { return 0; }
 
   /// Gets the inputs ready, keeping up to `spare_ram` for them.
-  virtual void prepare(size_t spare_ram) = 0;
+  virtual void prepare(size_t /*spare_ram*/) {}
 
   virtual void submit(TaskQueue& queue) = 0;
 
@@ -49,6 +53,9 @@ struct JobSummary {
 /// What the user asked for, unless that is more than the process can have.
 size_t ram_budget(const Machine& machine, std::optional<Size> asked);
 
+/// Throws `InputError` if a result at `path` would be lost, or would replace one of `inputs`.
+void require_free_output(const std::filesystem::path& path, const std::vector<std::string>& inputs, bool force);
+
 /// Gives a workload a device and budgets, refuses it if it cannot fit, and runs it.
 class Job {
  public:
@@ -57,8 +64,8 @@ class Job {
   const JobOptions& options() const { return options_; }
   Console& console() { return console_; }
   Host& host() { return host_; }
+  const Machine& machine() const { return machine_; }
 
-  /// Throws `InputError` if a result at `path` would be lost, or would replace one of the job's `inputs`.
   void require_free(const std::filesystem::path& path, const std::vector<std::string>& inputs) const;
 
   void run(Workload& workload);
@@ -71,7 +78,7 @@ class Job {
  private:
   void start_on_gpu(Workload& workload);
   void start_on_cpu(Workload& workload, const std::string& reason);
-  Footprint rehearse(Workload& workload);
+  Footprint rehearse(Workload& workload, size_t vram);
   void require_ram(const Workload& workload, const Footprint& footprint) const;
   void start_engine(Workload& workload, const Footprint& footprint, size_t vram);
 

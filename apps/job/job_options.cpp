@@ -35,6 +35,12 @@ void JobOptions::declare_resources(OptionTable& table) {
   table.whole("--threads", threads, {"from 1 to 1024", 1, 1024}, "CPU threads (default: all that may be used)");
 }
 
+void JobOptions::declare_reporting(OptionTable& table) {
+  table.flag("--force", force, "Replace an existing result");
+  table.flag("--json", json, "Print the summary as JSON");
+  table.flag("--quiet,-q", quiet, "Show no progress");
+}
+
 void JobOptions::declare(OptionTable& table, const std::string& out_help) {
   declare_resources(table);
   table.add("--tile", "SIZE", "The size of a tile (default: from the device and the model)",
@@ -42,9 +48,7 @@ void JobOptions::declare(OptionTable& table, const std::string& out_help) {
   table.whole("--seed", seed, kNotNegative, "Decides all random numbers (default: 0)");
   table.begin_group("Output");
   table.text("--out,-o,--output", "PATH", out, out_help);
-  table.flag("--force", force, "Replace an existing result");
-  table.flag("--json", json, "Print the summary as JSON");
-  table.flag("--quiet,-q", quiet, "Show no progress");
+  declare_reporting(table);
   table.text("--trace", "FILE", trace, "Write a timeline that Perfetto opens");
 }
 

@@ -32,6 +32,8 @@ struct JobOptions {
   /// The options that say where and within what a job runs.
   void declare_resources(OptionTable& table);
 
+  /// `--force`, `--json` and `--quiet`.
+  void declare_reporting(OptionTable& table);
   /// All of them. `out_help` says what `--out` is to this job.
   void declare(OptionTable& table, const std::string& out_help);
 };

@@ -1,6 +1,9 @@
 #include "apps/job/option_table.h"
 
 #include <fmt/format.h>
+#include <glob.h>
+#include <filesystem>
+#include <sstream>
 
 #include <algorithm>
 #include <cctype>
@@ -22,6 +25,15 @@ Number parse_number(const std::string& text, Bounds bounds, const char* kind) {
 }
 
 }  // namespace
+
+std::vector<std::string> split_list(const std::string& text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream stream(text);
+  for (std::string part; std::getline(stream >> std::ws, part, separator);) {
+    parts.push_back(part.substr(0, part.find_last_not_of(" \t\r\n") + 1));
+  }
+  return parts;
+}
 
 double parse_real(const std::string& text, Bounds bounds) { return parse_number<double>(text, bounds, "a number"); }
 
@@ -65,6 +77,24 @@ void OptionTable::flag(std::string names, bool& target, std::string help) {
 
 void OptionTable::size(std::string names, std::optional<Size>& target, std::string help) {
   add(std::move(names), "SIZE", std::move(help), [&target](const std::string& text) { target = parse_size(text); });
+}
+
+void OptionTable::duration(std::string names, std::optional<double>& seconds, std::string help) {
+  add(std::move(names), "DURATION", std::move(help),
+      [&seconds](const std::string& text) { seconds = parse_duration(text); });
+}
+
+void OptionTable::files(std::string names, std::vector<std::string>& target, std::string help) {
+  add(std::move(names), "FILE", std::move(help), [&target](const std::string& text) {
+    if (std::error_code ignored; std::filesystem::exists(text, ignored)) return target.push_back(text);
+    for (const std::string& pattern : split_list(text)) {
+      glob_t found{};
+      if (glob(pattern.c_str(), GLOB_NOCHECK, nullptr, &found) == 0) {
+        target.insert(target.end(), found.gl_pathv, found.gl_pathv + found.gl_pathc);
+      }
+      globfree(&found);
+    }
+  }).repeatable = true;
 }
 
 void OptionTable::real(std::string names, std::optional<double>& target, Bounds bounds, std::string help) {

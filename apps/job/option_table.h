@@ -19,6 +19,8 @@ struct Option {
   bool required = false;
   std::function<void(const std::string&)> set;  ///< Throws `InputError`.
 
+  bool repeatable = false;  ///< `set` is called for each of several values.
+
   std::string name() const { return names.substr(0, names.find(',')); }
 };
 
@@ -34,6 +36,10 @@ inline constexpr Bounds kNotNegative{"0 or more", 0};
 inline constexpr Bounds kPositive{"more than 0", std::numeric_limits<double>::min()};
 inline constexpr Bounds kFraction{"at least 0 and less than 1", 0, 1 - 1e-9};
 
+inline constexpr Bounds kAnyNumber{"finite", -std::numeric_limits<float>::max()};
+
+/// The parts between separators, without the spaces round them.
+std::vector<std::string> split_list(const std::string& text, char separator = ',');
 double parse_real(const std::string& text, Bounds bounds);
 int64_t parse_whole(const std::string& text, Bounds bounds);
 
@@ -52,20 +58,23 @@ class OptionTable {
   Option& text(std::string names, std::string value_name, std::string& target, std::string help);
   void flag(std::string names, bool& target, std::string help);
   void size(std::string names, std::optional<Size>& target, std::string help);
+  void duration(std::string names, std::optional<double>& seconds, std::string help);
+  /// Takes several files, a list with commas, or a pattern that the shell did not expand.
+  void files(std::string names, std::vector<std::string>& target, std::string help);
   void real(std::string names, std::optional<double>& target, Bounds bounds, std::string help);
 
   template <class Target>
-  void whole(std::string names, Target& target, Bounds bounds, std::string help) {
-    add(std::move(names), "N", std::move(help),
-        [&target, bounds](const std::string& text) { target = parse_whole(text, bounds); });
+  void whole(const std::string& names, Target& target, Bounds bounds, const std::string& help) {
+    add(names, "N", help, [&target, bounds](const std::string& text) { target = parse_whole(text, bounds); });
   }
 
   /// `choices` are in the order of `Enum`.
   template <class Enum, class Target>
-  void choice(std::string names, Target& target, const std::vector<std::string>& choices, std::string help) {
+  void choice(const std::string& names, Target& target, const std::vector<std::string>& choices,
+              const std::string& help) {
     std::string value_name;
     for (const std::string& word : choices) value_name += (value_name.empty() ? "" : "|") + word;
-    add(std::move(names), value_name, std::move(help),
+    add(names, value_name, help,
         [&target, choices](const std::string& text) { target = static_cast<Enum>(parse_choice(text, choices)); });
   }
 

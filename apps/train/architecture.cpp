@@ -21,15 +21,6 @@ constexpr Bounds kWidths{"from 1 to 16777216", 1, 1 << 24};
 /// In the order of `Layer::Kind`.
 std::vector<std::string> layer_names() { return {"flatten", "linear", "relu", "gelu", "tanh", "sigmoid", "dropout"}; }
 
-std::vector<std::string> split_at_commas(const std::string& text) {
-  std::vector<std::string> parts;
-  std::istringstream stream(text);
-  for (std::string part; std::getline(stream >> std::ws, part, ',');) {
-    parts.push_back(part.substr(0, part.find_last_not_of(" \t\r\n") + 1));
-  }
-  return parts;
-}
-
 Layer parse_layer(const std::string& text) {
   std::istringstream words(text);
   std::string name;
@@ -63,7 +54,7 @@ Architecture::Architecture(const std::string& text) {
                     text));
   }
   if (is_mlp) layers_.push_back({Kind::flatten});
-  for (const std::string& part : split_at_commas(is_mlp ? lower.substr(kMlp.size()) : lower)) {
+  for (const std::string& part : split_list(is_mlp ? lower.substr(kMlp.size()) : lower)) {
     try {
       layers_.push_back(is_mlp ? Layer{.kind = Kind::linear, .width = parse_whole(part, kWidths)} : parse_layer(part));
     } catch (const InputError& error) {

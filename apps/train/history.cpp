@@ -30,7 +30,7 @@ void History::finish_step(int64_t rows, bool ends_epoch) {
   ++steps_;
   samples_ += rows;
   epoch_seconds_ += seconds;
-  job_.console().show_progress(samples_, length_.samples, [this] {
+  job_.console().show_progress(samples_, length_.samples, "samples", [this] {
     return fmt::format("loss {:.4g}  {}", recent_loss_.load(), job_.describe_memory());
   });
   if (!ends_epoch) return;

@@ -75,8 +75,7 @@ class PredictionRun final : public Workload {
       for (int64_t column = 0; column < answers.columns().count(); ++column) {
         accesses.push_back({answers.read({band, column}).tile, Mode::read});
       }
-      const Operand<std::byte> turn = in_order.turn();
-      accesses.push_back({turn.tile, turn.mode});
+      accesses.push_back(in_order.turn().access());
       const auto write = [this, rows = answers.rows()[band].count,
                           columns = answers.columns()](const TaskContext& task) { write_band(task, rows, columns); };
       answers.queue().submit(std::make_unique<Task>(Task{"write answers", TaskKind::host, std::move(accesses), write}));
@@ -100,7 +99,8 @@ class PredictionRun final : public Workload {
     }
     ended_ = Clock::now();
     if (options_.prints_answers()) return;
-    job_.console().show_progress(rows_written_, feed_.geometry.rows, [this] { return job_.describe_memory(); });
+    job_.console().show_progress(rows_written_, feed_.geometry.rows, "samples",
+                                 [this] { return job_.describe_memory(); });
   }
 
   Job& job_;

@@ -54,10 +54,11 @@ TargetFacts examine_targets(ArrayReader& targets, Host& host) {
   TargetFacts facts{targets.info()};
   std::vector<bool> seen;
   scan_values(targets, host, [&](int64_t row, std::span<const double> values) {
+    if (row == 0) facts.least = facts.greatest = {values[0], 0};
     double sum = 0;
     for (const double value : values) {
-      if (facts.least.row < 0 || value < facts.least.value) facts.least = {value, row};
-      if (facts.greatest.row < 0 || value > facts.greatest.value) facts.greatest = {value, row};
+      if (value < facts.least.value) facts.least = {value, row};
+      if (value > facts.greatest.value) facts.greatest = {value, row};
       sum += value;
       if (value != std::floor(value) && !facts.fractional) facts.fractional = {value, row};
       if (facts.fractional || value < 0 || value >= kMostClasses) continue;

@@ -28,17 +28,14 @@ ElementType element_type_of(hid_t type, const std::string& label) {
   const H5T_class_t kind = H5Tget_class(type);
   if (kind == H5T_STRING) refuse_elements(label, "strings");
   if (kind == H5T_COMPOUND) refuse_elements(label, "a compound type (records or complex numbers)");
-  if (kind == H5T_INTEGER) {
-    const bool is_signed = H5Tget_sign(type) == H5T_SGN_2;
-    if (bytes == 1) return is_signed ? ElementType::i8 : ElementType::u8;
-    if (bytes == 2) return is_signed ? ElementType::i16 : ElementType::u16;
-    if (bytes == 4) return is_signed ? ElementType::i32 : ElementType::u32;
-    if (bytes == 8) return is_signed ? ElementType::i64 : ElementType::u64;
+  using enum ElementType;
+  for (const auto& [with_sign, without] : {std::pair(i8, u8), {i16, u16}, {i32, u32}, {i64, u64}}) {
+    if (kind == H5T_INTEGER && bytes == size_of(without)) return H5Tget_sign(type) == H5T_SGN_2 ? with_sign : without;
   }
   if (kind == H5T_FLOAT) {
-    if (bytes == 2) return H5Tget_ebias(type) == 15 ? ElementType::f16 : ElementType::bf16;
-    if (bytes == 4) return ElementType::f32;
-    if (bytes == 8) return ElementType::f64;
+    if (bytes == 2) return H5Tget_ebias(type) == 15 ? f16 : bf16;
+    if (bytes == 4) return f32;
+    if (bytes == 8) return f64;
   }
   refuse_elements(label, "elements that are not plain numbers");
 }

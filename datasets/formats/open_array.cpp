@@ -24,7 +24,15 @@ std::string first_bytes(const std::shared_ptr<File>& file) {
   return file_bytes(file)->read_text(0, std::min<uint64_t>(file->size(), 256));
 }
 
-[[noreturn]] void refuse_unknown(const std::string& path, std::string_view start) {
+std::string shell_word(const std::string& text) {
+  if (text.find_first_of(" \t'\"\\$`&|;<>()*?[]{}#~!") == std::string::npos) return text;
+  std::string quoted = "'";
+  for (const char letter : text) quoted += letter == '\'' ? std::string_view(R"('\'')") : std::string_view(&letter, 1);
+  return quoted + "'";
+}
+
+/// Returns if the file is none of the things that are often mistaken for data.
+void refuse_lookalike(const std::string& path, std::string_view start) {
   const auto refuse = [&](std::string_view what) { throw InputError(fmt::format("{} {}", path, what)); };
   if (start.empty()) refuse("is empty; copy, download or save it again");
   if (start.starts_with("version https://git-lfs")) refuse("is a Git LFS pointer; fetch the data with 'git lfs pull'");
@@ -34,7 +42,11 @@ std::string first_bytes(const std::shared_ptr<File>& file) {
   if (start.starts_with("MATLAB 5.0")) refuse("is an older MAT-file; save it in MATLAB with save(..., '-v7.3')");
   if (start.starts_with('\x80'))
     refuse("is a Python pickle; load it in Python and save the arrays as npy or safetensors");
-  throw InputError(path + " is not HDF5, npy, npz, IDX or safetensors; save the array in one of those formats");
+  if (start.starts_with("GRIB")) {
+    refuse(
+        fmt::format("is GRIB; convert it with ecCodes (Debian's libeccodes-tools): grib_to_netcdf -D NC_FLOAT -o {} {}",
+                    shell_word(std::filesystem::path(path).stem().string() + ".nc"), shell_word(path)));
+  }
 }
 
 std::shared_ptr<ArrayReader> pick(ArrayFile& file, const ArrayName& wanted) {
@@ -90,7 +102,12 @@ std::shared_ptr<ArrayReader> open_array(const std::string& text, Traffic& traffi
   }
   if (start.starts_with(kZipMagic)) return pick(*open_npz(file), wanted);
   if (looks_like_hdf5(*file)) return pick(*open_hdf5(file), wanted);
-  refuse_unknown(wanted.path, start);
+  refuse_format(file, "HDF5, npy, npz, IDX or safetensors");
+}
+
+void refuse_format(const std::shared_ptr<File>& file, std::string_view wanted_formats) {
+  refuse_lookalike(file->label(), first_bytes(file));
+  throw InputError(fmt::format("{} is not {}; save the data in such a file", file->label(), wanted_formats));
 }
 
 SafetensorsFile open_weights(const std::string& path, Traffic& traffic) {
@@ -103,7 +120,7 @@ SafetensorsFile open_weights(const std::string& path, Traffic& traffic) {
                     "safetensors.torch as s; s.save_file(torch.load('{0}'), 'weights.safetensors')\"",
                     path));
   }
-  if (start.empty() || start.starts_with("version ") || start.starts_with('<')) refuse_unknown(path, start);
+  refuse_lookalike(path, start);
   throw InputError(path + " is not safetensors; save the weights with safetensors.torch.save_file");
 }
 

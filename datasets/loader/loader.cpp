@@ -74,8 +74,8 @@ void Loader::fill_next_window() {
   if (next_window_ == feed_->geometry.windows) throw std::logic_error("a pass was asked for more rows than it has");
   const WindowFill fill{feed_, WindowOrder(feed_->geometry, next_window_++, random_), pack_rows_};
   const Tile workspace(queue_, fill.workspace_bytes());
-  const Operand<std::byte> turn = turnstile_.turn();  // Later windows must not take the disk from this one.
-  std::vector<Access> accesses{{turn.tile, turn.mode}, {workspace.id(), Mode::overwrite}};
+  // In turn, since later windows must not take the disk from this one.
+  std::vector<Access> accesses{turnstile_.turn().access(), {workspace.id(), Mode::overwrite}};
 
   // Sized as if every block were whole, so that the first window is the largest under any seed.
   const Tiling packs{fill.order.blocks() * feed_->geometry.block_rows, pack_rows_};

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <charconv>
@@ -11,14 +12,51 @@
 
 namespace spillway {
 
-Size parse_size(std::string_view text) {
-  const auto refusal = [&] {
-    return InputError(fmt::format("'{}' is not a size; write it like 512M, 1.5GiB or 50%", text));
-  };
+namespace {
+
+std::string lower_without_spaces(std::string_view text) {
   std::string compact;
   for (const unsigned char letter : text) {
     if (!std::isspace(letter)) compact += static_cast<char>(std::tolower(letter));
   }
+  return compact;
+}
+
+/// What a number counts, given the text that follows it; 0 if that makes no sense.
+double seconds_per(std::string_view unit) {
+  if (unit == "-") return 86400;
+  if (unit.size() > 2 && unit.ends_with('s')) unit.remove_suffix(1);
+  if (unit.empty() || unit == "s" || unit == "sec" || unit == "second") return 1;
+  if (unit == "m" || unit == "min" || unit == "minute") return 60;
+  if (unit == "h" || unit == "hr" || unit == "hour") return 3600;
+  return unit == "d" || unit == "day" ? 86400 : 0;
+}
+
+}  // namespace
+
+double parse_duration(std::string_view text) {
+  const std::string compact = lower_without_spaces(text);
+  auto colons = std::count(compact.begin(), compact.end(), ':');
+  bool understood = !compact.empty() && (colons == 2 || (colons == 0 && !compact.ends_with('-')));
+  double seconds = 0;
+  for (std::string_view rest = compact; understood && !rest.empty();) {
+    double number = -1;
+    rest.remove_prefix(std::from_chars(rest.data(), rest.data() + rest.size(), number).ptr - rest.data());
+    const std::string_view unit = rest.substr(0, rest.find_first_of("0123456789."));
+    rest.remove_prefix(unit.size());
+    const double scale = unit == ":" ? std::pow(60, colons--) : seconds_per(unit);
+    understood = number >= 0 && scale > 0 && (unit != "-" || colons == 2);
+    seconds += number * scale;
+  }
+  if (understood && seconds < 1e15) return seconds;
+  throw InputError(fmt::format("'{}' is not a duration; write it like 90s, 15min, 6h, 5d or 01:30:00", text));
+}
+
+Size parse_size(std::string_view text) {
+  const auto refusal = [&] {
+    return InputError(fmt::format("'{}' is not a size; write it like 512M, 1.5GiB or 50%", text));
+  };
+  const std::string compact = lower_without_spaces(text);
   double number = 0;
   const auto [end, status] = std::from_chars(compact.data(), compact.data() + compact.size(), number);
   if (status != std::errc() || !(number > 0)) throw refusal();

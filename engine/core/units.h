@@ -43,6 +43,9 @@ std::string format_size(size_t bytes);
 /// A spelling that `parse_size` reads as at least `bytes`, for advice such as "use --ram 13MiB".
 std::string format_size_option(size_t bytes);
 
+/// Reads "90s", "15min", "6h", "5d", "HH:MM:SS", "D-HH:MM:SS" or a number of seconds.
+double parse_duration(std::string_view text);
+
 /// "0.42 s", "3:07" or "2:15:00"
 std::string format_duration(double seconds);
 

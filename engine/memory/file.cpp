@@ -150,11 +150,21 @@ void File::write_all(uint64_t offset, ConstBytes data, bool direct) {
     }
   }
   traffic_.disk_written += data.size();
-  if (unflushed_ > kMostCached) {  // Dirty pages count against a cgroup, and cannot be dropped.
-    unflushed_ = 0;
-    if (fdatasync(descriptor_) != 0) fail_write();
-    drop_cached_pages();
-  }
+  limit_cached_writes();
+}
+
+void File::count_cached_write(size_t bytes) {
+  traffic_.disk_written += bytes;
+  unflushed_ += bytes;
+  limit_cached_writes();
+}
+
+/// Dirty pages count against a cgroup, and cannot be dropped.
+void File::limit_cached_writes() {
+  if (unflushed_ <= kMostCached) return;
+  unflushed_ = 0;
+  if (fdatasync(descriptor_) != 0) fail_write();
+  drop_cached_pages();
 }
 
 void File::write(uint64_t offset, ConstBytes data) { write_all(offset, data, false); }

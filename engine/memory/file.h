@@ -41,6 +41,9 @@ class File {
   /// Counts bytes that a library read from this file, and drops its cached pages now and then.
   void count_cached_read(size_t bytes) const;
 
+  /// The same for bytes that a library wrote, which are flushed first.
+  void count_cached_write(size_t bytes);
+
   /// Direct I/O. The offset, address and length are multiples of `kPageBytes`.
   void read_pages(uint64_t offset, Bytes out) const;
   void write_pages(uint64_t offset, ConstBytes data);
@@ -58,6 +61,7 @@ class File {
   void open_direct(int flags);
   void drop_cached_pages() const;
   void limit_cached_reads(size_t bytes) const;
+  void limit_cached_writes();
   size_t read_some(uint64_t offset, Bytes out, bool direct) const;
   void write_all(uint64_t offset, ConstBytes data, bool direct);
   [[noreturn]] void fail_short() const;

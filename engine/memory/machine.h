@@ -29,6 +29,7 @@ struct Machine {
   int threads = 1;
   std::string threads_source;
   std::string processor;
+  size_t cache_bytes = 0;  ///< The largest cache of a core, which it may share; 0 if unknown.
   bool wsl = false;
 
   size_t usable_memory() const { return memory_limits.front().bytes; }

@@ -20,6 +20,9 @@ class OutputFile {
   ~OutputFile();
 
   File& file() { return *file_; }
+  std::string label() const { return path_; }
+  /// For a library that writes by name. It must close the file before `commit`.
+  const std::filesystem::path& temporary_path() const { return temporary_; }
 
   /// Adds to what earlier calls appended, through a small buffer.
   void append(std::string_view text);

@@ -13,9 +13,10 @@ struct Load {
   size_t least;
   size_t live;
   size_t grain;
+  size_t burst = 0;
 
-  /// Enough to fetch for the task after next while one runs.
-  size_t room() const { return std::max(2 * least, 8 * kMiB); }
+  /// At least enough to fetch for the task after next while one runs.
+  size_t room() const { return std::max({2 * least, 8 * kMiB, burst}); }
 
   /// The eighth is for holes between tiles of different sizes.
   size_t ample() const { return round_up(std::max(live, least) + live / 8 + room(), grain); }
@@ -33,7 +34,7 @@ Load pool_load(const Footprint& footprint, Placement placement) {
   const bool managed = placement == Placement::managed_pool;
   const Footprint::Demand& demand = managed ? footprint.in_blocks : footprint.in_pages;
   const size_t grain = managed ? kManagedBlockBytes : kPageBytes;
-  return {round_up(std::max(demand.kernel, grain), grain), demand.live, grain};
+  return {round_up(std::max(demand.kernel, grain), grain), demand.live, grain, footprint.burst};
 }
 
 /// `in_pool` bytes of tiles can stay in the GPU's pool.
@@ -41,7 +42,7 @@ Load host_load(const Footprint& footprint, Placement placement, size_t in_pool) 
   const size_t largest = placement == Placement::host ? footprint.in_pages.kernel : footprint.tile;
   const size_t least = std::max({largest, footprint.host_task, kPageBytes});
   const size_t live = footprint.in_pages.live;
-  return {least, std::min(live, left_over(live, in_pool) + least), kPageBytes};
+  return {least, std::min(live, left_over(live, in_pool) + least), kPageBytes, footprint.burst};
 }
 
 size_t kept_in(const TierSize& pool) { return pool.capacity - pool.headroom; }
@@ -91,7 +92,7 @@ Layout lay_out(const Footprint& footprint, Placement placement, Allowance allowa
   tiers.pool = pool.fit(for_pool);
   layout.least_pool = pool.least;
   if (placement == Placement::managed_pool) {
-    const Load card{least.vram, std::max(least.vram, tiers.pool.capacity), kManagedBlockBytes};
+    const Load card{least.vram, std::max(least.vram, tiers.pool.capacity), kManagedBlockBytes, footprint.burst};
     tiers.card = card.fit(allowance.vram);
   }
 

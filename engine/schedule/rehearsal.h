@@ -17,6 +17,7 @@ struct Footprint {
   size_t kernel_on_card = 0;  ///< The most managed blocks that a compute task could touch.
   size_t host_task = 0;       ///< The largest host task.
   size_t tile = 0;            ///< The largest tile.
+  size_t burst = 0;           ///< What the workload moves at a stretch, and so wants room for beside its live tiles.
 };
 
 /// A queue that runs nothing, and measures what it is given. Showing it each kind of task that a job will submit

@@ -16,6 +16,7 @@ struct Operand {
   int64_t stride = 0;
   int64_t first = 0;  ///< Elements from the start of the tile.
 
+  Access access() const { return {tile, mode}; }
   /// The rectangle that begins further in.
   Operand from(int64_t row, int64_t column = 0) const { return {tile, mode, stride, first + row * stride + column}; }
 
@@ -64,7 +65,7 @@ class TaskQueue {
     auto bound = [body = std::move(body), operands...](const TaskContext& context) {
       body(context.device, View<T>{context.tile<T>(kIndex) + operands.first, operands.stride}...);
     };
-    submit(std::make_unique<Task>(Task{name, kind, {Access{operands.tile, operands.mode}...}, std::move(bound)}));
+    submit(std::make_unique<Task>(Task{name, kind, {operands.access()...}, std::move(bound)}));
   }
 };
 

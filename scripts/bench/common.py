@@ -26,6 +26,10 @@ class Run:
     seconds: float
     peak_rss: int
 
+    @property
+    def cell_rate(self) -> float:
+        return float(self.result["cell_steps_per_second"])
+
 
 @dataclass(frozen=True)
 class Spillway:
@@ -33,9 +37,15 @@ class Spillway:
     device: str = "cpu"
 
     def train(self, *options: object) -> Run:
+        return self._run("train", options)
+
+    def simulate(self, *options: object) -> Run:
+        return self._run("simulate", options)
+
+    def _run(self, job: str, options: Sequence[object]) -> Run:
         # GNU time stands between, since a child's peak RSS would otherwise start from this process's.
         with tempfile.NamedTemporaryFile("r") as rss:
-            command = ["time", "-f", "%M", "-o", rss.name, self.binary, "train", "--device", self.device, "--json"]
+            command = ["time", "-f", "%M", "-o", rss.name, self.binary, job, "--device", self.device, "--json"]
             output = subprocess.check_output([*map(str, command), "--quiet", *map(str, options)])
             summary = json.loads(output)
             return Run(summary["result"], summary["memory"], summary["seconds"], int(rss.read()) * 1024)
@@ -79,8 +89,12 @@ class Targets:
 def make_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("mnist", type=lambda text: Mnist(Path(text)), help="a folder with MNIST's gzipped IDX files")
-    parser.add_argument("--spillway", type=Path, default=ROOT / "build/bin/spillway", help="the program to measure")
+    add_program_option(parser)
     return parser
+
+
+def add_program_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--spillway", type=Path, default=ROOT / "build/bin/spillway", help="the program to measure")
 
 
 def with_range(values: Sequence[float], form: str) -> str:

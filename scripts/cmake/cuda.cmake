@@ -1,3 +1,19 @@
+# Adds .cu files to a target. Without CUDA they are C++. With EXACT, no multiply and add are fused, so that every
+# vector lane and both devices give the same bits.
+function(spillway_add_kernels target)
+  cmake_parse_arguments(PARSE_ARGV 1 given "EXACT" "" "")
+  file(GLOB kernels CONFIGURE_DEPENDS ${given_UNPARSED_ARGUMENTS})
+  target_sources(${target} PRIVATE ${kernels})
+  set(exact_options --fmad=false -Xcompiler=-ffp-contract=off)
+  if(NOT spillway_has_cuda)
+    set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
+    set(exact_options -ffp-contract=off)
+  endif()
+  if(given_EXACT)
+    set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "${exact_options}")
+  endif()
+endfunction()
+
 # Sets spillway_has_cuda, and enables the CUDA language where it is true.
 set(spillway_has_cuda OFF)
 if(NOT SPILLWAY_CUDA STREQUAL "OFF")

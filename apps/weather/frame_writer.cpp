@@ -1,0 +1,96 @@
+#include "apps/weather/frame_writer.h"
+
+#include <fmt/format.h>
+
+#include "apps/job/option_table.h"
+#include "datasets/formats/dates.h"
+
+namespace spillway {
+namespace {
+
+/// A chunk is whole planes, so that a slab is written in long runs, and does not depend on the budget.
+Shape choose_chunk(const Model& model) {
+  constexpr size_t kChunkBytes = 256 * kKiB;
+  constexpr int64_t kMostChunkCells = int64_t{1} << 27;  // HDF5 allows 4 GiB.
+  const Grid& grid = model.grid();
+  const bool rows_come_first = model.facts().dimensions[0].axis == Axis::rows;
+  // Part of such a chunk would be a short run for each row.
+  const size_t bytes = rows_come_first ? kChunkBytes / 16 : kChunkBytes;
+  const auto planes = static_cast<int64_t>(bytes / (grid.rows.cells * grid.columns.cells * size_of(grid.type)));
+  const std::array lengths{grid.columns.cells, std::min(grid.rows.cells, kMostChunkCells / grid.columns.cells),
+                           std::clamp<int64_t>(planes, 1, grid.planes.cells)};
+  Shape chunk;
+  for (const auto& dimension : model.facts().dimensions) chunk.push_back(lengths[static_cast<size_t>(dimension.axis)]);
+  return chunk;
+}
+
+FrameLayout layout_of(const Model& model, const std::vector<size_t>& outputs) {
+  const ModelFacts& facts = model.facts();
+  FrameLayout layout{{},
+                     {},
+                     model.grid().type,
+                     choose_chunk(model),
+                     "seconds since " + (facts.origin ? format_date(*facts.origin) : "2000-01-01 00:00:00"),
+                     facts.attributes};
+  for (const auto& dimension : facts.dimensions) layout.coordinates.push_back(dimension.coordinate);
+  for (const size_t output : outputs) layout.fields.push_back(facts.outputs[output]);
+  layout.attributes.texts["title"] = facts.title;
+  layout.attributes.texts["source"] = "Spillway";
+  layout.attributes.texts[kTimeOriginAttribute] = facts.origin ? "analysis" : "arbitrary";
+  return layout;
+}
+
+}  // namespace
+
+FrameWriter::FrameWriter(const std::filesystem::path& path, const Model& model, std::vector<size_t> outputs,
+                         Traffic& traffic)
+    : model_(model), outputs_(std::move(outputs)), file_(path, layout_of(model, outputs_), traffic) {}
+
+void FrameWriter::submit(const SlabLook& slab, int64_t frame, double time, Turnstile& order) {
+  const Grid& grid = model_.grid();
+  const auto write = [this, frame, time](const Window& state, Bytes workspace) {
+    if (state.planes.first == 0) file_.write_time(frame, time);
+    visit_real(state.grid.type, [&]<class Real>(Real) { write_slab<Real>(state, frame, workspace); });
+  };
+  slab.on_host("write frame", write, &order,
+               slab.planes().count * grid.rows.cells * grid.columns.cells * size_of(grid.type));
+}
+
+template <class Real>
+void FrameWriter::write_slab(const Window& state, int64_t frame, Bytes workspace) {
+  const int64_t rows = state.grid.rows.cells;
+  const std::array<Range, 3> ranges{{{0, state.grid.columns.cells}, {0, rows}, state.planes}};
+  std::vector<Range> box;
+  for (const auto& dimension : model_.facts().dimensions) box.push_back(ranges[static_cast<size_t>(dimension.axis)]);
+  const bool rows_come_first = model_.facts().dimensions[0].axis == Axis::rows;
+
+  std::vector<double> line(state.grid.columns.cells);
+  for (size_t field = 0; field < outputs_.size(); ++field) {
+    for (int64_t plane = 0; plane < state.planes.count; ++plane) {
+      for (int64_t row = 0; row < rows; ++row) {
+        model_.sample(outputs_[field], state, state.planes.first + plane, row, line);
+        const int64_t place = rows_come_first ? row * state.planes.count + plane : plane * rows + row;
+        std::copy(line.begin(), line.end(), reinterpret_cast<Real*>(workspace.data()) + place * line.size());
+      }
+    }
+    file_.write(field, frame, box, workspace);
+  }
+}
+
+std::vector<size_t> choose_outputs(const ModelFacts& facts, const std::string& names) {
+  std::vector<std::string> known;
+  for (const Quantity& output : facts.outputs) known.push_back(output.name);
+  const std::vector<std::string> wanted = names.empty() ? known : split_list(names);
+  std::vector<size_t> outputs;
+  for (const std::string& name : wanted) {
+    const size_t output = std::find(known.begin(), known.end(), name) - known.begin();
+    if (output == known.size()) {
+      throw InputError(fmt::format("--variables: there is no '{}'; {}this case has {}", name, suggest(name, known),
+                                   list_names(known)));
+    }
+    if (std::find(outputs.begin(), outputs.end(), output) == outputs.end()) outputs.push_back(output);
+  }
+  return outputs;
+}
+
+}  // namespace spillway

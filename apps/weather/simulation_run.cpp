@@ -1,0 +1,197 @@
+#include "apps/weather/simulation_run.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "datasets/formats/dates.h"
+
+namespace spillway {
+
+struct SimulationRun::Submission {
+  Submission(TaskQueue& task_queue, const SimulationRun& run)
+      : queue(task_queue), stepper(queue, run.model_, run.slabs_.value(), run.skew_), order(queue) {}
+
+  TaskQueue& queue;
+  Stepper stepper;
+  Turnstile order;  // Frames and checks take turns, so a check knows that the frames before it are whole.
+  std::vector<int64_t> unchecked_frames;  // Their steps.
+  int64_t frames = 0;
+  int64_t unchecked_steps = 0;
+};
+
+SimulationRun::SimulationRun(Job& job, const SimulateOptions& options, Experiment& experiment, const Timeline& timeline,
+                             FrameWriter* writer)
+    : job_(job),
+      options_(options),
+      model_(*experiment.model),
+      verifications_(experiment.verifications),
+      timeline_(timeline),
+      writer_(writer) {
+  plane_masses_.fill(std::vector<double>(model_.grid().planes.cells));
+}
+
+size_t SimulationRun::adapt(Device& device, Allowance allowance) {
+  // A large cache is shared with cores that this job does not have.
+  constexpr size_t kMostCachePerThread = 4 * kMiB;
+  const int threads = job_.host().threads;
+  SkewRoom room{std::clamp(job_.machine().cache_bytes / 2, kMiB, kMostCachePerThread * threads), allowance.ram,
+                device.gpu() != nullptr, threads};
+  if (room.on_gpu) room.near = allowance.vram;
+  if (room.on_gpu && (options_.job.gpu_memory == GpuMemoryMode::managed || device.gpu()->info().integrated)) {
+    room.near = std::min(room.near, allowance.ram / 2);  // The pool comes out of RAM.
+    room.host -= room.near;
+  }
+  if (getenv("NEAR")) room.near = atol(getenv("NEAR")) << 10;
+  skew_ = choose_skew(model_, room, {options_.job.tile, options_.steps_per_pass});
+  slabs_.emplace(model_.grid(), skew_.slab_planes);
+  // With room for a second state, steps need not wait while a frame is written.
+  const bool writes_on_the_way = writer_ && timeline_.next_frame_after(0) < timeline_.steps();
+  return writes_on_the_way && 3 * model_.grid().bytes() < allowance.ram && !room.on_gpu
+             ? model_.grid().bytes()
+             : skew_.run_slabs * slabs_->bytes(0);
+}
+
+void SimulationRun::rehearse(TaskQueue& queue) {
+  Submission submission(queue, *this);
+  survey(submission, plane_masses_[0]);
+  submit_pass(submission, std::min(skew_.steps_per_pass, timeline_.steps()));
+  survey(submission, plane_masses_[1]);
+}
+
+void SimulationRun::submit(TaskQueue& queue) {
+  const Grid& grid = model_.grid();
+  job_.console().note(fmt::format("model: {}; {} cells ({}) in {} slab{}, {} steps of {:.4g} s", model_.facts().title,
+                                  grid.cells(), format_size(grid.bytes()), slabs_->count(),
+                                  slabs_->count() == 1 ? "" : "s", timeline_.steps(), timeline_.dt()));
+  const auto disk_bytes = [&traffic = job_.host().traffic] { return traffic.disk_read + traffic.disk_written; };
+  Submission submission(queue, *this);
+  survey(submission, plane_masses_[0]);
+  if (skew_.fits_near) submission.stepper.place_on_device();
+  queue.compute(
+      "end of set-up", [](Device&, View<std::byte>) {}, submission.order.turn());
+  queue.when_done([=, this] {
+    began_ = Clock::now();
+    disk_bytes_before_ = disk_bytes();
+    job_.console().begin_progress();
+  });
+
+  for (int64_t left = timeline_.steps(); left > 0; left = timeline_.steps() - submission.stepper.steps_done()) {
+    submit_pass(submission, ceil_div(left, ceil_div(left, skew_.steps_per_pass)));  // Passes of even length.
+  }
+
+  queue.when_done([=, this] {
+    stepping_seconds_ = seconds_since(began_);
+    stepping_disk_bytes_ = disk_bytes() - disk_bytes_before_;
+  });
+  // The first slabs would otherwise be written while the last are timed.
+  queue.compute(
+      "end of steps", [](Device&, View<std::byte>) {}, submission.order.turn());
+  survey(submission, plane_masses_[1]);
+}
+
+/// Sums the mass of the present state, and writes it as a frame.
+void SimulationRun::survey(Submission& submission, std::vector<double>& plane_masses) {
+  const auto weigh = [&plane_masses](const Window& state, Bytes /*workspace*/) {
+    std::vector<double> line(state.grid.columns.cells);
+    for (int64_t plane = state.planes.first; plane < state.planes.end(); ++plane) {
+      for (int64_t row = 0; row < state.grid.rows.cells; ++row) {
+        state.copy_line(plane, row, 0, line.data());
+        plane_masses[plane] += std::reduce(line.begin(), line.end());
+      }
+    }
+  };
+  const int64_t step = submission.stepper.steps_done();
+  std::vector<Observer> observers{
+      {step, [&](const SlabLook& slab) { slab.on_host("sum mass", weigh, &submission.order); }}};
+  if (writer_) observers.push_back(frame_observer(submission, step));
+  submission.stepper.submit_pass({}, observers);
+  submit_check(submission);
+}
+
+Observer SimulationRun::frame_observer(Submission& submission, int64_t step) {
+  submission.unchecked_frames.push_back(step);
+  return {step, [this, &submission, frame = submission.frames++, time = timeline_.time_after(step)](
+                    const SlabLook& slab) { writer_->submit(slab, frame, time, submission.order); }};
+}
+
+void SimulationRun::submit_pass(Submission& submission, int64_t steps) {
+  const int64_t first = submission.stepper.steps_done();
+  const int64_t last = first + steps;
+  std::vector<double> lengths;
+  for (int64_t step = first + 1; step <= last; ++step) lengths.push_back(timeline_.length_of(step));
+
+  std::vector<Observer> observers;
+  for (int64_t step = timeline_.next_frame_after(first); writer_ && step <= last && step < timeline_.steps();
+       step = timeline_.next_frame_after(step)) {
+    observers.push_back(frame_observer(submission, step));
+  }
+  for (Verification& verification : verifications_) {
+    const int64_t step = std::max<int64_t>(1, timeline_.step_nearest(verification.lead_seconds()));
+    if (step <= first || step > last) continue;
+    const auto compare = [this, &verification](const Window& state, Bytes /*workspace*/) {
+      verification.compare(model_, state);
+    };
+    observers.push_back({step, [compare](const SlabLook& slab) { slab.on_host("verify", compare); }});
+  }
+  submission.stepper.submit_pass(lengths, observers);
+  submission.queue.when_done([this, last] {
+    job_.console().show_progress(last, timeline_.steps(), "steps", [&] { return job_.describe_memory(); });
+  });
+
+  // Often enough to stop within a moment, but seldom enough that waking a thread does not show.
+  constexpr int64_t kCellStepsBetweenChecks = 5'000'000;
+  constexpr int64_t kMostUncheckedSteps = Stepper::kMostWatchedLevels / 64;
+  submission.unchecked_steps += steps;
+  if (submission.unchecked_steps >= std::min(kMostUncheckedSteps, kCellStepsBetweenChecks / model_.grid().cells()))
+    submit_check(submission);
+}
+
+void SimulationRun::submit_check(Submission& submission) {
+  submission.unchecked_steps = 0;
+  submission.stepper.report_blow_up(submission.order, [this, frames = std::exchange(submission.unchecked_frames, {})](
+                                                          const std::optional<BlowUp>& blow_up) {
+    sound_frames_ +=
+        std::count_if(frames.begin(), frames.end(), [&](int64_t step) { return !blow_up || step < blow_up->step; });
+    if (blow_up) throw BlewUp(describe(*blow_up));
+  });
+}
+
+std::string SimulationRun::describe(const BlowUp& blow_up) const {
+  const ModelFacts& facts = model_.facts();
+  const std::array indices{blow_up.column, blow_up.row, blow_up.plane};
+  std::string place;
+  for (auto at = facts.dimensions.rbegin(); at != facts.dimensions.rend(); ++at) {
+    const Quantity& quantity = at->coordinate.quantity;
+    place += fmt::format("{} = {:g}{}, ", quantity.name, at->coordinate.values[indices[static_cast<size_t>(at->axis)]],
+                         quantity.units == "m" ? " m" : "");
+  }
+  return fmt::format(
+      "{} is no longer finite at {}at the time {} (step {}); shorten --dt (now {:.4g}) or add --viscosity",
+      facts.state_names.at(blow_up.variable), place, describe_elapsed(timeline_.time_after(blow_up.step)), blow_up.step,
+      timeline_.dt());
+}
+
+SimulateResult SimulationRun::result() const {
+  double first_mass = model_.facts().resting_mass;
+  double gain = 0;
+  for (int64_t plane = 0; plane < model_.grid().planes.cells; ++plane) {
+    first_mass += model_.cell_weight(plane) * plane_masses_[0][plane];
+    gain += model_.cell_weight(plane) * (plane_masses_[1][plane] - plane_masses_[0][plane]);
+  }
+  SimulateResult result{
+      .job = job_.summary(),
+      .cells = model_.grid().cells(),
+      .steps = timeline_.steps(),
+      .dt = timeline_.dt(),
+      .step_seconds = stepping_seconds_ / static_cast<double>(timeline_.steps()),
+      .mass_drift = std::abs(gain / first_mass),
+      .frames = sound_frames_,
+      .state_bytes = model_.grid().bytes(),
+      .steps_per_pass = ceil_div(timeline_.steps(), ceil_div(timeline_.steps(), skew_.steps_per_pass)),
+      .stepping_disk_bytes = stepping_disk_bytes_};
+  for (const Verification& verification : verifications_) result.verification.push_back(verification.score());
+  return result;
+}
+
+}  // namespace spillway

@@ -1,0 +1,198 @@
+// Shallow water on a latitude-longitude C grid, in vector-invariant form with third-order upwind vorticity. A plane
+// is a latitude circle. A cell holds the surface at its centre, u on its western face and v on its southern one.
+#pragma once
+
+#include "engine/device/launch.h"
+#include "engine/grid/stencil.h"
+
+namespace spillway::sphere {
+
+inline constexpr double kRadius = 6.37122e6;
+inline constexpr double kRotation = 7.292e-5;
+inline constexpr double kGravity = 9.80616;
+
+inline constexpr int kSurface = 0;  ///< Above the mean level.
+inline constexpr int kEastward = 1;
+inline constexpr int kNorthward = 2;
+inline constexpr int kTerrain = 3;  ///< Carried along unchanged, and only by the full stencil.
+inline constexpr int kMovingVariables = 3;
+
+/// So many circles at each end are within reach of a pole.
+inline constexpr int64_t kPolarCircles = 2;
+
+/// The geometry of one circle of cells. What begins with `face` is at their southern faces.
+template <class Real>
+struct Circle {
+  Real per_dx;
+  Real face_per_dx;
+  Real east_gain;  ///< The length of a face over the cell's area, as are the next two.
+  Real north_gain;
+  Real south_gain;
+  Real face_curl_v;  ///< The same for the cell round a corner, whose circulation gives the vorticity.
+  Real face_curl_north;
+  Real face_curl_south;
+  Real coriolis;
+  Real face_coriolis;
+  Real tilted_coriolis;  ///< Times the cosine of longitude, as is the next.
+  Real face_tilted_coriolis;
+  Real kept;  ///< 0 where the stencil leaves only an increment, for the polar filter; otherwise 1.
+};
+
+template <class Real>
+struct Geometry {
+  const Circle<Real>* circles;
+  const Real* centre_cosines;  ///< Of longitude, as are the next.
+  const Real* west_cosines;
+  const Real* pole_vorticity;  ///< South, then north.
+  int64_t longitudes;
+  int64_t latitudes;
+};
+
+/// The winds round a cell. `i` counts faces or corners eastwards from the cell's own, and `j` northwards.
+template <class Real, bool kNearPole>
+struct Flow {
+  const CellView<Real, 2>& cell;
+  const Geometry<Real>& geometry;
+
+  SPILLWAY_HD const Circle<Real>& circle(int j) const { return geometry.circles[cell.plane() + j]; }
+  SPILLWAY_HD Real u(int i, int j) const { return cell(kEastward, i, 0, j); }
+
+  SPILLWAY_HD Real v(int i, int j) const {
+    if constexpr (kNearPole) {
+      if (cell.plane() + j == 0) return v_at_pole(i, j + 1);
+      if (cell.plane() + j == geometry.latitudes) return v_at_pole(i, j - 1);
+    }
+    return cell(kNorthward, i, 0, j);
+  }
+
+  SPILLWAY_HD Real vorticity(int i, int j) const {
+    if constexpr (kNearPole) {
+      const int64_t face = cell.plane() + j;
+      if (j == -1 && face < 0) return 2 * geometry.pole_vorticity[0] - curl(i, j + 2);
+      if (face == 0) return geometry.pole_vorticity[0];
+      if (face == geometry.latitudes) return geometry.pole_vorticity[1];
+      if (j == 2 && face > geometry.latitudes) return 2 * geometry.pole_vorticity[1] - curl(i, j - 2);
+    }
+    return curl(i, j);
+  }
+
+  SPILLWAY_HD Real divergence(int i, int j) const {
+    const Circle<Real>& at = circle(j);
+    return at.east_gain * (u(i + 1, j) - u(i, j)) + (at.north_gain * v(i, j + 1) - at.south_gain * v(i, j));
+  }
+
+  SPILLWAY_HD Real bernoulli(int i, int j) const {
+    const Real squares =
+        (u(i, j) * u(i, j) + u(i + 1, j) * u(i + 1, j)) + (v(i, j) * v(i, j) + v(i, j + 1) * v(i, j + 1));
+    return Real(kGravity) * cell(kSurface, i, 0, j) + Real(0.25) * squares;
+  }
+
+ private:
+  SPILLWAY_HD Real curl(int i, int j) const {
+    const Circle<Real>& at = circle(j);
+    return at.face_curl_v * (cell(kNorthward, i, 0, j) - cell(kNorthward, i - 1, 0, j)) -
+           (at.face_curl_north * u(i, j) - at.face_curl_south * u(i, j - 1));
+  }
+
+  /// The mean of the nearest winds on both sides of the pole. An odd count of longitudes has two opposite cells.
+  SPILLWAY_HD Real v_at_pole(int i, int nearest) const {
+    const int64_t count = geometry.longitudes;
+    const auto turned = [&](int64_t by) {
+      return cell(kNorthward, (cell.column + i + by) % count - cell.column, 0, nearest);
+    };
+    return Real(0.5) * cell(kNorthward, i, 0, nearest) - Real(0.25) * (turned(count / 2) + turned((count + 1) / 2));
+  }
+};
+
+/// With `kFull` it has terrain, viscosity and a tilted axis too.
+template <class Real, bool kFull, bool kNearPole>
+struct Dynamics : Stencil<Real, kFull ? 4 : 3, 2> {
+  using State = Values<Real, kFull ? 4 : 3>;
+
+  Geometry<Real> geometry;
+  Real per_dy;
+  Real mean_level;
+  Real viscosity;
+  Real dt;
+
+  SPILLWAY_HD State operator()(const CellView<Real, 2>& cell) const {
+    const Flow<Real, kNearPole> flow{cell, geometry};
+    const Real kept = flow.circle(0).kept;
+    State next;
+    next[kSurface] = kept * cell.start(kSurface) + dt * surface_tendency(flow);
+    next[kEastward] = kept * cell.start(kEastward) + dt * eastward_tendency(flow);
+    const bool on_pole = kNearPole && cell.plane() == 0;
+    next[kNorthward] = on_pole ? 0 : kept * cell.start(kNorthward) + dt * northward_tendency(flow);
+    if constexpr (kFull) next[kTerrain] = cell(kTerrain);
+    return next;
+  }
+
+ private:
+  /// `speed` times the absolute vorticity, between the middle two of four corners.
+  SPILLWAY_HD static Real carried(Real speed, Real coriolis, Real first, Real second, Real third, Real fourth) {
+    const Real centred = Real(7.0 / 12) * (second + third) - Real(1.0 / 12) * (first + fourth);
+    const Real upwinding = Real(1.0 / 12) * (fourth - first) - Real(0.25) * (third - second);
+    return speed * (coriolis + centred) + (speed > -speed ? speed : -speed) * upwinding;
+  }
+
+  SPILLWAY_HD Real surface_tendency(const Flow<Real, kNearPole>& flow) const {
+    const Circle<Real>& at = flow.circle(0);
+    const auto surface = [&](int i, int j) { return flow.cell(kSurface, i, 0, j); };
+    const auto excess = [&](int i, int j) {
+      return kFull ? surface(i, j) - flow.cell(kTerrain, i, 0, j) : surface(i, j);
+    };
+    const auto outflow = [&](Real speed, int i, int j, Real per_distance) {
+      const Real advected = speed * (mean_level + Real(0.5) * (excess(0, 0) + excess(i, j)));
+      return kFull ? advected - viscosity * per_distance * (surface(i, j) - surface(0, 0)) : advected;
+    };
+    return -(
+        at.east_gain * (outflow(flow.u(1, 0), 1, 0, at.per_dx) + outflow(-flow.u(0, 0), -1, 0, at.per_dx)) +
+        (at.north_gain * outflow(flow.v(0, 1), 0, 1, per_dy) + at.south_gain * outflow(-flow.v(0, 0), 0, -1, per_dy)));
+  }
+
+  SPILLWAY_HD Real eastward_tendency(const Flow<Real, kNearPole>& flow) const {
+    const Circle<Real>& at = flow.circle(0);
+    const Real v = Real(0.25) * ((flow.v(-1, 0) + flow.v(0, 0)) + (flow.v(-1, 1) + flow.v(0, 1)));
+    const Real coriolis =
+        kFull ? at.coriolis + at.tilted_coriolis * geometry.west_cosines[flow.cell.column] : at.coriolis;
+    const Real inviscid =
+        carried(v, coriolis, flow.vorticity(0, -1), flow.vorticity(0, 0), flow.vorticity(0, 1), flow.vorticity(0, 2)) -
+        at.per_dx * (flow.bernoulli(0, 0) - flow.bernoulli(-1, 0));
+    if constexpr (!kFull) return inviscid;
+    return inviscid + viscosity * (at.per_dx * (flow.divergence(0, 0) - flow.divergence(-1, 0)) -
+                                   per_dy * (flow.vorticity(0, 1) - flow.vorticity(0, 0)));
+  }
+
+  SPILLWAY_HD Real northward_tendency(const Flow<Real, kNearPole>& flow) const {
+    const Circle<Real>& at = flow.circle(0);
+    const Real u = Real(0.25) * ((flow.u(0, -1) + flow.u(0, 0)) + (flow.u(1, -1) + flow.u(1, 0)));
+    const Real coriolis = kFull ? at.face_coriolis + at.face_tilted_coriolis * geometry.centre_cosines[flow.cell.column]
+                                : at.face_coriolis;
+    const Real inviscid =
+        per_dy * (flow.bernoulli(0, -1) - flow.bernoulli(0, 0)) -
+        carried(u, coriolis, flow.vorticity(-1, 0), flow.vorticity(0, 0), flow.vorticity(1, 0), flow.vorticity(2, 0));
+    if constexpr (!kFull) return inviscid;
+    return inviscid + viscosity * (per_dy * (flow.divergence(0, 0) - flow.divergence(0, -1)) +
+                                   at.face_per_dx * (flow.vorticity(1, 0) - flow.vorticity(0, 0)));
+  }
+};
+
+/// The vorticity at a pole: the circulation of the nearest circle, over the area within it. One thread sums it, in
+/// order, so that both devices agree.
+template <class Real>
+struct PoleVorticity {
+  static constexpr Loop kLoop = Loop::points;
+
+  const Real* eastward;
+  int64_t longitudes;
+  double gain;
+  Real* vorticity;
+
+  SPILLWAY_HD void operator()(int64_t /*row*/, int64_t /*column*/) const {
+    double sum = 0;
+    for (int64_t i = 0; i < longitudes; ++i) sum += eastward[i];
+    *vorticity = static_cast<Real>(gain * sum);
+  }
+};
+
+}  // namespace spillway::sphere

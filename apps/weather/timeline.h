@@ -1,0 +1,35 @@
+#pragma once
+
+#include "apps/weather/model.h"
+#include "apps/weather/simulate_options.h"
+
+namespace spillway {
+
+/// The steps of a run, and which of them end in a frame. Times are computed from the step, never summed.
+class Timeline {
+ public:
+  /// Unless the user sets it, the step is shortened so that frames, the end and `marks` (seconds from the start)
+  /// fall on steps. Throws `InputError` for a step that is too long.
+  Timeline(const SimulateOptions& options, const ModelFacts& facts, const std::vector<double>& marks = {});
+
+  int64_t steps() const { return steps_; }
+  double dt() const { return dt_; }
+  double end() const { return time_after(steps_); }
+
+  /// The last step may be shorter than `dt`.
+  double length_of(int64_t step) const { return step == steps_ ? last_dt_ : dt_; }
+  double time_after(int64_t step) const;
+  int64_t step_nearest(double elapsed) const;
+
+  /// The first step after `step` that ends in a frame. The last always does.
+  int64_t next_frame_after(int64_t step) const;
+
+ private:
+  double start_;
+  double dt_;
+  double last_dt_;
+  int64_t steps_ = 0;
+  std::optional<double> every_;
+};
+
+}  // namespace spillway

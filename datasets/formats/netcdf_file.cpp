@@ -1,0 +1,213 @@
+#include "datasets/formats/netcdf_file.h"
+
+#include <fmt/format.h>
+#include <netcdf.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "datasets/formats/byte_source.h"
+#include "datasets/formats/hdf5_file.h"
+#include "datasets/formats/hdf5_library.h"
+#include "datasets/formats/open_array.h"
+#include "engine/core/units.h"
+
+namespace spillway {
+namespace {
+
+struct StoredType {
+  nc_type code;
+  ElementType type;
+  double default_fill;  // Bytes have none.
+};
+
+const StoredType* find_stored_type(nc_type code) {
+  static constexpr std::array<StoredType, 10> kTypes{{
+      {NC_UBYTE, ElementType::u8, NAN},
+      {NC_BYTE, ElementType::i8, NAN},
+      {NC_USHORT, ElementType::u16, NC_FILL_USHORT},
+      {NC_SHORT, ElementType::i16, NC_FILL_SHORT},
+      {NC_UINT, ElementType::u32, NC_FILL_UINT},
+      {NC_INT, ElementType::i32, NC_FILL_INT},
+      {NC_UINT64, ElementType::u64, static_cast<double>(NC_FILL_UINT64)},
+      {NC_INT64, ElementType::i64, static_cast<double>(NC_FILL_INT64)},
+      {NC_FLOAT, ElementType::f32, NC_FILL_FLOAT},
+      {NC_DOUBLE, ElementType::f64, NC_FILL_DOUBLE},
+  }};
+  const auto* const found =
+      std::find_if(kTypes.begin(), kTypes.end(), [&](const StoredType& type) { return type.code == code; });
+  return found == kTypes.end() ? nullptr : found;
+}
+
+void unpack(const NetcdfVariable& variable, std::span<double> values) {
+  const Attributes& attributes = variable.attributes;
+  const bool is_unsigned = attributes.text("_Unsigned") == "true" && !is_floating(variable.type);
+  const double wrap = is_unsigned ? std::ldexp(1, 8 * static_cast<int>(size_of(variable.type))) : 0;
+  const auto stored = [&](double value) {
+    if (variable.type == ElementType::f32) return double{static_cast<float>(value)};
+    return value < 0 ? value + wrap : value;
+  };
+  const double fill = stored(attributes.number("_FillValue").value_or(NAN));
+  const double missing = stored(attributes.number("missing_value").value_or(NAN));
+  const auto bound = [&](const char* name, size_t index) {
+    const double in_range = attributes.number("valid_range", index).value_or(NAN);
+    return stored(attributes.number(name).value_or(in_range));
+  };
+  const double least = bound("valid_min", 0);
+  const double greatest = bound("valid_max", 1);
+  const double scale = attributes.number("scale_factor").value_or(1);
+  const double offset = attributes.number("add_offset").value_or(0);
+  for (double& value : values) {
+    if (value < 0) value += wrap;
+    value = value == fill || value == missing || value < least || value > greatest ? NAN : value * scale + offset;
+  }
+}
+
+}  // namespace
+
+NetcdfFile::NetcdfFile(const std::string& path, Host& host) : host_(host), file_(File::open_input(path, host.traffic)) {
+  const bool is_classic = file_->size() > 3 && file_bytes(file_)->read_text(0, 3) == "CDF";
+  if (!is_classic && !looks_like_hdf5(*file_)) refuse_format(file_, "NetCDF");
+  const auto held = hdf5::lock();
+  // The library would take some relative names for URLs.
+  check(nc_open(std::filesystem::canonical(path).c_str(), NC_NOWRITE, &id_));
+  try {
+    read_header();
+    uint64_t bytes = 0;
+    for (const NetcdfVariable& variable : variables_) bytes += element_count(variable.shape) * size_of(variable.type);
+    if (is_classic && bytes > file_->size()) refuse_damaged(path, "it is truncated");  // The library would give zeros.
+  } catch (...) {
+    nc_close(id_);
+    throw;
+  }
+}
+
+NetcdfFile::~NetcdfFile() {
+  const auto held = hdf5::lock();
+  nc_close(id_);
+}
+
+void NetcdfFile::check(int status) const {
+  if (status != NC_NOERR) refuse_damaged(path(), nc_strerror(status));
+}
+
+Attributes NetcdfFile::read_attributes(int variable) const {
+  Attributes attributes;
+  int count = 0;
+  check(nc_inq_varnatts(id_, variable, &count));
+  for (int index = 0; index < count; ++index) {
+    std::array<char, NC_MAX_NAME + 1> name{};
+    nc_type type = NC_NAT;
+    size_t length = 0;
+    check(nc_inq_attname(id_, variable, index, name.data()));
+    check(nc_inq_att(id_, variable, name.data(), &type, &length));
+    if (type == NC_CHAR) {
+      std::vector<char> text(length + 1);
+      check(nc_get_att_text(id_, variable, name.data(), text.data()));
+      attributes.texts[name.data()] = text.data();
+    } else if (type == NC_STRING && length == 1) {
+      char* text = nullptr;
+      check(nc_get_att_string(id_, variable, name.data(), &text));
+      attributes.texts[name.data()] = text ? text : "";
+      nc_free_string(1, &text);
+    } else if (find_stored_type(type)) {
+      std::vector<double>& numbers = attributes.numbers[name.data()] = std::vector<double>(length);
+      check(nc_get_att_double(id_, variable, name.data(), numbers.data()));
+    }
+  }
+  return attributes;
+}
+
+void NetcdfFile::read_header() {
+  attributes_ = read_attributes(NC_GLOBAL);
+  int count = 0;
+  check(nc_inq_nvars(id_, &count));
+  for (int id = 0; id < count; ++id) {
+    std::array<char, NC_MAX_NAME + 1> name{};
+    std::array<int, NC_MAX_VAR_DIMS> dimensions{};
+    nc_type code = NC_NAT;
+    int rank = 0;
+    check(nc_inq_var(id_, id, name.data(), &code, &rank, dimensions.data(), nullptr));
+    const StoredType* const stored = find_stored_type(code);
+    if (!stored) continue;
+    NetcdfVariable& variable =
+        variables_.emplace_back(NetcdfVariable{id, name.data(), {}, {}, stored->type, read_attributes(id)});
+    variable.attributes.numbers.try_emplace("_FillValue", 1, stored->default_fill);
+    for (int axis = 0; axis < rank; ++axis) {
+      size_t length = 0;
+      check(nc_inq_dim(id_, dimensions[axis], name.data(), &length));
+      variable.dimensions.emplace_back(name.data());
+      variable.shape.push_back(static_cast<int64_t>(length));
+    }
+    require_possible_shape({path() + ":" + variable.name, variable.shape, variable.type});
+
+    // The library's cache of chunks would be outside the budget.
+    std::vector<size_t> chunk(rank);
+    int storage = NC_CONTIGUOUS;
+    unsigned filter = 0;
+    if (nc_inq_var_chunking(id_, id, &storage, chunk.data()) != NC_NOERR || storage != NC_CHUNKED) continue;
+    check(nc_set_var_chunk_cache(id_, id, 1, 1, 1));
+    if (nc_inq_var_filter(id_, id, &filter, nullptr, nullptr) != NC_NOERR || filter == 0) continue;
+    variable.packed_chunk_bytes = element_count(Shape(chunk.begin(), chunk.end())) * size_of(variable.type);
+  }
+}
+
+const NetcdfVariable* NetcdfFile::find(const std::string& name) const {
+  const auto found =
+      std::find_if(variables_.begin(), variables_.end(), [&](const auto& variable) { return variable.name == name; });
+  return found == variables_.end() ? nullptr : &*found;
+}
+
+void NetcdfFile::read(const NetcdfVariable& variable, const std::vector<Range>& box, std::span<double> out) const {
+  if (out.empty()) return;
+  std::vector<size_t> starts;
+  std::vector<size_t> counts;
+  for (const Range& range : box) {
+    starts.push_back(range.first);
+    counts.push_back(range.count);
+  }
+  {
+    const auto held = hdf5::lock();
+    // Small chunks come out of the program's own allowance.
+    const size_t to_decode = 2 * variable.packed_chunk_bytes;
+    const Reservation decoding(host_.ram, to_decode > 16 * kMiB ? to_decode : 0, "decoding a chunk");
+    // In the stored type, since the library would convert through a copy of its own.
+    check(nc_get_vara(id_, variable.id, starts.data(), counts.data(), out.data()));
+  }
+  file_->count_cached_read(out.size() * size_of(variable.type));
+  const auto* const stored = reinterpret_cast<const std::byte*>(out.data());
+  visit_type(variable.type, [&]<class Stored>(Stored value) {
+    for (size_t i = out.size(); i-- > 0;) {
+      std::memcpy(&value, stored + i * sizeof value, sizeof value);
+      out[i] = static_cast<double>(value);
+    }
+  });
+  unpack(variable, out);
+}
+
+std::vector<double> NetcdfFile::read_all(const NetcdfVariable& variable) const {
+  std::vector<Range> box;
+  for (const int64_t length : variable.shape) box.push_back({0, length});
+  std::vector<double> values(element_count(variable.shape));
+  read(variable, box, values);
+  return values;
+}
+
+std::vector<double> NetcdfFile::coordinate(const NetcdfVariable& variable, const std::string& dimension) const {
+  if (const NetcdfVariable* own = find(dimension); own && own->dimensions == std::vector{dimension})
+    return read_all(*own);
+  const auto axis =
+      std::find(variable.dimensions.begin(), variable.dimensions.end(), dimension) - variable.dimensions.begin();
+  std::vector<double> indices(variable.shape.at(axis));
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
+}
+
+void NetcdfFile::require_format_version(int newest) const {
+  if (const double version = attributes_.number(kFormatVersionAttribute).value_or(0); version > newest) {
+    throw InputError(fmt::format("{} has format version {}, and this Spillway reads up to {}; update Spillway", path(),
+                                 version, newest));
+  }
+}
+
+}  // namespace spillway

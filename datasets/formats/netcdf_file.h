@@ -1,0 +1,60 @@
+#pragma once
+
+#include <span>
+
+#include "datasets/formats/netcdf_attributes.h"
+#include "engine/core/element_type.h"
+#include "engine/core/shape.h"
+#include "engine/memory/file.h"
+#include "engine/memory/host.h"
+
+namespace spillway {
+
+struct NetcdfVariable {
+  int id = 0;
+  std::string name;
+  std::vector<std::string> dimensions;
+  Shape shape;
+  ElementType type = ElementType::f32;
+  Attributes attributes;
+  size_t packed_chunk_bytes = 0;  ///< Of one chunk once it is decoded; 0 unless chunks are compressed.
+};
+
+/// The numeric variables of the top group of a NetCDF 3 or 4 file. Any thread may read.
+class NetcdfFile {
+ public:
+  /// Throws `InputError`, with the command that converts it for a GRIB file.
+  NetcdfFile(const std::string& path, Host& host);
+  NetcdfFile(const NetcdfFile&) = delete;
+  NetcdfFile& operator=(const NetcdfFile&) = delete;
+  ~NetcdfFile();
+
+  const std::string& path() const { return file_->label(); }
+  const Attributes& attributes() const { return attributes_; }
+  const std::vector<NetcdfVariable>& variables() const { return variables_; }
+  /// Null if there is none.
+  const NetcdfVariable* find(const std::string& name) const;
+
+  /// Reads a range of each dimension, unpacked, and with NaN for what is missing.
+  void read(const NetcdfVariable& variable, const std::vector<Range>& box, std::span<double> out) const;
+  std::vector<double> read_all(const NetcdfVariable& variable) const;
+
+  /// The values along one of a variable's dimensions; its indices if it has none.
+  std::vector<double> coordinate(const NetcdfVariable& variable, const std::string& dimension) const;
+
+  /// Refuses a file that a later release wrote.
+  void require_format_version(int newest) const;
+
+ private:
+  void check(int status) const;
+  void read_header();
+  Attributes read_attributes(int variable) const;
+
+  Host& host_;
+  std::shared_ptr<File> file_;
+  int id_ = -1;
+  Attributes attributes_;
+  std::vector<NetcdfVariable> variables_;
+};
+
+}  // namespace spillway

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <filesystem>
+
+#include "datasets/formats/netcdf_attributes.h"
+#include "engine/core/element_type.h"
+#include "engine/core/shape.h"
+#include "engine/memory/output.h"
+
+namespace spillway {
+
+struct Quantity {
+  std::string name;
+  std::string units;
+  std::string long_name;
+  std::string standard_name{};
+};
+
+struct Coordinate {
+  Quantity quantity;
+  char axis;  ///< 'X', 'Y' or 'Z'.
+  std::vector<double> values{};
+};
+
+struct FrameLayout {
+  std::vector<Coordinate> coordinates;  ///< Time comes before these.
+  std::vector<Quantity> fields;
+  ElementType type;
+  Shape chunk;  ///< Within one frame.
+  std::string time_units;
+  Attributes attributes;
+};
+
+/// Writes a series of frames as CF NetCDF-4, piece by piece and without a cache. One thread at a time may call it.
+class NetcdfWriter {
+ public:
+  NetcdfWriter(const std::filesystem::path& path, const FrameLayout& layout, Traffic& traffic);
+  NetcdfWriter(const NetcdfWriter&) = delete;
+  NetcdfWriter& operator=(const NetcdfWriter&) = delete;
+  ~NetcdfWriter();
+
+  void write_time(int64_t frame, double time);
+  /// `values` are in the layout's type.
+  void write(size_t field, int64_t frame, const std::vector<Range>& box, ConstBytes values);
+
+  /// Publishes the file with its first `frames` frames. Any later one is cut off.
+  void commit(int64_t frames);
+
+ private:
+  void check(int status) const;
+  int define(const Quantity& quantity, int type, const std::vector<int>& dimensions);
+  void put_text(int variable, const std::string& name, const std::string& text);
+  void define_all(const FrameLayout& layout);
+  void cut_to(int64_t frames);
+
+  OutputFile output_;
+  std::vector<std::string> timed_names_;
+  int id_ = -1;
+  int time_id_ = -1;
+  std::vector<int> field_ids_;
+  int64_t frames_begun_ = 0;
+};
+
+}  // namespace spillway

@@ -1,0 +1,36 @@
+// Time skewing: a pass over the slabs takes each through several steps while it is near the device.
+#pragma once
+
+#include <optional>
+
+#include "engine/grid/scheme.h"
+
+namespace spillway {
+
+/// A pass is skewed twice over. It holds the far memory's share of a wavefront, and within that, groups of steps
+/// take turns, each on a run of slabs, so that one group's wavefront stays in the near memory. None of this changes
+/// a bit of the result.
+struct Skew {
+  int64_t slab_planes = 1;
+  int64_t steps_per_pass = 1;
+  int64_t steps_per_group = 1;
+  int64_t run_slabs = 1;
+  bool fits_near = false;  ///< The whole state does.
+};
+
+struct SkewRoom {
+  size_t near = 0;  ///< The CPU's cache, or the GPU's memory.
+  size_t host = 0;
+  bool on_gpu = false;
+  int threads = 1;
+};
+
+/// The user's choices, if any.
+struct SkewWishes {
+  std::optional<size_t> slab_bytes{};
+  std::optional<int64_t> steps_per_pass{};
+};
+
+Skew choose_skew(const Scheme& scheme, const SkewRoom& room, const SkewWishes& wishes = {});
+
+}  // namespace spillway

@@ -1,0 +1,139 @@
+// A stencil is a struct that states the mathematics of one cell; each device supplies the loop. It derives from
+// `Stencil` and has
+//
+//     State operator()(const Cell& cell) const;
+//
+// or, so that the CPU can compute each face once, derives from `FluxStencil` and has
+//
+//     template <Axis kAxis> State flux(const Face<kAxis>& face) const;
+//     State operator()(const Cell& cell, const State& divergence) const;
+#pragma once
+
+#include <utility>
+
+#include "engine/device/device.h"
+#include "engine/grid/window.h"
+
+namespace spillway {
+
+/// Calls `body(index)` for each index, as straight code, so that a loop round it can be vectorised.
+template <int kCount, class Body>
+SPILLWAY_HD void unrolled(const Body& body) {
+  if constexpr (kCount > 0) {
+    unrolled<kCount - 1>(body);
+    body(kCount - 1);
+  }
+}
+
+/// Where the lines round one row lie. Boundaries are resolved here, once for all columns.
+template <class Real, int kHalo>
+struct Surroundings {
+  SPILLWAY_HD Surroundings(const Window& window, int64_t plane_index, int64_t row_index)
+      : stride(window.grid.line_stride), plane(plane_index), row(row_index) {
+    unrolled<2 * kHalo + 1>([&](int i) {
+      planes[i] = window.plane<Real>(plane + i - kHalo);
+      rows[i] = window.grid.line_offset(window.grid.rows.resolve(row + i - kHalo).index);
+    });
+  }
+
+  SPILLWAY_HD const Real* line(int row_shift, int plane_shift) const {
+    return planes[kHalo + plane_shift] + rows[kHalo + row_shift];
+  }
+
+  Values<const Real*, 2 * kHalo + 1> planes;
+  Values<int64_t, 2 * kHalo + 1> rows;
+  int64_t stride;
+  int64_t plane;
+  int64_t row;
+};
+
+template <class Real, int kHalo>
+struct CellView {
+  const Surroundings<Real, kHalo>& around;
+  const Real* start_line;
+  int64_t column;
+
+  /// A variable of the previous stage, here or at a neighbour.
+  SPILLWAY_HD Real operator()(int variable, int64_t column_shift = 0, int row_shift = 0, int plane_shift = 0) const {
+    return around.line(row_shift, plane_shift)[variable * around.stride + column + column_shift];
+  }
+  /// A variable here at the start of the step.
+  SPILLWAY_HD Real start(int variable) const { return start_line[variable * around.stride + column]; }
+  SPILLWAY_HD int64_t row() const { return around.row; }
+  SPILLWAY_HD int64_t plane() const { return around.plane; }
+};
+
+/// The faces across `kAxis` on the lower (`side` 0) or upper (1) side of a row's cells.
+template <class Real, int kHalo, Axis kAxis>
+struct FaceLine {
+  SPILLWAY_HD FaceLine(const Grid& grid, const Surroundings<Real, kHalo>& around, int side)
+      : stride(around.stride),
+        walled_columns(grid.columns.boundary == Boundary::wall ? grid.columns.cells : 0),
+        half_row(2 * around.row + (kAxis == Axis::rows ? 2 * side : 1)),
+        half_plane(2 * around.plane + (kAxis == Axis::planes ? 2 * side : 1)) {
+    unrolled<2 * kHalo>([&](int i) {
+      const int shift = i - kHalo + side;
+      lines[i] = around.line(kAxis == Axis::rows ? shift : 0, kAxis == Axis::planes ? shift : 0);
+      const GridAxis& axis = kAxis == Axis::rows ? grid.rows : grid.planes;
+      signs[i] = axis.resolve((kAxis == Axis::rows ? around.row : around.plane) + shift).mirrored ? -1 : 1;
+    });
+  }
+
+  Values<const Real*, 2 * kHalo> lines;
+  Values<Real, 2 * kHalo> signs;
+  int64_t stride;
+  int64_t walled_columns;
+  int64_t half_row;
+  int64_t half_plane;
+};
+
+/// A face between two cells. Along its axis, cell -1 lies just before it and cell 0 just after.
+template <class Real, int kHalo, Axis kAxis>
+struct FaceView {
+  const FaceLine<Real, kHalo, kAxis>& line;
+  int64_t column;
+
+  SPILLWAY_HD Real operator()(int variable, int cell) const {
+    if constexpr (kAxis == Axis::columns) return line.lines[0][variable * line.stride + column + cell];
+    return line.lines[kHalo + cell][variable * line.stride + column];
+  }
+  /// -1 for a cell beyond a wall, where the velocity across that wall is reversed; otherwise 1.
+  SPILLWAY_HD Real mirror_sign(int cell) const {
+    if constexpr (kAxis != Axis::columns) return line.signs[kHalo + cell];
+    return line.walled_columns > 0 && (column + cell < 0 || column + cell >= line.walled_columns) ? -1 : 1;
+  }
+  /// Its place in half cells from the grid's lower edge: odd at the centres of cells.
+  SPILLWAY_HD int64_t half_row() const { return line.half_row; }
+  SPILLWAY_HD int64_t half_plane() const { return line.half_plane; }
+};
+
+template <class Number, int kVariableCount, int kHaloCells>
+struct Stencil {
+  using Real = Number;
+  using State = Values<Real, kVariableCount>;
+  using Cell = CellView<Real, kHaloCells>;
+  static constexpr int kVariables = kVariableCount;
+  static constexpr int kHalo = kHaloCells;
+  static constexpr bool kHasFluxes = false;
+  /// Whether every result is checked for being finite. A scheme that cannot blow up may say no.
+  static constexpr bool kWatched = true;
+};
+
+/// Without `kCrossesRows` the grid has one row a plane, and nothing flows between rows.
+template <class Number, int kVariableCount, int kHaloCells, bool kCrossesRows>
+struct FluxStencil : Stencil<Number, kVariableCount, kHaloCells> {
+  template <Axis kAxis>
+  using Face = FaceView<Number, kHaloCells, kAxis>;
+  static constexpr bool kHasFluxes = true;
+  static constexpr bool kHasRowFluxes = kCrossesRows;
+
+  Number per_column;  ///< One over the spacing, as are the next two.
+  Number per_row;
+  Number per_plane;
+};
+
+/// Computes `planes` of `update.out`. Defined in stencil_loops.cuh, for .cu files to include.
+template <class Rule>
+void apply_stencil(Device& device, const SlabUpdate& update, Range planes, const Rule& stencil);
+
+}  // namespace spillway

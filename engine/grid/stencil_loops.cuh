@@ -1,0 +1,25 @@
+// Defines `apply_stencil`. Only .cu files include this, and they are built without fused multiply-adds, so that
+// every vector lane and both devices round alike.
+#pragma once
+
+#include "engine/grid/cpu_stencil_loops.h"
+
+#ifdef __CUDACC__
+#include "engine/grid/cuda_stencil_loops.cuh"
+#endif
+
+namespace spillway {
+
+template <class Rule>
+void apply_stencil([[maybe_unused]] Device& device, const SlabUpdate& update, Range planes, const Rule& stencil) {
+  if (planes.count <= 0) return;
+#ifdef __CUDACC__
+  if (Gpu* gpu = device.gpu()) return cuda::run_stencil(*gpu, update, planes, stencil);
+#endif
+  cpu::run_stencil(update, planes, stencil);
+}
+
+}  // namespace spillway
+
+/// Compiles one stencil for every device of this build.
+#define SPILLWAY_STENCIL(...) template void apply_stencil(Device&, const SlabUpdate&, Range, const __VA_ARGS__&)

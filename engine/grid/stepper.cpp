@@ -1,0 +1,166 @@
+#include "engine/grid/stepper.h"
+
+#include <cstring>
+
+namespace spillway {
+namespace {
+
+template <class Real>
+void initialize_slab(const Scheme& scheme, Range planes, Real* slab) {
+  constexpr int64_t kBandCells = 16384;
+  const Grid& grid = scheme.grid();
+  const int64_t columns = grid.columns.cells;
+  const Tiling bands{grid.rows.cells, ceil_div(kBandCells, columns)};
+  std::vector<double> values;
+  for (int64_t plane = planes.first; plane < planes.end(); ++plane, slab += grid.plane_stride) {
+    for (int64_t band = 0; band < bands.count(); ++band) {
+      const Range rows = bands[band];
+      values.assign(grid.variables * rows.count * columns, 0);
+      scheme.initialize(plane, rows, values);
+      for (int64_t line = 0; line < grid.variables * rows.count; ++line) {
+        Real* const out = slab + grid.line_offset(rows.first + line % rows.count, static_cast<int>(line / rows.count));
+        std::copy_n(&values[line * columns], columns, out);
+        grid.fill_ghosts(out, 0, columns);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void SlabLook::on_host(const char* name, Body body, Turnstile* order, size_t workspace_bytes) const {
+  std::vector<Access> accesses = reads_;
+  if (order) accesses.push_back(order->turn().access());
+  const Tile workspace(queue_, workspace_bytes);
+  accesses.push_back({workspace.id(), Mode::overwrite});
+  const auto run = [&slabs = slabs_, slab = slab_, body = std::move(body), workspace_bytes](const TaskContext& task) {
+    body(slabs.window(slab, task), {task.tile(task.accesses.size() - 1), workspace_bytes});
+  };
+  queue_.submit(std::make_unique<Task>(Task{name, TaskKind::host, std::move(accesses), run}));
+}
+
+Stepper::Stepper(TaskQueue& queue, const Scheme& scheme, const Slabs& slabs, const Skew& skew)
+    : queue_(queue),
+      scheme_(scheme),
+      slabs_(slabs),
+      skew_(skew),
+      constants_(queue, scheme.constants().size(),
+                 [tables = scheme.constants()](Bytes out) { std::copy(tables.begin(), tables.end(), out.begin()); }),
+      levels_(1) {
+  reset_alarm();
+  for (int64_t slab = 0; slab < slabs.count(); ++slab) {
+    levels_[0].slabs[slab].tile = Tile(queue, slabs.bytes(slab), [&scheme, planes = slabs.planes(slab)](Bytes out) {
+      visit_real(scheme.grid().type,
+                 [&]<class Real>(Real) { initialize_slab(scheme, planes, reinterpret_cast<Real*>(out.data())); });
+    });
+  }
+}
+
+void Stepper::reset_alarm() {
+  alarm_ = Tile(queue_, sizeof(Alarm::Code), [](Bytes out) { std::memcpy(out.data(), &Alarm::kSilent, out.size()); });
+  steps_reported_ = steps_done_;
+}
+
+void Stepper::place_on_device() {
+  for (int64_t slab = 0; slab < slabs_.count(); ++slab) {
+    queue_.compute(
+        "place", [](Device&, View<const std::byte>) {}, levels_[0].slabs.at(slab).tile.read<std::byte>());
+  }
+}
+
+void Stepper::submit_pass(std::span<const double> step_lengths, const std::vector<Observer>& observers) {
+  const int64_t stages = scheme_.stages();
+  levels_.resize(std::ssize(step_lengths) * stages + 1);
+  for (const Observer& observer : observers) {
+    levels_.at((observer.after_step - steps_done_) * stages).observers.push_back(&observer);
+  }
+
+  // On a periodic axis each level starts further on, and ends with the slabs that it left out: the seam.
+  const int64_t count = slabs_.count();
+  const int64_t turn = slabs_.grid().planes.boundary == Boundary::periodic ? slabs_.reach() : 0;
+  const int64_t lag = slabs_.reach() + turn;
+  const int64_t group_levels = skew_.steps_per_group * stages;
+  for (int64_t run = 0; run < count + lag * last_level(); run += skew_.run_slabs) {
+    for (int64_t group = 0; group <= last_level(); group += group_levels) {
+      for (int64_t front = run; front < run + skew_.run_slabs; ++front) {
+        for (int64_t level = group; level < group + group_levels && level <= last_level(); ++level) {
+          const int64_t place = front - lag * level;
+          if (place >= 0 && place < count) visit(level, (place + turn * (level + 1)) % count, step_lengths);
+        }
+      }
+    }
+  }
+
+  steps_done_ += std::ssize(step_lengths);
+  levels_.erase(levels_.begin(), levels_.end() - 1);
+  levels_[0].observers.clear();
+}
+
+/// Submits everything that reads the window round one slab of `level`.
+void Stepper::visit(int64_t level, int64_t slab, std::span<const double> step_lengths) {
+  const std::vector<int64_t> neighbours = slabs_.neighbours(slab);
+  std::vector<Access> reads;
+  reads.reserve(neighbours.size() + 5);
+  for (const int64_t neighbour : neighbours)
+    reads.push_back({levels_[level].slabs.at(neighbour).tile.id(), Mode::read});
+  for (const Observer* observer : levels_[level].observers) observer->look({queue_, slabs_, slab, reads});
+  if (level == last_level()) return;
+
+  const int64_t stage = level % scheme_.stages();
+  submit_stage(level, slab, std::move(reads), step_lengths[level / scheme_.stages()]);
+  for (const int64_t neighbour : neighbours) count_read(level, neighbour);
+  if (stage > 0) count_read(level - stage, slab);
+}
+
+void Stepper::submit_stage(int64_t level, int64_t slab, std::vector<Access> accesses, double dt) {
+  const auto stage = static_cast<int>(level % scheme_.stages());
+  const Tile& out = levels_[level + 1].slabs[slab].tile = Tile(queue_, slabs_.bytes(slab));
+  const size_t start = accesses.size();
+  accesses.insert(accesses.end(), {{levels_[level - stage].slabs.at(slab).tile.id(), Mode::read},
+                                   {out.id(), Mode::overwrite},
+                                   {constants_.id(), Mode::read},
+                                   {alarm_.id(), Mode::update}});
+  Tile workspace;
+  if (const size_t bytes = scheme_.workspace_bytes(slabs_.planes(slab)); bytes > 0) {
+    workspace = Tile(queue_, bytes);
+    accesses.push_back({workspace.id(), Mode::overwrite});
+  }
+
+  const auto watched_level = static_cast<Alarm::Code>((steps_done_ - steps_reported_) * scheme_.stages() + level);
+  const auto advance = [&scheme = scheme_, &slabs = slabs_, slab, start, watched_level, stage,
+                        dt](const TaskContext& task) {
+    scheme.advance(task.device, {.previous = slabs.window(slab, task),
+                                 .start = task.tile(start),
+                                 .out = task.tile(start + 1),
+                                 .constants = task.tile(start + 2),
+                                 .workspace = task.accesses.size() > start + 4 ? task.tile(start + 4) : nullptr,
+                                 .alarm = {task.tile<Alarm::Code>(start + 3), watched_level},
+                                 .stage = stage,
+                                 .dt = dt});
+  };
+  queue_.submit(std::make_unique<Task>(Task{"stencil", TaskKind::compute, std::move(accesses), advance}));
+}
+
+void Stepper::count_read(int64_t level, int64_t slab) {
+  const int64_t as_start = level % scheme_.stages() == 0 ? scheme_.stages() - 1 : 0;
+  auto& slabs = levels_[level].slabs;
+  if (++slabs.at(slab).reads == std::ssize(slabs_.neighbours(slab)) + as_start) slabs.erase(slab);
+}
+
+void Stepper::report_blow_up(Turnstile& order, std::function<void(const std::optional<BlowUp>&)> receiver) {
+  const auto decode = [&scheme = scheme_, earlier_steps = steps_reported_, receiver = std::move(receiver)](
+                          View<const Alarm::Code> alarm, View<std::byte> /*turn*/) {
+    if (*alarm.data == Alarm::kSilent) return receiver(std::nullopt);
+    const Grid& grid = scheme.grid();
+    const auto level = static_cast<int64_t>(*alarm.data >> Alarm::kValueBits);
+    const auto value = static_cast<int64_t>(*alarm.data & ((Alarm::Code{1} << Alarm::kValueBits) - 1));
+    const int64_t cell = value / grid.variables;
+    const int64_t line = cell / grid.columns.cells;
+    receiver(BlowUp{earlier_steps + level / scheme.stages() + 1, static_cast<int>(value % grid.variables),
+                    line / grid.rows.cells, line % grid.rows.cells, cell % grid.columns.cells});
+  };
+  queue_.on_host("check the state", decode, alarm_.read<Alarm::Code>(), order.turn());
+  reset_alarm();  // Later steps get a new tile, and so need not wait for the receiver.
+}
+
+}  // namespace spillway

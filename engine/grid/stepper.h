@@ -1,0 +1,93 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <unordered_map>
+
+#include "engine/grid/skew.h"
+#include "engine/grid/slabs.h"
+#include "engine/schedule/task_queue.h"
+
+namespace spillway {
+
+/// One slab of the state, with its halo, for a host task to read.
+class SlabLook {
+ public:
+  using Body = std::function<void(const Window&, Bytes workspace)>;
+
+  SlabLook(TaskQueue& queue, const Slabs& slabs, int64_t slab, std::vector<Access> reads)
+      : queue_(queue), slabs_(slabs), slab_(slab), reads_(std::move(reads)) {}
+
+  Range planes() const { return slabs_.planes(slab_); }
+  /// With `order`, the task takes a turn of it.
+  void on_host(const char* name, Body body, Turnstile* order = nullptr, size_t workspace_bytes = 0) const;
+
+ private:
+  TaskQueue& queue_;
+  const Slabs& slabs_;
+  int64_t slab_;
+  std::vector<Access> reads_;
+};
+
+/// Is shown every slab as it stands after a step, while a pass has it at hand.
+struct Observer {
+  int64_t after_step;
+  std::function<void(const SlabLook&)> look;
+};
+
+/// The first value that was not finite.
+struct BlowUp {
+  int64_t step;  ///< Counted from 1.
+  int variable;
+  int64_t plane;
+  int64_t row;
+  int64_t column;
+};
+
+/// Submits a scheme's steps in wavefront order. Each stage makes a new level of slabs, which are released as soon
+/// as their last reader is submitted, so only a pass's last level is ever worth spilling.
+class Stepper {
+ public:
+  /// `scheme` and `slabs` outlive the queue's tasks.
+  Stepper(TaskQueue& queue, const Scheme& scheme, const Slabs& slabs, const Skew& skew);
+
+  int64_t steps_done() const { return steps_done_; }
+
+  /// Takes a step of each length. Without any, it only shows the present state to the observers.
+  void submit_pass(std::span<const double> step_lengths, const std::vector<Observer>& observers = {});
+
+  /// Brings the state to the device, so that the first step need not.
+  void place_on_device();
+
+  /// Tells `receiver`, in a host task, about the steps since the last call. They must be under `kMostWatchedLevels`.
+  void report_blow_up(Turnstile& order, std::function<void(const std::optional<BlowUp>&)> receiver);
+  static constexpr int64_t kMostWatchedLevels = 65535;
+
+ private:
+  struct Slab {
+    Tile tile;
+    int64_t reads = 0;
+  };
+  struct Level {
+    std::unordered_map<int64_t, Slab> slabs{};
+    std::vector<const Observer*> observers{};
+  };
+
+  int64_t last_level() const { return std::ssize(levels_) - 1; }
+  void visit(int64_t level, int64_t slab, std::span<const double> step_lengths);
+  void submit_stage(int64_t level, int64_t slab, std::vector<Access> accesses, double dt);
+  void count_read(int64_t level, int64_t slab);
+  void reset_alarm();
+
+  TaskQueue& queue_;
+  const Scheme& scheme_;
+  const Slabs& slabs_;
+  Skew skew_;
+  Tile constants_;
+  Tile alarm_;
+  std::vector<Level> levels_;
+  int64_t steps_done_ = 0;
+  int64_t steps_reported_ = 0;
+};
+
+}  // namespace spillway

@@ -1,0 +1,74 @@
+// What a task sees of a field: one slab of planes, and the planes that its halo reaches.
+#pragma once
+
+#include "engine/core/shape.h"
+#include "engine/grid/grid.h"
+
+namespace spillway {
+
+struct Window {
+  Grid grid;
+  Range planes;
+  const std::byte* slab = nullptr;
+  Values<const std::byte*, kMostHalo> before{};  ///< Nearest first, as is the next.
+  Values<const std::byte*, kMostHalo> after{};
+
+  /// `index` counts in the whole grid, and may lie within the halo, also beyond an end.
+  template <class Real>
+  SPILLWAY_HD const Real* plane(int64_t index) const {
+    const int64_t inside = index - planes.first;
+    if (inside < 0) return reinterpret_cast<const Real*>(before[-1 - inside]);
+    if (inside >= planes.count) return reinterpret_cast<const Real*>(after[inside - planes.count]);
+    return reinterpret_cast<const Real*>(slab) + inside * grid.plane_stride;
+  }
+
+  /// Widens one line, on the host.
+  void copy_line(int64_t plane_index, int64_t row, int variable, double* out) const {
+    visit_real(grid.type, [&]<class Real>(Real) {
+      std::copy_n(plane<Real>(plane_index) + grid.line_offset(row, variable), grid.columns.cells, out);
+    });
+  }
+};
+
+/// The first value that was not finite, as a number that is smaller for an earlier level.
+struct Alarm {
+  using Code = unsigned long long;  // The type of CUDA's atomics.
+  static constexpr Code kSilent = ~Code{0};
+  static constexpr int kValueBits = 48;
+
+  Code* code = nullptr;
+  Code level = 0;
+
+  SPILLWAY_HD void raise(int64_t value_index) const {
+    const Code raised = level << kValueBits | static_cast<Code>(value_index);
+#ifdef __CUDA_ARCH__
+    atomicMin(code, raised);
+#else
+    for (Code seen = kSilent; raised < seen;) {
+      if (__atomic_compare_exchange_n(code, &seen, raised, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) break;
+    }
+#endif
+  }
+};
+
+/// One stage of one time step, for one slab.
+struct SlabUpdate {
+  Window previous;                   ///< What the stage before this one left.
+  const std::byte* start = nullptr;  ///< The slab at the start of the step.
+  std::byte* out = nullptr;
+  const std::byte* constants = nullptr;
+  std::byte* workspace = nullptr;
+  Alarm alarm{};
+  int stage = 0;
+  double dt = 0;
+
+  /// Numbers from the start of the slab to column 0 of a line.
+  SPILLWAY_HD int64_t offset_of(int64_t plane, int64_t row, int variable = 0) const {
+    return (plane - previous.planes.first) * previous.grid.plane_stride + previous.grid.line_offset(row, variable);
+  }
+
+  /// How far this stage of a three-stage Runge-Kutta step goes from `start`: a third, a half, then all of `dt`.
+  double runge_kutta_dt() const { return dt / (3 - stage); }
+};
+
+}  // namespace spillway
