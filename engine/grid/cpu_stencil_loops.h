@@ -25,78 +25,82 @@ SPILLWAY_VECTOR_CLONES void update_cells(const Rule stencil, const SlabUpdate& u
   }
 }
 
-/// The fluxes through a run of faces, kept until the cells on their other side have been computed.
+/// The fluxes through the faces of a run of cells along a row.
 template <class Rule>
-class FluxRun {
- public:
-  using Line = LineUpdate<Rule>;
-  using State = typename Rule::State;
+struct alignas(Grid::kCacheLineBytes) FluxRun {
   static constexpr int64_t kMostCells = 1024 / sizeof(typename Rule::Real);
 
-  template <Axis kAxis>
-  void fill(const Rule& stencil, const Line& line, int64_t first, int64_t count) {
-    const auto faces = line.template faces<kAxis>(0);
-#pragma omp simd
-    for (int64_t i = 0; i < count; ++i) put(i, Line::flux(stencil, faces, first + i));
+  SPILLWAY_HD void put(int64_t i, const typename Rule::State& flux) {
+    unrolled<Rule::kVariables>([&](int v) { fluxes[v][i] = flux[v]; });
   }
 
-  SPILLWAY_HD State difference_along(int64_t i) const {
-    State difference;
-    unrolled<Rule::kVariables>([&](int v) { difference[v] = fluxes_[v][i + 1] - fluxes_[v][i]; });
+  SPILLWAY_HD typename Rule::State less(const FluxRun& lower, int64_t i, int64_t shift = 0) const {
+    typename Rule::State difference;
+    unrolled<Rule::kVariables>([&](int v) { difference[v] = fluxes[v][i + shift] - lower.fluxes[v][i]; });
     return difference;
   }
 
-  /// Returns `upper` less the flux that was kept, and keeps `upper`.
-  SPILLWAY_HD State move_on(int64_t i, const State& upper) {
-    State difference;
-    unrolled<Rule::kVariables>([&](int v) { difference[v] = upper[v] - fluxes_[v][i]; });
-    put(i, upper);
-    return difference;
-  }
-
- private:
-  SPILLWAY_HD void put(int64_t i, const State& flux) {
-    unrolled<Rule::kVariables>([&](int v) { fluxes_[v][i] = flux[v]; });
-  }
-
-  alignas(Grid::kCacheLineBytes) Values<Values<typename Rule::Real, kMostCells + 16>, Rule::kVariables> fluxes_;
+  Values<Values<typename Rule::Real, kMostCells + 16>, Rule::kVariables> fluxes;
 };
+
+/// Going along an axis, the upper faces of one line are the lower faces of the next.
+template <class Rule>
+struct FluxPair {
+  FluxRun<Rule>* lower;
+  FluxRun<Rule>* upper;
+};
+
+// Each vector loop is a small function that takes its operands by value; within a larger one, GCC gives up on them.
+
+template <class Rule, Axis kAxis>
+SPILLWAY_VECTOR_CLONES void compute_fluxes(const Rule stencil,
+                                           const FaceLine<typename Rule::Real, Rule::kHalo, kAxis> faces,
+                                           const Range columns, FluxRun<Rule>& run) {
+  const auto compute = [&](int64_t i) { run.put(i, LineUpdate<Rule>::flux(stencil, faces, columns.first + i)); };
+#pragma omp simd
+  for (int64_t i = 0; i < columns.count; ++i) compute(i);
+}
+
+template <class Rule>
+SPILLWAY_VECTOR_CLONES void apply_fluxes(const Rule stencil, const LineUpdate<Rule> line, const Range columns,
+                                         const FluxRun<Rule>& along, const FluxPair<Rule> planes,
+                                         const FluxPair<Rule> rows) {
+  const auto compute = [&](int64_t i) {
+    line.compute(stencil, columns.first + i, along.less(along, i, 1), planes.upper->less(*planes.lower, i),
+                 rows.upper->less(*rows.lower, i));
+  };
+#pragma omp simd
+  for (int64_t i = 0; i < columns.count; ++i) compute(i);
+  line.finish(columns.first, columns.end());
+}
 
 /// Each plane that is worked on at once keeps the fluxes from the row before.
 inline constexpr int64_t kPlanesWithRowFluxes = 8;
 
 template <class Rule>
-SPILLWAY_VECTOR_CLONES void update_cells_from_fluxes(const Rule stencil, const SlabUpdate& update,
-                                                     const CellBlock block) {
-  using Line = LineUpdate<Rule>;
-  FluxRun<Rule> between_columns;
-  FluxRun<Rule> between_planes;
-  std::array<FluxRun<Rule>, Rule::kHasRowFluxes ? kPlanesWithRowFluxes : 1> rows_of_planes;
-  const int64_t first = block.columns.first;
-  const int64_t count = block.columns.count;
+void update_cells_from_fluxes(const Rule& stencil, const SlabUpdate& update, const CellBlock& block) {
+  std::array<FluxRun<Rule>, 4 + (Rule::kHasRowFluxes ? kPlanesWithRowFluxes : 0)> runs;
+  FluxRun<Rule>& along = runs[0];
+  FluxPair<Rule> planes{&runs[1], &runs[2]};
+  FluxPair<Rule> rows{&runs[3], &runs[3]};
+  std::array<FluxRun<Rule>*, kPlanesWithRowFluxes> below{};
+  for (size_t plane = 0; plane + 4 < runs.size(); ++plane) below[plane] = &runs[plane + 4];
 
+  const Range columns = block.columns;
   for (int64_t row = block.rows.first; row < block.rows.end(); ++row) {
-    for (int64_t plane = block.planes.first; plane < block.planes.end(); ++plane) {
-      const Line line(update, plane, row);
-      FluxRun<Rule>& between_rows = rows_of_planes[Rule::kHasRowFluxes ? plane - block.planes.first : 0];
-      between_columns.template fill<Axis::columns>(stencil, line, first, count + 1);
-      if (plane == block.planes.first) between_planes.template fill<Axis::planes>(stencil, line, first, count);
+    for (int64_t plane = 0; plane < block.planes.count; ++plane) {
+      const LineUpdate<Rule> line(update, block.planes.first + plane, row);
+      compute_fluxes(stencil, line.template faces<Axis::columns>(0), {columns.first, columns.count + 1}, along);
+      if (plane == 0) compute_fluxes(stencil, line.template faces<Axis::planes>(0), columns, *planes.lower);
+      compute_fluxes(stencil, line.template faces<Axis::planes>(1), columns, *planes.upper);
       if constexpr (Rule::kHasRowFluxes) {
-        if (row == block.rows.first) between_rows.template fill<Axis::rows>(stencil, line, first, count);
+        rows = {below[plane], rows.lower};
+        if (row == block.rows.first) compute_fluxes(stencil, line.template faces<Axis::rows>(0), columns, *rows.lower);
+        compute_fluxes(stencil, line.template faces<Axis::rows>(1), columns, *rows.upper);
+        below[plane] = rows.upper;
       }
-
-      const auto to_next_plane = line.template faces<Axis::planes>(1);
-      [[maybe_unused]] const auto to_next_row = line.template faces<Axis::rows>(1);
-      const auto compute = [&](int64_t i) {
-        typename Rule::State across_rows{};
-        if constexpr (Rule::kHasRowFluxes)
-          across_rows = between_rows.move_on(i, Line::flux(stencil, to_next_row, first + i));
-        line.compute(stencil, first + i, between_columns.difference_along(i),
-                     between_planes.move_on(i, Line::flux(stencil, to_next_plane, first + i)), across_rows);
-      };
-#pragma omp simd
-      for (int64_t i = 0; i < count; ++i) compute(i);
-      line.finish(first, first + count);
+      apply_fluxes(stencil, line, columns, along, planes, rows);
+      std::swap(planes.lower, planes.upper);
     }
   }
 }
