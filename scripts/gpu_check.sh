@@ -65,10 +65,10 @@ random_npy() {
   head -c "$(($2 * $3))" < <(LC_ALL=C tr -dc "$4" </dev/urandom) >>"$1"
 }
 
-# timed LABEL NAME COMMAND... runs a job, keeping its result as NAME.
+# timed LABEL NAME COMMAND... runs a job, keeping its result as NAME unless that is empty.
 timed() {
-  if "$bin/spillway" "${@:3}" --device cuda --json --quiet --out "$work/$2" >"$work/$2.json"; then
-    row "$1" "$(scaled "$(field step_seconds "$work/$2.json")" 1e-3) ms a step"
+  if "$bin/spillway" "${@:3}" --device cuda --json --quiet ${2:+--out "$work/$2"} >"$work/summary"; then
+    row "$1" "$(scaled "$(field step_seconds "$work/summary")" 1e-3) ms a step"
   else
     row "$1" FAILED && status=1
   fi
@@ -87,8 +87,10 @@ done
 flops=$(field gpu_matmul_flops "$work/doctor")
 if awk -v flops="$flops" 'BEGIN { exit flops < 1e12 }'; then
   width=4096 batch=1024 steps=24 scarce=(--vram 192MiB)
+  weather=(simulate thermal --grid 256x2048x128 --steps 48) weather_vram=192MiB
 else
   width=1024 batch=8 steps=2 scarce=(--vram 48MiB --tile 1MiB)
+  weather=(simulate thermal --grid 64x256x32 --steps 2) weather_vram=48MiB
 fi
 random_npy "$work/x.npy" "$((batch * steps))" 784 '\000-\377'
 random_npy "$work/y.npy" "$((batch * steps))" 1 '\000-\011'
@@ -97,10 +99,12 @@ wide=("${training[@]}" --model "mlp:$width,$width,$width,$width,$width" --batch 
 
 for mode in "${modes[@]}"; do
   verdict "$mode: tests" env SPILLWAY_TEST_GPU=required "$bin/spillway_tests" --gtest_filter="*gpu_$mode*" --gtest_brief=1
-  timed "$mode: mlp:128,64, batch 64" "small-$mode" "${training[@]}" --model mlp:128,64 --batch 64 --gpu-memory "$mode"
+  timed "$mode: mlp:128,64, batch 64" "" "${training[@]}" --model mlp:128,64 --batch 64 --gpu-memory "$mode"
   timed "$mode: 5 layers of $width, batch $batch" "ample-$mode" "${wide[@]}" --gpu-memory "$mode"
   timed "$mode: the same with ${scarce[*]:0:2}" "scarce-$mode" "${wide[@]}" --gpu-memory "$mode" "${scarce[@]:0:2}"
   verdict "$mode: same weights under both budgets" cmp "$work"/{ample,scarce}-"$mode"/model.safetensors
+  timed "$mode: atmosphere, ${weather[3]}" "" "${weather[@]}" --gpu-memory "$mode"
+  timed "$mode: the same with --vram $weather_vram" "" "${weather[@]}" --gpu-memory "$mode" --vram "$weather_vram"
 done
 
 cat "$work/table"

@@ -80,7 +80,8 @@ void FrameWriter::write_slab(const Window& state, int64_t frame, Bytes workspace
 std::vector<size_t> choose_outputs(const ModelFacts& facts, const std::string& names) {
   std::vector<std::string> known;
   for (const Quantity& output : facts.outputs) known.push_back(output.name);
-  const std::vector<std::string> wanted = names.empty() ? known : split_list(names);
+  std::vector<std::string> wanted = split_list(names);
+  if (wanted.empty()) wanted.assign(known.begin(), known.end() - facts.extra_outputs);
   std::vector<size_t> outputs;
   for (const std::string& name : wanted) {
     const size_t output = std::find(known.begin(), known.end(), name) - known.begin();

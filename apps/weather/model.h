@@ -19,6 +19,7 @@ struct ModelFacts {
   std::string title;
   std::vector<Dimension> dimensions{};  ///< In the order of the output file; the columns come last.
   std::vector<Quantity> outputs{};
+  size_t extra_outputs = 0;                ///< So many of the last are written only on request.
   std::vector<std::string> state_names{};  ///< For each variable of the grid, the output that shows it.
   Attributes attributes{};
 

@@ -54,7 +54,7 @@ void SimulateOptions::declare(OptionTable& table) {
   table.whole("--steps", steps, {"from 1 to 10^12", 1, 1e12}, "End after this many steps");
   table.duration("--dt", dt, "The time step (default: from stability)");
   table.duration("--every", every, "Simulated time between frames (default: the first and the last alone)");
-  table.text("--variables", "LIST", variables, "The fields to write (default: all)");
+  table.text("--variables", "LIST", variables, "The fields to write (default: all but the sphere's divergence)");
   table.whole("--steps-per-pass", steps_per_pass, {"from 1 to 1000", 1, 1000},
               "Steps that a slab takes in one visit (default: from the budgets)");
 

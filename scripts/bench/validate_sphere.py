@@ -63,13 +63,6 @@ def rossby_haurwitz(sheet: Sheet) -> None:
     sheet.below("drift of mass", result["mass_drift"], 1e-12)
 
 
-def divergence_of(state: xr.Dataset) -> xr.DataArray:
-    cosine = np.cos(np.radians(state.lat))
-    eastward = (state.u.roll(lon=-1) - state.u.roll(lon=1)) / (2 * float(state.lon[1]))
-    divergence: xr.DataArray = np.degrees(1) * (eastward + (state.v * cosine).differentiate("lat")) / (RADIUS * cosine)
-    return divergence
-
-
 def unstable_jet(sheet: Sheet) -> None:
     frames, result = sheet.simulate("galewsky", "--grid", "256x128", "--every", "4h", *DOUBLE)
     sheet.case = "`galewsky`, 1.4°, f64"
@@ -83,8 +76,9 @@ def unstable_jet(sheet: Sheet) -> None:
     if sheet.quick:
         return
 
-    frames, _ = sheet.simulate("galewsky", "--grid", "512x256", "--every", "4h", "--viscosity", 1e5)
-    divergence, vorticity = 1e6 * divergence_of(frames.isel(time=1)), 1e5 * frames.vorticity[-1]
+    fields = ["--variables", "height,vorticity,divergence"]
+    frames, _ = sheet.simulate("galewsky", "--grid", "512x256", "--every", "4h", "--viscosity", 1e5, *fields)
+    divergence, vorticity = 1e6 * frames.divergence[1], 1e5 * frames.vorticity[-1]
     sheet.case = "`galewsky`, 0.7°, viscous"
     sheet.near("least height, 4 h (m)", frames.height[1].min(), 9052.3, 5)
     sheet.near("greatest height, 4 h (m)", frames.height[1].max(), 10182.2, 5)

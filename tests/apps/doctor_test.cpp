@@ -21,7 +21,7 @@ TEST(Doctor, BenchMeasuresWithinTheBudget) {
 }
 
 TEST(Help, ShowsDefaultsAndAnExample) {
-  for (const std::string command : {"train", "predict", "doctor"}) {
+  for (const std::string command : {"train", "predict", "simulate", "render", "doctor"}) {
     const Outcome outcome = run_command(TemporaryFolder(), command + " --help");
     EXPECT_EQ(outcome.status, 0);
     EXPECT_TRUE(contains(outcome.out, "(default: "));

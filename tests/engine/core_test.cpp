@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "engine/core/element_type.h"
@@ -26,6 +27,16 @@ TEST(Sizes, AreReadAsPeopleTypeThem) {
 TEST(Sizes, AdviceNeverRoundsDown) {
   for (size_t bytes = 1; bytes < 64 * kGiB; bytes = bytes * 3 + 1) {
     EXPECT_GE(parse_size(format_size_option(bytes)).bytes, bytes);
+  }
+}
+
+TEST(Durations, AreReadAsPeopleTypeThem) {
+  const std::map<std::string, double> examples{
+      {"900", 900},   {"1e-3", 1e-3},     {"90s", 90},       {"15min", 900},     {"1.5 h", 5400},
+      {"5d", 432000}, {"2 days", 172800}, {"1h30min", 5400}, {"01:30:05", 5405}, {"1-02:00:00", 93600}};
+  for (const auto& [text, seconds] : examples) EXPECT_EQ(parse_duration(text), seconds) << text;
+  for (const char* wrong : {"", "soon", "-5", "5 ms", "1:30", "3-4", "nan", "h"}) {
+    EXPECT_THROW(parse_duration(wrong), InputError) << wrong;
   }
 }
 

@@ -11,6 +11,10 @@ namespace {
 /// Poleward of 60 degrees, tendencies are filtered so that no zonal wave is faster than it is there.
 constexpr double kUnfilteredCosine = 0.5;
 
+/// The outputs before these have the numbers of the variables that they show.
+constexpr size_t kVorticityOutput = 3;
+constexpr size_t kDivergenceOutput = 4;
+
 double filter_decay(double latitude) {
   const double crowding = kUnfilteredCosine / std::cos(latitude);
   return ring_decay(crowding <= 2 ? std::max(0.0, crowding - 1) : crowding * crowding / 4);
@@ -83,7 +87,8 @@ class ShallowWater final : public Model {
         const Flow<Real, true> flow{cell, tables};
         if (output == kEastward) line[i] = (flow.u(0, 0) + flow.u(1, 0)) / 2;
         if (output == kNorthward) line[i] = (flow.v(0, 0) + flow.v(0, 1)) / 2;
-        if (output > kNorthward)
+        if (output == kDivergenceOutput) line[i] = flow.divergence(0, 0);
+        if (output == kVorticityOutput)
           line[i] = (flow.vorticity(0, 0) + flow.vorticity(1, 0) + flow.vorticity(0, 1) + flow.vorticity(1, 1)) / 4;
       }
     });
@@ -207,7 +212,9 @@ class ShallowWater final : public Model {
     facts_.outputs = {{"height", "m", "height of the free surface"},
                       {"u", "m s-1", "eastward wind", "eastward_wind"},
                       {"v", "m s-1", "northward wind", "northward_wind"},
-                      {"vorticity", "s-1", "relative vorticity", "atmosphere_upward_relative_vorticity"}};
+                      {"vorticity", "s-1", "relative vorticity", "atmosphere_upward_relative_vorticity"},
+                      {"divergence", "s-1", "divergence", "divergence_of_wind"}};
+    facts_.extra_outputs = 1;
     facts_.state_names = {"height", "u", "v", "terrain"};
     facts_.attributes.numbers["viscosity"] = {setup_.viscosity};
   }

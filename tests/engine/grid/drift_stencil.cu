@@ -1,0 +1,8 @@
+#include "engine/grid/stencil_loops.cuh"
+#include "tests/engine/grid/drift_stencil.h"
+
+namespace spillway {
+
+SPILLWAY_STENCIL(test::Drift);
+
+}  // namespace spillway

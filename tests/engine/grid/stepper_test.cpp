@@ -1,0 +1,195 @@
+#include "engine/grid/stepper.h"
+
+#include <numbers>
+
+#include "engine/grid/ring_filter.h"
+#include "tests/engine/grid/drift_stencil.h"
+#include "tests/support/backends.h"
+#include "tests/support/dense.h"
+
+namespace spillway::test {
+namespace {
+
+using Index = std::array<int64_t, 3>;  // Column, row, plane.
+
+/// A whole state in the order plane, row, variable, column.
+struct PlainState {
+  explicit PlainState(const Grid& shape) : grid(shape), values(grid.cells() * grid.variables) {}
+
+  double& at(int variable, Index index) {
+    const auto [column, row, plane] = index;
+    return values[((grid.planes.resolve(plane).index * grid.rows.cells + grid.rows.resolve(row).index) *
+                       grid.variables +
+                   variable) *
+                      grid.columns.cells +
+                  grid.columns.resolve(column).index];
+  }
+
+  Observer fetcher(int64_t after_step) {
+    const auto copy = [this](const Window& window, Bytes /*workspace*/) {
+      for (int64_t plane = window.planes.first; plane < window.planes.end(); ++plane) {
+        for (int64_t line = 0; line < grid.rows.cells * grid.variables; ++line) {
+          const auto variable = static_cast<int>(line % grid.variables);
+          window.copy_line(plane, line / grid.variables, variable, &at(variable, {0, line / grid.variables, plane}));
+        }
+      }
+    };
+    return {after_step, [copy](const SlabLook& slab) { slab.on_host("fetch", copy); }};
+  }
+
+  Grid grid;
+  std::vector<double> values;
+};
+
+class StoredStart : public Scheme {
+ public:
+  explicit StoredStart(const Grid& grid) : first(grid) {}
+  const Grid& grid() const override { return first.grid; }
+
+  void initialize(int64_t plane, Range rows, std::span<double> values) const override {
+    auto next = values.begin();
+    for (int variable = 0; variable < grid().variables; ++variable) {
+      for (int64_t row = rows.first; row < rows.end(); ++row)
+        next = std::copy_n(&first.at(variable, {0, row, plane}), grid().columns.cells, next);
+    }
+  }
+
+  mutable PlainState first;
+};
+
+class DriftScheme final : public StoredStart {
+ public:
+  using StoredStart::StoredStart;
+  int stages() const override { return 2; }
+
+  void advance(Device& device, const SlabUpdate& update) const override {
+    Drift stencil{};
+    stencil.per_column = stencil.per_row = stencil.per_plane = 1;
+    stencil.dt = update.dt / (2 - update.stage);
+    apply_stencil(device, update, update.previous.planes, stencil);
+  }
+};
+
+std::array<double, 2> plain_divergence(PlainState& state, Index cell) {
+  const std::array axes{state.grid.columns, state.grid.rows, state.grid.planes};
+  std::array<double, 2> divergence{};
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    const auto at = [&](int variable, int shift) {
+      Index index = cell;
+      index[axis] += shift;
+      return state.at(variable, index) * (variable == 1 && axes[axis].resolve(index[axis]).mirrored ? -1 : 1);
+    };
+    divergence[0] += at(1, -1) + at(1, 2) - at(1, -2) - at(1, 1);
+    divergence[1] += at(0, 0) - 0.5 * at(0, 1) - at(0, -1) + 0.5 * at(0, 0);
+  }
+  return divergence;
+}
+
+PlainState plain_drift_step(PlainState start, double dt) {
+  PlainState previous = start;
+  const Grid& grid = start.grid;
+  for (const double length : {dt / 2, dt}) {
+    PlainState next(grid);
+    for (int64_t i = 0; i < grid.cells(); ++i) {
+      const Index cell{i % grid.columns.cells, i / grid.columns.cells % grid.rows.cells,
+                       i / grid.columns.cells / grid.rows.cells};
+      const std::array divergence = plain_divergence(previous, cell);
+      next.at(0, cell) = start.at(0, cell) - length * divergence[0];
+      next.at(1, cell) =
+          start.at(1, cell) - length * (divergence[1] + previous.at(0, {cell[0] + 2, cell[1] - 1, cell[2] - 2}));
+    }
+    previous = next;
+  }
+  return previous;
+}
+
+/// One stage that filters the state, and adds the result to it.
+class FilterScheme final : public StoredStart {
+ public:
+  FilterScheme(const Grid& grid, const std::vector<double>& strengths) : StoredStart(grid) {
+    std::vector<double> decays(strengths.size());
+    std::transform(strengths.begin(), strengths.end(), decays.begin(), ring_decay);
+    append_constants(grid, decays, decays_);
+  }
+  ConstBytes constants() const override { return decays_; }
+  size_t workspace_bytes(Range planes) const override { return planes.count * grid().plane_bytes(); }
+
+  void advance(Device& device, const SlabUpdate& update) const override {
+    apply_stencil(device, update, update.previous.planes, Drift{});  // With a step of zero it copies.
+    add_filtered(device, update, {update.previous.planes, 1, update.constants, update.workspace});
+  }
+
+ private:
+  std::vector<std::byte> decays_;
+};
+
+}  // namespace
+
+TEST_P(EveryBackend, AnySkewOfAnyGridEqualsPlainSteps) {
+  for (unsigned seed = 0; seed < (on_gpu() ? 25 : 150); ++seed) {
+    std::mt19937 generator(seed);
+    const auto up_to = [&](unsigned most) { return 1 + static_cast<int64_t>(generator() % most); };
+    const auto axis = [&](unsigned most) { return GridAxis{up_to(most), static_cast<Boundary>(generator() % 2)}; };
+    DriftScheme scheme(
+        Grid{axis(seed % 5 == 0 ? 300 : 9), axis(seed % 7 == 0 ? 20 : 4), axis(17), 2, 2, ElementType::f64});
+    scheme.first.values = Dense::random(1, std::ssize(scheme.first.values), generator).values;
+    const Skew skew{up_to(seed % 3 == 0 ? 12 : 3), up_to(3), up_to(3), up_to(4)};
+    const Slabs slabs(scheme.grid(), skew.slab_planes);
+
+    constexpr int64_t kSteps = 5;
+    std::vector<PlainState> seen(kSteps + 1, PlainState(scheme.grid()));
+    run(seed % 2 == 0 ? kLeastRoom : kAmpleRoom, [&](TaskQueue& queue) {
+      Stepper stepper(queue, scheme, slabs, skew);
+      while (stepper.steps_done() < kSteps) {
+        const std::vector<double> lengths(std::min(skew.steps_per_pass, kSteps - stepper.steps_done()), 0.1);
+        std::vector<Observer> observers;
+        for (int64_t i = 1; i <= std::ssize(lengths); ++i)
+          observers.push_back(seen[stepper.steps_done() + i].fetcher(stepper.steps_done() + i));
+        stepper.submit_pass(lengths, observers);
+      }
+    });
+
+    PlainState expected = scheme.first;
+    for (int64_t step = 1; step <= kSteps; ++step) {
+      expected = plain_drift_step(expected, 0.1);
+      ASSERT_TRUE(all_near(seen[step].values, expected.values, 1e-13)) << "seed " << seed << ", step " << step;
+    }
+  }
+}
+
+TEST_P(EveryBackend, TheFirstValueThatOverflowsIsNamed) {
+  DriftScheme scheme(Grid({11}, {5}, {13}, 2, 2, ElementType::f64));
+  scheme.first.at(0, {4, 2, 7}) = 1.5e308;  // Its faces' fluxes differ by more than a double holds.
+  const Slabs slabs(scheme.grid(), 3);
+  std::optional<BlowUp> found;
+  run(kLeastRoom, [&](TaskQueue& queue) {
+    Stepper stepper(queue, scheme, slabs, {3, 4});
+    Turnstile order(queue);
+    stepper.submit_pass(std::vector(4, 0.1));
+    stepper.report_blow_up(order, [&](const std::optional<BlowUp>& blow_up) { found = blow_up; });
+  });
+  const BlowUp blow_up = found.value();
+  EXPECT_EQ(std::tuple(blow_up.step, blow_up.variable, blow_up.column, blow_up.row, blow_up.plane),
+            std::tuple(1, 1, 4, 2, 7));
+}
+
+TEST_P(EveryBackend, TheRingFilterHasItsResponse) {
+  const std::vector<double> strengths{0, 0.3, 8, 500, 1e5};
+  for (const int64_t length : {7, 64, 601}) {
+    FilterScheme scheme(Grid({length}, {}, {5}, 2, 2, ElementType::f64), strengths);
+    const double wavenumber = 6 * std::numbers::pi / static_cast<double>(length);
+    const auto wave = [&](int64_t i) { return std::cos(wavenumber * static_cast<double>(i)); };
+    for (int64_t i = 0; i < 5 * length; ++i) scheme.first.at(0, {i % length, 0, i / length}) = 1 + wave(i);
+    const Slabs slabs(scheme.grid(), 2);
+    PlainState seen(scheme.grid());
+    run(kLeastRoom,
+        [&](TaskQueue& queue) { Stepper(queue, scheme, slabs, {2}).submit_pass(std::vector{1.0}, {seen.fetcher(1)}); });
+
+    for (int64_t i = 0; i < 5 * length; ++i) {
+      const double response = 1 / (1 + strengths[i / length] * std::pow(std::sin(wavenumber / 2), 2));
+      ASSERT_NEAR(seen.at(0, {i % length, 0, i / length}), 2 + (1 + response) * wave(i), 0.005 * response) << length;
+    }
+  }
+}
+
+}  // namespace spillway::test
