@@ -89,9 +89,9 @@ std::string summarize(const SimulateResult& result, const JobOptions& options) {
     std::string text =
         line("Simulation", fmt::format("{} steps of {:.4g} s on {} cells, at {:.1f} million cell-steps/s", result.steps,
                                        result.dt, result.cells, rate / 1e6));
-    text +=
-        line("Passes", fmt::format("{} steps a pass; {} of disk traffic a step, for a state of {}",
-                                   result.steps_per_pass, format_size(disk_per_step), format_size(result.state_bytes)));
+    text += line("Passes", fmt::format("{} step{} a pass; {} of disk traffic a step, for a state of {}",
+                                       result.steps_per_pass, result.steps_per_pass == 1 ? "" : "s",
+                                       format_size(disk_per_step), format_size(result.state_bytes)));
     text += line("Mass drift", fmt::format("{:.2g}", result.mass_drift));
     for (const ForecastScore& score : result.verification) {
       text +=

@@ -42,7 +42,6 @@ size_t SimulationRun::adapt(Device& device, Allowance allowance) {
     room.near = std::min(room.near, allowance.ram / 2);  // The pool comes out of RAM.
     room.host -= room.near;
   }
-  if (getenv("NEAR")) room.near = atol(getenv("NEAR")) << 10;
   skew_ = choose_skew(model_, room, {options_.job.tile, options_.steps_per_pass});
   slabs_.emplace(model_.grid(), skew_.slab_planes);
   // With room for a second state, steps need not wait while a frame is written.

@@ -14,7 +14,10 @@ constexpr size_t kGpuSlabBytes = 32 * kMiB;
 constexpr size_t kWantedLevels = 24;
 constexpr int64_t kMostStepsInCache = 8;
 constexpr int64_t kMostStepsPerPass = 128;
-constexpr int64_t kMostRunSlabs = 32;
+/// So that the planner sees a whole run of the longest pass.
+constexpr int64_t kMostRunSlabs = 16;
+/// What is known about each slab is kept outside the budget.
+constexpr size_t kMostSlabs = 16384;
 
 /// A level's slabs live until the next level has passed them, and a step's first level until its last has.
 int64_t slabs_per_step(int stages, int64_t reach) { return (2 * stages + std::max(0, stages - 2)) * reach; }
@@ -23,7 +26,8 @@ int64_t slabs_per_step(int stages, int64_t reach) { return (2 * stages + std::ma
 size_t usable(size_t bytes) { return bytes / 4 * 3; }
 
 int64_t choose_slab_planes(const Grid& grid, const SkewRoom& room, size_t far) {
-  size_t bytes = room.on_gpu ? kGpuSlabBytes : kCpuSlabBytesPerThread * room.threads;
+  size_t bytes =
+      std::max(room.on_gpu ? kGpuSlabBytes : kCpuSlabBytesPerThread * room.threads, grid.bytes() / kMostSlabs);
   const auto shrink_for = [&](size_t tier) {
     if (grid.bytes() > usable(tier)) bytes = std::min(bytes, usable(tier) / (3 * kWantedLevels));
   };

@@ -25,13 +25,7 @@ Planner::Planner(const TierSizes& sizes)
 }
 
 TileId Planner::add_tile(size_t bytes, bool has_source) {
-  if (unused_ids_.empty()) {
-    unused_ids_.push_back(static_cast<TileId>(tiles_.size()));
-    tiles_.emplace_back();
-  }
-  const TileId tile = unused_ids_.back();
-  unused_ids_.pop_back();
-  record(tile) = {.bytes = bytes, .in_source = has_source};
+  const TileId tile = tiles_.add({.bytes = bytes, .in_source = has_source});
   lookahead_.add_tile(tile, has_source);
   return tile;
 }
@@ -44,7 +38,7 @@ void Planner::release(TileId tile) {
 void Planner::retire_if_finished(TileId tile) {
   if (!lookahead_.is_finished(tile)) return;
   drop_copies(tile);
-  unused_ids_.push_back(tile);
+  tiles_.remove(tile);
 }
 
 void Planner::submit(std::unique_ptr<Task> task) {

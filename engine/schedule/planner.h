@@ -5,6 +5,7 @@
 #include "engine/schedule/lookahead.h"
 #include "engine/schedule/pager.h"
 #include "engine/schedule/tier.h"
+#include "engine/schedule/tile_table.h"
 
 namespace spillway {
 
@@ -48,7 +49,7 @@ class Planner {
     Slot* spilled = nullptr;
   };
 
-  TileRecord& record(TileId tile) { return tiles_[index_of(tile)]; }
+  TileRecord& record(TileId tile) { return tiles_[tile]; }
   TaskNumber rank(const Tier& tier, TileId tile) const;
 
   void gather(const Task& task);
@@ -72,8 +73,7 @@ class Planner {
   Tier pool_;
   std::optional<Pager> pager_;
   Tier* active_ = nullptr;  // Where the task that is being planned runs.
-  std::vector<TileRecord> tiles_;
-  std::vector<TileId> unused_ids_;
+  TileTable<TileRecord> tiles_;
   std::vector<TileId> dead_;
   std::vector<Pager::Use> uses_;
 };

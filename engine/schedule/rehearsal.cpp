@@ -7,13 +7,11 @@ void raise(size_t& most, size_t value) { most = std::max(most, value); }
 
 }  // namespace
 
-TileId Rehearsal::add_tile(size_t bytes, TileSource /*source*/) {
-  tiles_.push_back({bytes});
-  return static_cast<TileId>(tiles_.size() - 1);
-}
+TileId Rehearsal::add_tile(size_t bytes, TileSource /*source*/) { return tiles_.add({bytes}); }
 
 void Rehearsal::release_tile(TileId tile) noexcept {
-  const TileRecord& record = tiles_[index_of(tile)];
+  const TileRecord record = tiles_[tile];
+  tiles_.remove(tile);
   if (record.last_task == 0) return;
   live_in_pages_ -= slot_bytes(record.bytes, Grain::pages);
   live_in_blocks_ -= slot_bytes(record.bytes, Grain::blocks);
@@ -25,7 +23,7 @@ void Rehearsal::submit(std::unique_ptr<Task> task) {
   size_t in_blocks = 0;
   size_t on_card = 0;
   for (const Access& access : task->accesses) {
-    TileRecord& tile = tiles_[index_of(access.tile)];
+    TileRecord& tile = tiles_[access.tile];
     if (tile.last_task == tasks_) continue;
     const size_t pages = slot_bytes(tile.bytes, Grain::pages);
     const size_t blocks = slot_bytes(tile.bytes, Grain::blocks);

@@ -2,6 +2,7 @@
 
 #include "engine/schedule/arena.h"
 #include "engine/schedule/task_queue.h"
+#include "engine/schedule/tile_table.h"
 
 namespace spillway {
 
@@ -42,7 +43,7 @@ class Rehearsal final : public TaskQueue {
 
   Device& device_;
   Footprint footprint_;
-  std::vector<TileRecord> tiles_;
+  TileTable<TileRecord> tiles_;
   size_t live_in_pages_ = 0;
   size_t live_in_blocks_ = 0;
   uint64_t tasks_ = 0;

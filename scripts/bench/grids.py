@@ -32,7 +32,9 @@ def versus_plain_loop(spillway: Spillway, rounds: int, targets: Targets) -> None
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder) / "plain_heat"
         source = Path(__file__).with_name("plain_heat.cpp")
-        subprocess.run([os.environ.get("CXX", "c++"), "-O3", "-march=native", "-fopenmp", source, "-o", program], check=True)
+        subprocess.run(
+            [os.environ.get("CXX", "c++"), "-O3", "-march=native", "-fopenmp", source, "-o", program], check=True
+        )
         ratios = race(
             "heat, 512^3",
             lambda: spillway.simulate("heat", "--grid", f"{edge}x{edge}x{edge}", "--steps", steps).cell_rate,
@@ -70,8 +72,9 @@ def out_of_core(spillway: Spillway, name: str, rounds: int, targets: Targets) ->
     shares = [100 * ratio for ratio in race(name, under_budget, lambda: spillway.simulate(*job).cell_rate, rounds)]
     under_budget("--steps-per-pass", 1, "--steps", 4)
     for result in (streamed[-1].result, streamed[0].result):
-        print(f"{result['steps_per_pass']} steps a pass: {result['disk_bytes_per_step'] // MIB} MiB of disk traffic a step")
-    figure = f"a state of {streamed[0].result['state_bytes'] // MIB} MiB under {budget}: {with_range(shares, '.0f')} % of the speed"
+        print(f"{result['steps_per_pass']} steps a pass: {result['disk_bytes_per_step'] // MIB} MiB of traffic a step")
+    state = streamed[0].result["state_bytes"] // MIB
+    figure = f"a state of {state} MiB under {budget}: {with_range(shares, '.0f')} % of the speed"
     targets.report(figure, "75", statistics.median(shares) >= 75)
     rss = max(run.peak_rss for run in streamed) / MIB
     targets.report(f"peak RSS: {rss:.0f} MiB", f"at most {budget + 64}", rss <= budget + 64)

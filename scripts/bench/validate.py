@@ -21,7 +21,9 @@ def main() -> int:
     arguments = parser.parse_args()
     print("| Case | Figure | Measured | Accepted |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        sheet = Sheet([str(arguments.spillway), "simulate", "--device", arguments.device], Path(folder), arguments.quick)
+        sheet = Sheet(
+            [str(arguments.spillway), "simulate", "--device", arguments.device], Path(folder), arguments.quick
+        )
         for case in validate_atmosphere.CASES + validate_sphere.CASES:
             case(sheet)
         if arguments.era5:

@@ -10,8 +10,15 @@ DOUBLE = ["--precision", "f64"]
 def rest(sheet: Sheet) -> None:
     grid = "20x10" if sheet.quick else "200x100"
     sheet.case = f"`rest`, {grid}, three backgrounds"
-    for name, options, limit in [("f64", DOUBLE, 1e-10), ("f32", [], 1e-4), ("f64, in wind", [*DOUBLE, "--wind", "20"], 1e-6)]:
-        runs = [sheet.simulate("rest", "--grid", grid, "--background", kind, *options)[0] for kind in ("neutral", "stable", "isothermal")]
+    for name, options, limit in [
+        ("f64", DOUBLE, 1e-10),
+        ("f32", [], 1e-4),
+        ("f64, in wind", [*DOUBLE, "--wind", "20"], 1e-6),
+    ]:
+        runs = [
+            sheet.simulate("rest", "--grid", grid, "--background", kind, *options)[0]
+            for kind in ("neutral", "stable", "isothermal")
+        ]
         sheet.below(f"largest w, {name} (m/s)", max(float(abs(frames.w).max()) for frames in runs), limit)
     for kind, expected in [("neutral", 0.744974), ("stable", 0.716608), ("isothermal", 0.703532)]:
         frames, _ = sheet.simulate("rest", "--grid", "4x25", "--background", kind, "--steps", 1, *DOUBLE)
@@ -57,7 +64,11 @@ def thermal(sheet: Sheet) -> None:
     flat = sheet.simulate("thermal", "--grid", f"{across}x{up}", "--dt", dt, *DOUBLE)[0].w[-1].values
     for plane, grid, uniform in [("xz", f"{across}x3x{up}", "y"), ("yz", f"3x{across}x{up}", "x")]:
         deep = sheet.simulate("thermal", "--grid", grid, "--symmetry", plane, "--dt", dt, *DOUBLE)[0]
-        sheet.below(f"w in the {plane} plane of 3D, less 2D (m/s)", abs(deep.w[-1].transpose(uniform, ...).values - flat).max(), 1e-9)
+        sheet.below(
+            f"w in the {plane} plane of 3D, less 2D (m/s)",
+            abs(deep.w[-1].transpose(uniform, ...).values - flat).max(),
+            1e-9,
+        )
 
 
 def gravity_wave(sheet: Sheet) -> None:

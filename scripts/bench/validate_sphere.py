@@ -37,7 +37,11 @@ def along_latitude(height: xr.DataArray, latitude: float) -> xr.DataArray:
 
 
 def mountain(sheet: Sheet) -> None:
-    spectral = {45: [5482.8, 5477.3, 5428.2, 5389.2], 0: [5904.7, 5931.6, 5900.7, 5912.7], -45: [5668.0, 5665.4, 5496.1, 5516.3]}
+    spectral = {
+        45: [5482.8, 5477.3, 5428.2, 5389.2],
+        0: [5904.7, 5931.6, 5900.7, 5912.7],
+        -45: [5668.0, 5665.4, 5496.1, 5516.3],
+    }
     for resolution, margin in [(2.5, 45), (1.25, 15)][: 1 if sheet.quick else 2]:
         frames, result = sheet.simulate("williamson5", "--resolution", resolution, *DOUBLE)
         height = frames.height[-1]

@@ -31,7 +31,9 @@ class Sheet:
         self._row(name, float(value), f"{reference:.6g} ± {margin:g}", abs(float(value) - reference) <= margin)
 
     def within_percent(self, name: str, value: Any, reference: float, percent: float) -> None:
-        self._row(name, float(value), f"{reference:g} ± {percent:g}%", 100 * abs(float(value) / reference - 1) <= percent)
+        self._row(
+            name, float(value), f"{reference:g} ± {percent:g}%", 100 * abs(float(value) / reference - 1) <= percent
+        )
 
     def below(self, name: str, value: Any, limit: float) -> None:
         self._row(name, float(value), f"under {limit:g}", float(value) < limit)

@@ -32,7 +32,9 @@ def refusal(spillway, *options):
 
 def test_a_day_of_era5_beats_persistence(spillway, weather):
     era5 = weather / "era5_z500_20170101_3deg.nc"
-    scores = spillway.summary("simulate", "forecast", "--init", era5, "--verify", era5, "--until", "36h")["result"]["verification"]
+    scores = spillway.summary("simulate", "forecast", "--init", era5, "--verify", era5, "--until", "36h")["result"][
+        "verification"
+    ]
     assert [score["lead_hours"] for score in scores] == [12, 24, 36]
     assert [score["persistence_rmse"] for score in scores] == pytest.approx([55.3, 89.7, 112.3], abs=0.05)
     assert scores[1]["rmse"] <= 72
@@ -89,7 +91,12 @@ def tilted_flow(lat, lon):
 
 
 def make_analysis(lat=None, lon=None):
-    axes = xr.Dataset(coords={"lat": np.linspace(-90, 90, 46) if lat is None else lat, "lon": np.arange(0, 360, 4.0) if lon is None else lon})
+    axes = xr.Dataset(
+        coords={
+            "lat": np.linspace(-90, 90, 46) if lat is None else lat,
+            "lon": np.arange(0, 360, 4.0) if lon is None else lon,
+        }
+    )
     fields = xr.Dataset(tilted_flow(axes.lat, axes.lon)).transpose("lat", "lon")
     fields.z.attrs["units"] = "m"
     return fields.expand_dims(time=[np.datetime64("2020-02-29T06", "ns")]).copy(deep=True)

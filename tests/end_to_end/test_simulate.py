@@ -54,7 +54,9 @@ def test_a_run_that_blows_up_says_where_and_keeps_its_sound_frames(spillway, cut
     done = spillway.run(*job, "--quiet", "--out", "out.nc")
 
     assert done.returncode == 1
-    found = re.search(r"error: \w+ is no longer finite at x = (\S+) m, z = (\S+) m, at the time .* \(step (\d+)\)", done.stderr)
+    found = re.search(
+        r"error: \w+ is no longer finite at x = (\S+) m, z = (\S+) m, at the time .* \(step (\d+)\)", done.stderr
+    )
     assert found, done.stderr
     assert abs(float(found[1]) - 15050) < 1000
     assert abs(float(found[2]) - 7625) < 2500
