@@ -17,6 +17,10 @@ void stop_on_signals() {
   action.sa_handler = [](int) { stop_flag.request(); };
   action.sa_flags = SA_RESETHAND | SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) sigaction(signal, &action, nullptr);
+  if (struct sigaction hangup{}; sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler != SIG_IGN) {
+    action.sa_flags = SA_RESTART;  // A terminal that closes may send several. Under nohup it stays ignored.
+    sigaction(SIGHUP, &action, nullptr);
+  }
   action = {};
   action.sa_handler = SIG_IGN;
   sigaction(SIGXFSZ, &action, nullptr);  // A file that grows too large is then reported as a failed write.

@@ -15,10 +15,12 @@ namespace {
 namespace fs = std::filesystem;
 
 /// A tile with which a task that now takes `present` would take `allowed` or less.
-std::string smaller_tile(const Footprint& footprint, size_t present, size_t allowed) {
+std::string smaller_tile(const Workload& workload, const Footprint& footprint, size_t allowed) {
   constexpr size_t kTilesPerTask = 8;
   const size_t tile = std::bit_floor(std::min(footprint.tile / 2, allowed / kTilesPerTask));
-  return present > allowed && tile >= kPageBytes ? "--tile " + format_size_option(tile) : "";
+  return footprint.in_pages.kernel > allowed && tile >= std::max(kPageBytes, workload.least_tile_bytes())
+             ? "--tile " + format_size_option(tile)
+             : "";
 }
 
 std::string or_try(const std::string& first, const std::string& second = "") {
@@ -50,6 +52,11 @@ Job::Job(const JobOptions& options, Console& console, const StopFlag& stop)
       host_(ram_budget(machine_, options.ram), choose_scratch(options.scratch),
             static_cast<int>(options.threads.value_or(machine_.threads)), stop),
       lane_limit_(host_.threads) {
+  host_.ram.allow_overdraft(24 * kMiB);  // It fits in the program's own allowance.
+  if (!options.trace.empty() && !options.out.empty() &&
+      fs::absolute(options.trace).lexically_normal() == fs::absolute(options.out).lexically_normal()) {
+    throw InputError("--trace and --out name the same file; give each its own");
+  }
   if (managed_memory_is_barred() && options.gpu_memory == GpuMemoryMode::managed) {
     throw InputError("SPILLWAY_GPU_MEMORY=explicit rules managed memory out here; leave out --gpu-memory managed");
   }
@@ -131,7 +138,7 @@ void Job::start_on_gpu(Workload& workload) {
   if (const size_t least = least_allowance(footprint, placement_).vram; vram < least) {
     const size_t needed = least + gpu.library_bytes();
     const std::string other_way = or_try(placement_ == Placement::managed_pool ? "--gpu-memory explicit" : "",
-                                         smaller_tile(footprint, footprint.in_pages.kernel, vram));
+                                         smaller_tile(workload, footprint, vram));
     if (needed > gpu.info().free_memory || !options_.vram) {
       throw GpuUnusable(fmt::format("this job needs {} of GPU memory, and {} can be had; free some{}",
                                     format_size(needed), format_size(budget), other_way));
@@ -157,19 +164,21 @@ void Job::start_on_cpu(Workload& workload, const std::string& reason) {
 void Job::require_ram(const Workload& workload, const Footprint& footprint) const {
   const size_t available = host_.ram.available();
   const size_t to_prepare = prepared_ ? 0 : workload.least_ram_to_prepare();
-  const size_t least = std::max(least_allowance(footprint, placement_).ram, to_prepare);
-  if (least <= available) return;
+  const size_t least =
+      std::max(host_.ram.peak(), host_.ram.used() + std::max(least_allowance(footprint, placement_).ram, to_prepare));
+  if (least <= host_.ram.limit()) return;
   const std::string other_way =
-      to_prepare > available ? ""
-                             : or_try(footprint.host_task > available ? workload.smaller_host_tasks(available) : "",
-                                      smaller_tile(footprint, footprint.in_pages.kernel, available));
+      to_prepare > available || host_.ram.peak() > host_.ram.limit()
+          ? ""
+          : or_try(footprint.host_task > available ? workload.smaller_host_tasks(available) : "",
+                   smaller_tile(workload, footprint, available));
   throw InputError(fmt::format("--ram {} is too small for this job; use at least --ram {}{}",
-                               format_size(host_.ram.limit()),
-                               format_size_option(host_.ram.limit() - available + least), other_way));
+                               format_size(host_.ram.limit()), format_size_option(least), other_way));
 }
 
 void Job::start_engine(Workload& workload, const Footprint& footprint, size_t vram) {
   require_ram(workload, footprint);
+  host_.ram.allow_overdraft(0);
   if (!std::exchange(prepared_, true)) {
     const size_t needed = std::max(ample_ram(footprint, placement_, vram), workload.least_ram_to_prepare());
     workload.prepare(left_over(host_.ram.available(), needed));

@@ -27,6 +27,8 @@ class Workload {
 
   virtual void submit(TaskQueue& queue) = 0;
 
+  /// Below this, a smaller `--tile` changes nothing.
+  virtual size_t least_tile_bytes() const { return kPageBytes; }
   /// An option with which its host tasks would fit, such as "--shuffle-window 2MiB"; or nothing.
   virtual std::string smaller_host_tasks(size_t /*allowed_bytes*/) const { return ""; }
 };

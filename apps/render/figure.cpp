@@ -96,10 +96,12 @@ Figure::Figure(const Section& section, int width)
 Canvas Figure::draw(const Raster& raster, const ColourScale& scale, const Captions& captions) const {
   Canvas canvas(width_, height_);
   const Lettering time = letter(captions.time, em_);
-  canvas.write(time, plot_.right(), 3 * em_ / 2, 1);
-  int size = em_ * 8 / 7;
-  while (size > 7 && letter(captions.title, size).width > plot_.width - time.width - em_) --size;
-  canvas.write(letter(captions.title, size), plot_.left, 3 * em_ / 2, 0);
+  // A title that does not fit beside the time goes above it.
+  const Lettering title = letter(captions.title, em_ * 8 / 7);
+  const bool share_a_line = title.width + em_ + time.width <= plot_.width;
+  canvas.write(time, plot_.right(), share_a_line ? 3 * em_ / 2 : 9 * em_ / 4, 1);
+  share_a_line ? canvas.write(title, plot_.left, 3 * em_ / 2, 0)
+               : canvas.write(letter(captions.title, em_), em_ / 2, 3 * em_ / 4, 0);
   draw_field(canvas, raster, scale);
   draw_axis(canvas, section_.across(), false);
   draw_axis(canvas, section_.down(), true);

@@ -39,7 +39,7 @@ std::u32string decode_utf8(const std::string& text) {
     if (ones == 1 && !codes.empty()) {
       codes.back() = codes.back() << 6 | (byte & 0x3fU);
     } else {
-      codes += byte & 0x7fU >> ones;
+      codes += static_cast<char32_t>(byte & 0x7fU >> ones);
     }
   }
   return codes;

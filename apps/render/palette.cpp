@@ -18,10 +18,10 @@ constexpr std::array<uint32_t, 9> kDiverging{0x053061, 0x2166ac, 0x4393c3, 0xa8d
 ColourScale ColourScale::covering(double least, double greatest, ColourMap map) {
   const double largest = std::max(std::abs(least), std::abs(greatest));
   if (map == ColourMap::automatic) {
-    const bool is_signed = least < -1e-3 * largest && greatest > -0.05 * largest;
+    const bool is_signed = least < -0.02 * largest && greatest > -0.05 * largest;
     map = is_signed || largest == 0 ? ColourMap::diverging : ColourMap::sequential;
   }
-  const double margin = largest == 0 ? 1 : least == greatest ? largest / 100 : 0;
+  const double margin = largest == 0 ? 1 : greatest - least < 1e-5 * largest ? largest / 100 : 0;
   if (map == ColourMap::diverging) return {-largest - margin, largest + margin, map};
   return {least - margin, greatest + margin, map};
 }

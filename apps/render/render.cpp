@@ -57,7 +57,8 @@ std::string describe_field(const NetcdfFile& file, const NetcdfVariable& variabl
 void RenderOptions::declare(OptionTable& table) {
   table.text("FIELD", "FILE[:NAME]", field, "A variable of a NetCDF file").required = true;
   table.text("--out,-o,--output", "PATH", job.out, "A .png, or a .gif or .mp4 of all frames").required = true;
-  table.text("--time", "INDEX|DATE", time, "One frame (default: the last, or all for a film)");
+  table.text("--time", "INDEX|DATE", time,
+             "One frame, also as a simulated time such as 300s (default: the last, or all for a film)");
   table.text("--slice,--sel", "NAME=VALUE,...", slice,
              "Where to cut, such as z=5000 (default: the middle of y; 500 hPa)");
   table.add("--range", "LOW:HIGH", "The ends of the colour bar (default: those of the data, over all frames)",
@@ -92,7 +93,9 @@ RenderResult render(const RenderOptions& options, Console& console, const StopFl
 
   const Figure figure(section, static_cast<int>(options.width));
   constexpr size_t kBytesPerPixel = 16;  // Sums, counts, the canvas and its encoded form.
-  const Reservation picture(host.ram, kBytesPerPixel * figure.width() * figure.height(), "a picture of this --width");
+  const size_t picture_bytes = kBytesPerPixel * figure.width() * figure.height();
+  Reservation picture(host.ram, picture_bytes + section.least_bytes_to_read(), "drawing this field at this --width");
+  picture.resize(picture_bytes);
   const auto read = [&](int64_t frame) { return section.read(frame, figure.plot().width, figure.plot().height, host); };
 
   // One scale serves all frames, so they are read once for it, and again to be drawn.

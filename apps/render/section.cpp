@@ -1,6 +1,7 @@
 #include "apps/render/section.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -13,6 +14,16 @@ namespace {
 std::string units_of(const NetcdfFile& file, const std::string& dimension) {
   const NetcdfVariable* const coordinate = file.find(dimension);
   return coordinate ? coordinate->attributes.text("units") : "";
+}
+
+double parse_place(const std::string& text, const std::string& units) {
+  const bool in_kilometres = units == "m" && text.ends_with("km");
+  try {
+    return in_kilometres ? 1000 * parse_real(text.substr(0, text.size() - 2), kAnyNumber)
+                         : parse_real(text, kAnyNumber);
+  } catch (const InputError& error) {
+    throw InputError(std::string("--slice: ") + error.what());
+  }
 }
 
 /// For each cell along a direction, its pixel among `pixels`.
@@ -48,7 +59,7 @@ Section::Section(const NetcdfFile& file, const NetcdfVariable& variable, const s
       throw InputError(
           fmt::format("--slice {} is not understood; write NAME=VALUE, once for any of {}", choice, list_names(names)));
     }
-    fix(*axis, parse_real(sides[1], kAnyNumber));
+    fix(*axis, parse_place(sides[1], units_of(file, sides[0])));
     open.erase(axis);
   }
   if (open.size() < 2)
@@ -58,7 +69,9 @@ Section::Section(const NetcdfFile& file, const NetcdfVariable& variable, const s
     fix(axis, std::nullopt);
     std::erase(open, axis);
   }
-  if (role_of(file, variable.dimensions[open[0]]) == Role::longitude) std::swap(open[0], open[1]);
+  if (const std::string& slower = variable.dimensions[open[0]];
+      slower == "x" || role_of(file, slower) == Role::longitude)
+    std::swap(open[0], open[1]);
   directions_ = {direction(open[1], false), direction(open[0], true)};
   for (const size_t axis : open) box_[axis].count = variable.shape[axis];
 }
@@ -75,16 +88,30 @@ size_t Section::least_wanted(const std::vector<size_t>& open) const {
   return *std::min_element(open.begin(), open.end(), [&](size_t a, size_t b) { return worth(a) < worth(b); });
 }
 
+/// Longitudes that start again from -180 or 0 on the way are counted on.
+std::vector<double> Section::coordinates_of(size_t axis) const {
+  std::vector<double> values = file_.coordinate(variable_, variable_.dimensions[axis]);
+  if (role_of(file_, variable_.dimensions[axis]) != Role::longitude) return values;
+  for (size_t i = 1; i < values.size(); ++i) values[i] -= 360 * std::round((values[i] - values[i - 1]) / 360);
+  return values;
+}
+
 void Section::fix(size_t axis, std::optional<double> value) {
   const std::string& name = variable_.dimensions[axis];
-  const std::vector<double> coordinates = file_.coordinate(variable_, name);
+  const Role role = role_of(file_, name);
+  const std::vector<double> coordinates = coordinates_of(axis);
   const auto [least, greatest] = std::minmax_element(coordinates.begin(), coordinates.end());
   const double cell = (*greatest - *least) / static_cast<double>(std::max<size_t>(1, coordinates.size() - 1));
+  if (value && role == Role::longitude) *value -= 360 * std::floor((*value - *least + cell / 2) / 360);
+  if (value && role == Role::pressure &&
+      std::find(coordinates.begin(), coordinates.end(), *value) == coordinates.end()) {
+    throw InputError(fmt::format("--slice {}={:g} is no level of the file; choose from {:g}", name, *value,
+                                 fmt::join(coordinates, ", ")));
+  }
   if (value && (*value < *least - 0.51 * cell || *value > *greatest + 0.51 * cell)) {
     throw InputError(fmt::format("--slice {}={:g} is outside the grid; give a value from {:g} to {:g}", name, *value,
                                  *least, *greatest));
   }
-  const Role role = role_of(file_, name);
   const double usual = role == Role::pressure ? (*greatest > 2000 ? 50000 : 500)
                                               : coordinates[role == Role::member ? 0 : coordinates.size() / 2];
   const auto nearest = std::min_element(
@@ -98,11 +125,15 @@ void Section::fix(size_t axis, std::optional<double> value) {
 
 Section::Direction Section::direction(size_t axis, bool downwards) const {
   const std::string& name = variable_.dimensions[axis];
-  Direction result{axis, name, units_of(file_, name), file_.coordinate(variable_, name)};
+  Direction result{axis, name, units_of(file_, name), coordinates_of(axis)};
   const bool should_ascend = !downwards || role_of(file_, name) == Role::pressure;
   result.reversed = (result.coordinates.front() < result.coordinates.back()) != should_ascend;
   if (result.reversed) std::reverse(result.coordinates.begin(), result.coordinates.end());
   return result;
+}
+
+size_t Section::least_bytes_to_read() const {
+  return variable_.shape[std::max(across().axis, down().axis)] * sizeof(double) + variable_.decoding_bytes;
 }
 
 Raster Section::read(int64_t frame, int64_t most_width, int64_t most_height, Host& host) const {
@@ -117,7 +148,7 @@ Raster Section::read(int64_t frame, int64_t most_width, int64_t most_height, Hos
   if (across().axis < down().axis) std::swap(outer, inner);
 
   const size_t line_bytes = inner.size() * sizeof(double);
-  const size_t band_bytes = std::min(16 * kMiB, left_over(host.ram.available(), 2 * variable_.packed_chunk_bytes));
+  const size_t band_bytes = std::min(16 * kMiB, left_over(host.ram.available(), variable_.decoding_bytes));
   const int64_t band = std::clamp<int64_t>(static_cast<int64_t>(band_bytes / line_bytes), 1, std::ssize(outer));
   const HostBuffer buffer(host.ram, band * line_bytes, "reading the field");
   std::vector<Range> box = box_;

@@ -32,12 +32,14 @@ class Section {
   /// "y = 5000 m"; empty if nothing had to be chosen.
   const std::string& place() const { return place_; }
 
+  size_t least_bytes_to_read() const;
   /// Reads one frame in bands, within the budget, averaging it down to at most that size.
   Raster read(int64_t frame, int64_t most_width, int64_t most_height, Host& host) const;
 
  private:
   void fix(size_t axis, std::optional<double> value);
   size_t least_wanted(const std::vector<size_t>& open) const;
+  std::vector<double> coordinates_of(size_t axis) const;
   Direction direction(size_t axis, bool downwards) const;
 
   const NetcdfFile& file_;

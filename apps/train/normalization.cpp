@@ -1,5 +1,7 @@
 #include "apps/train/normalization.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -48,6 +50,14 @@ Normalization to_standard_scores(ArrayReader& inputs, Host& host) {
     const double mean = moments.sum / count;
     result.offsets.push_back(static_cast<float>(moments.origin + mean));
     result.divisors.push_back(usable_divisor(std::sqrt(std::max(0.0, moments.squares / count - mean * mean))));
+  }
+  // Inputs are rounded to float32 before they are shifted.
+  for (size_t i = 0; i < groups.size() && info.type != ElementType::f32; ++i) {
+    constexpr float kResolution = 1e-6F;
+    if (groups[i].squares == 0 || result.divisors[i] > kResolution * std::abs(result.offsets[i])) continue;
+    throw InputError(fmt::format(
+        "column {} of {} varies by {:.3g} round {:.9g}, which float32 cannot resolve; subtract that offset first", i,
+        info.label, result.divisors[i], result.offsets[i]));
   }
   return result;
 }

@@ -53,6 +53,11 @@ void require_classes(const TargetFacts& targets, int64_t classes) {
 TargetFacts examine_targets(ArrayReader& targets, Host& host) {
   TargetFacts facts{targets.info()};
   std::vector<bool> seen;
+  const auto note_class = [&](size_t number) {
+    if (number >= seen.size()) seen.resize(number + 1);
+    facts.distinct_small += seen[number] ? 0 : 1;
+    seen[number] = true;
+  };
   scan_values(targets, host, [&](int64_t row, std::span<const double> values) {
     if (row == 0) facts.least = facts.greatest = {values[0], 0};
     double sum = 0;
@@ -61,11 +66,7 @@ TargetFacts examine_targets(ArrayReader& targets, Host& host) {
       if (value > facts.greatest.value) facts.greatest = {value, row};
       sum += value;
       if (value != std::floor(value) && !facts.fractional) facts.fractional = {value, row};
-      if (facts.fractional || value < 0 || value >= kMostClasses) continue;
-      const auto number = static_cast<size_t>(value);
-      if (number >= seen.size()) seen.resize(number + 1);
-      facts.distinct_small += seen[number] ? 0 : 1;
-      seen[number] = true;
+      if (!facts.fractional && value >= 0 && value < kMostClasses) note_class(static_cast<size_t>(value));
     }
     facts.one_hot = facts.one_hot && sum == 1;
   });
@@ -105,7 +106,7 @@ void require_fit(const TargetFacts& targets, Loss loss, int64_t outputs) {
   if (per_sample != outputs) {
     throw InputError(
         fmt::format("the model has {} outputs, but {} has {} for each sample, and {} needs as many of each; "
-                    "end the model with 'linear {}', or choose other targets",
+                    "use a model that ends with 'linear {}', or choose other targets",
                     outputs, targets.array.label, per_sample, loss_names()[static_cast<size_t>(loss)], per_sample));
   }
   if (loss == Loss::mse) return;

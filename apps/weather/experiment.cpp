@@ -15,8 +15,8 @@ namespace {
 
 ElementType precision_of(const SimulateOptions& options) { return options.precision.value_or(ElementType::f32); }
 
-Shape grid_or(const SimulateOptions& options, Shape usual) {
-  return options.grid.empty() ? std::move(usual) : options.grid;
+Shape grid_or(const SimulateOptions& options, const Shape& usual) {
+  return options.grid.empty() ? usual : options.grid;
 }
 
 std::unique_ptr<Model> set_up_heat(const SimulateOptions& options) {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 namespace spillway {
 
 SimulateResult simulate(const SimulateOptions& options, Console& console, const StopFlag& stop) {
@@ -18,6 +20,9 @@ SimulateResult simulate(const SimulateOptions& options, Console& console, const 
   std::vector<double> leads;
   for (const Verification& verification : experiment.verifications) leads.push_back(verification.lead_seconds());
   const Timeline timeline(options, model.facts(), options.steps ? std::vector<double>() : leads);
+  if (options.dt && options.every && std::abs(std::remainder(*options.every / *options.dt, 1)) > 1e-6) {
+    console.note("--every is no multiple of --dt, so frames are written at the nearest steps");
+  }
   const std::vector<size_t> outputs = choose_outputs(model.facts(), options.variables);
   std::optional<FrameWriter> writer;
   if (!options.job.out.empty()) writer.emplace(options.job.out, model, outputs, job.host().traffic);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "datasets/formats/open_array.h"
 #include "engine/core/error.h"
 
 namespace spillway {
@@ -105,6 +106,15 @@ void SimulateOptions::require_consistent() const {
     throw InputError("forecast needs --init, a NetCDF file with geopotential on a pressure level");
   if (name == "atmosphere" && init.size() != 1)
     throw InputError("atmosphere needs --init with one file, which an earlier run wrote");
+  for (const std::string& path : init) {
+    if (const ArrayName parts(path); !parts.name.empty()) {
+      throw InputError(
+          fmt::format("--init takes whole files, and finds the fields itself; leave out ':{}'", parts.name));
+    }
+  }
+  if (job.out.ends_with(".png") || job.out.ends_with(".gif") || job.out.ends_with(".mp4")) {
+    throw InputError("simulate writes NetCDF; end --out in .nc, and draw that file with 'spillway render'");
+  }
   if (resolution && !grid.empty()) throw InputError("--resolution and --grid both set the grid; give one of them");
   if (dt == 0 || every == 0 || until == 0) throw InputError("--dt, --every and --until must be more than 0");
   if (name == "heat" && viscosity == 0) throw InputError("heat needs a --viscosity above 0, which is its diffusivity");

@@ -160,10 +160,10 @@ std::string SimulationRun::describe(const BlowUp& blow_up) const {
   const ModelFacts& facts = model_.facts();
   const std::array indices{blow_up.column, blow_up.row, blow_up.plane};
   std::string place;
-  for (auto at = facts.dimensions.rbegin(); at != facts.dimensions.rend(); ++at) {
-    const Quantity& quantity = at->coordinate.quantity;
-    place += fmt::format("{} = {:g}{}, ", quantity.name, at->coordinate.values[indices[static_cast<size_t>(at->axis)]],
-                         quantity.units == "m" ? " m" : "");
+  for (const auto& [axis, coordinate] : facts.dimensions) {
+    const Quantity& quantity = coordinate.quantity;
+    place.insert(0, fmt::format("{} = {:g}{}, ", quantity.name, coordinate.values[indices[static_cast<size_t>(axis)]],
+                                quantity.units == "m" ? " m" : ""));
   }
   return fmt::format(
       "{} is no longer finite at {}at the time {} (step {}); shorten --dt (now {:.4g}) or add --viscosity",

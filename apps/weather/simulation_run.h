@@ -34,6 +34,7 @@ class SimulationRun final : public Workload {
                 FrameWriter* writer);
 
   size_t adapt(Device& device, Allowance allowance) override;
+  size_t least_tile_bytes() const override { return model_.grid().plane_bytes(); }
   void rehearse(TaskQueue& queue) override;
   void submit(TaskQueue& queue) override;
 

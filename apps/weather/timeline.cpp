@@ -40,7 +40,7 @@ Timeline::Timeline(const SimulateOptions& options, const ModelFacts& facts, cons
     : start_(facts.start_time), every_(options.every) {
   if (options.dt && *options.dt > facts.longest_dt * (1 + 1e-9)) {
     throw InputError(
-        fmt::format("--dt {:g} is too long to be stable on this grid, where the limit is {:.3g} s; shorten it, or "
+        fmt::format("--dt {:g} is too long to be stable on this grid, where the limit is {:g} s; shorten it, or "
                     "leave it out",
                     *options.dt, rounded_down(facts.longest_dt)));
   }

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "datasets/formats/dates.h"
+#include "engine/core/units.h"
 
 namespace spillway {
 namespace {
@@ -88,6 +89,9 @@ std::string simplified(const std::string& text) {
 }
 
 Role role_of(const NetcdfFile& file, const std::string& dimension) {
+  // The steps of one forecast, as cfgrib writes them.
+  if (const NetcdfVariable* valid = file.find("valid_time"); valid && valid->dimensions == std::vector{dimension})
+    return Role::time;
   const NetcdfVariable* const coordinate = file.find(dimension);
   const Role role = coordinate ? role_by_attributes(coordinate->attributes) : Role::other;
   return role != Role::other ? role : role_by_name(dimension);
@@ -130,6 +134,7 @@ Times times_of(const NetcdfFile& file, const NetcdfVariable& variable) {
   if (const NetcdfVariable* valid = file.find("valid_time"); valid && valid->dimensions == coordinate->dimensions)
     coordinate = valid;
   Times times{file.read_all(*coordinate), {}};
+  times.in_seconds = coordinate->attributes.text("units").starts_with("seconds");
   times.dates = decode_dates(times.values, coordinate->attributes);
   return times;
 }
@@ -144,6 +149,10 @@ int64_t pick_time(const Times& times, const std::string& text, const std::string
     for (index = 0; index < std::ssize(times.dates); ++index) {
       if (std::abs(times.dates[index] - *date) < 0.5) return index;
     }
+  }
+  if (times.in_seconds && !text.empty() && std::isalpha(static_cast<unsigned char>(text.back())) && !parse_date(text)) {
+    const auto found = std::find(times.values.begin(), times.values.end(), parse_duration(text));
+    if (found != times.values.end()) return found - times.values.begin();
   }
   const std::string dates = times.dates.empty()
                                 ? ""

@@ -19,11 +19,13 @@ std::vector<double> pressure_levels(const NetcdfFile& file, const NetcdfVariable
 struct Times {
   std::vector<double> values;  ///< As stored; a single 0 if the variable has no time.
   std::vector<double> dates;   ///< Empty where the units or the calendar give none.
+  bool in_seconds = false;
 };
 
 Times times_of(const NetcdfFile& file, const NetcdfVariable& variable);
 
-/// The position that `text` names: an index, which counts from the end if negative, or a date.
+/// The position that `text` names: an index, which counts from the end if negative, a date, or a stored time such as
+/// "300s".
 int64_t pick_time(const Times& times, const std::string& text, const std::string& label);
 
 /// In lower case, without spaces, `**` and `^`, so that spellings of names and units can be compared.

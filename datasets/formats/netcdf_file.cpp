@@ -148,7 +148,8 @@ void NetcdfFile::read_header() {
     if (nc_inq_var_chunking(id_, id, &storage, chunk.data()) != NC_NOERR || storage != NC_CHUNKED) continue;
     check(nc_set_var_chunk_cache(id_, id, 1, 1, 1));
     if (nc_inq_var_filter(id_, id, &filter, nullptr, nullptr) != NC_NOERR || filter == 0) continue;
-    variable.packed_chunk_bytes = element_count(Shape(chunk.begin(), chunk.end())) * size_of(variable.type);
+    const size_t to_decode = 2 * element_count(Shape(chunk.begin(), chunk.end())) * size_of(variable.type);
+    variable.decoding_bytes = to_decode > 16 * kMiB ? to_decode : 0;
   }
 }
 
@@ -168,9 +169,7 @@ void NetcdfFile::read(const NetcdfVariable& variable, const std::vector<Range>& 
   }
   {
     const auto held = hdf5::lock();
-    // Small chunks come out of the program's own allowance.
-    const size_t to_decode = 2 * variable.packed_chunk_bytes;
-    const Reservation decoding(host_.ram, to_decode > 16 * kMiB ? to_decode : 0, "decoding a chunk");
+    const Reservation decoding(host_.ram, variable.decoding_bytes, "decoding a chunk");
     // In the stored type, since the library would convert through a copy of its own.
     check(nc_get_vara(id_, variable.id, starts.data(), counts.data(), out.data()));
   }

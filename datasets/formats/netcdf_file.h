@@ -17,7 +17,7 @@ struct NetcdfVariable {
   Shape shape;
   ElementType type = ElementType::f32;
   Attributes attributes;
-  size_t packed_chunk_bytes = 0;  ///< Of one chunk once it is decoded; 0 unless chunks are compressed.
+  size_t decoding_bytes = 0;  ///< What a read takes from the budget. Small chunks fit in the program's own allowance.
 };
 
 /// The numeric variables of the top group of a NetCDF 3 or 4 file. Any thread may read.

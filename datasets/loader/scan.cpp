@@ -13,10 +13,6 @@ namespace {
 constexpr size_t kLeastBandBytes = 16 * kKiB;
 constexpr size_t kGoodBandBytes = 4 * kMiB;
 
-/// A job whose budget is too small even for this is going to be refused. The scan may then use some of the
-/// program's own allowance, since the least budget that would do depends on what it finds.
-constexpr size_t kMostBorrowed = 16 * kMiB;
-
 int64_t rows_in(const ArrayReader& array, size_t bytes) {
   return std::clamp<int64_t>(static_cast<int64_t>(bytes / array.info().row_bytes()), 1, array.info().rows());
 }
@@ -45,9 +41,7 @@ int64_t choose_band_rows(const ArrayReader& array, size_t available) {
 size_t least_scan_bytes(const ArrayReader& array) { return scan_bytes(array, rows_in(array, kLeastBandBytes)); }
 
 void scan(ArrayReader& array, Host& host, const std::function<void(Range, ConstBytes)>& visitor) {
-  const size_t least = least_scan_bytes(array);
-  Budget borrowed(least, "--ram");
-  Budget& budget = least > host.ram.available() && least <= kMostBorrowed ? borrowed : host.ram;
+  Budget& budget = host.ram;
 
   const int64_t band_rows = choose_band_rows(array, budget.available());
   const size_t band = band_bytes(array, band_rows);

@@ -33,8 +33,8 @@ class Scheme {
 template <class Entry>
 void append_constants(const Grid& grid, const std::vector<Entry>& table, std::vector<std::byte>& constants) {
   visit_real(grid.type, [&]<class Real>(Real) {
-    const auto* const numbers = reinterpret_cast<const double*>(table.data());
-    const std::vector<Real> narrowed(numbers, numbers + table.size() * (sizeof(Entry) / sizeof(double)));
+    const std::vector<Real> narrowed(reinterpret_cast<const double*>(table.data()),
+                                     reinterpret_cast<const double*>(table.data() + table.size()));
     const ConstBytes bytes = std::as_bytes(std::span(narrowed));
     constants.insert(constants.end(), bytes.begin(), bytes.end());
   });

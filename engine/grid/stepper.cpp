@@ -126,7 +126,7 @@ void Stepper::submit_stage(int64_t level, int64_t slab, std::vector<Access> acce
     accesses.push_back({workspace.id(), Mode::overwrite});
   }
 
-  const auto watched_level = static_cast<Alarm::Code>((steps_done_ - steps_reported_) * scheme_.stages() + level);
+  const Alarm::Code watched_level = (steps_done_ - steps_reported_) * scheme_.stages() + level;
   const auto advance = [&scheme = scheme_, &slabs = slabs_, slab, start, watched_level, stage,
                         dt](const TaskContext& task) {
     scheme.advance(task.device, {.previous = slabs.window(slab, task),

@@ -9,9 +9,16 @@
 
 namespace spillway {
 
-size_t Budget::available() const {
+size_t Budget::available() const { return left_over(limit_, used()); }
+
+size_t Budget::used() const {
   const std::lock_guard lock(mutex_);
-  return limit_ - used_;
+  return used_;
+}
+
+void Budget::allow_overdraft(size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  overdraft_ = bytes;
 }
 
 size_t Budget::peak() const {
@@ -22,7 +29,7 @@ size_t Budget::peak() const {
 void Budget::exchange(size_t returned, size_t taken, const char* purpose) {
   const std::lock_guard lock(mutex_);
   const size_t wanted = used_ - returned + taken;
-  if (wanted > limit_) {
+  if (wanted > limit_ + overdraft_) {
     throw InputError(fmt::format("{} needs {}, which does not fit in {} {}; raise it to at least {}", purpose,
                                  format_size(taken), option_, format_size(limit_), format_size_option(wanted)));
   }

@@ -14,7 +14,12 @@ class Budget {
 
   size_t limit() const { return limit_; }
   size_t available() const;
+  size_t used() const;
   size_t peak() const;
+
+  /// Lets set-up go this far past the limit, so that a job which is going to be refused can first find out all that
+  /// it needs. Whoever allows it must compare the peak with the limit afterwards.
+  void allow_overdraft(size_t bytes);
 
  private:
   friend class Reservation;
@@ -25,6 +30,7 @@ class Budget {
   mutable std::mutex mutex_;
   size_t used_ = 0;
   size_t peak_ = 0;
+  size_t overdraft_ = 0;
 };
 
 /// Bytes held against a budget. Asking for more than is left throws `InputError`.

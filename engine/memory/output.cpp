@@ -5,10 +5,12 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <random>
 
 #include "engine/core/error.h"
 #include "engine/core/units.h"
+#include "engine/memory/system_files.h"
 
 namespace spillway {
 namespace {
@@ -23,9 +25,30 @@ fs::path nearest_existing_parent(const fs::path& path) {
   return parent;
 }
 
+/// How the temporary names of all processes begin whose process numbers mean the same as this one's.
+std::string temporary_prefix() {
+  std::error_code ignored;
+  const std::string machine = read_line("/proc/sys/kernel/hostname") + read_line("/etc/machine-id") +
+                              fs::read_symlink("/proc/self/ns/pid", ignored).string();
+  return fmt::format(".spillway-partial-{:x}-", std::hash<std::string>()(machine));
+}
+
+/// Removes what processes that were killed have left.
+void remove_abandoned(const fs::path& folder, const std::string& prefix) {
+  std::error_code ignored;
+  for (fs::directory_iterator entry(folder, ignored); entry != fs::directory_iterator(); entry.increment(ignored)) {
+    const std::string name = entry->path().filename();
+    const size_t owner = name.starts_with(prefix) ? leading_number(name.substr(prefix.size())).value_or(0) : 0;
+    if (owner > 0 && kill(static_cast<pid_t>(owner), 0) != 0 && errno == ESRCH) fs::remove_all(entry->path(), ignored);
+  }
+}
+
 /// A hidden name on the file system of `path`. Missing parents are made only when the result is whole.
 fs::path temporary_for(const fs::path& path) {
-  return nearest_existing_parent(path) / fmt::format(".spillway-partial-{:08x}", std::random_device()());
+  const fs::path folder = nearest_existing_parent(path);
+  const std::string prefix = temporary_prefix();
+  remove_abandoned(folder, prefix);
+  return folder / fmt::format("{}{}-{:08x}", prefix, getpid(), std::random_device()());
 }
 
 void publish(const fs::path& temporary, const fs::path& path) {

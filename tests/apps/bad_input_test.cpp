@@ -53,6 +53,13 @@ TEST_F(BadInput, NanInTheDataWhetherResidentOrStreamed) {
   }
 }
 
+TEST_F(BadInput, AColumnThatFloatsCannotResolve) {
+  std::vector<double> values(200, 1e9);
+  values[3] += 1;
+  folder_.write_npy("offset.npy", {200, 1}, ElementType::f64, values);
+  EXPECT_TRUE(refuses("--x @offset.npy --normalize standard", {"column 0", "subtract"}));
+}
+
 TEST_F(BadInput, ATypo) {
   EXPECT_TRUE(refuses("--model 'linear 8, rleu, linear 3'", {"rleu", "did you mean 'relu'"}));
   EXPECT_TRUE(refuses("--model mlp:8,x", {"'x'", "whole number"}));

@@ -90,10 +90,10 @@ TEST(Simulate, FramesFallOnTheTimesAskedFor) {
 TEST(Simulate, AnAtmosphereContinuesFromItsOwnFile) {
   const TemporaryFolder folder;
   for (const std::string simulation : {"density-current --grid 64x16", "gravity-wave --grid 4x30x8 --symmetry yz"}) {
-    const std::string common = " --device cpu --dt 0.5 --until 60 --force";
-    summary_of(folder, "simulate " + simulation + common + " --precision f64 --every 20 --out @whole.nc");
-    summary_of(folder, "simulate atmosphere --init @whole.nc --time 1 --out @rest.nc" + common);
-    EXPECT_EQ(read_array(folder / "rest.nc:time"), (std::vector<double>{20, 60}));
+    const std::string job = "simulate --device cpu --every 20 --until 60 --force ";
+    summary_of(folder, job + simulation + " --precision f64 --out @whole.nc");
+    summary_of(folder, job + "atmosphere --init @whole.nc --time 40s --out @rest.nc");
+    EXPECT_EQ(read_array(folder / "rest.nc:time"), (std::vector<double>{40, 60}));
     const std::vector<double> whole = read_array(folder / "whole.nc:w");
     const std::vector<double> rest = read_array(folder / "rest.nc:w");
     const size_t cells = rest.size() / 2;

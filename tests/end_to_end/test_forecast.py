@@ -184,3 +184,21 @@ def test_gaps_and_truncation_are_refused(spillway):
     fields.z[0, 30, 10] = np.nan
     fields.to_netcdf("gap.nc")
     assert "latitude 30, longitude 40" in refusal(spillway, "--init", "gap.nc")
+
+
+def test_the_steps_of_one_forecast_are_times(spillway):
+    fields = make_analysis().isel(time=0)
+    steps = xr.concat([fields / 2, fields], xr.Variable("step", [0, 6]))
+    dates = fields.time.values + np.array([-6, 0], "timedelta64[h]")
+    steps.assign_coords(time=dates[0], valid_time=("step", dates)).to_netcdf("in.nc")
+    assert_is_tilted_flow(first_frame(spillway, "--init", "in.nc", "--time", 1))
+
+
+@pytest.mark.parametrize(
+    "job", [["simulate", "forecast", "--steps", 1, "--init", "in.nc"], ["render", "in.nc:z", "-o", "z.png"]]
+)
+def test_the_budget_that_a_refusal_names_is_enough(spillway, job):
+    LAYOUTS["finer than the model"]().to_netcdf("in.nc")
+    least = spillway.run(*job, "--ram", "100KiB").stderr.split()[-1]
+    memory = spillway.summary(*job, "--ram", least)["memory"]
+    assert memory["ram_peak"] <= memory["ram_budget"] < 10 << 20

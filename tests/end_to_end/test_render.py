@@ -37,6 +37,14 @@ def test_a_map_has_north_up_however_it_is_stored(spillway, arrange):
     assert place_of("map.png", is_blue) == pytest.approx((0.25, 0.75), abs=0.01)
 
 
+def test_longitudes_may_start_again_on_the_way(spillway):
+    field = xr.DataArray(np.zeros((90, 180)), {"lat": np.arange(-89, 90, 2), "lon": np.arange(1, 360, 2)}, name="t")
+    field.loc[40:50, 260:280] = -3
+    field.assign_coords(lon=(field.lon + 180) % 360 - 180).to_netcdf("in.nc")
+    spillway.summary("render", "in.nc", "--out", "map.png")
+    assert place_of("map.png", is_blue) == pytest.approx((0.75, 0.25), abs=0.01)
+
+
 def test_slices_of_a_volume(spillway):
     spillway.summary("simulate", "thermal", "--grid", "40x20x20", "--steps", 1, "--out", "in.nc")
     field = ["render", "in.nc:theta_perturbation", "--colormap", "diverging", "--force", "--out", "cut.png"]

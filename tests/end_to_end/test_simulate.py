@@ -92,3 +92,18 @@ def test_a_card_smaller_than_the_grid_gives_the_cpus_bits(spillway, emulator, mo
         assert report["memory"]["peak_managed_bytes"] > card
         assert report["managed"]["demand_faulted_share"] < 0.01
         assert report["managed"]["evicted_bytes"] == 0
+
+
+def test_what_a_killed_run_leaves_is_removed_by_the_next_but_not_before(spillway):
+    def hidden_files():
+        return list(spillway.folder.glob(".spillway-partial-*"))
+
+    command = [spillway.binary, "simulate", "rest", "--until", "1000d", "--threads", "1", "--out", "long.nc"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        process.stderr.readline()
+        spillway.summary("simulate", "rest", "--steps", 1, "--out", "first.nc")
+        while_running = hidden_files()
+        process.kill()
+    assert len(while_running) == 1
+    spillway.summary("simulate", "rest", "--steps", 1, "--out", "second.nc")
+    assert not hidden_files()

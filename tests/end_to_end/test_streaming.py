@@ -67,10 +67,14 @@ def test_a_model_larger_than_the_address_space_allowed_trains(spillway, images):
     assert memory["disk_written"] > 0
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def heed_hangups():
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_stops_the_job_and_leaves_nothing(spillway, images, number):
     command = [spillway.binary, *map(str, JOB), "--x", "x.npy", "--epochs", "100000", "--out", "run"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_hangups) as process:
         assert process.stderr.readline().startswith("device: cpu")
         process.send_signal(number)
         assert "stopped on request" in process.communicate(timeout=60)[1]

@@ -29,7 +29,9 @@ class Atmosphere final : public Model {
     append_constants(grid_, levels_, constants_);
     describe();
     facts_.longest_dt = stable_dt(setup_.first_speed);
-    facts_.usual_dt = 0.97 * stable_dt(setup_.first_speed + setup_.gust);
+    // Reckoned from the background, so that a continued run keeps its step.
+    facts_.usual_dt =
+        0.97 * stable_dt(std::max(setup_.first_speed, std::hypot(setup_.wind_x, setup_.wind_y) + setup_.gust));
     facts_.start_time = setup_.start_time;
     facts_.duration = setup_.duration;
     for (int64_t z = 0; z < setup_.z.cells; ++z) {

@@ -51,7 +51,7 @@ struct Setup {
   double wind_y = 0;
   double viscosity = 0;
   double first_speed = 0;  ///< The fastest wind at the start.
-  double gust = 0;         ///< How much faster it may get.
+  double gust = 0;         ///< How much faster than the background it may get.
   double start_time = 0;
   double duration = 0;
   std::function<void(const Section&)> fill{};

@@ -39,11 +39,16 @@ struct Bubble {
   bool of_temperature;  // Rather than of potential temperature.
 };
 
-void add_bubble(Setup& setup, Symmetry symmetry, Bubble bubble) {
+Symmetry settle_symmetry(Setup& setup, Symmetry symmetry, const Bubble& bubble) {
   const bool is_deep = setup.is_3d && static_cast<double>(setup.y.cells) * setup.y.spacing >= 2 * bubble.half_width;
   if (symmetry == Symmetry::automatic) symmetry = is_deep ? Symmetry::round : Symmetry::xz;
   if (setup.is_3d && symmetry != Symmetry::round)
     setup.title += symmetry == Symmetry::xz ? ", uniform in y" : ", uniform in x";
+  return symmetry;
+}
+
+void add_bubble(Setup& setup, Symmetry asked, Bubble bubble) {
+  const Symmetry symmetry = settle_symmetry(setup, asked, bubble);
   setup.fill = [x = setup.x, y = setup.y, z = setup.z, symmetry, bubble](const Section& section) {
     const double across_y = symmetry == Symmetry::xz ? 0 : from_middle(y, section.y) / bubble.half_width;
     for (int64_t line = 0; line < section.z.count; ++line) {

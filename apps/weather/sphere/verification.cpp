@@ -71,16 +71,24 @@ ForecastScore Verification::score() const {
 
 std::vector<Verification> plan_verification(const sphere::Analysis& later, const sphere::ForecastStart& start,
                                             double until) {
-  if (!start.setup.origin) throw InputError("--verify needs dates, and --init has none; give its time axis CF units");
+  if (!start.setup.origin)
+    throw InputError(
+        "--verify needs dates, and --init has none; give its time axis CF units and the standard calendar");
   std::vector<Verification> planned;
+  double first_lead = 0;
   for (const sphere::Snapshot& snapshot : later.snapshots(sphere::Element::height)) {
     const double lead = std::round(snapshot.date.value_or(*start.setup.origin) - *start.setup.origin);
+    if (first_lead <= 0) first_lead = lead;
     if (lead > 0 && lead <= until) planned.emplace_back(later.read(snapshot), *start.height, lead);
   }
   if (!planned.empty()) return planned;
+  if (first_lead <= 0) {
+    throw InputError(fmt::format("--verify has no analysis dated after the start, {}; name a file that has one",
+                                 format_date(*start.setup.origin)));
+  }
   throw InputError(
-      fmt::format("--verify has no analysis within {} after {}; raise --until, or name a file that has one",
-                  describe_elapsed(until), format_date(*start.setup.origin)));
+      fmt::format("the run ends after {}, and the first analysis of --verify is at {}; raise --until or --steps",
+                  describe_elapsed(until), describe_elapsed(first_lead)));
 }
 
 }  // namespace spillway
