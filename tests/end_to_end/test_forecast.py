@@ -176,6 +176,11 @@ def test_winds_are_geostrophic_where_there_are_none(spillway):
     assert abs(state.v - gain * 100 * np.cos(lon + 1)).max() < 0.02
 
 
+def test_a_coarse_analysis_leaves_no_spike_at_the_poles(spillway, weather):
+    state = first_frame(spillway, "--init", weather / "era5_tl31_19590102T00.nc", "--resolution", 0.25)
+    assert abs(state.vorticity[[0, 1, -2, -1]]).max() < abs(state.vorticity.sel(lat=slice(-80, 80))).max()
+
+
 def test_gaps_and_truncation_are_refused(spillway):
     fields = make_analysis()
     fields.to_netcdf("cut.nc", format="NETCDF3_CLASSIC")

@@ -196,8 +196,11 @@ GlobalField Analysis::read(const Snapshot& snapshot) const {
   const bool is_wind = snapshot.element != Element::height;
   if (is_wind)
     std::erase_if(globe.latitudes, [](const auto& latitude) { return is_at_pole(latitude.first * kDegree); });
-  std::vector<double> latitudes;
+  const bool lacks_south = !is_at_pole(globe.latitudes.front().first * kDegree);
+  const bool lacks_north = !is_at_pole(globe.latitudes.back().first * kDegree);
+  std::vector<double> latitudes(lacks_south ? 1 : 0, -90 * kDegree);
   for (const auto& latitude : globe.latitudes) latitudes.push_back(latitude.first * kDegree);
+  if (lacks_north) latitudes.push_back(90 * kDegree);
   GlobalField field(host_.ram, latitudes, globe.longitudes[0].first * kDegree, std::ssize(globe.longitudes), is_wind);
 
   const int64_t circles = variable.shape[globe.latitude_axis];
@@ -209,9 +212,9 @@ GlobalField Analysis::read(const Snapshot& snapshot) const {
   constexpr double kScaleHeight = 7400;
   const double factor =
       unit_factor(snapshot, stored[stored.size() / 2] / (kScaleHeight * std::log(1013 / std::min(level_, 990.0))));
-  for (size_t j = 0; j < latitudes.size(); ++j) {
+  size_t j = lacks_south ? 1 : 0;
+  for (const auto& [north, circle] : globe.latitudes) {
     for (int64_t i = 0; i < field.longitudes(); ++i) {
-      const auto [north, circle] = globe.latitudes[j];
       const auto [east, meridian] = globe.longitudes[i];
       field(j, i) = factor * stored[globe.latitude_axis < globe.longitude_axis ? circle * meridians + meridian
                                                                                : meridian * circles + circle];
@@ -220,7 +223,10 @@ GlobalField Analysis::read(const Snapshot& snapshot) const {
           "{} has no value at latitude {:g}, longitude {:g}; fill the gaps, or choose a --level above the ground",
           snapshot.label(), north, east));
     }
+    ++j;
   }
+  if (lacks_south && !is_wind) field.close_pole(false);
+  if (lacks_north && !is_wind) field.close_pole(true);
   return field;
 }
 

@@ -31,7 +31,8 @@ class Analysis {
   /// In order of time. Empty if no file holds the element.
   std::vector<Snapshot> snapshots(Element element) const;
 
-  /// In metres, or metres a second. Winds leave out the poles, where files hold no valid vector.
+  /// In metres, or metres a second. The poles of a wind are left for `close_poles`, since files hold no valid vector
+  /// there.
   GlobalField read(const Snapshot& snapshot) const;
 
  private:

@@ -11,12 +11,11 @@
 namespace spillway::sphere {
 namespace {
 
-using Winds = std::array<std::shared_ptr<const GlobalField>, 2>;
+using Winds = std::array<std::shared_ptr<GlobalField>, 2>;
 
 /// Towards the equator, where there is no such balance, they fade out.
 Winds geostrophic_winds(const GlobalField& height, Budget& ram) {
-  std::vector<double> latitudes = height.latitudes();
-  std::erase_if(latitudes, is_at_pole);
+  const std::vector<double>& latitudes = height.latitudes();
   const int64_t count = height.longitudes();
   const auto eastward = std::make_shared<GlobalField>(ram, latitudes, height.longitude(0), count, true);
   const auto northward = std::make_shared<GlobalField>(ram, latitudes, height.longitude(0), count, true);
@@ -25,7 +24,7 @@ Winds geostrophic_winds(const GlobalField& height, Budget& ram) {
   const double least_coriolis = 2 * kRotation * std::sin(15 * kDegree);
   std::vector<double> ahead(count);
   std::vector<double> behind(count);
-  for (size_t j = 0; j < latitudes.size(); ++j) {
+  for (size_t j = 1; j + 1 < latitudes.size(); ++j) {
     const double latitude = latitudes[j];
     const double coriolis = 2 * kRotation * std::sin(latitude);
     const double gain = kGravity / kRadius * coriolis / std::max(coriolis * coriolis, least_coriolis * least_coriolis);
@@ -85,6 +84,7 @@ ForecastStart start_forecast(const Analysis& analysis, const std::string& time, 
   const Winds winds =
       u && v ? Winds{std::make_shared<GlobalField>(analysis.read(*u)), std::make_shared<GlobalField>(analysis.read(*v))}
              : geostrophic_winds(*height, ram);
+  GlobalField::close_poles(*winds[0], *winds[1]);
 
   const auto regridded =
       [cell_height = 180 * kDegree / static_cast<double>(latitudes)](const std::shared_ptr<const GlobalField>& field) {

@@ -1,6 +1,7 @@
 #include "apps/weather/sphere/global_field.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -27,10 +28,42 @@ GlobalField::Circle GlobalField::circle(int64_t number) const {
   const int64_t count = std::ssize(latitudes_);
   if (number >= 0 && number < count) return {static_cast<size_t>(number), latitudes_[number], false};
   const bool north = number >= count;
-  const int64_t inwards =
-      (north ? number - count : -1 - number) + (is_at_pole(north ? latitudes_.back() : latitudes_[0]) ? 1 : 0);
-  const size_t index = north ? count - 1 - inwards : inwards;
+  const size_t index = north ? 2 * (count - 1) - number : -number;
   return {index, (north ? pi : -pi) - latitudes_[index], true};
+}
+
+std::complex<double> GlobalField::wave_at_pole(bool north, int wavenumber) const {
+  std::array<std::complex<double>, 2> means{};
+  std::array<double, 2> squared_distances{};
+  for (const size_t ring : {0, 1}) {
+    const size_t index = north ? latitudes_.size() - 2 - ring : 1 + ring;
+    for (int64_t i = 0; i < longitudes_; ++i)
+      means[ring] += double{(*this)(index, i)} * std::polar(1.0, wavenumber * longitude(i));
+    means[ring] /= static_cast<double>(longitudes_);
+    squared_distances[ring] = std::pow(pi / 2 - std::abs(latitudes_[index]), 2);
+  }
+  return (means[0] * squared_distances[1] - means[1] * squared_distances[0]) /
+         (squared_distances[1] - squared_distances[0]);
+}
+
+void GlobalField::close_pole(bool north) {
+  std::fill_n(&(*this)(north ? latitudes_.size() - 1 : 0, 0), longitudes_, wave_at_pole(north, 0).real());
+}
+
+void GlobalField::close_poles(GlobalField& eastward, GlobalField& northward) {
+  for (const bool north : {false, true}) {
+    // As complex numbers in the plane of the equator: the directions at longitude 0, and the wind.
+    const std::complex<double> east(0, 1);
+    const std::complex<double> northwards(north ? -1 : 1, 0);
+    const std::complex<double> wind =
+        east * eastward.wave_at_pole(north, 1) + northwards * northward.wave_at_pole(north, 1);
+    for (const auto& [field, direction] : {std::pair(&eastward, east), {&northward, northwards}}) {
+      for (int64_t i = 0; i < field->longitudes_; ++i) {
+        (*field)(north ? field->latitudes_.size() - 1 : 0, i) =
+            (wind / (direction * std::polar(1.0, field->longitude(i)))).real();
+      }
+    }
+  }
 }
 
 void GlobalField::interpolate(double latitude, double first_longitude, std::span<double> out) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <complex>
 #include <span>
 #include <vector>
 
@@ -10,7 +11,8 @@ namespace spillway::sphere {
 /// Values on circles of latitude that cover the globe, which may be unevenly spaced. Angles are radians.
 class GlobalField {
  public:
-  /// `latitudes` ascend, and the longitudes go eastwards in equal steps. A wind turns round across a pole.
+  /// `latitudes` ascend from pole to pole, and the longitudes go eastwards in equal steps. A wind turns round across a
+  /// pole.
   GlobalField(Budget& ram, std::vector<double> latitudes, double first_longitude, int64_t longitudes, bool is_wind);
 
   const std::vector<double>& latitudes() const { return latitudes_; }
@@ -19,6 +21,10 @@ class GlobalField {
   float& operator()(size_t circle, int64_t i) { return values_[circle * longitudes_ + i]; }
   float operator()(size_t circle, int64_t i) const { return values_[circle * longitudes_ + i]; }
   std::span<const float> values() const { return values_; }
+
+  /// These set the poles from the circles round them, to the one value or the one vector that a point can have.
+  void close_pole(bool north);
+  static void close_poles(GlobalField& eastward, GlobalField& northward);
 
   /// Cubic interpolation to equal steps round one latitude.
   void interpolate(double latitude, double first_longitude, std::span<double> out) const;
@@ -35,6 +41,8 @@ class GlobalField {
     bool beyond_pole;
   };
   Circle circle(int64_t number) const;
+  /// The zonal mean of the field times e^(i wavenumber longitude), carried on to a pole.
+  std::complex<double> wave_at_pole(bool north, int wavenumber) const;
 
   Reservation reservation_;
   std::vector<double> latitudes_;
