@@ -52,7 +52,7 @@ class CudaMemory final : public GpuMemory {
   void select_device() const { check(cudaSetDevice(device_), "selecting the GPU"); }
 
   bool is_pinned(ConstBytes range) const {
-    const std::less_equal<const std::byte*> not_after;
+    const std::less_equal<> not_after;
     return not_after(pinned_.data(), range.data()) &&
            not_after(range.data() + range.size(), pinned_.data() + pinned_.size());
   }
