@@ -1,8 +1,11 @@
 #include <malloc.h>
+#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
+#include <filesystem>
 #include <iostream>
 
 #include "apps/cli/cli.h"
@@ -26,6 +29,16 @@ void stop_on_signals() {
   sigaction(SIGXFSZ, &action, nullptr);  // A file that grows too large is then reported as a failed write.
 }
 
+/// By default GCC's OpenMP threads spin for milliseconds, which makes small steps ten times slower again when other
+/// work wants the same cores. It reads the setting only as it is loaded, hence the fresh start.
+void restart_with_short_spins(char** argv) {
+  const bool run_by_loader = getauxval(AT_BASE) == 0;
+  if (run_by_loader || std::getenv("GOMP_SPINCOUNT") || std::getenv("OMP_WAIT_POLICY")) return;
+  std::error_code failure;
+  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", failure);
+  if (!failure && setenv("GOMP_SPINCOUNT", "4000", 0) == 0) execv(program.c_str(), argv);
+}
+
 int terminal_columns() {
   if (isatty(STDERR_FILENO) == 0) return 0;
   winsize size{};
@@ -35,6 +48,7 @@ int terminal_columns() {
 }  // namespace
 
 int main(int argc, char** argv) {
+  restart_with_short_spins(argv);
   mallopt(M_ARENA_MAX, 1);  // Each further arena would take 64 MiB of a limited address space.
   stop_on_signals();
   return spillway::run_cli({argv + 1, argv + argc}, {std::cout, std::cerr, terminal_columns()}, stop_flag);

@@ -50,8 +50,7 @@ Job::Job(const JobOptions& options, Console& console, const StopFlag& stop)
     : options_(options),
       console_(console),
       host_(ram_budget(machine_, options.ram), choose_scratch(options.scratch),
-            static_cast<int>(options.threads.value_or(machine_.threads)), stop),
-      lane_limit_(host_.threads) {
+            static_cast<int>(options.threads.value_or(machine_.threads)), stop) {
   host_.ram.allow_overdraft(24 * kMiB);  // It fits in the program's own allowance.
   if (!options.trace.empty() && !options.out.empty() &&
       fs::absolute(options.trace).lexically_normal() == fs::absolute(options.out).lexically_normal()) {

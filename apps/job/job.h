@@ -2,7 +2,6 @@
 
 #include "apps/job/console.h"
 #include "apps/job/job_options.h"
-#include "datasets/formats/lanes.h"
 #include "engine/memory/machine.h"
 #include "engine/schedule/engine.h"
 
@@ -89,7 +88,6 @@ class Job {
   Console& console_;
   Machine machine_ = examine_machine();
   Host host_;
-  LaneLimit lane_limit_;
   std::optional<Budget> vram_;
   std::unique_ptr<Device> device_;
   Placement placement_ = Placement::host;

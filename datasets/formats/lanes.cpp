@@ -1,6 +1,7 @@
 #include "datasets/formats/lanes.h"
 
 #include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
@@ -8,9 +9,6 @@
 #include <atomic>
 
 namespace spillway {
-
-LaneLimit::LaneLimit(int threads)
-    : control_(std::make_shared<tbb::global_control>(tbb::global_control::max_allowed_parallelism, threads)) {}
 
 void for_each_in_lanes(int64_t count, Bytes workspace, size_t lane_bytes,
                        const std::function<void(int64_t, Bytes)>& body) {
@@ -26,7 +24,10 @@ void for_each_in_lanes(int64_t count, Bytes workspace, size_t lane_bytes,
   };
   const size_t lanes = std::min<size_t>(count, workspace.size() / lane_bytes);
   if (lanes <= 1) return drive(0);
-  tbb::this_task_arena::isolate([&] { tbb::parallel_for(size_t{0}, lanes, drive); });
+  // Lanes that wait for the disk may outnumber the cores.
+  static const tbb::global_control threads(tbb::global_control::max_allowed_parallelism,
+                                           std::max(kReadsInFlight, tbb::info::default_concurrency()));
+  tbb::task_arena(static_cast<int>(lanes)).execute([&] { tbb::parallel_for(size_t{0}, lanes, drive); });
 }
 
 }  // namespace spillway

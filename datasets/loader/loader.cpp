@@ -27,7 +27,15 @@ struct WindowFill {
     return block_bytes() + workspace;
   }
 
-  size_t workspace_bytes() const { return std::min<int64_t>(feed->lanes, order.blocks()) * lane_bytes(); }
+  /// Plain reads mostly wait. Many at once make the fill a short burst, which disturbs the kernels' threads least.
+  int64_t lanes() const {
+    constexpr int64_t kBlocksPerReadingLane = 16;  // Keeps their buffers small beside the window.
+    const ArrayReader& inputs = *feed->arrays.front();
+    const bool reads_plainly = inputs.costs().granule_rows == 1 && inputs.workspace_bytes(1) > 0;
+    const int64_t reads = reads_plainly ? std::min<int64_t>(kReadsInFlight, order.blocks() / kBlocksPerReadingLane) : 0;
+    return std::min(std::max<int64_t>(feed->lanes, reads), order.blocks());
+  }
+  size_t workspace_bytes() const { return lanes() * lane_bytes(); }
 
   void operator()(const TaskContext& task) const {
     for_each_in_lanes(order.blocks(), {task.tile(kWorkspace), workspace_bytes()}, lane_bytes(),

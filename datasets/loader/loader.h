@@ -11,7 +11,7 @@ struct Feed {
   std::vector<std::shared_ptr<ArrayReader>> arrays;
   BlockGeometry geometry;
   size_t pack_bytes = kMiB;  ///< A window is held as tiles of about this size.
-  int lanes = 1;             ///< How many blocks are read and decoded at once.
+  int lanes = 1;             ///< How many blocks are decoded or copied at once.
 };
 
 /// Where the rows of one of a feed's arrays go.
