@@ -31,6 +31,31 @@ void add_metrics(Json& to, const std::string& prefix, const std::optional<Metric
 
 std::string line(const char* topic, const std::string& text) { return fmt::format("{:12}{}\n", topic, text); }
 
+std::string skipped_line(const std::vector<SkippedFile>& files) {
+  return files.empty() ? ""
+                       : line("Skipped", fmt::format("{} file{}: {}", files.size(), files.size() == 1 ? "" : "s",
+                                                     list_skipped(files)));
+}
+
+void add_skipped(Json& to, const std::vector<SkippedFile>& files) {
+  to["skipped"] = files.size();
+  for (const SkippedFile& file : files) to["skipped_files"].push_back({{"path", file.path}, {"reason", file.reason}});
+}
+
+std::string training_lines(const TrainResult& result) {
+  if (result.epochs.empty()) return line("Training", "no steps");
+  const std::optional<Metrics>& validation =
+      result.epochs[result.best_epoch.value_or(std::ssize(result.epochs)) - 1].validation;
+  return line("Training",
+              fmt::format("{} after {} steps, at {:.{}f} samples/s", describe(result.epochs.back().training),
+                          result.steps, result.samples_per_second, result.samples_per_second < 10 ? 2 : 0)) +
+         (validation ? line("Validation", describe(*validation) +
+                                              (result.best_epoch ? fmt::format(" in epoch {}, whose weights are kept",
+                                                                               *result.best_epoch)
+                                                                 : ""))
+                     : "");
+}
+
 std::string resource_lines(const JobSummary& job) {
   std::string memory = fmt::format("{} of {} RAM", format_size(job.ram_peak), format_size(job.ram_budget));
   std::string traffic = fmt::format("{} read, {} written", format_size(job.disk_read), format_size(job.disk_written));
@@ -47,18 +72,14 @@ std::string resource_lines(const JobSummary& job) {
 
 std::string summarize(const TrainResult& result, const JobOptions& options) {
   if (!options.json) {
-    const EpochResult& last = result.epochs.back();
-    return line("Training", fmt::format("{} after {} steps, at {:.0f} samples/s", describe(last.training), result.steps,
-                                        result.samples_per_second)) +
-           (last.validation ? line("Validation", describe(*last.validation)) : "") +
-           (result.test ? line("Test", describe(*result.test)) : "") + resource_lines(result.job) +
+    return training_lines(result) + (result.test ? line("Test", describe(*result.test)) : "") +
+           skipped_line(result.skipped) + resource_lines(result.job) +
            line("Model", options.out.empty() ? "not saved; --out FOLDER keeps it" : "saved in " + options.out);
   }
-  Json json{{"parameters", result.parameters},
-            {"loss_function", result.loss},
-            {"steps", result.steps},
-            {"step_seconds", result.step_seconds},
-            {"samples_per_second", result.samples_per_second}};
+  Json json{{"parameters", result.parameters},     {"trained_parameters", result.trained_parameters},
+            {"loss_function", result.loss},        {"steps", result.steps},
+            {"step_seconds", result.step_seconds}, {"samples_per_second", result.samples_per_second},
+            {"first_losses", result.first_losses}, {"epochs", Json::array()}};
   for (const EpochResult& epoch : result.epochs) {
     Json entry;
     add_metrics(entry, "", epoch.training);
@@ -66,7 +87,9 @@ std::string summarize(const TrainResult& result, const JobOptions& options) {
     entry["seconds"] = epoch.seconds;
     json["epochs"].push_back(entry);
   }
+  if (result.best_epoch) json["best_epoch"] = *result.best_epoch;
   add_metrics(json, "test_", result.test);
+  add_skipped(json, result.skipped);
   return as_json("train", result.job, json);
 }
 
@@ -74,11 +97,12 @@ std::string summarize(const PredictResult& result, const JobOptions& options) {
   if (!options.json) {
     return line("Predicted",
                 fmt::format("{} samples, at {:.0f} samples/s", result.samples, result.samples_per_second)) +
-           (result.score ? line("Score", describe(*result.score)) : "") + resource_lines(result.job) +
-           (options.out.empty() ? "" : line("Answers", "saved in " + options.out));
+           (result.score ? line("Score", describe(*result.score)) : "") + skipped_line(result.skipped) +
+           resource_lines(result.job) + (options.out.empty() ? "" : line("Answers", "saved in " + options.out));
   }
   Json json{{"samples", result.samples}, {"samples_per_second", result.samples_per_second}};
   add_metrics(json, "", result.score);
+  add_skipped(json, result.skipped);
   return as_json("predict", result.job, json);
 }
 

@@ -55,7 +55,7 @@ void measure_device(Device& device, Bytes memory, const Host& host, std::vector<
 
   double flops = 0;
   for (int64_t n = 256; n * n <= floats / 4; n *= 2) {
-    const MatmulShape shape{n, n, n, n, n, n};
+    const MatmulShape shape{n, n, n, {n}, {n}, {n}};
     const double work = 2.0 * static_cast<double>(n * n * n);
     const bool too_slow = flops > 0 && work / flops > kSecondsPerRate;
     if (too_slow || device.matmul_workspace(shape) > memory.size() / 4) break;

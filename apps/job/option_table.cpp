@@ -10,6 +10,7 @@
 #include <charconv>
 
 #include "engine/core/error.h"
+#include "engine/core/text.h"
 
 namespace spillway {
 namespace {
@@ -42,8 +43,8 @@ int64_t parse_whole(const std::string& text, Bounds bounds) {
 }
 
 size_t parse_choice(const std::string& text, const std::vector<std::string>& choices) {
-  std::string word;
-  for (const unsigned char letter : text) word += letter == '_' ? '-' : static_cast<char>(std::tolower(letter));
+  std::string word = lower_case(text);
+  std::replace(word.begin(), word.end(), '_', '-');
   const auto found = std::find(choices.begin(), choices.end(), word);
   if (found != choices.end()) return found - choices.begin();
   throw InputError(

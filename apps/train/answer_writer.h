@@ -6,6 +6,9 @@
 
 #include "engine/core/shape.h"
 
+#include "apps/train/model_card.h"
+#include "datasets/images/image_folder.h"
+
 namespace spillway {
 
 /// What a row of `predict`'s output is.
@@ -22,8 +25,8 @@ class AnswerWriter {
  public:
   using Sink = std::function<void(std::string_view)>;
 
-  /// `outputs` are the model's. The header goes out with the first row.
-  AnswerWriter(Answer answer, bool as_npy, int64_t rows, int64_t outputs, Sink sink);
+  /// `images` is null unless they are what the rows are for. The header goes out with the first row.
+  AnswerWriter(Answer answer, bool as_npy, int64_t rows, const ModelCard& card, const ImageFolder* images, Sink sink);
 
   void write_row(std::span<const float> values);
 
@@ -33,6 +36,9 @@ class AnswerWriter {
 
   Answer answer_;
   bool as_npy_;
+  const std::vector<std::string>& classes_;
+  const ImageFolder* images_;
+  size_t row_ = 0;
   Sink sink_;
   std::string pending_;
 };

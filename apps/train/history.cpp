@@ -52,13 +52,21 @@ void History::remember_step_time(double seconds) {
   step_times_.push_back(static_cast<float>(seconds));
 }
 
+double History::samples_per_second() const {
+  double seconds = 0;
+  for (const EpochResult& result : epochs_) seconds += result.seconds;
+  return samples_ > 0 ? static_cast<double>(samples_) / seconds : 0;
+}
+
 double History::median_step_seconds() {
+  if (step_times_.empty()) return 0;
   std::sort(step_times_.begin(), step_times_.end());
   return (step_times_[(step_times_.size() - 1) / 2] + step_times_[step_times_.size() / 2]) / 2;
 }
 
 void History::add_training_score(const Score& score, bool ends_epoch) {
   recent_loss_ = score.loss / score.samples;
+  if (std::ssize(first_losses_) < kStepsScoredSingly) first_losses_.push_back(recent_loss_);
   epoch_score_ = {epoch_score_.loss + score.loss, epoch_score_.correct + score.correct,
                   epoch_score_.samples + score.samples};
   if (!ends_epoch) return;

@@ -30,6 +30,8 @@ struct RunLength {
   int64_t samples = 0;
 };
 
+inline constexpr int64_t kStepsScoredSingly = 100;
+
 /// Gathers the times and scores of a run as they arrive from the engine's threads, and shows them.
 class History {
  public:
@@ -41,12 +43,15 @@ class History {
   void resume_clock();
   void finish_step(int64_t rows, bool ends_epoch);
 
+  /// The first `kStepsScoredSingly` scores are of one step each.
   void add_training_score(const Score& score, bool ends_epoch);
   void add_validation_score(const Score& score);
 
-  // These are for when the run is over.
+  // These are for when nothing runs.
   const std::vector<EpochResult>& epochs() const { return epochs_; }
+  const std::vector<double>& first_losses() const { return first_losses_; }
   double median_step_seconds();
+  double samples_per_second() const;
 
  private:
   EpochResult& epoch(size_t index);
@@ -66,6 +71,7 @@ class History {
   std::vector<float> step_times_;  // Of every `step_stride_`th step.
   int64_t step_stride_ = 1;
   Score epoch_score_;
+  std::vector<double> first_losses_;
   std::atomic<double> recent_loss_{0};
 
   std::mutex mutex_;

@@ -7,13 +7,18 @@ std::vector<int64_t> distinct_batch_sizes(int64_t rows, int64_t batch_size) {
   return {batch_size, rows % batch_size};
 }
 
+void score_outputs(Loss loss, const Outputs& outputs, Batch& batch, Tally& tally) {
+  Tape tape;
+  if (batch.targets) score_batch(tape, loss, outputs, std::move(*batch.targets), tally);
+}
+
 void for_each_batch(Network& network, const Feed& feed, int64_t batch_size, bool rehearsing,
-                    const std::function<void(const Variable&, const Batch&)>& use) {
+                    const std::function<void(const Outputs&, Batch&)>& use) {
   Loader loader(network.queue(), feed);
   const auto submit_batch = [&](int64_t rows) {
     Tape tape;
     Batch batch = network.next_batch(loader, rows);
-    use(network.forward(tape, std::move(batch.inputs), RandomStream(0)), batch);
+    use(network.forward(tape, std::move(batch.inputs)), batch);
   };
   if (rehearsing) {
     for (const int64_t rows : distinct_batch_sizes(feed.geometry.rows, batch_size)) submit_batch(rows);

@@ -7,9 +7,12 @@ namespace spillway {
 /// The sizes of batch that a pass over `rows` has: the full one, and then the short last one if there is any.
 std::vector<int64_t> distinct_batch_sizes(int64_t rows, int64_t batch_size);
 
+/// Adds a batch that has targets to `tally`, and takes them.
+void score_outputs(Loss loss, const Outputs& outputs, Batch& batch, Tally& tally);
+
 /// Runs the network over a feed in order, and calls `use(outputs, batch)` for each batch; when `rehearsing`, for
 /// one batch of each size.
 void for_each_batch(Network& network, const Feed& feed, int64_t batch_size, bool rehearsing,
-                    const std::function<void(const Variable&, const Batch&)>& use);
+                    const std::function<void(const Outputs&, Batch&)>& use);
 
 }  // namespace spillway

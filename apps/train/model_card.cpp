@@ -1,11 +1,10 @@
 #include "apps/train/model_card.h"
 
 #include <fmt/format.h>
-
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "apps/job/option_table.h"
+#include "apps/train/models/hub_model.h"
 #include "apps/train/targets.h"
 
 namespace spillway {
@@ -13,42 +12,98 @@ namespace {
 
 constexpr int kFormatVersion = 1;
 
-ModelCard from_json(const nlohmann::json& json, const std::string& path) {
-  if (const int version = json.at("format_version").get<int>(); version > kFormatVersion) {
-    throw InputError(fmt::format("{} has format version {}, and this Spillway reads up to {}; update Spillway", path,
-                                 version, kFormatVersion));
-  }
-  const nlohmann::json& normalization = json.at("normalization");
-  ModelCard card{
-      Architecture(json.at("layers").get<std::string>()),
-      json.at("sample_shape").get<Shape>(),
-      static_cast<Loss>(parse_choice(json.at("loss").get<std::string>(), loss_names())),
-      {normalization.at("offsets").get<std::vector<float>>(), normalization.at("divisors").get<std::vector<float>>()}};
-  const int64_t pairs = std::ssize(card.normalization.offsets);
-  if (pairs != std::ssize(card.normalization.divisors) || (pairs != 1 && pairs != element_count(card.sample_shape))) {
+Normalization read_normalization(const nlohmann::json& json, const Shape& sample_shape, const std::string& path) {
+  Normalization normalization{json.at("offsets").get<std::vector<float>>(),
+                              json.at("divisors").get<std::vector<float>>(), json.value("imagenet", false)};
+  const int64_t pairs = std::ssize(normalization.offsets);
+  if (pairs != std::ssize(normalization.divisors) || (pairs != 1 && pairs != element_count(sample_shape))) {
     refuse_damaged(path, "its normalization does not match its sample shape");
   }
-  if (card.architecture.outputs() == 0) refuse_damaged(path, "its last layer has no width");
-  card.architecture.fit(card.sample_shape, 0);
+  return normalization;
+}
+
+ModelCard from_json(const nlohmann::json& json, const std::filesystem::path& path) {
+  require_known_version(path, json.at("format_version").get<int>(), kFormatVersion);
+  const auto layers = json.at("layers").get<std::string>();
+  ModelCard card{layers == kHubConfigFile ? open_hub_model(path.parent_path()) : parse_architecture(layers),
+                 json.at("sample_shape").get<Shape>(), json.value("outputs", int64_t{0}),
+                 static_cast<Loss>(parse_choice(json.at("loss").get<std::string>(), loss_names()))};
+  require_possible_shape({path, card.sample_shape});
+  if (element_count(card.sample_shape) == 0 || (card.takes_tokens() && card.sample_shape.size() != 1))
+    refuse_damaged(path, "its sample shape does not suit its layers");
+  card.normalization = read_normalization(json.at("normalization"), card.sample_shape, path);
+  card.classes = json.value("classes", std::vector<std::string>());
+  card.survey();
+  if (card.outputs <= 0) refuse_damaged(path, "its last layer has no width");
   return card;
+}
+
+int64_t count_weights(const std::vector<TensorSpec>& tensors, bool with_frozen) {
+  int64_t count = 0;
+  for (const TensorSpec& tensor : tensors) {
+    if (tensor.role == TensorSpec::Role::weight && (with_frozen || !tensor.frozen))
+      count += element_count(tensor.shape);
+  }
+  return count;
 }
 
 }  // namespace
 
+Signal ModelCard::input() const {
+  if (architecture->input() != InputKind::images) return Signal::flat(takes_tokens() ? 1 : element_count(sample_shape));
+  if (sample_shape.size() != 2 && sample_shape.size() != 3) {
+    throw InputError(
+        fmt::format("the model takes images, but each sample has the shape {}; give an array of the shape (N, H, W), "
+                    "(N, C, H, W) or (N, H, W, C)",
+                    format_shape(sample_shape)));
+  }
+  ImageShape shape = StoredImage::of(sample_shape).shape;
+  if (architecture->is_for_photographs() || normalization.imagenet) {
+    if (shape.channels != 1 && shape.channels != 3) {
+      throw InputError(
+          fmt::format("{} is for grey or RGB images, but samples of the shape {} have {} channels; convert them, or "
+                      "write the model as a list of layers",
+                      architecture->is_for_photographs() ? describe() : "--normalize imagenet",
+                      format_shape(sample_shape), shape.channels));
+    }
+    shape.channels = 3;
+  }
+  return {shape, true};
+}
+
+void ModelCard::survey() {
+  tensors.clear();
+  Layers layers(tensors);
+  outputs = architecture->forward(layers, input(), fit()).shape.channels;
+}
+
+int64_t ModelCard::parameter_count() const { return count_weights(tensors, true); }
+int64_t ModelCard::trained_parameter_count() const { return count_weights(tensors, false); }
+
 std::string format_model_card(const ModelCard& card) {
-  const nlohmann::ordered_json json{
-      {"format_version", kFormatVersion},
-      {"layers", card.architecture.describe()},
-      {"sample_shape", card.sample_shape},
-      {"loss", loss_names()[static_cast<size_t>(card.loss)]},
-      {"normalization", {{"offsets", card.normalization.offsets}, {"divisors", card.normalization.divisors}}}};
-  return json.dump(2) + "\n";
+  const Normalization& normalization = card.normalization;
+  nlohmann::ordered_json json{{"format_version", kFormatVersion},
+                              {"layers", card.takes_tokens() ? kHubConfigFile : card.describe()},
+                              {"sample_shape", card.sample_shape},
+                              {"outputs", card.outputs},
+                              {"loss", loss_names()[static_cast<size_t>(card.loss)]},
+                              {"normalization",
+                               {{"offsets", normalization.offsets},
+                                {"divisors", normalization.divisors},
+                                {"imagenet", normalization.imagenet}}}};
+  if (!card.classes.empty()) json["classes"] = card.classes;
+  return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
 ModelCard read_model_card(const std::filesystem::path& folder) {
   const std::string path = folder / kCardFile;
   std::ifstream file(path);
-  if (!file) throw InputError(fmt::format("cannot open {}; name a folder that 'spillway train --out' wrote", path));
+  if (!file) {
+    throw InputError(
+        fmt::format("cannot open {}; name a folder that 'spillway train --out' wrote or a Hugging Face one, or say "
+                    "with --model what the weights are for",
+                    path));
+  }
   try {
     return from_json(nlohmann::json::parse(file), path);
   } catch (const nlohmann::json::exception& error) {

@@ -2,23 +2,36 @@
 
 #include <filesystem>
 
-#include "apps/train/architecture.h"
+#include "apps/train/models/architecture.h"
 #include "apps/train/normalization.h"
 #include "engine/nn/losses.h"
 
 namespace spillway {
 
 inline constexpr const char* kCardFile = "model.json";
-inline constexpr const char* kWeightsFile = "model.safetensors";
 
 /// All that defines a model but its weights.
 struct ModelCard {
-  Architecture architecture;
-  Shape sample_shape;
-  Loss loss;
-  Normalization normalization;
+  std::shared_ptr<const Architecture> architecture;
+  Shape sample_shape{};
+  int64_t outputs = 0;
+  Loss loss = Loss::cross_entropy;
+  Normalization normalization{};
+  std::vector<std::string> classes{};  ///< Their names, where the data gave any.
+  std::vector<TensorSpec> tensors{};
 
+  /// Lists the tensors, and sets `outputs` unless the architecture leaves that open. Throws `InputError` if the
+  /// layers do not suit the samples.
+  void survey();
+
+  Fit fit() const { return {sample_shape, outputs, loss == Loss::bce}; }
+  /// The shape of what the first layer gets.
+  Signal input() const;
+  std::string describe() const { return architecture->describe(fit()); }
+  bool takes_tokens() const { return architecture->input() == InputKind::tokens; }
   bool has_accuracy() const { return loss != Loss::mse; }
+  int64_t parameter_count() const;
+  int64_t trained_parameter_count() const;
 };
 
 std::string format_model_card(const ModelCard& card);

@@ -3,25 +3,25 @@
 #include <cmath>
 #include <cstring>
 
-#include "engine/nn/activations.h"
-#include "engine/nn/linear.h"
+#include "engine/array/kernel_task.h"
+#include "engine/nn/images.h"
 
 namespace spillway {
 namespace {
 
-using Kind = Layer::Kind;
+constexpr ColourRescaling kImageNetColours{{0.485F, 0.229F}, {0.456F, 0.224F}, {0.406F, 0.225F}};
 
 /// Larger tiles multiply faster, but a small model must still run in a small share of its size.
-int64_t default_edge(const Architecture& architecture, bool on_gpu) {
+int64_t default_edge(const ModelCard& card, bool on_gpu) {
   constexpr int64_t kLeastEdge = 512;
   constexpr int64_t kLeastTilesOfState = 32;
   constexpr int64_t kCopiesWithAdam = 3;
   const int64_t most_elements =
-      std::max(kLeastEdge * kLeastEdge, architecture.parameter_count() * kCopiesWithAdam / kLeastTilesOfState);
+      std::max(kLeastEdge * kLeastEdge, card.parameter_count() * kCopiesWithAdam / kLeastTilesOfState);
   const auto fits = [&](int64_t edge) {
-    return std::all_of(architecture.layers().begin(), architecture.layers().end(), [&](const Layer& layer) {
-      return layer.kind != Kind::linear ||
-             Tiling::balanced(layer.inputs, edge).edge * Tiling::balanced(layer.width, edge).edge <= most_elements;
+    return std::all_of(card.tensors.begin(), card.tensors.end(), [&](const TensorSpec& tensor) {
+      const auto [rows, columns] = tensor.cut({edge});
+      return rows.edge * columns.edge <= most_elements;
     });
   };
   int64_t edge = on_gpu ? 2048 : 1024;
@@ -38,15 +38,11 @@ int64_t edge_of(size_t tile_bytes) {
 Network::Network(TaskQueue& queue, const ModelCard& card, std::optional<size_t> tile_bytes)
     : queue_(queue),
       card_(card),
-      edge_(tile_bytes ? edge_of(*tile_bytes) : default_edge(card.architecture, queue.device().gpu() != nullptr)) {
-  const std::vector<Layer>& layers = card.architecture.layers();
-  for (size_t index = 0; index < layers.size(); ++index) {
-    const Layer& layer = layers[index];
-    if (layer.kind != Kind::linear) continue;
-    const std::string prefix = std::to_string(index);
-    parameters_.push_back(
-        {prefix + ".weight", {layer.width, layer.inputs}, {queue, cut(layer.width), cut(layer.inputs)}});
-    parameters_.push_back({prefix + ".bias", {layer.width}, {queue, cut(1), cut(layer.width)}});
+      rule_{tile_bytes ? edge_of(*tile_bytes) : default_edge(card, queue.device().gpu() != nullptr)},
+      input_(card.input()) {
+  for (const TensorSpec& tensor : card.tensors) {
+    const auto [rows, columns] = tensor.cut(rule_);
+    parameters_.emplace_back(queue, rows, columns).frozen = tensor.frozen;
   }
   if (card.normalization.is_per_column()) {
     offsets_ = constant_row(card.normalization.offsets);
@@ -55,7 +51,7 @@ Network::Network(TaskQueue& queue, const ModelCard& card, std::optional<size_t> 
 }
 
 Matrix Network::constant_row(const std::vector<float>& values) const {
-  Matrix row(queue_, cut(1), cut(std::ssize(values)));
+  Matrix row(queue_, {1, 1}, rule_.features(std::ssize(values)));
   row.for_each_tile([&](TileIndex at) {
     row.set_source(at, [first = &values[row.columns()[at.column].first]](Bytes out) {
       std::memcpy(out.data(), first, out.size());
@@ -64,50 +60,61 @@ Matrix Network::constant_row(const std::vector<float>& values) const {
   return row;
 }
 
-void Network::draw_weights(RandomStream random) {
-  for (size_t index = 0; index < parameters_.size(); ++index) {
-    const int64_t inputs = parameters_[index / 2 * 2].shape.back();
-    fill_uniform(parameters_[index].parameter.value, random.branch(index), 1 / std::sqrt(static_cast<float>(inputs)));
-  }
-}
-
-Batch Network::next_batch(Loader& loader, int64_t rows) const {
-  // Rows are not balanced, so that no tile of a short batch is larger than those of a full one.
-  const Tiling bands{rows, edge_};
+Batch Network::next_batch(Loader& loader, int64_t rows, const Chance& chance) const {
+  if (card_.takes_tokens()) return next_tokens(loader, rows);
   const auto& arrays = loader.feed().arrays;
-  Batch batch{Variable::constant({queue_, bands, cut(arrays[0]->info().row_elements())}), std::nullopt};
+  const int64_t length = arrays[0]->info().row_elements();
+  Matrix stored = input_.is_image ? Matrix(queue_, {rows, rule_.images_in_band(input_.shape)}, {length, length})
+                                  : Matrix(queue_, rule_.bands(rows), rule_.features(length));
   const Normalization& normalization = card_.normalization;
-  std::vector<BatchTarget> targets{
-      {*batch.inputs.value, offsets_ ? Rescaling() : Rescaling{normalization.offsets[0], normalization.divisors[0]}}};
+  std::vector<BatchTarget> places{
+      {stored, offsets_ ? Rescaling() : Rescaling{normalization.offsets[0], normalization.divisors[0]}}};
+  std::optional<Matrix> targets;
   if (arrays.size() > 1)
-    targets.push_back({batch.targets.emplace(queue_, bands, cut(arrays[1]->info().row_elements()))});
-  loader.take(targets);
-  if (offsets_ && divisors_) rescale_columns(*offsets_, *divisors_, *batch.inputs.value);
-  return batch;
+    places.push_back({targets.emplace(queue_, rule_.bands(rows), rule_.features(arrays[1]->info().row_elements()))});
+  loader.take(places);
+  if (offsets_ && divisors_) rescale_columns(*offsets_, *divisors_, stored);
+  return {
+      Variable::constant(input_.is_image ? arrange(stored, arrays[0]->info().row_shape(), chance) : std::move(stored)),
+      std::move(targets)};
 }
 
-Variable Network::forward(Tape& tape, Variable inputs, RandomStream random) {
-  const std::vector<Layer>& layers = card_.architecture.layers();
-  const bool loss_has_sigmoid = card_.loss == Loss::bce && layers.back().kind == Kind::sigmoid;
-  Variable x = std::move(inputs);
-  auto weights = parameters_.begin();
-  for (size_t index = 0; index < layers.size() - (loss_has_sigmoid ? 1 : 0); ++index) {
-    // clang-format off
-    switch (layers[index].kind) {
-      case Kind::flatten: break;  // A sample is a row already.
-      case Kind::relu: x = relu(tape, x); break;
-      case Kind::gelu: x = gelu(tape, x); break;
-      case Kind::tanh: x = tanh(tape, x); break;
-      case Kind::sigmoid: x = sigmoid(tape, x); break;
-      case Kind::dropout: x = dropout(tape, x, static_cast<float>(layers[index].rate), random.branch(index)); break;
-      case Kind::linear:
-        x = linear(tape, x, weights[0].parameter, weights[1].parameter);
-        weights += 2;
-        break;
-    }
-    // clang-format on
-  }
-  return x;
+Matrix Network::arrange(const Matrix& stored, const Shape& stored_shape, const Chance& chance) const {
+  const StoredImage image = StoredImage::of(stored_shape);
+  const ImageLayout layout{static_cast<int32_t>(image.shape.height), static_cast<int32_t>(image.shape.width),
+                           static_cast<int32_t>(image.shape.channels == 1 ? 0 : image.channel_stride()),
+                           static_cast<int32_t>(image.pixel_stride())};
+  Matrix images = rule_.images(queue_, stored.rows().length, input_.shape);
+  // The layers branch from the stream with small numbers.
+  arrange_images(stored,
+                 {layout, card_.normalization.imagenet ? kImageNetColours : ColourRescaling(), chance.augmentation,
+                  chance.random.branch(UINT32_MAX), 0, 0},
+                 images);
+  return images;
+}
+
+Batch Network::next_tokens(Loader& loader, int64_t rows) const {
+  const int64_t context = card_.sample_shape[0];
+  Matrix ids(queue_, {rows, rows}, {context, context});
+  Matrix next_ids = ids.like();
+  loader.take(std::array<BatchTarget, 2>{{{ids}, {next_ids}}});
+  const auto as_column = [&](const Matrix& sequences) {
+    Matrix column(queue_, rule_.bands(rows * context), {1, 1});
+    column.for_each_tile([&](TileIndex at) {
+      const Range tokens = column.rows()[at.row];
+      submit_kernel<AddTo>(queue_, {1, tokens.count}, false, sequences.read({0, 0}).from(0, tokens.first),
+                           column.overwrite(at));
+    });
+    return column;
+  };
+  return {Variable::constant(as_column(ids)), as_column(next_ids)};
+}
+
+Outputs Network::forward(Tape& tape, Variable inputs, const Chance& chance) {
+  const Layers::Pass pass{tape, parameters_, rule_, chance.random, chance.dropout};
+  Layers layers(pass);
+  Signal result = card_.architecture->forward(layers, {input_.shape, input_.is_image, std::move(inputs)}, card_.fit());
+  return {std::move(result.variable), result.readout};
 }
 
 }  // namespace spillway

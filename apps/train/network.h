@@ -1,23 +1,24 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 
 #include "apps/train/model_card.h"
 #include "datasets/loader/loader.h"
-#include "engine/nn/tape.h"
+#include "engine/nn/image_kernels.h"
 
 namespace spillway {
-
-/// Weights under the name and shape that PyTorch gives them.
-struct NamedParameter {
-  std::string name;
-  Shape shape;
-  Parameter parameter;
-};
 
 struct Batch {
   Variable inputs;
   std::optional<Matrix> targets;
+};
+
+/// What training does at random, and inference does not.
+struct Chance {
+  RandomStream random{0};
+  Augmentation augmentation{};
+  std::optional<double> dropout{};  ///< Replaces the model's rates.
 };
 
 /// A model on a queue: its weights, and the tasks of its forward pass.
@@ -27,25 +28,26 @@ class Network {
   Network(TaskQueue& queue, const ModelCard& card, std::optional<size_t> tile_bytes);
 
   TaskQueue& queue() const { return queue_; }
-  std::deque<NamedParameter>& parameters() { return parameters_; }
+  const std::vector<TensorSpec>& tensors() const { return card_.tensors; }
+  /// One for each tensor.
+  std::deque<Parameter>& parameters() { return parameters_; }
 
-  /// From PyTorch's distribution.
-  void draw_weights(RandomStream random);
+  /// The loader's next rows, normalised and laid out for the first layer.
+  Batch next_batch(Loader& loader, int64_t rows, const Chance& chance = {}) const;
 
-  /// The loader's next rows, normalised.
-  Batch next_batch(Loader& loader, int64_t rows) const;
-
-  /// `random` decides dropout. For the loss `bce` the result is logits, even if the last layer is a sigmoid.
-  Variable forward(Tape& tape, Variable inputs, RandomStream random);
+  /// For the loss `bce` the result is logits, even if the last layer is a sigmoid.
+  Outputs forward(Tape& tape, Variable inputs, const Chance& chance = {});
 
  private:
-  Tiling cut(int64_t length) const { return Tiling::balanced(length, edge_); }
   Matrix constant_row(const std::vector<float>& values) const;
+  Batch next_tokens(Loader& loader, int64_t rows) const;
+  Matrix arrange(const Matrix& stored, const Shape& stored_shape, const Chance& chance) const;
 
   TaskQueue& queue_;
   const ModelCard& card_;
-  int64_t edge_;
-  std::deque<NamedParameter> parameters_;  // A weight and a bias for each linear layer.
+  TileRule rule_;
+  Signal input_;
+  std::deque<Parameter> parameters_;
   std::optional<Matrix> offsets_;
   std::optional<Matrix> divisors_;
 };

@@ -64,10 +64,12 @@ Normalization to_standard_scores(ArrayReader& inputs, Host& host) {
 
 }  // namespace
 
-Normalization choose_normalization(NormalizeMode mode, ArrayReader& inputs, Host& host) {
+Normalization choose_normalization(NormalizeMode mode, ArrayReader& inputs, bool expects_imagenet, Host& host) {
   if (mode == NormalizeMode::standard) return to_standard_scores(inputs, host);
-  if (mode != NormalizeMode::none && inputs.info().type == ElementType::u8) return {{0}, {255}};
-  return mode == NormalizeMode::unit ? to_unit_range(inputs, host) : Normalization();
+  const bool imagenet = mode == NormalizeMode::imagenet;
+  if (mode != NormalizeMode::none && inputs.info().type == ElementType::u8)
+    return {{0}, {255}, imagenet || (mode == NormalizeMode::automatic && expects_imagenet)};
+  return mode == NormalizeMode::unit ? to_unit_range(inputs, host) : Normalization{.imagenet = imagenet};
 }
 
 }  // namespace spillway

@@ -5,11 +5,12 @@
 #include <cmath>
 
 #include "apps/train/answer_writer.h"
+#include "apps/train/feeds.h"
 #include "apps/train/inference.h"
-#include "apps/train/samples.h"
+#include "apps/train/trained_model.h"
 #include "apps/train/weights_file.h"
-#include "datasets/formats/open_array.h"
 #include "engine/nn/activations.h"
+#include "engine/nn/linear.h"
 
 namespace spillway {
 namespace {
@@ -20,17 +21,27 @@ Answer answer_for(const ModelCard& card, bool logits) {
   if (card.loss == Loss::mse) return Answer::quantities;
   if (logits) return Answer::logits;
   if (card.loss == Loss::cross_entropy) return Answer::top_class;
-  return card.architecture.outputs() == 1 ? Answer::yes_or_no : Answer::probabilities;
+  return card.outputs == 1 ? Answer::yes_or_no : Answer::probabilities;
+}
+
+/// A language model answers for each token.
+int64_t answers_per_sample(const ModelCard& card) { return card.takes_tokens() ? card.sample_shape[0] : 1; }
+
+int64_t default_batch_size(const ModelCard& card) {
+  constexpr int64_t kTokens = 2048;
+  constexpr int64_t kSmallImagePixels = 4096;
+  if (card.takes_tokens()) return ceil_div(kTokens, card.sample_shape[0]);
+  return card.input().shape.pixels() > kSmallImagePixels ? 32 : 256;
 }
 
 class PredictionRun final : public Workload {
  public:
-  PredictionRun(Job& job, const PredictOptions& options, const fs::path& folder, const ModelCard& card,
+  PredictionRun(Job& job, const PredictOptions& options, const ModelCard& card, WeightSources weights,
                 const Samples& samples, AnswerWriter& writer)
       : job_(job),
         options_(options),
         card_(card),
-        weights_(open_weights(folder / kWeightsFile, job.host().traffic)),
+        weights_(std::move(weights)),
         feeds_(job, std::nullopt),
         feed_(feeds_.make(samples, false, 1)),
         writer_(writer) {}
@@ -45,28 +56,31 @@ class PredictionRun final : public Workload {
   }
 
   PredictResult result() const {
-    return {job_.summary(), rows_written_, static_cast<double>(rows_written_) / seconds_between(began_, ended_),
-            score_};
+    const int64_t samples = feed_.geometry.rows;
+    return {job_.summary(), samples, static_cast<double>(samples) / seconds_between(began_, ended_), score_};
   }
 
  private:
   void submit_all(TaskQueue& queue, bool rehearsing) {
     Network network(queue, card_, options_.job.tile);
-    load_weights(network, weights_);
+    start_weights(network, weights_, RandomStream(0));
     Tally tally(queue);
     Turnstile in_order(queue);
-    for_each_batch(network, feed_, options_.batch_size, rehearsing, [&](const Variable& outputs, const Batch& batch) {
-      if (batch.targets) score_batch(card_.loss, outputs, *batch.targets, tally);
-      submit_writes(*answers(outputs).value, in_order);
-    });
+    for_each_batch(network, feed_, options_.batch_size.value_or(default_batch_size(card_)), rehearsing,
+                   [&](const Outputs& outputs, Batch& batch) {
+                     score_outputs(card_.loss, outputs, batch, tally);
+                     submit_writes(*answers(outputs).value, in_order);
+                   });
     tally.report([this](const Score& score) { score_ = Metrics::of(score, card_.has_accuracy()); });
   }
 
-  Variable answers(const Variable& outputs) const {
+  Variable answers(const Outputs& outputs) const {
     const Answer answer = answer_for(card_, options_.logits);
-    if (answer == Answer::top_class) return Variable::constant(top_classes(*outputs.value));
+    if (answer == Answer::top_class) return Variable::constant(top_classes(outputs));
     Tape tape;
-    return answer == Answer::yes_or_no || answer == Answer::probabilities ? sigmoid(tape, outputs) : outputs;
+    if (outputs.readout) return linear(tape, outputs.values, *outputs.readout, nullptr);
+    return answer == Answer::yes_or_no || answer == Answer::probabilities ? sigmoid(tape, outputs.values)
+                                                                          : outputs.values;
   }
 
   void submit_writes(const Matrix& answers, Turnstile& in_order) {
@@ -99,14 +113,14 @@ class PredictionRun final : public Workload {
     }
     ended_ = Clock::now();
     if (options_.prints_answers()) return;
-    job_.console().show_progress(rows_written_, feed_.geometry.rows, "samples",
+    job_.console().show_progress(rows_written_ / answers_per_sample(card_), feed_.geometry.rows, "samples",
                                  [this] { return job_.describe_memory(); });
   }
 
   Job& job_;
   const PredictOptions& options_;
   const ModelCard& card_;
-  SafetensorsFile weights_;
+  WeightSources weights_;
   Feeds feeds_;
   Feed feed_;
   AnswerWriter& writer_;
@@ -119,41 +133,55 @@ class PredictionRun final : public Workload {
 }  // namespace
 
 void PredictOptions::declare(OptionTable& table) {
-  table.text("MODEL", "FOLDER", model, "What 'spillway train --out' wrote").required = true;
-  table.text("--x", "ARRAY", x, "Inputs, as FILE[:NAME]").required = true;
-  table.text("--y", "ARRAY", y, "True targets, for the loss and the accuracy");
+  table.text("MODEL", "FOLDER", model, "What 'spillway train --out' wrote, or a Hugging Face folder").required = true;
+  table.text("--init", "FILE", init, "Weights, where MODEL is a name such as resnet18");
+  table.text("--model", "MODEL", architecture, "A name such as resnet18, where MODEL is a file of weights");
+  table.text("--x", "ARRAY", data.x, "Inputs, as FILE[:NAME]; or an image, or a folder of them");
+  table.text("--y", "ARRAY", data.y, "True targets, for the loss and the accuracy");
+  table.text("--tokens", "ARRAY", data.tokens,
+             "Token ids, for a language model's loss and its guess at each next token");
+  sizes.declare(table);
+  table.choice<NormalizeMode>("--normalize", normalize, normalize_mode_names(),
+                              "For weights that Spillway did not save (default: auto, as in train with --init)");
   table.flag("--logits", logits, "Write the raw outputs in place of labels");
-  table.whole("--batch-size,--batch", batch_size, kAtLeastOne, "Samples at a time (default: 256)");
-  job.declare(table, "A .csv or .npy file (default: CSV on standard output, unless --y or --json is given)");
+  table.whole("--batch-size,--batch", batch_size, kAtLeastOne,
+              "Samples at a time (default: 256; fewer for large images and tokens)");
+  job.declare(table, "A .csv or .npy file (default: CSV on standard output, unless --y, --tokens or --json is given)");
 }
 
 PredictResult predict(const PredictOptions& options, std::ostream& standard_output, Console& console,
                       const StopFlag& stop) {
-  const fs::path named = options.model;
-  const fs::path folder = named.filename() == kWeightsFile ? named.parent_path() : named;
-  const ModelCard card = read_model_card(folder);
   Job job(options.job, console, stop);
+  TrainedModel model(options, job.host().traffic);
+  const ModelCard& card = model.card();
   const fs::path out = options.job.out;
   if (!out.empty() && out.extension() != ".csv" && out.extension() != ".npy") {
     throw InputError(fmt::format("--out {} names no format that predict writes; end it in .csv or .npy", out.string()));
   }
+  std::vector<std::string> inputs = model.checkpoint().paths();
+  inputs.insert(inputs.end(), {options.data.x, options.data.y, options.data.tokens,
+                               fs::path(inputs.at(0)).replace_filename(kCardFile)});
   for (const std::string& path : {options.job.out, options.job.trace}) {
-    if (!path.empty()) job.require_free(path, {options.x, options.y, folder / kWeightsFile, folder / kCardFile});
+    if (!path.empty()) job.require_free(path, inputs);
   }
-  const Samples samples = open_samples(options.x, options.y, job.host().traffic);
-  require_suitable(samples, card, job.host());
+  for (const std::string& remark : card.architecture->remarks()) console.note(remark);
+  const Dataset data(options.data, *card.architecture, false, job);
+  const Samples samples = model.fit_to(data, job.host());
 
   std::optional<OutputFile> file;
   if (!out.empty()) file.emplace(out, job.host().traffic);
-  AnswerWriter writer(answer_for(card, options.logits), out.extension() == ".npy", samples[0]->info().rows(),
-                      card.architecture.outputs(), [&](std::string_view text) {
+  AnswerWriter writer(answer_for(card, options.logits), out.extension() == ".npy",
+                      samples[0]->info().rows() * answers_per_sample(card), card, data.images(),
+                      [&](std::string_view text) {
                         if (file) file->append(text);
                         if (options.prints_answers()) standard_output << text;
                       });
-  PredictionRun run(job, options, folder, card, samples, writer);
+  PredictionRun run(job, options, card, match_weights(card, model.checkpoint()), samples, writer);
   job.run(run);
   if (file) file->commit();
-  return run.result();
+  PredictResult result = run.result();
+  result.skipped = data.skipped();
+  return result;
 }
 
 }  // namespace spillway

@@ -2,6 +2,7 @@
 
 #include <ostream>
 
+#include "apps/train/dataset.h"
 #include "apps/train/history.h"
 
 namespace spillway {
@@ -9,15 +10,18 @@ namespace spillway {
 struct PredictOptions {
   JobOptions job;
   std::string model;
-  std::string x;
-  std::string y;
+  std::string init;          ///< The weights, if `model` is an architecture.
+  std::string architecture;  ///< If `model` is weights.
+  DataName data{"--"};
+  SampleSizes sizes;
+  NormalizeMode normalize = NormalizeMode::automatic;
   bool logits = false;
-  int64_t batch_size = 256;
+  std::optional<int64_t> batch_size;
 
   void declare(OptionTable& table);
 
   /// Answers go to standard output if nothing else is asked for.
-  bool prints_answers() const { return job.out.empty() && y.empty() && !job.json; }
+  bool prints_answers() const { return job.out.empty() && data.y.empty() && data.tokens.empty() && !job.json; }
 };
 
 struct PredictResult {
@@ -25,6 +29,7 @@ struct PredictResult {
   int64_t samples = 0;
   double samples_per_second = 0;
   std::optional<Metrics> score;
+  std::vector<SkippedFile> skipped{};
 };
 
 PredictResult predict(const PredictOptions& options, std::ostream& standard_output, Console& console,

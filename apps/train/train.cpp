@@ -1,7 +1,6 @@
 #include "apps/train/train.h"
 
 #include <fmt/format.h>
-
 #include <cmath>
 
 #include "apps/train/curves.h"
@@ -14,25 +13,73 @@ namespace {
 constexpr const char* kMetricsFile = "metrics.csv";
 constexpr const char* kCurvesFile = "curves.svg";
 
-void require_free_outputs(const Job& job, const TrainOptions& options) {
+void require_free_outputs(const Job& job, const TrainOptions& options, const Architecture& architecture) {
   if (!options.job.trace.empty()) job.require_free(options.job.trace, options.inputs());
   const std::filesystem::path folder = options.job.out;
   if (folder.empty()) return;
-  if (std::error_code ignored;
-      std::filesystem::exists(folder, ignored) && !std::filesystem::is_directory(folder, ignored)) {
+  std::error_code ignored;
+  if (std::filesystem::exists(folder, ignored) && !std::filesystem::is_directory(folder, ignored)) {
     throw InputError(fmt::format("--out {} is a file, and a model is a folder; choose another name", folder.string()));
+  }
+  if (std::filesystem::equivalent(folder, architecture.folder(), ignored)) {
+    throw InputError(fmt::format("--out {} is the model that this job starts from; write the result somewhere else",
+                                 folder.string()));
   }
   for (const char* name : {kWeightsFile, kCardFile, kMetricsFile, kCurvesFile})
     job.require_free(folder / name, options.inputs());
+  for (const CompanionFile& file : architecture.companions()) job.require_free(folder / file.name, options.inputs());
 }
 
-ModelCard design_model(Architecture architecture, const TrainOptions& options, const Samples& training, Host& host) {
-  const TargetFacts targets = examine_targets(*training[1], host);
-  const Loss loss = options.loss ? *options.loss : infer_loss(targets, architecture.outputs());
-  const Shape sample_shape = training[0]->info().row_shape();
-  architecture.fit(sample_shape, outputs_for(targets, loss));
-  require_fit(targets, loss, architecture.outputs());
-  return {std::move(architecture), sample_shape, loss, choose_normalization(options.normalize, *training[0], host)};
+/// Decides the loss and the number of outputs.
+void fit_to_targets(ModelCard& card, const TrainOptions& options, ArrayReader& array, Host& host) {
+  const TargetFacts targets = examine_targets(array, host);
+  if (card.classes.size() == 1 && !options.classes && card.outputs == 0) {
+    throw InputError(fmt::format("{} has the one class '{}'; name the folder that has a folder for each class",
+                                 array.info().label, card.classes[0]));
+  }
+  const int64_t given = card.outputs > 0 ? card.outputs : options.classes.value_or(0);
+  if (options.classes.value_or(given) != given) {
+    throw InputError(
+        fmt::format("--classes contradicts the {} outputs of the model's last layer; leave it out", given));
+  }
+  card.loss = options.loss ? *options.loss : infer_loss(targets, given > 0 ? given : std::ssize(card.classes));
+  card.outputs = given > 0 ? given : outputs_for(targets, card.loss);
+  require_fit(targets, card.loss, card.outputs);
+}
+
+struct Design {
+  ModelCard card;
+  Samples samples;
+};
+
+Design design_model(std::shared_ptr<const Architecture> architecture, const TrainOptions& options, const Dataset& data,
+                    Host& host) {
+  ModelCard card{std::move(architecture)};
+  card.sample_shape = data.sample_shape(*card.architecture, options.sizes);
+  if (data.images()) card.classes = data.images()->classes();
+  card.survey();
+  Samples samples = data.samples(card);
+  if (!card.takes_tokens()) {
+    fit_to_targets(card, options, *samples[1], host);
+    const bool is_pretrained = !options.init.empty() || !card.architecture->folder().empty();
+    card.normalization = choose_normalization(options.normalize, *samples[0],
+                                              is_pretrained && card.architecture->is_for_photographs(), host);
+    card.survey();
+  }
+  freeze(options.freeze, card.tensors);
+  return {std::move(card), std::move(samples)};
+}
+
+WeightSources find_initial_weights(const ModelCard& card, const TrainOptions& options, Job& job) {
+  const std::filesystem::path own = card.architecture->folder();
+  if (options.init.empty() && own.empty()) return {};
+  if (options.init.empty() && !Checkpoint::is_in(own)) {
+    job.console().note(fmt::format("{} holds no weights, so the model starts from random ones", own.string()));
+    return {};
+  }
+  return match_weights(card,
+                       Checkpoint(options.init.empty() ? own : std::filesystem::path(options.init), job.host().traffic),
+                       &job.console());
 }
 
 int64_t held_out_rows(double share, int64_t rows) {
@@ -42,66 +89,94 @@ int64_t held_out_rows(double share, int64_t rows) {
                                held_out == 0 ? "validation" : "training"));
 }
 
-TrainingData make_feeds(Job& job, const TrainOptions& options, const ModelCard& card, const Samples& training,
-                        Feeds& feeds) {
-  const auto scored_feed = [&](const std::string& x, const std::string& y, double passes) -> std::optional<Feed> {
-    if (x.empty()) return std::nullopt;
-    const Samples samples = open_samples(x, y, job.host().traffic);
-    require_suitable(samples, card, job.host());
+TrainingData make_feeds(Job& job, const TrainOptions& options, const Design& design, Feeds& feeds,
+                        std::vector<SkippedFile>& skipped) {
+  const auto scored_feed = [&](const DataName& name, double passes) -> std::optional<Feed> {
+    if (name.empty()) return std::nullopt;
+    const Dataset data(name, *design.card.architecture, true, job);
+    for (const SkippedFile& file : data.skipped()) skipped.push_back(file);
+    const Samples samples = data.samples(design.card);
+    require_fitting_targets(samples, design.card, job.host());
     return feeds.make(samples, false, passes);
   };
-  const int64_t rows = training[0]->info().rows();
+  const int64_t rows = design.samples[0]->info().rows();
   const int64_t held_out = options.val_split.value_or(0) > 0 ? held_out_rows(options.val_split.value_or(0), rows) : 0;
   const RunLength length = run_length(options, rows - held_out);
   const double passes = static_cast<double>(length.samples) / static_cast<double>(rows - held_out);
   const bool shuffled = options.shuffle == Shuffle::blocks;
-
   TrainingData data;
   if (held_out > 0) {
-    std::tie(data.training, data.validation) = feeds.make_split(training, shuffled, passes, held_out);
+    std::tie(data.training, data.validation) = feeds.make_split(design.samples, shuffled, passes, held_out);
   } else {
-    data.training = feeds.make(training, shuffled, passes);
-    data.validation = scored_feed(options.val_x, options.val_y, static_cast<double>(length.epochs));
+    data.training = feeds.make(design.samples, shuffled, passes);
+    data.validation = scored_feed(options.validation, static_cast<double>(length.epochs));
   }
-  data.test = scored_feed(options.test_x, options.test_y, 1);
+  data.test = scored_feed(options.test, 1);
   return data;
+}
+
+/// Before training, so that no missing file can cost its result.
+void write_companions(const Architecture& architecture, OutputFolder& folder, Traffic& traffic) {
+  for (const CompanionFile& file : architecture.companions()) {
+    OutputFile& out = folder.add(file.name);
+    out.append(file.contents);
+    if (file.copied_from.empty()) continue;
+    const std::shared_ptr<File> source = File::open_input(file.copied_from, traffic);
+    std::string piece;
+    for (uint64_t done = 0; done < source->size(); done += piece.size()) {
+      piece.resize(std::min<uint64_t>(64 * kKiB, source->size() - done));
+      source->read(done, std::as_writable_bytes(std::span(piece)));
+      out.append(piece);
+    }
+  }
 }
 
 }  // namespace
 
 TrainResult train(const TrainOptions& options, Console& console, const StopFlag& stop) {
-  options.require_consistent();
-  Architecture architecture(options.model);
+  const std::shared_ptr<const Architecture> architecture = open_architecture(options.model);
+  options.require_consistent(*architecture);
   Job job(options.job, console, stop);
-  require_free_outputs(job, options);
+  require_free_outputs(job, options, *architecture);
+  for (const std::string& remark : architecture->remarks()) console.note(remark);
 
-  const Samples training = open_samples(options.x, options.y, job.host().traffic);
-  const ModelCard card = design_model(std::move(architecture), options, training, job.host());
+  const Dataset dataset(options.training, *architecture, true, job);
+  const Design design = design_model(architecture, options, dataset, job.host());
+  const ModelCard& card = design.card;
+  WeightSources sources = find_initial_weights(card, options, job);
   Feeds feeds(job, options.shuffle_window);
-  TrainingData data = make_feeds(job, options, card, training, feeds);
+  std::vector<SkippedFile> skipped = dataset.skipped();
+  TrainingData data = make_feeds(job, options, design, feeds, skipped);
 
   std::optional<OutputFolder> folder;
-  if (!options.job.out.empty()) folder.emplace(options.job.out, job.host().traffic);
-  TrainingRun run(job, options, card, feeds, std::move(data), folder ? &folder->add(kWeightsFile).file() : nullptr);
+  if (!options.job.out.empty())
+    write_companions(*architecture, folder.emplace(options.job.out, job.host().traffic), job.host().traffic);
+  TrainingRun run(job, options, card, feeds, std::move(data), std::move(sources),
+                  folder ? &folder->add(kWeightsFile).file() : nullptr);
   job.run(run);
 
-  const std::vector<EpochResult>& epochs = run.history().epochs();
+  History& history = run.history();
+  const std::vector<EpochResult>& epochs = history.epochs();
   if (folder) {
     folder->add(kCardFile).append(format_model_card(card));
-    folder->add(kMetricsFile).append(format_metrics_csv(epochs));
-    folder->add(kCurvesFile).append(draw_curves_svg(epochs));
+    if (!epochs.empty()) {
+      folder->add(kMetricsFile).append(format_metrics_csv(epochs));
+      folder->add(kCurvesFile).append(draw_curves_svg(epochs));
+    }
     folder->commit();
   }
-  double seconds = 0;
-  for (const EpochResult& epoch : epochs) seconds += epoch.seconds;
   return {.job = job.summary(),
           .loss = loss_names()[static_cast<size_t>(card.loss)],
-          .parameters = card.architecture.parameter_count(),
-          .steps = run.length().steps,
-          .step_seconds = run.history().median_step_seconds(),
-          .samples_per_second = static_cast<double>(run.length().samples) / seconds,
+          .parameters = card.parameter_count(),
+          .trained_parameters = card.trained_parameter_count(),
+          .steps = epochs.empty() ? 0 : epochs.back().steps,
+          .step_seconds = history.median_step_seconds(),
+          .samples_per_second = history.samples_per_second(),
+          .first_losses = history.first_losses(),
           .epochs = epochs,
-          .test = run.test_metrics()};
+          .best_epoch = run.best_epoch(),
+          .test = run.test_metrics(),
+          .skipped = std::move(skipped)};
 }
 
 }  // namespace spillway

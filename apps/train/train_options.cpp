@@ -5,28 +5,65 @@
 namespace spillway {
 
 void TrainOptions::declare(OptionTable& table) {
+  declare_data(table);
+  declare_model(table);
+  declare_training(table);
+  job.declare(table, "A folder for the model, its metrics and curves (default: nothing is saved)");
+}
+
+void TrainOptions::declare_data(OptionTable& table) {
   table.begin_group("Data, as FILE[:NAME] in HDF5, npy, npz, IDX or safetensors");
-  table.text("--x", "ARRAY", x, "Inputs, a row for each sample").required = true;
-  table.text("--y", "ARRAY", y, "Targets: class numbers, one-hot rows or quantities").required = true;
-  table.text("--val-x", "ARRAY", val_x, "Inputs that are scored after every epoch");
-  table.text("--val-y", "ARRAY", val_y, "Their targets");
+  table.text("--x", "ARRAY", training.x,
+             "Inputs, a row for each sample; or a folder with a folder of images for each class");
+  table.text("--y", "ARRAY", training.y, "Targets: class numbers, one-hot rows or quantities");
+  table.text("--tokens", "ARRAY", training.tokens, "For a language model, a flat array of token ids in place of both");
+  table.text("--val-x", "ARRAY", validation.x, "Inputs that are scored after every epoch");
+  table.text("--val-y", "ARRAY", validation.y, "Their targets");
+  table.text("--val-tokens", "ARRAY", validation.tokens, "The same for a language model");
   table.real("--val-split", val_split, kFraction, "Hold out this share of the samples for validation");
-  table.text("--test-x", "ARRAY", test_x, "Inputs that are scored at the end");
-  table.text("--test-y", "ARRAY", test_y, "Their targets");
-  table.choice<NormalizeMode>("--normalize", normalize, {"auto", "none", "unit", "standard"},
-                              "How inputs are scaled (default: auto, which divides uint8 by 255)");
+  table.text("--test-x", "ARRAY", test.x, "Inputs that are scored at the end");
+  table.text("--test-y", "ARRAY", test.y, "Their targets");
+  table.text("--test-tokens", "ARRAY", test.tokens, "The same for a language model");
+  sizes.declare(table);
+  table.flag("--random-flip", augmentation.flip, "Mirror half of the training images");
+  table.add("--random-crop", "N", "Pad training images with N pixels, and crop them back at a random place",
+            [this](const std::string& text) {
+              augmentation.shift = static_cast<int32_t>(parse_whole(text, {"from 0 to 8192", 0, 8192}));
+            });
+  table.choice<NormalizeMode>("--normalize", normalize, normalize_mode_names(),
+                              "How inputs are scaled (default: auto, which divides uint8 by 255, and for a named model "
+                              "with --init goes on as imagenet does)");
   table.choice<Shuffle>("--shuffle", shuffle, {"blocks", "none"}, "The order of samples (default: blocks)");
   table.size("--shuffle-window", shuffle_window, "Data that is mixed at once (default: 1/24 of it, from 1 to 32 MiB)");
+}
 
+void TrainOptions::declare_model(OptionTable& table) {
   table.begin_group("Model");
   table
-      .text("--model", "LAYERS", model,
-            "mlp:128,64, or a list such as \"flatten, linear 512, relu, dropout 0.2, linear 10\"; "
-            "gelu, tanh and sigmoid are layers too")
+      .text("--model", "MODEL", model,
+            "vgg16, resnet18, mobilenet_v2, a Hugging Face folder (GPT-2, Llama, Mistral, Qwen2), mlp:128,64, or a "
+            "list such as "
+            "\"conv 32 3 pad=1, batchnorm, relu, maxpool 2, flatten, dropout 0.2, linear 10\"; avgpool, globalavgpool, "
+            "layernorm, gelu, silu, tanh and sigmoid are layers too")
       .required = true;
   table.text("--init", "FILE", init, "Start from these safetensors weights (default: random ones)");
+  table
+      .add("--freeze", "PATTERN", "Keep these layers fixed, as in 'conv1,layer[12]', or with '!fc' all others",
+           [this](const std::string& text) {
+             for (const std::string& pattern : split_list(text)) freeze.push_back(pattern);
+           })
+      .repeatable = true;
+  table.whole("--classes", classes, kWidths, "Outputs of the last layer (default: from the targets)");
+  table.real("--dropout", dropout, {kFraction.description, 0, 1 - 1e-6},
+             "The rate of all the model's dropout; 0 turns it off (default: the model's)");
   table.choice<Loss>("--loss", loss, loss_names(), "(default: from the targets)");
+  table.add("--precision", "f32|tf32", "tf32 multiplies faster and less exactly on a GPU since Ampere (default: f32)",
+            [this](const std::string& text) {
+              tf32 = parse_choice(text, {"tf32", "f32", "fp32", "float32"}) == 0;
+            });
+}
 
+void TrainOptions::declare_training(OptionTable& table) {
   table.begin_group("Training");
   table.choice<OptimizerKind>("--optimizer", optimizer, {"sgd", "adam", "adamw", "rmsprop"}, "(default: adam)");
   table.real("--lr", lr, kNotNegative, "Learning rate (default: 0.001; 0.01 for rmsprop)");
@@ -34,20 +71,43 @@ void TrainOptions::declare(OptionTable& table) {
   table.real("--weight-decay", weight_decay, kNotNegative, "(default: 0; 0.01 for adamw)");
   table.real("--alpha", alpha, kFraction, "Smoothing for rmsprop (default: 0.99)");
   table.real("--eps", eps, kPositive, "For adam, adamw and rmsprop (default: 1e-8)");
-  table.whole("--epochs", epochs, {"from 1 to 10000000", 1, 1e7}, "Passes over the data (default: 10)");
-  table.whole("--steps", steps, kAtLeastOne, "End early, after this many batches");
+  table.real("--clip-norm", clip_norm, kPositive,
+             "Scale gradients down to this joint norm (default: they are left alone)");
+  table.choice<Decay>("--schedule", schedule, {"constant", "cosine", "linear"},
+                      "How the rate falls to zero over the run (default: constant)");
+  table.add("--warmup", "N", "Steps over which the rate rises from zero, or a share of all, such as 0.1 (default: 0)",
+            [this](const std::string& text) {
+              warmup = parse_real(text, kNotNegative);
+              if (warmup >= 1) parse_whole(text, kAtLeastOne);
+            });
+  table.whole("--patience,--early-stopping", patience, kAtLeastOne,
+              "Stop after this many epochs without a lower validation loss, and keep the best weights");
+  table.whole("--epochs", epochs, {"from 0 to 10000000", 0, 1e7}, "Passes over the data (default: 10)");
+  table.whole("--steps", steps, {kNotNegative.description, 0, kAtLeastOne.most}, "End early, after this many batches");
   table.whole("--batch-size,--batch", batch_size, kAtLeastOne, "Samples in a step (default: 128)");
-
-  job.declare(table, "A folder for the model, its metrics and curves (default: nothing is saved)");
 }
 
-void TrainOptions::require_consistent() const {
+void TrainOptions::require_consistent(const Architecture& architecture) const {
   const auto refuse_if = [](bool wrong, const char* message) {
     if (wrong) throw InputError(message);
   };
-  refuse_if(val_x.empty() != val_y.empty(), "--val-x and --val-y go together; give both");
-  refuse_if(test_x.empty() != test_y.empty(), "--test-x and --test-y go together; give both");
-  refuse_if(val_split && !val_x.empty(), "--val-split and --val-x both name validation data; give one of them");
+  refuse_if(val_split && !validation.empty(),
+            "--val-split and --val-x or --val-tokens both name validation data; give one of them");
+  refuse_if(patience && val_split.value_or(0) == 0 && validation.empty(),
+            "--patience watches the validation loss; add --val-split 0.1, or name validation data");
+  const bool takes_images = architecture.input() == InputKind::images;
+  refuse_if(
+      !takes_images && (augmentation.flip || augmentation.shift > 0),
+      "--random-flip and --random-crop are for a model that begins with a convolution or pooling; leave them out");
+  refuse_if(!takes_images && normalize == NormalizeMode::imagenet,
+            "--normalize imagenet is for a model that begins with a convolution; leave it out");
+  if (architecture.input() == InputKind::tokens) {
+    refuse_if(loss.value_or(Loss::cross_entropy) != Loss::cross_entropy,
+              "a language model is trained on cross-entropy; leave out --loss");
+    refuse_if(classes.has_value(), "a language model's classes are its vocabulary; leave out --classes");
+    refuse_if(normalize != NormalizeMode::automatic && normalize != NormalizeMode::none,
+              "token ids cannot be scaled; leave out --normalize");
+  }
   const bool is_adam = optimizer == OptimizerKind::adam || optimizer == OptimizerKind::adamw;
   refuse_if(momentum && is_adam, "--momentum is for sgd and rmsprop; choose one with --optimizer, or leave it out");
   refuse_if(alpha && optimizer != OptimizerKind::rmsprop,

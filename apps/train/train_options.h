@@ -1,7 +1,8 @@
 #pragma once
 
 #include "apps/job/job_options.h"
-#include "apps/train/normalization.h"
+#include "apps/train/dataset.h"
+#include "engine/nn/image_kernels.h"
 #include "engine/nn/losses.h"
 #include "engine/nn/optimizer.h"
 
@@ -12,20 +13,23 @@ enum class Shuffle : uint8_t { blocks, none };
 struct TrainOptions {
   JobOptions job;
 
-  std::string x;
-  std::string y;
-  std::string val_x;
-  std::string val_y;
+  DataName training{"--"};
+  DataName validation{"--val-"};
   std::optional<double> val_split;
-  std::string test_x;
-  std::string test_y;
+  DataName test{"--test-"};
+  SampleSizes sizes;
+  Augmentation augmentation;
   NormalizeMode normalize = NormalizeMode::automatic;
   Shuffle shuffle = Shuffle::blocks;
   std::optional<Size> shuffle_window;
 
   std::string model;
   std::string init;
+  std::vector<std::string> freeze;
+  std::optional<int64_t> classes;
+  std::optional<double> dropout;
   std::optional<Loss> loss;
+  bool tf32 = false;
 
   OptimizerKind optimizer = OptimizerKind::adam;
   std::optional<double> lr;
@@ -33,6 +37,10 @@ struct TrainOptions {
   std::optional<double> weight_decay;
   std::optional<double> alpha;
   std::optional<double> eps;
+  std::optional<double> clip_norm;
+  Decay schedule = Decay::constant;
+  double warmup = 0;  ///< Steps, or below 1 a share of them.
+  std::optional<int64_t> patience;
   int64_t epochs = 10;
   std::optional<int64_t> steps;
   int64_t batch_size = 128;
@@ -40,10 +48,18 @@ struct TrainOptions {
   void declare(OptionTable& table);
 
   /// Throws `InputError` for options that contradict each other, or that would be ignored.
-  void require_consistent() const;
+  void require_consistent(const Architecture& architecture) const;
 
   OptimizerSettings optimizer_settings() const;
-  std::vector<std::string> inputs() const { return {x, y, val_x, val_y, test_x, test_y}; }
+  std::vector<std::string> inputs() const {
+    return {training.x,        training.y, training.tokens, validation.x, validation.y,
+            validation.tokens, test.x,     test.y,          test.tokens};
+  }
+
+ private:
+  void declare_data(OptionTable& table);
+  void declare_model(OptionTable& table);
+  void declare_training(OptionTable& table);
 };
 
 }  // namespace spillway

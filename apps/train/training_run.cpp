@@ -4,10 +4,12 @@
 
 #include <cmath>
 
+#include "apps/train/best_weights.h"
 #include "apps/train/inference.h"
 #include "apps/train/targets.h"
 #include "apps/train/weights_file.h"
-#include "datasets/formats/open_array.h"
+#include "engine/device/gpu.h"
+#include "engine/nn/clipping.h"
 
 namespace spillway {
 namespace {
@@ -28,28 +30,33 @@ RunLength run_length(const TrainOptions& options, int64_t rows) {
 }
 
 TrainingRun::TrainingRun(Job& job, const TrainOptions& options, const ModelCard& card, Feeds& feeds, TrainingData data,
-                         File* weights)
+                         WeightSources sources, File* weights)
     : job_(job),
       options_(options),
       card_(card),
       feeds_(feeds),
       data_(std::move(data)),
       weights_(weights),
+      sources_(std::move(sources)),
       optimizer_(options.optimizer_settings()),
       length_(run_length(options, data_.training.geometry.rows)),
+      schedule_{options.schedule,
+                static_cast<int64_t>(
+                    std::ceil(options.warmup * (options.warmup < 1 ? static_cast<double>(length_.steps) : 1))),
+                length_.steps},
       history_(job, length_, card.has_accuracy(), data_.validation.has_value()) {
-  if (options.init.empty()) return;
-  const std::filesystem::path path = options.init;
-  initial_weights_ = open_weights(std::filesystem::is_directory(path) ? path / kWeightsFile : path, job.host().traffic);
+  const ImageShape image = card.input().shape;
+  if (const int64_t shift = options.augmentation.shift; shift > 0 && 2 * shift > std::min(image.height, image.width)) {
+    throw InputError(
+        fmt::format("--random-crop {} could shift an image of {}x{} more than halfway out of view; it is the padding "
+                    "in pixels, so try --random-crop {}",
+                    shift, image.height, image.width, std::min(image.height, image.width) / 8));
+  }
 }
 
 Network TrainingRun::make_network(TaskQueue& queue) {
   Network network(queue, card_, options_.job.tile);
-  if (initial_weights_) {
-    load_weights(network, *initial_weights_);
-  } else {
-    network.draw_weights(RandomStream(options_.job.seed, Purpose::weights));
-  }
+  start_weights(network, sources_, RandomStream(options_.job.seed, Purpose::weights));
   return network;
 }
 
@@ -57,6 +64,8 @@ void TrainingRun::rehearse(TaskQueue& queue) {
   Network network = make_network(queue);
   Loader loader(queue, data_.training);
   Tally tally(queue);
+  BestWeights best;
+  if (options_.patience) best.consider(network, 1, 0);
   // The optimizer's state is whole only from the second step on.
   const std::vector<int64_t> sizes = distinct_batch_sizes(data_.training.geometry.rows, options_.batch_size);
   for (const int64_t rows : {sizes.front(), sizes.front(), sizes.back()}) {
@@ -70,34 +79,37 @@ void TrainingRun::rehearse(TaskQueue& queue) {
   save_weights(network, nullptr, [] {});
 }
 
-void TrainingRun::submit(TaskQueue& queue) {
-  job_.console().note(fmt::format("model: {} ({} parameters), loss {}, on {} samples", card_.architecture.describe(),
-                                  card_.architecture.parameter_count(), loss_names()[static_cast<size_t>(card_.loss)],
-                                  data_.training.geometry.rows));
+void TrainingRun::announce(Device& device) const {
+  Console& console = job_.console();
+  const int64_t trained = card_.trained_parameter_count();
+  console.note(fmt::format("model: {} ({} parameters{}), loss {}, on {} samples of the shape {}{}", card_.describe(),
+                           card_.parameter_count(),
+                           trained < card_.parameter_count() ? fmt::format(", of which {} are trained", trained) : "",
+                           loss_names()[static_cast<size_t>(card_.loss)], data_.training.geometry.rows,
+                           format_shape(card_.sample_shape),
+                           card_.normalization.imagenet ? ", scaled as ImageNet is" : ""));
   if (options_.steps > length_.steps) {
-    job_.console().note(
+    console.note(
         fmt::format("{} epochs are only {} steps; raise --epochs to reach --steps", length_.epochs, length_.steps));
   }
+  if (schedule_.warmup > length_.steps)
+    console.note(fmt::format("the run ends after {} steps, before its warm-up does", length_.steps));
+  constexpr int kAmpere = 80;
+  if (options_.tf32 && (!device.gpu() || device.gpu()->info().capability < kAmpere))
+    console.note("this device has no TF32, so products are in float32");
+}
 
+void TrainingRun::submit(TaskQueue& queue) {
+  announce(queue.device());
+  if (Gpu* gpu = queue.device().gpu(); gpu && options_.tf32) gpu->allow_tf32();
   // Planning counts as training time; drawing weights and scoring do not.
   history_.resume_clock();
   queue.when_done([this] { history_.pause_clock(); });
   Network network = make_network(queue);
-  Loader loader(queue, data_.training);
   Tally tally(queue);
   queue.when_done([this] { history_.resume_clock(); });
-
-  for (int64_t epoch = 0; epoch < length_.epochs; ++epoch) {
-    submit_epoch(network, loader, tally, epoch);
-    if (!data_.validation) continue;
-    submit_scoring(network, *data_.validation, tally, false);
-    tally.report([this](const Score& score) {
-      if (!std::isfinite(score.loss)) fail_diverged("the validation loss is not finite");
-      history_.add_validation_score(score);
-    });
-    queue.when_done([this] { history_.resume_clock(); });
-  }
-  for (NamedParameter& named : network.parameters()) named.parameter.state.clear();  // So that it is not spilled.
+  submit_epochs(network, tally);
+  for (Parameter& parameter : network.parameters()) parameter.state.clear();  // So that it is not spilled.
   if (data_.test) {
     submit_scoring(network, *data_.test, tally, false);
     tally.report([this](const Score& score) {
@@ -108,11 +120,37 @@ void TrainingRun::submit(TaskQueue& queue) {
   save_weights(network, weights_, [this] { fail_diverged("the weights are no longer finite"); });
 }
 
+void TrainingRun::submit_epochs(Network& network, Tally& tally) {
+  TaskQueue& queue = network.queue();
+  Loader loader(queue, data_.training);
+  BestWeights best;
+  for (int64_t epoch = 1; epoch <= length_.epochs; ++epoch) {
+    submit_epoch(network, loader, tally, epoch - 1);
+    if (!data_.validation) continue;
+    submit_scoring(network, *data_.validation, tally, false);
+    tally.report([this](const Score& score) {
+      if (!std::isfinite(score.loss)) fail_diverged("the validation loss is not finite");
+      history_.add_validation_score(score);
+    });
+    if (options_.patience) {
+      queue.finish();  // What comes next depends on the score.
+      best.consider(network, epoch, history_.epochs().back().validation.value().loss);
+      if (epoch - best.epoch() >= *options_.patience) break;
+    }
+    queue.when_done([this] { history_.resume_clock(); });
+  }
+  if (best.epoch() == 0) return;
+  best_epoch_ = best.epoch();
+  best.restore();
+  job_.console().note(fmt::format("keeping the weights of epoch {} of {}, which had the lowest validation loss",
+                                  best.epoch(), history_.epochs().size()));
+}
+
 void TrainingRun::submit_epoch(Network& network, Loader& loader, Tally& tally, int64_t epoch) {
   const Tiling batches{data_.training.geometry.rows, options_.batch_size};
   const int64_t first = epoch * batches.count();
   const int64_t count = std::min(batches.count(), length_.steps - first);
-  const int64_t report_every = steps_between_reports(card_.architecture.parameter_count(), options_.batch_size);
+  const int64_t report_every = steps_between_reports(card_.parameter_count(), options_.batch_size);
   const RandomStream order = RandomStream(options_.job.seed, Purpose::shuffle).branch(epoch);
   loader.start_pass(options_.shuffle == Shuffle::blocks ? std::optional(order) : std::nullopt);
 
@@ -122,7 +160,7 @@ void TrainingRun::submit_epoch(Network& network, Loader& loader, Tally& tally, i
     const bool ends_epoch = batch + 1 == count;
     submit_step(network, loader, tally, step, rows);
     network.queue().when_done([this, rows, ends_epoch] { history_.finish_step(rows, ends_epoch); });
-    if (!ends_epoch && step % report_every != 0) continue;
+    if (!ends_epoch && step >= kStepsScoredSingly && step % report_every != 0) continue;
     tally.report([this, step, ends_epoch](const Score& score) {
       watch_loss(score, step);
       history_.add_training_score(score, ends_epoch);
@@ -132,19 +170,25 @@ void TrainingRun::submit_epoch(Network& network, Loader& loader, Tally& tally, i
 }
 
 void TrainingRun::submit_step(Network& network, Loader& loader, Tally& tally, int64_t step, int64_t rows) const {
-  Tape tape(optimizer_step(optimizer_, step + 1));
-  {
-    Batch batch = network.next_batch(loader, rows);
-    const RandomStream dropout = RandomStream(options_.job.seed, Purpose::dropout).branch(step);
-    score_batch(card_.loss, network.forward(tape, std::move(batch.inputs), dropout), batch.targets.value(), tally);
-  }
+  OptimizerSettings settings = optimizer_;
+  settings.rate *= schedule_.factor(step);
+  const GradientSink update = optimizer_step(settings, step + 1);
+  std::optional<GradientClipper> clipper;
+  if (options_.clip_norm) clipper.emplace(network.queue(), static_cast<float>(*options_.clip_norm));
+  Tape tape(clipper ? GradientSink(std::bind_front(&GradientClipper::hold, &*clipper)) : update);
+
+  const Chance chance{RandomStream(options_.job.seed, Purpose::dropout).branch(step), options_.augmentation,
+                      options_.dropout};
+  Batch batch = network.next_batch(loader, rows, chance);
+  score_batch(tape, card_.loss, network.forward(tape, std::move(batch.inputs), chance),
+              std::move(batch.targets).value(), tally);
   tape.backward();
+  if (clipper) clipper->release_to(update);
 }
 
 void TrainingRun::submit_scoring(Network& network, const Feed& feed, Tally& tally, bool rehearsing) const {
-  for_each_batch(network, feed, options_.batch_size, rehearsing, [&](const Variable& outputs, const Batch& batch) {
-    score_batch(card_.loss, outputs, batch.targets.value(), tally);
-  });
+  for_each_batch(network, feed, options_.batch_size, rehearsing,
+                 [&](const Outputs& outputs, Batch& batch) { score_outputs(card_.loss, outputs, batch, tally); });
 }
 
 void TrainingRun::watch_loss(const Score& score, int64_t step) {

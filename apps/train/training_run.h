@@ -1,8 +1,9 @@
 #pragma once
 
+#include "apps/train/feeds.h"
 #include "apps/train/history.h"
+#include "apps/train/initial_weights.h"
 #include "apps/train/network.h"
-#include "apps/train/samples.h"
 #include "apps/train/train_options.h"
 #include "datasets/formats/safetensors.h"
 
@@ -22,7 +23,7 @@ class TrainingRun final : public Workload {
  public:
   /// `weights` is where the model is saved, or null.
   TrainingRun(Job& job, const TrainOptions& options, const ModelCard& card, Feeds& feeds, TrainingData data,
-              File* weights);
+              WeightSources sources, File* weights);
 
   void rehearse(TaskQueue& queue) override;
   size_t least_ram_to_prepare() const override { return feeds_.least_ram_to_stage(); }
@@ -30,12 +31,14 @@ class TrainingRun final : public Workload {
   void submit(TaskQueue& queue) override;
   std::string smaller_host_tasks(size_t allowed_bytes) const override { return Feeds::smaller_window(allowed_bytes); }
 
-  const RunLength& length() const { return length_; }
+  std::optional<int64_t> best_epoch() const { return best_epoch_; }
   History& history() { return history_; }
   const std::optional<Metrics>& test_metrics() const { return test_metrics_; }
 
  private:
   Network make_network(TaskQueue& queue);
+  void announce(Device& device) const;
+  void submit_epochs(Network& network, Tally& tally);
   void submit_epoch(Network& network, Loader& loader, Tally& tally, int64_t epoch);
   void submit_step(Network& network, Loader& loader, Tally& tally, int64_t step, int64_t rows) const;
   void submit_scoring(Network& network, const Feed& feed, Tally& tally, bool rehearsing) const;
@@ -48,10 +51,12 @@ class TrainingRun final : public Workload {
   Feeds& feeds_;
   TrainingData data_;
   File* weights_;
-  std::optional<SafetensorsFile> initial_weights_;
+  WeightSources sources_;
   OptimizerSettings optimizer_;
   RunLength length_;
+  Schedule schedule_;
   History history_;
+  std::optional<int64_t> best_epoch_;
   std::optional<double> first_loss_;
   std::optional<Metrics> test_metrics_;
 };

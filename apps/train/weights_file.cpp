@@ -51,52 +51,56 @@ bool all_finite(ConstBytes floats) {
   return first_non_finite(ElementType::f32, floats.data(), count) == count;
 }
 
-void require_same_tensors(Network& network, SafetensorsFile& file) {
-  std::vector<std::string> wanted;
-  for (const NamedParameter& named : network.parameters()) wanted.push_back(named.name);
-  const std::vector<std::string> held = file.names();
-  if (std::is_permutation(wanted.begin(), wanted.end(), held.begin(), held.end())) return;
-  throw InputError(
-      fmt::format("{} holds {}, but the model needs {}; names count all layers from 0, flatten and relu too, "
-                  "so make the model's list match the one that was saved",
-                  file.file()->label(), list_names(held), list_names(wanted)));
+void load_tensor(const StoredTensor& tensor, Matrix& matrix) {
+  const auto shared = std::make_shared<const StoredTensor>(tensor);
+  matrix.for_each_tile([&](TileIndex at) {
+    matrix.set_source(at, [shared, tile = StoredTile(matrix, at, tensor.offset, tensor.info.type)](Bytes out) {
+      tile.for_each_run([&](uint64_t offset, Range run) {
+        read_as_floats(*shared->file, offset, shared->info.type,
+                       {reinterpret_cast<float*>(out.data()) + run.first, static_cast<size_t>(run.count)});
+      });
+      if (!all_finite(out))
+        throw InputError(shared->info.label + " holds NaN or an infinity; use weights from before that happened");
+    });
+  });
+}
+
+void draw_tensor(Start start, RandomStream random, Matrix& matrix) {
+  if (start.kind == Start::Kind::uniform) return fill_uniform(matrix, random, start.amount);
+  if (start.kind == Start::Kind::normal) return fill_normal(matrix, random, start.amount);
+  matrix.for_each_tile([&](TileIndex at) { fill(matrix, at, start.amount); });
 }
 
 }  // namespace
 
-void load_weights(Network& network, SafetensorsFile& file) {
-  require_same_tensors(network, file);
-  for (NamedParameter& named : network.parameters()) {
-    const TensorEntry& tensor = *file.find(named.name);
-    const ArrayInfo info = file.describe(tensor);
-    if (info.shape != named.shape) {
-      throw InputError(
-          fmt::format("{} has the shape {}, but the model needs {}; use the layer widths that it was saved with",
-                      info.label, format_shape(info.shape), format_shape(named.shape)));
+void start_weights(Network& network, const WeightSources& sources, RandomStream random) {
+  for (size_t index = 0; index < network.tensors().size(); ++index) {
+    Matrix& matrix = network.parameters()[index].value;
+    if (const std::optional<StoredTensor> source = sources.empty() ? std::nullopt : sources[index]) {
+      load_tensor(*source, matrix);
+    } else {
+      draw_tensor(network.tensors()[index].start, random.branch(index), matrix);
     }
-    Matrix& matrix = named.parameter.value;
-    matrix.for_each_tile([&](TileIndex at) {
-      matrix.set_source(
-          at, [source = file.file(), info, tile = StoredTile(matrix, at, tensor.offset, info.type)](Bytes out) {
-            tile.for_each_run([&](uint64_t offset, Range run) {
-              read_as_floats(*source, offset, info.type,
-                             {reinterpret_cast<float*>(out.data()) + run.first, static_cast<size_t>(run.count)});
-            });
-            if (!all_finite(out))
-              throw InputError(info.label + " holds NaN or an infinity; use weights from before that happened");
-          });
-    });
   }
 }
 
 void save_weights(Network& network, File* file, const std::function<void()>& on_non_finite) {
   std::vector<TensorEntry> tensors;
-  for (const NamedParameter& named : network.parameters()) tensors.push_back({named.name, named.shape});
+  for (const TensorSpec& tensor : network.tensors())
+    tensors.push_back({tensor.name, tensor.shape, tensor.role == TensorSpec::Role::counter ? "I64" : "F32"});
   const std::string header = lay_out_safetensors(tensors);
   if (file) file->write(0, std::as_bytes(std::span(header)));
 
   for (size_t index = 0; index < tensors.size(); ++index) {
-    Matrix& matrix = network.parameters()[index].parameter.value;
+    Matrix& matrix = network.parameters()[index].value;
+    if (tensors[index].dtype == "I64") {
+      const auto write = [file, offset = tensors[index].offset](View<const float> counter) {
+        const auto count = static_cast<int64_t>(*counter.data);
+        if (file) file->write(offset, std::as_bytes(std::span(&count, 1)));
+      };
+      network.queue().on_host("save weights", write, matrix.read({0, 0}));
+      continue;
+    }
     matrix.for_each_tile([&](TileIndex at) {
       const StoredTile tile(matrix, at, tensors[index].offset, ElementType::f32);
       const auto write = [file, tile, on_non_finite](View<const float> weights) {

@@ -18,6 +18,12 @@ void require_possible_shape(const ArrayInfo& info) {
   if (bytes >= 0x1p62) refuse_damaged(info.label, "it claims the shape " + format_shape(info.shape));
 }
 
+void require_known_version(const std::string& label, double version, int newest) {
+  if (version <= newest) return;
+  throw InputError(fmt::format("{} has format version {}, and this Spillway reads up to {}; update Spillway", label,
+                               version, newest));
+}
+
 void swap_bytes(Bytes numbers, size_t element_bytes) {
   if (element_bytes == 1) return;
   for (size_t at = 0; at < numbers.size(); at += element_bytes)

@@ -63,6 +63,9 @@ class ArrayFile {
 /// Throws `InputError` for a shape that no file could hold.
 void require_possible_shape(const ArrayInfo& info);
 
+/// Throws `InputError` for a file of ours from a later release.
+void require_known_version(const std::string& label, double version, int newest);
+
 /// Turns each number of `element_bytes` round.
 void swap_bytes(Bytes numbers, size_t element_bytes);
 

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "datasets/formats/dates.h"
+#include "engine/core/text.h"
 #include "engine/core/units.h"
 
 namespace spillway {
@@ -80,13 +81,7 @@ std::vector<double> decode_dates(const std::vector<double>& values, const Attrib
 
 }  // namespace
 
-std::string simplified(const std::string& text) {
-  std::string simple;
-  for (const unsigned char letter : text) {
-    if (letter != ' ' && letter != '*' && letter != '^') simple += static_cast<char>(std::tolower(letter));
-  }
-  return simple;
-}
+std::string simplified(const std::string& text) { return lower_case(text, " *^"); }
 
 Role role_of(const NetcdfFile& file, const std::string& dimension) {
   // The steps of one forecast, as cfgrib writes them.

@@ -203,10 +203,7 @@ std::vector<double> NetcdfFile::coordinate(const NetcdfVariable& variable, const
 }
 
 void NetcdfFile::require_format_version(int newest) const {
-  if (const double version = attributes_.number(kFormatVersionAttribute).value_or(0); version > newest) {
-    throw InputError(fmt::format("{} has format version {}, and this Spillway reads up to {}; update Spillway", path(),
-                                 version, newest));
-  }
+  require_known_version(path(), attributes_.number(kFormatVersionAttribute).value_or(0), newest);
 }
 
 }  // namespace spillway

@@ -72,11 +72,14 @@ std::shared_ptr<ArrayReader> SafetensorsFile::open(const std::string& name) {
 std::string lay_out_safetensors(std::vector<TensorEntry>& tensors) {
   nlohmann::ordered_json header = {{"__metadata__", {{"format", "pt"}}}};
   uint64_t end = 0;
-  for (TensorEntry& tensor : tensors) {
-    tensor.offset = end;
-    tensor.bytes = element_count(tensor.shape) * sizeof(float);
-    end += tensor.bytes;
-    header[tensor.name] = {{"dtype", tensor.dtype}, {"shape", tensor.shape}, {"data_offsets", {tensor.offset, end}}};
+  for (const size_t element_bytes : {sizeof(int64_t), sizeof(float)}) {  // The wider first, so that all are aligned.
+    for (TensorEntry& tensor : tensors) {
+      if (element_bytes != (tensor.dtype == "I64" ? sizeof(int64_t) : sizeof(float))) continue;
+      tensor.offset = end;
+      tensor.bytes = element_count(tensor.shape) * element_bytes;
+      end += tensor.bytes;
+      header[tensor.name] = {{"dtype", tensor.dtype}, {"shape", tensor.shape}, {"data_offsets", {tensor.offset, end}}};
+    }
   }
   std::string text = header.dump();
   text.resize(round_up(text.size(), kLengthBytes), ' ');

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "engine/core/element_type.h"
 #include "engine/core/random.h"
 #include "engine/device/launch.h"
@@ -13,12 +15,6 @@ struct GlobalIndex {
 
   SPILLWAY_HD int64_t operator()(int64_t row, int64_t column) const { return first + row * stride + column; }
 };
-
-/// For a sum that several tasks build up, the first of which finds no old value.
-template <class T>
-SPILLWAY_HD void add_or_set(T& sum, T term, bool accumulate) {
-  sum = accumulate ? sum + term : term;
-}
 
 /// (x - offset) / divisor
 struct Rescaling {
@@ -52,6 +48,28 @@ struct FillUniform {
 
   SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
     out(row, column) = (2 * settings.random.uniform(settings.index(row, column)) - 1) * settings.bound;
+  }
+};
+
+/// By Box and Muller's transform.
+struct FillNormal {
+  static constexpr Loop kLoop = Loop::points;
+  static constexpr const char* kName = "fill at random";
+  static constexpr int64_t kCost = 40;
+
+  struct Settings {
+    RandomStream random;
+    GlobalIndex index;
+    float spread;
+  };
+
+  View<float> out;
+  Settings settings;
+
+  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
+    const int64_t index = 2 * settings.index(row, column);
+    const float radius = sqrtf(-2 * logf(1 - settings.random.uniform(index)));
+    out(row, column) = settings.spread * radius * cosf(6.28318531F * settings.random.uniform(index + 1));
   }
 };
 
@@ -89,18 +107,21 @@ struct AddTo {
 
   View<const float> addend;
   View<float> sum;
-  NoSettings settings;
+  bool accumulate;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const { sum(row, column) += addend(row, column); }
+  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
+    add_or_set(sum(row, column), addend(row, column), accumulate);
+  }
 };
 
+template <class T>
 struct SumColumns {
   static constexpr Loop kLoop = Loop::columns;
   static constexpr const char* kName = "sum columns";
-  using State = float;
+  using State = T;
 
-  View<const float> in;
-  View<float> sums;
+  View<const T> in;
+  View<T> sums;
   bool accumulate;
 
   SPILLWAY_HD static State identity() { return 0; }

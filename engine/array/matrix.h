@@ -28,6 +28,9 @@ class Matrix {
   Extent extent(TileIndex at) const { return {rows_[at.row].count, columns_[at.column].count}; }
   bool has(TileIndex at) const { return static_cast<bool>(tiles_[position(at)]); }
 
+  /// Ask before an operation that adds to every tile, perhaps a part at a time.
+  bool is_written() const { return has({0, 0}); }
+
   Operand<const float> read(TileIndex at) const { return tiles_[position(at)].read<float>(extent(at).columns); }
   Operand<float> update(TileIndex at) { return tiles_[position(at)].update<float>(extent(at).columns); }
 

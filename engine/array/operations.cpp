@@ -20,10 +20,27 @@ void fill_uniform(Matrix& matrix, RandomStream random, float bound) {
   });
 }
 
+void fill_normal(Matrix& matrix, RandomStream random, float spread) {
+  matrix.for_each_tile([&](TileIndex at) {
+    const FillNormal::Settings settings{random, global_index(matrix, at), spread};
+    submit_kernel<FillNormal>(matrix.queue(), matrix.extent(at), settings, matrix.overwrite(at));
+  });
+}
+
+void add_matrix(const Matrix& from, Matrix& to) {
+  const bool accumulate = to.is_written();
+  to.for_each_tile([&](TileIndex at) {
+    const Range columns = to.columns()[at.column];
+    from.columns().for_each_part(columns, [&](int64_t piece, Range part) {
+      submit_kernel<AddTo>(to.queue(), {to.extent(at).rows, part.count}, accumulate,
+                           from.read({at.row, piece}).from(0, part.first - from.columns()[piece].first),
+                           to.contribute(at).from(0, part.first - columns.first));
+    });
+  });
+}
+
 void convert_rows(const StoredRows& from, Rescaling rescaling, Matrix& to, int64_t first_row) {
-  const Range target{first_row, from.rows.count};
-  for (int64_t band = first_row / to.rows().edge; band * to.rows().edge < target.end(); ++band) {
-    const Range rows = target.overlap(to.rows()[band]);
+  to.rows().for_each_part({first_row, from.rows.count}, [&](int64_t band, Range rows) {
     for (int64_t column = 0; column < to.columns().count(); ++column) {
       const Range columns = to.columns()[column];
       visit_type(from.type, [&]<class Stored>(Stored) {
@@ -33,7 +50,7 @@ void convert_rows(const StoredRows& from, Rescaling rescaling, Matrix& to, int64
                                        to.contribute({band, column}).from(rows.first - to.rows()[band].first));
       });
     }
-  }
+  });
 }
 
 void rescale_columns(const Matrix& offsets, const Matrix& divisors, Matrix& values) {
@@ -50,11 +67,9 @@ void add_product(const char* name, const Factor& a, const Factor& b, Matrix& sum
   const MatmulShape shape{.m = result.rows,
                           .n = result.columns,
                           .k = a.transposed ? left.rows : left.columns,
-                          .a_stride = left.columns,
-                          .b_stride = b.matrix.extent(b.at).columns,
-                          .c_stride = result.columns,
-                          .transpose_a = a.transposed,
-                          .transpose_b = b.transposed,
+                          .a = {.stride = left.columns, .transposed = a.transposed},
+                          .b = {.stride = b.matrix.extent(b.at).columns, .transposed = b.transposed},
+                          .c = {.stride = result.columns},
                           .accumulate = sum.has(at)};
   TaskQueue& queue = sum.queue();
   const Operand<float> c = sum.contribute(at);

@@ -13,6 +13,11 @@ void fill(Matrix& matrix, TileIndex at, float value);
 /// Uniform between -bound and bound.
 void fill_uniform(Matrix& matrix, RandomStream random, float bound);
 
+void fill_normal(Matrix& matrix, RandomStream random, float spread);
+
+/// Adds `from` to `to`, which counts as zero if it is unwritten. Their columns may be cut differently.
+void add_matrix(const Matrix& from, Matrix& to);
+
 /// Rows of stored numbers in a tile, each as long as a row of the matrix that they go to.
 struct StoredRows {
   const Tile& tile;

@@ -22,6 +22,13 @@ struct Tiling {
   int64_t count() const { return ceil_div(length, edge); }
   Range operator[](int64_t piece) const { return {piece * edge, std::min(edge, length - piece * edge)}; }
 
+  /// Calls `visitor(piece, part)` for each piece that shares a part with `range`.
+  template <class Visitor>
+  void for_each_part(Range range, Visitor visitor) const {
+    for (int64_t piece = range.first / edge; piece * edge < range.end(); ++piece)
+      visitor(piece, range.overlap((*this)[piece]));
+  }
+
   bool operator==(const Tiling&) const = default;
 };
 

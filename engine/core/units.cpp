@@ -9,18 +9,13 @@
 #include <cmath>
 
 #include "engine/core/error.h"
+#include "engine/core/text.h"
 
 namespace spillway {
 
 namespace {
 
-std::string lower_without_spaces(std::string_view text) {
-  std::string compact;
-  for (const unsigned char letter : text) {
-    if (!std::isspace(letter)) compact += static_cast<char>(std::tolower(letter));
-  }
-  return compact;
-}
+std::string lower_without_spaces(std::string_view text) { return lower_case(text, " \t\r\n"); }
 
 /// What a number counts, given the text that follows it; 0 if that makes no sense.
 double seconds_per(std::string_view unit) {

@@ -74,6 +74,9 @@ class Gpu : public Device {
   /// Card memory that libraries hold for as long as the GPU is open.
   virtual size_t library_bytes() const = 0;
 
+  /// Lets products round their factors to ten bits, which tensor cores multiply many times faster.
+  virtual void allow_tf32() = 0;
+
   /// Returns a function that blocks until everything launched so far has run, and throws if any of it failed.
   virtual std::function<void()> signal() = 0;
 

@@ -8,19 +8,26 @@ namespace spillway {
 
 /// What a kernel asks for in its `static constexpr Loop kLoop`.
 enum class Loop : uint8_t {
-  /// Calls `kernel(row, column)` for every point, in any order.
+  /// Calls `kernel(row, column)` for every point, in any order. Rows for which an optional `skips(row)` is true
+  /// are left out.
   points,
 
   /// Folds each row into one `Kernel::State`, in an order that depends only on the device and the extent:
   ///
   ///     static State identity();
-  ///     State load(row, column) const;
+  ///     State load(row, column) const;  // Called once for each point, so it may write there.
   ///     static State combine(State, State);
   ///     void store(row, State) const;
   rows,
 
   /// The same for each column, ending in `store(column, State)`.
   columns,
+  /// For each point, folds a rectangle that depends on its row, line by line:
+  ///
+  ///     Patch patch(row) const;
+  ///     State load(patch, y, x, column) const;
+  ///     void store(row, column, State) const;
+  patches,
 };
 
 struct NoSettings {};

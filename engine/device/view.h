@@ -15,6 +15,12 @@ struct View {
   SPILLWAY_HD T& operator()(int64_t row, int64_t column) const { return data[row * stride + column]; }
 };
 
+/// For a sum that several tasks build up, the first of which finds no old value.
+template <class T>
+SPILLWAY_HD void add_or_set(T& sum, T term, bool accumulate) {
+  sum = accumulate ? sum + term : term;
+}
+
 /// The points that a kernel is run for.
 struct Extent {
   int64_t rows;

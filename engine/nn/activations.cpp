@@ -25,6 +25,15 @@ Variable activate(Tape& tape, const Variable& x) {
   return y;
 }
 
+template <bool kOfGate>
+void add_swiglu_gradient(const Variable& gate, const Variable& x, const Matrix& dy, TileIndex at) {
+  Matrix* const gradient = (kOfGate ? gate : x).gradient.get();
+  if (!gradient) return;
+  const bool accumulate = gradient->has(at);
+  submit_kernel<AddSwigluGradient<kOfGate>>(dy.queue(), dy.extent(at), accumulate, gate.value->read(at),
+                                            x.value->read(at), dy.read(at), gradient->contribute(at));
+}
+
 void add_dropped(const Matrix& in, Matrix& out, float rate, RandomStream random) {
   out.for_each_tile([&](TileIndex at) {
     const Dropout::Settings settings{random, global_index(out, at), rate, 1 / (1 - rate), out.has(at)};
@@ -36,8 +45,51 @@ void add_dropped(const Matrix& in, Matrix& out, float rate, RandomStream random)
 
 Variable relu(Tape& tape, const Variable& x) { return activate<Relu>(tape, x); }
 Variable gelu(Tape& tape, const Variable& x) { return activate<Gelu>(tape, x); }
+Variable gelu_tanh(Tape& tape, const Variable& x) { return activate<GeluTanh>(tape, x); }
+Variable silu(Tape& tape, const Variable& x) { return activate<Silu>(tape, x); }
 Variable tanh(Tape& tape, const Variable& x) { return activate<Tanh>(tape, x); }
 Variable sigmoid(Tape& tape, const Variable& x) { return activate<Sigmoid>(tape, x); }
+
+Variable swiglu(Tape& tape, const Variable& gate, const Variable& x) {
+  Variable y = tape.result(x.value->like(), gate.gradient || x.gradient);
+  Matrix& out = *y.value;
+  out.for_each_tile([&](TileIndex at) {
+    submit_kernel<Swiglu>(out.queue(), out.extent(at), NoSettings(), gate.value->read(at), x.value->read(at),
+                          out.overwrite(at));
+  });
+  if (!y.gradient) return y;
+  tape.record([gate, x, dy = y.gradient] {
+    dy->for_each_tile([&](TileIndex at) {
+      add_swiglu_gradient<true>(gate, x, *dy, at);
+      add_swiglu_gradient<false>(gate, x, *dy, at);
+    });
+  });
+  return y;
+}
+
+Variable add(Tape& tape, const Variable& a, const Variable& b) {
+  Variable y = tape.result(a.value->like(), a.gradient || b.gradient);
+  Matrix& out = *y.value;
+  out.for_each_tile([&](TileIndex at) {
+    submit_kernel<AddPair>(out.queue(), out.extent(at), NoSettings(), a.value->read(at), b.value->read(at),
+                           out.overwrite(at));
+  });
+  if (!y.gradient) return y;
+  tape.record([dy = y.gradient, da = a.gradient, db = b.gradient] {
+    if (db) add_matrix(*dy, *db);
+    if (da && da->is_written()) return add_matrix(*dy, *da);
+    if (da) std::swap(*da, *dy);  // Nothing else reads these tiles, so they need no copy.
+  });
+  return y;
+}
+
+Variable recut(Tape& tape, const Variable& x, const Tiling& columns) {
+  if (x.value->columns() == columns) return x;
+  Variable y = tape.result({x.value->queue(), x.value->rows(), columns}, x.gradient != nullptr);
+  add_matrix(*x.value, *y.value);
+  if (y.gradient) tape.record([dy = y.gradient, dx = x.gradient] { add_matrix(*dy, *dx); });
+  return y;
+}
 
 Variable dropout(Tape& tape, const Variable& x, float rate, RandomStream random) {
   if (!tape.is_training() || rate == 0) return x;

@@ -10,8 +10,19 @@ Variable relu(Tape& tape, const Variable& x);
 /// The exact form, which is PyTorch's default.
 Variable gelu(Tape& tape, const Variable& x);
 
+/// The approximation that GPT-2 uses.
+Variable gelu_tanh(Tape& tape, const Variable& x);
+Variable silu(Tape& tape, const Variable& x);
 Variable tanh(Tape& tape, const Variable& x);
 Variable sigmoid(Tape& tape, const Variable& x);
+
+/// silu(gate) times x.
+Variable swiglu(Tape& tape, const Variable& gate, const Variable& x);
+
+Variable add(Tape& tape, const Variable& a, const Variable& b);
+
+/// The same numbers, with their columns cut in another way.
+Variable recut(Tape& tape, const Variable& x, const Tiling& columns);
 
 /// Zeroes the share `rate` of the values and scales up the others; in inference it does nothing.
 Variable dropout(Tape& tape, const Variable& x, float rate, RandomStream random);

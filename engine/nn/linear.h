@@ -4,7 +4,13 @@
 
 namespace spillway {
 
-/// x Wᵀ + b, where `weight` has a row for each output, as in PyTorch, and `bias` is one row.
-Variable linear(Tape& tape, const Variable& x, Parameter& weight, Parameter& bias);
+enum class WeightLayout : uint8_t {
+  row_per_output,  ///< As in torch.nn.Linear.
+  row_per_input,   ///< As in GPT-2.
+};
+
+/// x times the weights, plus `bias`, which is one row or null.
+Variable linear(Tape& tape, const Variable& x, Parameter& weight, Parameter* bias,
+                WeightLayout layout = WeightLayout::row_per_output);
 
 }  // namespace spillway

@@ -4,8 +4,10 @@
 namespace spillway {
 
 SPILLWAY_KERNEL(FindTop);
-SPILLWAY_KERNEL(SumSoftmax);
-SPILLWAY_KERNEL(AddSoftmaxGradient);
+SPILLWAY_KERNEL(SumSoftmax<false>);
+SPILLWAY_KERNEL(SumSoftmax<true>);
+SPILLWAY_KERNEL(AddSoftmaxGradient<false>);
+SPILLWAY_KERNEL(AddSoftmaxGradient<true>);
 SPILLWAY_KERNEL(NameTopClass);
 SPILLWAY_KERNEL(SumTerms<SquaredError>);
 SPILLWAY_KERNEL(SumTerms<BinaryCrossEntropy>);

@@ -35,15 +35,15 @@ struct RowScore {
   float correct;
 };
 
-/// Where a tile lies in its rows, and how to read its targets.
+/// Where a tile lies in its rows. With `kClasses` a row has one class number, in place of a target for each output.
 struct LossSettings {
   int32_t first_column;
-  bool targets_are_classes;  ///< Each row has one class number, in place of a target for each output.
-  bool accumulate;           ///< The gradient has other shares already.
-  float weight;              ///< Of one term in the mean.
+  bool accumulate;  ///< The gradient has other shares already.
+  float weight;     ///< Of one term in the mean.
 
+  template <bool kClasses>
   SPILLWAY_HD float target(View<const float> targets, int64_t row, int64_t column) const {
-    if (!targets_are_classes) return targets(row, column);
+    if constexpr (!kClasses) return targets(row, column);
     return static_cast<int32_t>(targets(row, 0)) == first_column + static_cast<int32_t>(column) ? 1 : 0;
   }
 };
@@ -59,16 +59,26 @@ struct FindTop {
 
   SPILLWAY_HD static State identity() { return {-INFINITY, INT32_MAX}; }
   SPILLWAY_HD static State combine(State a, State b) {
-    return b.value > a.value || (b.value == a.value && b.column < a.column) ? b : a;
+    const bool replaces = (b.value > a.value) | ((b.value == a.value) & (b.column < a.column));
+    return {replaces ? b.value : a.value, replaces ? b.column : a.column};
   }
   SPILLWAY_HD State load(int64_t row, int64_t column) const {
     return {outputs(row, column), first_column + static_cast<int32_t>(column)};
   }
+  /// A new top changes what the sums of the earlier tiles are relative to.
   SPILLWAY_HD void store(int64_t row, State top) const {
-    scores(row, 0).top = first_column == 0 ? top : combine(scores(row, 0).top, top);
+    RowScore& score = scores(row, 0);
+    if (first_column > 0) {
+      if (top.value <= score.top.value) return;
+      score.sums.exponentials *= math::exp(score.top.value - top.value);
+      score.sums.target_weighted += score.sums.targets * (score.top.value - top.value);
+      score.sums.target_at_top = 0;
+    }
+    score.top = top;
   }
 };
 
+template <bool kClasses>
 struct SumSoftmax {
   static constexpr Loop kLoop = Loop::rows;
   static constexpr const char* kName = "cross-entropy";
@@ -88,9 +98,9 @@ struct SumSoftmax {
   SPILLWAY_HD State load(int64_t row, int64_t column) const {
     const TopOutput top = scores(row, 0).top;
     const float shifted = outputs(row, column) - top.value;
-    const float target = settings.target(targets, row, column);
-    return {math::exp(shifted), target * shifted, target, settings.first_column + column == top.column ? target : 0,
-            target};
+    const float target = settings.target<kClasses>(targets, row, column);
+    return {math::exp(shifted), target * shifted, target,
+            settings.first_column + static_cast<int32_t>(column) == top.column ? target : 0, target};
   }
   SPILLWAY_HD void store(int64_t row, State part) const {
     RowScore& score = scores(row, 0);
@@ -101,6 +111,7 @@ struct SumSoftmax {
   }
 };
 
+template <bool kClasses>
 struct AddSoftmaxGradient {
   static constexpr Loop kLoop = Loop::points;
   static constexpr const char* kName = "cross-entropy gradient";
@@ -115,7 +126,7 @@ struct AddSoftmaxGradient {
   SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
     const RowScore& score = scores(row, 0);
     const float probability = math::exp(outputs(row, column) - score.top.value) / score.sums.exponentials;
-    const float slope = probability * score.sums.targets - settings.target(targets, row, column);
+    const float slope = probability * score.sums.targets - settings.target<kClasses>(targets, row, column);
     add_or_set(gradient(row, column), slope * settings.weight, settings.accumulate);
   }
 };
@@ -170,7 +181,7 @@ struct SumTerms {
   SPILLWAY_HD static State combine(State a, State b) { return {a.loss + b.loss, a.correct + b.correct}; }
   SPILLWAY_HD State load(int64_t row, int64_t column) const {
     const float output = outputs(row, column);
-    const float target = settings.target(targets, row, column);
+    const float target = targets(row, column);
     return {Function::loss(output, target), (output > 0) == (target > 0.5F) ? 1.0F : 0.0F};
   }
   SPILLWAY_HD void store(int64_t row, State part) const {
@@ -190,7 +201,7 @@ struct AddTermGradient {
   LossSettings settings;
 
   SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    const float slope = Function::slope(outputs(row, column), settings.target(targets, row, column));
+    const float slope = Function::slope(outputs(row, column), targets(row, column));
     add_or_set(gradient(row, column), slope * settings.weight, settings.accumulate);
   }
 };

@@ -1,78 +1,120 @@
 #include "engine/nn/losses.h"
 
+#include <optional>
+
 #include "engine/array/kernel_task.h"
+#include "engine/array/operations.h"
 
 namespace spillway {
 namespace {
 
-/// Submits the kernels for one band of rows.
-class BandScorer {
+/// Scores the rows of a batch, a tile of outputs at a time.
+class Scorer {
  public:
-  BandScorer(const Matrix& outputs, const Matrix& targets, int64_t band)
+  Scorer(const Outputs& outputs, std::optional<Matrix> targets)
       : outputs_(outputs),
-        targets_(targets),
-        band_(band),
-        targets_are_classes_(targets.columns().length != outputs.columns().length),
-        scores_(outputs.queue(), outputs.rows()[band].count * sizeof(RowScore)) {}
+        targets_(std::move(targets)),
+        logits_(queue(), values().rows(), outputs.readout ? outputs.readout->value.rows() : values().columns()) {
+    for (int64_t band = 0; band < logits_.rows().count(); ++band)
+      scores_.emplace_back(queue(), logits_.rows()[band].count * sizeof(RowScore));
+  }
 
-  const Tile& scores() const { return scores_; }
+  const Tile& scores(int64_t band) const { return scores_[band]; }
 
-  void cross_entropy(Matrix* gradient) {
-    for_each_tile([&](TileIndex at) {
-      submit_kernel<FindTop>(queue(), outputs_.extent(at), settings(at, 1).first_column, outputs_.read(at),
+  void cross_entropy() {
+    for_each_tile_of_logits([&](const Matrix& logits, TileIndex at) {
+      submit_kernel<FindTop>(queue(), logits.extent(at), settings(at, 1).first_column, logits.read(at),
                              build_scores(at));
+      // Without targets the logits stand in, and the sums that involve them go unused.
+      visit_targets(targets_ ? *targets_ : logits, at, [&](auto classes, Operand<const float> targets) {
+        submit_kernel<SumSoftmax<decltype(classes)::value>>(
+            queue(), logits.extent(at), settings(at, 1), logits.read(at), targets, scores(at.row).update<RowScore>(1));
+      });
     });
-    for_each_tile([&](TileIndex at) {
-      submit_kernel<SumSoftmax>(queue(), outputs_.extent(at), settings(at, 1), outputs_.read(at), read_targets(at),
-                                scores_.update<RowScore>(1));
-    });
-    if (!gradient) return;
-    for_each_tile([&](TileIndex at) {
-      const LossSettings mean = settings(at, outputs_.rows().length, gradient->has(at));
-      submit_kernel<AddSoftmaxGradient>(queue(), outputs_.extent(at), mean, outputs_.read(at), read_targets(at),
-                                        scores_.read<RowScore>(1), gradient->contribute(at));
+  }
+
+  void add_cross_entropy_gradient(Tape& tape) {
+    Parameter* const readout = outputs_.readout;
+    Matrix through_readout = logits_.like();
+    Matrix& gradient = readout ? through_readout : *outputs_.values.gradient;
+    for_each_tile_of_logits([&](const Matrix& logits, TileIndex at) {
+      const LossSettings mean = settings(at, logits.rows().length, gradient.has(at));
+      visit_targets(targets_.value(), at, [&](auto classes, Operand<const float> targets) {
+        submit_kernel<AddSoftmaxGradient<decltype(classes)::value>>(queue(), logits.extent(at), mean, logits.read(at),
+                                                                    targets, scores(at.row).read<RowScore>(1),
+                                                                    gradient.contribute(at));
+      });
+      if (!readout) return;
+      backward_through_readout(tape, gradient, at);
+      gradient.release(at);
     });
   }
 
   template <class Function>
-  void term_by_term(Matrix* gradient) {
-    const int64_t columns = outputs_.columns().length;
-    for_each_tile([&](TileIndex at) {
-      submit_kernel<SumTerms<Function>>(queue(), outputs_.extent(at), settings(at, columns), outputs_.read(at),
-                                        read_targets(at), build_scores(at));
+  void term_by_term() {
+    const Matrix& targets = targets_.value();
+    const int64_t columns = values().columns().length;
+    Matrix* const gradient = outputs_.values.gradient.get();
+    values().for_each_tile([&](TileIndex at) {
+      submit_kernel<SumTerms<Function>>(queue(), values().extent(at), settings(at, columns), values().read(at),
+                                        targets.read(at), build_scores(at));
       if (!gradient) return;
-      const LossSettings mean = settings(at, outputs_.rows().length * columns, gradient->has(at));
-      submit_kernel<AddTermGradient<Function>>(queue(), outputs_.extent(at), mean, outputs_.read(at), read_targets(at),
+      const LossSettings mean = settings(at, values().rows().length * columns, gradient->has(at));
+      submit_kernel<AddTermGradient<Function>>(queue(), values().extent(at), mean, values().read(at), targets.read(at),
                                                gradient->contribute(at));
     });
   }
 
  private:
-  TaskQueue& queue() const { return outputs_.queue(); }
+  const Matrix& values() const { return *outputs_.values.value; }
+  TaskQueue& queue() const { return values().queue(); }
+
+  /// Column by column, so that each tile of a readout serves the whole batch.
+  template <class Visitor>
+  void for_each_tile_of_logits(Visitor visitor) {
+    for (int64_t classes = 0; classes < logits_.columns().count(); ++classes) {
+      for (int64_t band = 0; band < logits_.rows().count(); ++band) {
+        const TileIndex at{band, classes};
+        for (int64_t in = 0; outputs_.readout && in < values().columns().count(); ++in) {
+          add_product("readout", {values(), {band, in}}, {outputs_.readout->value, {classes, in}, true}, logits_, at);
+        }
+        visitor(outputs_.readout ? logits_ : values(), at);
+        logits_.release(at);
+      }
+    }
+  }
+
+  void backward_through_readout(Tape& tape, const Matrix& gradient, TileIndex at) const {
+    Parameter& readout = *outputs_.readout;
+    for (int64_t column = 0; column < values().columns().count(); ++column) {
+      const TileIndex in{at.row, column};
+      const TileIndex weights{at.column, column};
+      if (Matrix* dx = outputs_.values.gradient.get())
+        add_product("readout: input gradient", {gradient, at}, {readout.value, weights}, *dx, in);
+      if (readout.frozen) continue;
+      add_product("readout: weight gradient", {gradient, at, true}, {values(), in}, readout.gradient, weights);
+      if (at.row + 1 == values().rows().count()) tape.contributed(readout, weights);
+    }
+  }
 
   template <class Visitor>
-  void for_each_tile(Visitor visitor) const {
-    for (int64_t column = 0; column < outputs_.columns().count(); ++column) visitor(TileIndex{band_, column});
+  void visit_targets(const Matrix& targets, TileIndex at, Visitor visitor) const {
+    if (targets.columns().length == logits_.columns().length) return visitor(std::false_type(), targets.read(at));
+    visitor(std::true_type(), targets.read({at.row, 0}));
   }
 
   LossSettings settings(TileIndex at, int64_t terms, bool accumulate = false) const {
-    return {static_cast<int32_t>(outputs_.columns()[at.column].first), targets_are_classes_, accumulate,
-            1 / static_cast<float>(terms)};
-  }
-
-  Operand<const float> read_targets(TileIndex at) const {
-    return targets_.read({at.row, targets_are_classes_ ? 0 : at.column});
+    return {static_cast<int32_t>(logits_.columns()[at.column].first), accumulate, 1 / static_cast<float>(terms)};
   }
 
   Operand<RowScore> build_scores(TileIndex at) const {
-    return at.column == 0 ? scores_.overwrite<RowScore>(1) : scores_.update<RowScore>(1);
+    return at.column == 0 ? scores(at.row).overwrite<RowScore>(1) : scores(at.row).update<RowScore>(1);
   }
 
-  const Matrix& outputs_;
-  const Matrix& targets_;
-  int64_t band_;
-  bool targets_are_classes_;
-  Tile scores_;
+  Outputs outputs_;
+  std::optional<Matrix> targets_;
+  Matrix logits_;  // It has a tile only while that is being used, and only with a readout.
+  std::vector<Tile> scores_;
 };
 
 }  // namespace
@@ -93,24 +135,26 @@ void Tally::report(std::function<void(const Score&)> receiver) {
   total_ = Tile();  // Later batches get a new tile, and so need not wait for the receiver.
 }
 
-void score_batch(Loss loss, const Variable& outputs, const Matrix& targets, Tally& tally) {
-  const Tiling& rows = outputs.value->rows();
-  for (int64_t band = 0; band < rows.count(); ++band) {
-    BandScorer scorer(*outputs.value, targets, band);
-    if (loss == Loss::cross_entropy) scorer.cross_entropy(outputs.gradient.get());
-    if (loss == Loss::bce) scorer.term_by_term<BinaryCrossEntropy>(outputs.gradient.get());
-    if (loss == Loss::mse) scorer.term_by_term<SquaredError>(outputs.gradient.get());
-    tally.add(scorer.scores(), rows[band].count);
+void score_batch(Tape& tape, Loss loss, const Outputs& outputs, Matrix targets, Tally& tally) {
+  const auto scorer = std::make_shared<Scorer>(outputs, std::move(targets));
+  if (loss == Loss::bce) scorer->term_by_term<BinaryCrossEntropy>();
+  if (loss == Loss::mse) scorer->term_by_term<SquaredError>();
+  if (loss == Loss::cross_entropy) {
+    scorer->cross_entropy();
+    if (tape.enlist(outputs.readout) || outputs.values.gradient)
+      tape.record([&tape, scorer] { scorer->add_cross_entropy_gradient(tape); });
   }
+  const Tiling& rows = outputs.values.value->rows();
+  for (int64_t band = 0; band < rows.count(); ++band) tally.add(scorer->scores(band), rows[band].count);
 }
 
-Matrix top_classes(const Matrix& logits) {
-  Matrix answers(logits.queue(), logits.rows(), {2, 2});
+Matrix top_classes(const Outputs& outputs) {
+  Scorer scorer(outputs, std::nullopt);
+  scorer.cross_entropy();
+  Matrix answers(outputs.values.value->queue(), outputs.values.value->rows(), {2, 2});
   answers.for_each_tile([&](TileIndex at) {
-    BandScorer scorer(logits, logits, at.row);  // The sums that involve targets go unused.
-    scorer.cross_entropy(nullptr);
-    submit_kernel<NameTopClass>(logits.queue(), answers.extent(at), NoSettings(), scorer.scores().read<RowScore>(1),
-                                answers.overwrite(at));
+    submit_kernel<NameTopClass>(answers.queue(), answers.extent(at), NoSettings(),
+                                scorer.scores(at.row).read<RowScore>(1), answers.overwrite(at));
   });
   return answers;
 }

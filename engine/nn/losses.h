@@ -24,11 +24,19 @@ class Tally {
   Tile total_;
 };
 
-/// Adds the batch to `tally`, and the gradient of its mean loss to that of `outputs` if they have one. `targets`
-/// is shaped like the outputs, or else is one column of class numbers.
-void score_batch(Loss loss, const Variable& outputs, const Matrix& targets, Tally& tally);
+/// What a network ends in.
+struct Outputs {
+  Variable values;
+  /// If not null, the logits are the values times these weights, which have a row for each class. They are
+  /// computed a tile at a time and again for the backward pass, so that they never all exist at once.
+  Parameter* readout = nullptr;
+};
+
+/// Adds the batch to `tally`, and in training makes its mean loss what the tape differentiates. `targets` is shaped
+/// like the outputs, or for cross-entropy may be one column of class numbers, as it must be with a readout.
+void score_batch(Tape& tape, Loss loss, const Outputs& outputs, Matrix targets, Tally& tally);
 
 /// Two columns: the class with the largest logit, and its probability.
-Matrix top_classes(const Matrix& logits);
+Matrix top_classes(const Outputs& outputs);
 
 }  // namespace spillway

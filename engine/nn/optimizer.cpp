@@ -1,5 +1,8 @@
 #include "engine/nn/optimizer.h"
 
+#include <cmath>
+#include <numbers>
+
 #include "engine/array/kernel_task.h"
 #include "engine/array/operations.h"
 
@@ -35,10 +38,19 @@ GradientSink apply(const UpdateSettings& numbers) {
   return [numbers](Parameter& parameter, TileIndex at) {
     submit_kernel<Kernel>(parameter.value.queue(), parameter.value.extent(at), numbers, parameter.gradient.read(at),
                           parameter.value.update(at), update_state(parameter, kState, at)...);
+    parameter.gradient.release(at);
   };
 }
 
 }  // namespace
+
+double Schedule::factor(int64_t step) const {
+  if (step < warmup) return static_cast<double>(step) / static_cast<double>(warmup);
+  const double progress =
+      static_cast<double>(step - warmup) / static_cast<double>(std::max<int64_t>(1, steps - warmup));
+  if (decay == Decay::cosine) return (1 + std::cos(std::numbers::pi * progress)) / 2;
+  return decay == Decay::linear ? 1 - progress : 1;
+}
 
 GradientSink optimizer_step(const OptimizerSettings& settings, int64_t step) {
   const UpdateSettings numbers = numbers_of_step(settings, step);

@@ -24,6 +24,18 @@ struct OptimizerSettings {
   double eps = 1e-8;
 };
 
+enum class Decay : uint8_t { constant, cosine, linear };
+
+/// The learning rate rises from zero over the warm-up, and may then fall to zero, as in transformers' schedules.
+struct Schedule {
+  Decay decay = Decay::constant;
+  int64_t warmup = 0;
+  int64_t steps = 0;
+
+  /// The share of the full rate at `step`, counted from 0.
+  double factor(int64_t step) const;
+};
+
 /// The sink that applies step number `step`, counted from 1, to each tile as its gradient completes.
 GradientSink optimizer_step(const OptimizerSettings& settings, int64_t step);
 

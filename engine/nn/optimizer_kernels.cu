@@ -3,6 +3,9 @@
 
 namespace spillway {
 
+SPILLWAY_KERNEL(SumSquares);
+SPILLWAY_KERNEL(FindClipFactor);
+SPILLWAY_KERNEL(ScaleGradient);
 SPILLWAY_KERNEL(SgdUpdate);
 SPILLWAY_KERNEL(SgdMomentumUpdate);
 SPILLWAY_KERNEL(AdamUpdate);

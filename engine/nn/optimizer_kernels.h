@@ -30,6 +30,44 @@ struct UpdateSettings {
   SPILLWAY_HD float gather_speed(float& velocity, float push) const { return velocity = momentum * velocity + push; }
 };
 
+struct SumSquares {
+  static constexpr Loop kLoop = Loop::rows;
+  using State = float;
+
+  View<const float> values;
+  View<double> sums;
+
+  SPILLWAY_HD static State identity() { return 0; }
+  SPILLWAY_HD static State combine(State a, State b) { return a + b; }
+  SPILLWAY_HD State load(int64_t row, int64_t column) const { return values(row, column) * values(row, column); }
+  SPILLWAY_HD void store(int64_t row, State sum) const { sums(row, 0) = sum; }
+};
+
+struct FindClipFactor {
+  static constexpr Loop kLoop = Loop::points;
+  static constexpr const char* kName = "clip factor";
+
+  View<const double> squares;
+  View<float> factor;
+  float limit;
+
+  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
+    const auto ratio = static_cast<float>(limit / (sqrt(squares(row, column)) + 1e-6));
+    factor(row, column) = ratio > 1 ? 1 : ratio;
+  }
+};
+
+struct ScaleGradient {
+  static constexpr Loop kLoop = Loop::points;
+  static constexpr const char* kName = "clip";
+
+  View<const float> factor;
+  View<float> gradients;
+  NoSettings settings;
+
+  SPILLWAY_HD void operator()(int64_t row, int64_t column) const { gradients(row, column) *= factor(0, 0); }
+};
+
 struct SgdUpdate {
   static constexpr Loop kLoop = Loop::points;
   static constexpr const char* kName = "sgd";

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
-#include <string>
 #include <vector>
 
 #include "engine/array/matrix.h"
@@ -16,6 +16,8 @@ struct Variable {
   std::shared_ptr<Matrix> gradient;  ///< Null where nobody needs it.
 
   static Variable constant(Matrix value) { return {std::make_shared<Matrix>(std::move(value)), nullptr}; }
+
+  Variable keeping_value_if(bool needed) const { return {needed ? value : nullptr, gradient}; }
 };
 
 /// Weights that training changes.
@@ -25,10 +27,10 @@ struct Parameter {
   Matrix value;
   Matrix gradient;            ///< Each tile exists only until it is complete and has been used.
   std::vector<Matrix> state;  ///< The optimizer's.
-  int pending_uses = 0;       ///< Operations on the tape that have yet to add to the gradient.
+  bool frozen = false;
 };
 
-/// Takes each tile of a parameter's gradient as soon as it is complete.
+/// Takes each tile of a parameter's gradient as soon as it is complete, and releases it once it is used.
 using GradientSink = std::function<void(Parameter&, TileIndex)>;
 
 /// Records how to run a forward pass backwards.
@@ -47,13 +49,21 @@ class Tape {
     return variable;
   }
 
+  /// Whether a parameter, which may be null, is being trained. If so, the caller owes a share to each tile of its
+  /// gradient.
+  bool enlist(const Parameter* parameter) {
+    if (!parameter || parameter->frozen || !is_training()) return false;
+    std::vector<int>& owed = owed_[parameter];
+    owed.resize(parameter->value.rows().count() * parameter->value.columns().count());
+    for (int& shares : owed) ++shares;
+    return true;
+  }
+
   void record(std::function<void()> backward_step) { steps_.push_back(std::move(backward_step)); }
 
   /// Called by a backward step that has added its share to a tile, and will not read that tile's value again.
-  void contributed(Parameter& parameter, TileIndex at) const {
-    if (parameter.pending_uses > 0) return;
-    sink_(parameter, at);
-    parameter.gradient.release(at);
+  void contributed(Parameter& parameter, TileIndex at) {
+    if (--owed_.at(&parameter)[at.row * parameter.value.columns().count() + at.column] == 0) sink_(parameter, at);
   }
 
   /// Submits the backward steps, last first, letting go of each one's activations as it goes.
@@ -63,6 +73,7 @@ class Tape {
 
  private:
   GradientSink sink_;
+  std::map<const Parameter*, std::vector<int>> owed_;
   std::vector<std::function<void()>> steps_;
 };
 

@@ -24,8 +24,7 @@ class Engine final : public TaskQueue {
   Device& device() override { return device_; }
   void submit(std::unique_ptr<Task> task) override;
 
-  /// Runs everything that was submitted. The planner cannot see past this call, so it belongs at the end of a job.
-  void finish();
+  void finish() override;
 
   double stall_seconds() const { return executor_.stall_seconds(); }
 

@@ -29,6 +29,7 @@ class Rehearsal final : public TaskQueue {
 
   Device& device() override { return device_; }
   void submit(std::unique_ptr<Task> task) override;
+  void finish() override {}
 
   const Footprint& footprint() const { return footprint_; }
 

@@ -34,6 +34,9 @@ class TaskQueue {
   /// May run earlier tasks, and throws the first failure of any task.
   virtual void submit(std::unique_ptr<Task> task) = 0;
 
+  /// Runs everything that was submitted. The planner cannot see past this call, so it should be rare.
+  virtual void finish() = 0;
+
   /// Submits `body(Device&, View...)` for the device.
   template <class Body, class... T>
   void compute(const char* name, Body body, Operand<T>... operands) {

@@ -69,6 +69,19 @@ TEST_F(BadInput, ATypo) {
   EXPECT_TRUE(is_refused(folder_, "trian", {"did you mean 'train'"}));
 }
 
+TEST_F(BadInput, LayersAndOptionsThatDoNotSuitTheData) {
+  EXPECT_TRUE(refuses("--model resnet81", {"did you mean 'resnet18'"}));
+  EXPECT_TRUE(refuses("--model resnet18", {"takes images", "(12)"}));
+  EXPECT_TRUE(refuses("--model 'conv 8, linear 3'", {"conv 32 3"}));
+  EXPECT_TRUE(refuses("--model 'conv 8 3 dilation=2'", {"dilation", "stride"}));
+  EXPECT_TRUE(refuses("--tokens @y.npy", {"language models"}));
+  EXPECT_TRUE(refuses("--random-flip", {"convolution"}));
+  EXPECT_TRUE(refuses("--patience 3", {"--val-split"}));
+  folder_.write_npy("images.npy", {200, 5, 5}, ElementType::u8, std::vector<uint8_t>(5000));
+  EXPECT_TRUE(refuses("--x @images.npy --model 'conv 8 3, linear 3'", {"layer 1", "flatten"}));
+  EXPECT_TRUE(refuses("--x @images.npy --model 'conv 8 3 groups=2, flatten, linear 3'", {"groups=2", "1 channels"}));
+}
+
 TEST_F(BadInput, ABudgetTooSmall) {
   EXPECT_TRUE(
       refuses("--model mlp:2000,2000 --ram 1MiB", {"--ram 1.00 MiB is too small", "use at least --ram", "--tile"}));

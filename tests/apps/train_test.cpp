@@ -90,4 +90,22 @@ TEST(Train, TheTraceShowsKernelsAndSpills) {
   }
 }
 
+TEST_P(EveryBackend, EarlyStoppingKeepsTheBestEpochsWeights) {
+  write_three_classes(folder_, 60, 12);
+  std::vector<int64_t> unrelated(60);
+  for (size_t row = 0; row < unrelated.size(); ++row) unrelated[row] = static_cast<int64_t>(row % 3);
+  folder_.write_npy("unrelated.npy", {60}, ElementType::i64, unrelated);
+  const std::string job =
+      "train --x @x.npy --y @y.npy --val-x @x.npy --val-y @unrelated.npy --model 'linear 8, batchnorm, linear 3' --lr "
+      "0.05" +
+      device_options();
+  const nlohmann::json result = summary_of(folder_, job + " --epochs 50 --patience 2 --out @stopped")["result"];
+  const int best = result["best_epoch"];
+  ASSERT_EQ(result["epochs"].size(), best + 2);
+  EXPECT_EQ(result["steps"], best + 2);
+  for (const auto& epoch : result["epochs"]) EXPECT_GE(epoch["val_loss"], result["epochs"][best - 1]["val_loss"]);
+  summary_of(folder_, job + " --epochs " + std::to_string(best) + " --out @short");
+  EXPECT_EQ(read_file(folder_ / "stopped/model.safetensors"), read_file(folder_ / "short/model.safetensors"));
+}
+
 }  // namespace spillway::test

@@ -2,8 +2,9 @@
 
 #include <map>
 #include <optional>
+#include <variant>
 
-#include "engine/device/cpu/matmul.h"
+#include "engine/device/cpu/primitive.h"
 #include "engine/device/cpu/threads.h"
 
 namespace spillway {
@@ -23,19 +24,26 @@ class CpuDevice final : public Device {
     prepared(shape).run(a, b, c, workspace);
   }
 
+  size_t convolution_workspace(const ConvolutionShape& shape) override { return prepared(shape).workspace_bytes(); }
+
+  void convolve(const ConvolutionShape& shape, const float* a, const float* b, float* c, void* workspace) override {
+    prepared(shape).run(a, b, c, workspace);
+  }
+
  private:
-  cpu::Matmul& prepared(const MatmulShape& shape) {
-    std::unique_ptr<cpu::Matmul>& matmul = matmuls_[shape];
-    if (!matmul) {
+  template <class Shape>
+  cpu::Primitive& prepared(const Shape& shape) {
+    std::unique_ptr<cpu::Primitive>& primitive = primitives_[shape];
+    if (!primitive) {
       const cpu::KernelThreads threads(threads_);  // oneDNN plans for the number of threads that it sees now.
-      matmul = cpu::prepare_matmul(shape);
+      primitive = cpu::prepare(shape);
     }
-    return *matmul;
+    return *primitive;
   }
 
   int threads_;
   std::optional<cpu::KernelThreads> kernel_threads_;
-  std::map<MatmulShape, std::unique_ptr<cpu::Matmul>> matmuls_;
+  std::map<std::variant<MatmulShape, ConvolutionShape>, std::unique_ptr<cpu::Primitive>> primitives_;
 };
 
 }  // namespace

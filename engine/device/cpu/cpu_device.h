@@ -6,7 +6,7 @@
 
 namespace spillway {
 
-/// OpenMP loops and oneDNN's matmul on `threads` threads.
+/// OpenMP loops and oneDNN's products and convolutions on `threads` threads.
 std::unique_ptr<Device> open_cpu(int threads);
 
 /// The widest vector instructions that kernels use on this processor, such as "AVX-512".

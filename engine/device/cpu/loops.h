@@ -29,12 +29,44 @@ constexpr int64_t work_of(Extent extent) {
   }
 }
 
+/// The states of a fold for each of `kCount` lanes. Like words lie together, so that a vector holds one of each lane.
+template <class State, int64_t kCount>
+class LaneStates {
+ public:
+  State get(int64_t lane) const {
+    std::array<Word, kWords> words;
+    for (size_t word = 0; word < kWords; ++word) words[word] = words_[word][lane];
+    return reinterpret_bits<State>(words);
+  }
+  void set(int64_t lane, State state) {
+    const auto words = reinterpret_bits<std::array<Word, kWords>>(state);
+    for (size_t word = 0; word < kWords; ++word) words_[word][lane] = words[word];
+  }
+
+ private:
+  using Word = std::conditional_t<alignof(State) == alignof(double), double, float>;
+  static constexpr size_t kWords = sizeof(State) / sizeof(Word);
+
+  std::array<std::array<Word, kCount>, kWords> words_;
+};
+
+/// As a call, the body keeps its variables out of the arrays that OpenMP would make of them, which defeat the
+/// vectoriser.
+template <class Body>
+void for_each_lane(int64_t count, const Body& body) {
+#pragma omp simd
+  for (int64_t lane = 0; lane < count; ++lane) body(lane);
+}
+
 // Kernels are passed by value, so that the compiler knows that no store changes their fields.
 
 template <class Kernel>
 SPILLWAY_VECTOR_CLONES void visit_rectangle(const Kernel kernel, int64_t row_begin, int64_t row_end,
                                             int64_t column_begin, int64_t column_end) {
   for (int64_t row = row_begin; row < row_end; ++row) {
+    if constexpr (requires { kernel.skips(row); }) {
+      if (kernel.skips(row)) continue;
+    }
 #pragma omp simd
     for (int64_t column = column_begin; column < column_end; ++column) kernel(row, column);
   }
@@ -42,24 +74,61 @@ SPILLWAY_VECTOR_CLONES void visit_rectangle(const Kernel kernel, int64_t row_beg
 
 template <class Kernel>
 SPILLWAY_VECTOR_CLONES void fold_rows(const Kernel kernel, int64_t row_begin, int64_t row_end, int64_t columns) {
+  constexpr int64_t kLanes = 32;
+  const int64_t in_lanes = columns / kLanes * kLanes;
+  LaneStates<typename Kernel::State, kLanes> states;
   for (int64_t row = row_begin; row < row_end; ++row) {
     auto state = Kernel::identity();
-    for (int64_t column = 0; column < columns; ++column) state = Kernel::combine(state, kernel.load(row, column));
+    if (in_lanes > 0) {
+      for_each_lane(kLanes, [&](int64_t lane) { states.set(lane, Kernel::identity()); });
+      for (int64_t first = 0; first < in_lanes; first += kLanes) {
+        for_each_lane(kLanes, [&](int64_t lane) {
+          states.set(lane, Kernel::combine(states.get(lane), kernel.load(row, first + lane)));
+        });
+      }
+      for (int64_t lane = 0; lane < kLanes; ++lane) state = Kernel::combine(state, states.get(lane));
+    }
+    for (int64_t column = in_lanes; column < columns; ++column)
+      state = Kernel::combine(state, kernel.load(row, column));
     kernel.store(row, state);
   }
 }
 
+/// How many columns are folded side by side.
+inline constexpr int64_t kColumnLanes = 4 * kColumnRun;
+
 template <class Kernel>
 SPILLWAY_VECTOR_CLONES void fold_columns(const Kernel kernel, int64_t rows, int64_t column_begin, int64_t column_end) {
-  std::array<typename Kernel::State, 4 * kColumnRun> states;
-  for (int64_t first = column_begin; first < column_end; first += std::ssize(states)) {
-    const int64_t count = std::min<int64_t>(std::ssize(states), column_end - first);
-    std::fill_n(states.begin(), count, Kernel::identity());
+  LaneStates<typename Kernel::State, kColumnLanes> states;
+  for (int64_t first = column_begin; first < column_end; first += kColumnLanes) {
+    const int64_t count = std::min(kColumnLanes, column_end - first);
+    for_each_lane(count, [&](int64_t lane) { states.set(lane, Kernel::identity()); });
     for (int64_t row = 0; row < rows; ++row) {
-#pragma omp simd
-      for (int64_t i = 0; i < count; ++i) states[i] = Kernel::combine(states[i], kernel.load(row, first + i));
+      for_each_lane(count, [&](int64_t lane) {
+        states.set(lane, Kernel::combine(states.get(lane), kernel.load(row, first + lane)));
+      });
     }
-    for (int64_t i = 0; i < count; ++i) kernel.store(first + i, states[i]);
+    for (int64_t lane = 0; lane < count; ++lane) kernel.store(first + lane, states.get(lane));
+  }
+}
+
+template <class Kernel>
+SPILLWAY_VECTOR_CLONES void fold_patches(const Kernel kernel, int64_t row_begin, int64_t row_end, int64_t columns) {
+  LaneStates<typename Kernel::State, kColumnLanes> states;
+  for (int64_t row = row_begin; row < row_end; ++row) {
+    const Patch patch = kernel.patch(row);
+    for (int64_t first = 0; first < columns; first += kColumnLanes) {
+      const int64_t count = std::min(kColumnLanes, columns - first);
+      for_each_lane(count, [&](int64_t lane) { states.set(lane, Kernel::identity()); });
+      for (int32_t y = patch.ys.begin; y < patch.ys.end; ++y) {
+        for (int32_t x = patch.xs.begin; x < patch.xs.end; ++x) {
+          for_each_lane(count, [&](int64_t lane) {
+            states.set(lane, Kernel::combine(states.get(lane), kernel.load(patch, y, x, first + lane)));
+          });
+        }
+      }
+      for_each_lane(count, [&](int64_t lane) { kernel.store(row, first + lane, states.get(lane)); });
+    }
   }
 }
 
@@ -72,9 +141,11 @@ void share_out_columns(int64_t columns, int64_t work, const Body& body) {
 template <class Kernel>
 void run_loop(Extent extent, const Kernel& kernel) {
   const int64_t work = work_of<Kernel>(extent);
-  if constexpr (Kernel::kLoop == Loop::rows) {
-    constexpr int64_t kScalarPenalty = 8;
-    share_out(extent.rows, work * kScalarPenalty,
+  if constexpr (Kernel::kLoop == Loop::patches) {
+    share_out(extent.rows, work, [&](int64_t begin, int64_t end) { fold_patches(kernel, begin, end, extent.columns); });
+  } else if constexpr (Kernel::kLoop == Loop::rows) {
+    constexpr int64_t kFoldPenalty = 8;
+    share_out(extent.rows, work * kFoldPenalty,
               [&](int64_t begin, int64_t end) { fold_rows(kernel, begin, end, extent.columns); });
   } else if constexpr (Kernel::kLoop == Loop::columns) {
     share_out_columns(extent.columns, work,

@@ -1,32 +1,27 @@
-#include "engine/device/cpu/matmul.h"
-
 #include <array>
-#include <oneapi/dnnl/dnnl.hpp>
+
+#include "engine/device/cpu/onednn.h"
+#include "engine/device/cpu/primitive.h"
 
 namespace spillway::cpu {
 namespace {
 
-const dnnl::engine& cpu_engine() {
-  static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
-  return engine;
-}
-
-dnnl::memory::desc describe(int64_t rows, int64_t columns, int64_t stride, bool transposed) {
+dnnl::memory::desc describe(int64_t batch, int64_t rows, int64_t columns, const MatmulOperand& operand) {
   using Dims = dnnl::memory::dims;
-  return {Dims{rows, columns}, dnnl::memory::data_type::f32, transposed ? Dims{1, stride} : Dims{stride, 1}};
+  Dims lengths{rows, columns};
+  Dims strides = operand.transposed ? Dims{1, operand.stride} : Dims{operand.stride, 1};
+  if (batch > 1) {
+    lengths.insert(lengths.begin(), batch);
+    strides.insert(strides.begin(), operand.batch_stride);
+  }
+  return {lengths, dnnl::memory::data_type::f32, strides};
 }
 
 dnnl::matmul::primitive_desc plan(const MatmulShape& shape) {
-  dnnl::primitive_attr attributes;
-  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);  // So that it is inside the budget.
-  if (shape.accumulate) {
-    dnnl::post_ops add_to_result;
-    add_to_result.append_sum();
-    attributes.set_post_ops(add_to_result);
-  }
-  const auto a = describe(shape.m, shape.k, shape.a_stride, shape.transpose_a);
-  const auto b = describe(shape.k, shape.n, shape.b_stride, shape.transpose_b);
-  const auto c = describe(shape.m, shape.n, shape.c_stride, false);
+  const dnnl::primitive_attr attributes = attributes_for(shape.accumulate);
+  const auto a = describe(shape.batch, shape.m, shape.k, shape.a);
+  const auto b = describe(shape.batch, shape.k, shape.n, shape.b);
+  const auto c = describe(shape.batch, shape.m, shape.n, shape.c);
 #if DNNL_VERSION_MAJOR >= 3
   return {cpu_engine(), a, b, c, attributes};
 #else
@@ -34,7 +29,7 @@ dnnl::matmul::primitive_desc plan(const MatmulShape& shape) {
 #endif
 }
 
-class PrimitiveMatmul final : public Matmul {
+class PrimitiveMatmul final : public Primitive {
  public:
   explicit PrimitiveMatmul(const dnnl::matmul::primitive_desc& plan)
       : primitive_(plan),
@@ -69,8 +64,6 @@ class PrimitiveMatmul final : public Matmul {
 
 }  // namespace
 
-std::unique_ptr<Matmul> prepare_matmul(const MatmulShape& shape) {
-  return std::make_unique<PrimitiveMatmul>(plan(shape));
-}
+std::unique_ptr<Primitive> prepare(const MatmulShape& shape) { return std::make_unique<PrimitiveMatmul>(plan(shape)); }
 
 }  // namespace spillway::cpu

@@ -32,6 +32,9 @@ struct Api {
   decltype(&cublasSetWorkspace_v2) set_workspace =
       find<decltype(cublasSetWorkspace_v2)>(library, "cublasSetWorkspace_v2");
   decltype(&cublasSgemm_v2) sgemm = find<decltype(cublasSgemm_v2)>(library, "cublasSgemm_v2");
+  decltype(&cublasSgemmStridedBatched) sgemm_batch =
+      find<decltype(cublasSgemmStridedBatched)>(library, "cublasSgemmStridedBatched");
+  decltype(&cublasSetMathMode) set_math_mode = find<decltype(cublasSetMathMode)>(library, "cublasSetMathMode");
   decltype(&cublasGetStatusString) describe = find<decltype(cublasGetStatusString)>(library, "cublasGetStatusString");
 };
 
@@ -64,15 +67,24 @@ Cublas::Cublas(cudaStream_t stream, size_t workspace_bytes) : workspace_(try_all
   check_cublas(api().set_workspace(handle, workspace_.get(), workspace_bytes), "starting");
 }
 
+void Cublas::allow_tf32() {
+  check_cublas(api().set_math_mode(handle_.get(), CUBLAS_TF32_TENSOR_OP_MATH), "choosing TF32");
+}
+
 void Cublas::multiply(const MatmulShape& shape, const float* a, const float* b, float* c) {
   const float one = 1;
   const float kept = shape.accumulate ? 1 : 0;
-  const auto operation = [](bool transposed) { return transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
+  const auto operation = [](const MatmulOperand& operand) { return operand.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
   // cuBLAS is column-major, so it computes the transpose of C from the operands in the other order.
-  check_cublas(api().sgemm(handle_.get(), operation(shape.transpose_b), operation(shape.transpose_a), narrow(shape.n),
-                           narrow(shape.m), narrow(shape.k), &one, b, narrow(shape.b_stride), a, narrow(shape.a_stride),
-                           &kept, c, narrow(shape.c_stride)),
-               "multiplying matrices");
+  const cublasStatus_t status =
+      shape.batch == 1 ? api().sgemm(handle_.get(), operation(shape.b), operation(shape.a), narrow(shape.n),
+                                     narrow(shape.m), narrow(shape.k), &one, b, narrow(shape.b.stride), a,
+                                     narrow(shape.a.stride), &kept, c, narrow(shape.c.stride))
+                       : api().sgemm_batch(handle_.get(), operation(shape.b), operation(shape.a), narrow(shape.n),
+                                           narrow(shape.m), narrow(shape.k), &one, b, narrow(shape.b.stride),
+                                           shape.b.batch_stride, a, narrow(shape.a.stride), shape.a.batch_stride, &kept,
+                                           c, narrow(shape.c.stride), shape.c.batch_stride, narrow(shape.batch));
+  check_cublas(status, "multiplying matrices");
 }
 
 }  // namespace spillway::cuda

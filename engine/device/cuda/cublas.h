@@ -12,6 +12,7 @@ class Cublas {
  public:
   Cublas(cudaStream_t stream, size_t workspace_bytes);
 
+  void allow_tf32();
   void multiply(const MatmulShape& shape, const float* a, const float* b, float* c);
 
  private:

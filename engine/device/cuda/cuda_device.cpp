@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "engine/device/cuda/convolution.h"
 #include "engine/device/cuda/cublas.h"
 #include "engine/device/cuda/cuda_memory.h"
 #include "engine/device/gpu.h"
@@ -46,6 +47,14 @@ class CudaDevice final : public Gpu {
 
   void matmul(const MatmulShape& shape, const float* a, const float* b, float* c, void* /*workspace*/) override {
     cublas_.multiply(shape, a, b, c);
+  }
+
+  void allow_tf32() override { cublas_.allow_tf32(); }
+
+  size_t convolution_workspace(const ConvolutionShape& shape) override { return cuda::convolution_workspace(shape); }
+
+  void convolve(const ConvolutionShape& shape, const float* a, const float* b, float* c, void* workspace) override {
+    cuda::convolve(*this, shape, a, b, c, static_cast<float*>(workspace));
   }
 
   std::function<void()> signal() override {

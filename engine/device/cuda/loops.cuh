@@ -13,12 +13,29 @@ inline constexpr int kBlockThreads = 256;
 inline constexpr int kBlockWarps = kBlockThreads / kWarp;
 
 template <class Kernel>
+__device__ void visit_point(const Kernel& kernel, int64_t row, int64_t column) {
+  if constexpr (Kernel::kLoop == Loop::patches) {
+    const Patch patch = kernel.patch(row);
+    auto state = Kernel::identity();
+    for (int32_t y = patch.ys.begin; y < patch.ys.end; ++y) {
+      for (int32_t x = patch.xs.begin; x < patch.xs.end; ++x)
+        state = Kernel::combine(state, kernel.load(patch, y, x, column));
+    }
+    kernel.store(row, column, state);
+  } else if constexpr (requires { kernel.skips(row); }) {
+    if (!kernel.skips(row)) kernel(row, column);
+  } else {
+    kernel(row, column);
+  }
+}
+
+template <class Kernel>
 __global__ void visit_points(const Extent extent, const Kernel kernel) {
   const int64_t column = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
   if (column >= extent.columns) return;
   const int64_t row_step = int64_t{gridDim.y} * blockDim.y;
   for (int64_t row = int64_t{blockIdx.y} * blockDim.y + threadIdx.y; row < extent.rows; row += row_step) {
-    kernel(row, column);
+    visit_point(kernel, row, column);
   }
 }
 
@@ -66,7 +83,7 @@ __global__ void fold_columns(const Extent extent, const Kernel kernel) {
 template <class Kernel>
 void run_loop(Gpu& gpu, Extent extent, const Kernel& kernel) {
   const auto stream = static_cast<cudaStream_t>(gpu.stream());
-  if constexpr (Kernel::kLoop == Loop::points) {
+  if constexpr (Kernel::kLoop == Loop::points || Kernel::kLoop == Loop::patches) {
     int64_t width = kBlockThreads;
     while (width / 2 >= extent.columns && width > 1) width /= 2;
     const int64_t height = kBlockThreads / width;

@@ -3,20 +3,11 @@
 #include <optional>
 
 #include "apps/job/job.h"
-#include "apps/train/model_card.h"
+#include "apps/train/dataset.h"
 #include "datasets/loader/loader.h"
 #include "datasets/loader/staged_array.h"
 
 namespace spillway {
-
-/// Inputs, then targets if there are any.
-using Samples = std::vector<std::shared_ptr<ArrayReader>>;
-
-/// `y` may be empty. Throws `InputError` if an array is empty or the two differ in length.
-Samples open_samples(const std::string& x, const std::string& y, Traffic& traffic);
-
-/// Throws `InputError` unless the inputs have the model's shape, or that flattened, and all targets suit it.
-void require_suitable(const Samples& samples, const ModelCard& card, Host& host);
 
 /// Makes the feeds of a job, and decides which of their arrays stay in memory.
 class Feeds {

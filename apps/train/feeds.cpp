@@ -1,11 +1,9 @@
-#include "apps/train/samples.h"
+#include "apps/train/feeds.h"
 
 #include <fmt/format.h>
 
 #include <bit>
 
-#include "apps/train/targets.h"
-#include "datasets/formats/open_array.h"
 #include "datasets/loader/row_split.h"
 
 namespace spillway {
@@ -13,45 +11,7 @@ namespace {
 
 constexpr int kMostLanes = 8;
 
-Shape without_single_axes(Shape shape) {
-  std::erase(shape, 1);
-  return shape;
-}
-
 }  // namespace
-
-Samples open_samples(const std::string& x, const std::string& y, Traffic& traffic) {
-  Samples samples{open_array(x, traffic)};
-  if (!y.empty()) samples.push_back(open_array(y, traffic));
-  const ArrayInfo& inputs = samples[0]->info();
-  for (const auto& array : samples) {
-    const ArrayInfo& info = array->info();
-    if (info.shape.empty() || info.bytes() == 0) {
-      throw InputError(fmt::format("{} has the shape {}, so it holds no samples; name an array with a row for each",
-                                   info.label, format_shape(info.shape)));
-    }
-    if (info.rows() == inputs.rows()) continue;
-    throw InputError(
-        fmt::format("{} has {} rows, but {} has {}; each sample needs one row of each, so check that they "
-                    "belong together",
-                    inputs.label, inputs.rows(), info.label, info.rows()));
-  }
-  return samples;
-}
-
-void require_suitable(const Samples& samples, const ModelCard& card, Host& host) {
-  if (samples.size() > 1) require_fit(examine_targets(*samples[1], host), card.loss, card.architecture.outputs());
-  const ArrayInfo& inputs = samples[0]->info();
-  const Shape& sample_shape = card.sample_shape;
-  const Shape given = without_single_axes(inputs.row_shape());
-  const Shape wanted = without_single_axes(sample_shape);
-  const bool one_is_flat = given.size() == 1 || wanted.size() == 1;
-  if (given == wanted || (one_is_flat && element_count(given) == element_count(wanted))) return;
-  throw InputError(
-      fmt::format("the samples of {} have the shape {}, but the model takes {}; give data like that which it "
-                  "is trained on",
-                  inputs.label, format_shape(inputs.row_shape()), format_shape(sample_shape)));
-}
 
 BlockGeometry Feeds::geometry(const Samples& samples, int64_t granule_rows, bool shuffled) const {
   const int64_t rows = samples[0]->info().rows();

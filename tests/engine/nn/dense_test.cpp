@@ -26,6 +26,11 @@ std::vector<Activation> activations() {
   const RandomStream mask(5);
   return {{"relu", relu, [](double x, size_t) { return std::max(x, 0.0); }},
           {"gelu", gelu, [](double x, size_t) { return x * std::erfc(-x / std::sqrt(2)) / 2; }},
+          {"gelu by tanh", gelu_tanh,
+           [](double x, size_t) {
+             return x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2;
+           }},
+          {"silu", silu, [](double x, size_t) { return x / (1 + std::exp(-x)); }},
           {"tanh", spillway::tanh, [](double x, size_t) { return std::tanh(x); }},
           {"sigmoid", sigmoid, [](double x, size_t) { return 1 / (1 + std::exp(-x)); }},
           {"dropout", [=](Tape& tape, const Variable& x) { return dropout(tape, x, kDropped, mask); },
@@ -96,10 +101,10 @@ struct Problem {
       gradient_of[&parameters.back()] = &(gradients[which] = Dense(weight.rows, weight.columns));
     }
     Tape tape([&](Parameter& parameter, TileIndex at) { fetch(parameter.gradient, at, *gradient_of[&parameter]); });
-    const Variable hidden = linear(tape, Variable::constant(tiled(queue, x, kEdge)), parameters[0], parameters[1]);
-    const Variable outputs = linear(tape, activation.tiled(tape, hidden), parameters[2], parameters[3]);
+    const Variable hidden = linear(tape, Variable::constant(tiled(queue, x, kEdge)), parameters[0], &parameters[1]);
+    const Variable outputs = linear(tape, activation.tiled(tape, hidden), parameters[2], &parameters[3]);
     Tally tally(queue);
-    score_batch(loss, outputs, tiled(queue, targets, kEdge), tally);
+    score_batch(tape, loss, {outputs}, tiled(queue, targets, kEdge), tally);
     tape.backward();
     tally.report([this](const Score& reported) { score = reported; });
   }
@@ -136,7 +141,8 @@ TEST_P(EveryBackend, TheTopClassIsFoundAcrossTiles) {
   Dense logits(2, 6);
   logits.values = {0, 0, 0, 0, 0, std::log(5.0), 1000, -1000, 0, 0, 1000, 0};
   Dense answers(2, 2);
-  run(kLeastRoom, [&](TaskQueue& queue) { fetch(top_classes(tiled(queue, logits, kEdge)), answers); });
+  run(kLeastRoom,
+      [&](TaskQueue& queue) { fetch(top_classes({Variable::constant(tiled(queue, logits, kEdge))}), answers); });
   EXPECT_TRUE(all_near(answers.values, {5, 0.5, 0, 0.5}, 1e-6));
 }
 

@@ -1,0 +1,175 @@
+#include "apps/train/dataset.h"
+
+#include <fmt/format.h>
+
+#include "apps/train/targets.h"
+#include "datasets/formats/open_array.h"
+#include "datasets/images/decoder.h"
+#include "datasets/images/image_arrays.h"
+#include "datasets/loader/token_windows.h"
+
+namespace spillway {
+namespace {
+
+constexpr int64_t kPhotographSide = 224;
+constexpr int64_t kUsualContext = 1024;
+
+Shape without_single_axes(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+bool could_be_image(const Shape& shape) { return shape.size() == 2 || shape.size() == 3; }
+
+void require_right_options(const DataName& name, bool takes_tokens, bool names_images, bool needs_targets) {
+  const auto refuse_if = [&](bool wrong, fmt::format_string<const std::string&> message) {
+    if (wrong) throw InputError(fmt::format(message, name.role));
+  };
+  refuse_if(takes_tokens && (name.tokens.empty() || !name.x.empty() || !name.y.empty()),
+            "a language model reads token ids; give {0}tokens FILE in place of {0}x and {0}y");
+  if (takes_tokens) return;
+  refuse_if(!name.tokens.empty(),
+            "{0}tokens is for language models; name a Hugging Face folder as the model, or give {0}x");
+  refuse_if(name.x.empty(), "the job needs {0}x, as in {0}x data.npz:images or {0}x FOLDER");
+  refuse_if(names_images && !name.y.empty(), "the classes of images are the names of their folders; leave out {0}y");
+  refuse_if(!names_images && needs_targets && name.y.empty(),
+            "{0}x and {0}y go together, so the job needs {0}y; give both, or a folder of images");
+}
+
+void require_a_row_each(const Samples& arrays) {
+  const ArrayInfo& inputs = arrays[0]->info();
+  for (const auto& array : arrays) {
+    const ArrayInfo& info = array->info();
+    if (info.shape.empty() || info.bytes() == 0) {
+      throw InputError(fmt::format("{} has the shape {}, so it holds no samples; name an array with a row for each",
+                                   info.label, format_shape(info.shape)));
+    }
+    if (info.rows() == inputs.rows()) continue;
+    throw InputError(fmt::format(
+        "{} has {} rows, but {} has {}; each sample needs one row of each, so check that they belong together",
+        inputs.label, inputs.rows(), info.label, info.rows()));
+  }
+}
+
+bool suits(const Shape& sample, const ModelCard& card) {
+  if (card.architecture->input() == InputKind::images) {
+    if (!could_be_image(sample)) return false;
+    const ImageShape given = StoredImage::of(sample).shape;
+    const ImageShape wanted = card.input().shape;
+    return given == wanted || (wanted.channels == 3 && given == ImageShape{1, wanted.height, wanted.width});
+  }
+  const Shape given = without_single_axes(sample);
+  const Shape wanted = without_single_axes(card.sample_shape);
+  const bool one_is_flat = given.size() == 1 || wanted.size() == 1;
+  return given == wanted || (one_is_flat && element_count(given) == element_count(wanted));
+}
+
+}  // namespace
+
+void SampleSizes::declare(OptionTable& table) {
+  table.whole("--image-size", image_size, {"from 1 to 16384", 1, 16384},
+              "Scale and crop image files to this square (default: 224 for a named model, else the size they share)");
+  table.whole("--context", context, kWidths, "Tokens in a sample (default: the model's most, up to 1024)");
+}
+
+Dataset::Dataset(const DataName& name, const Architecture& architecture, bool needs_targets, Job& job)
+    : host_(job.host()), needs_targets_(needs_targets) {
+  std::error_code ignored;
+  const bool names_images = std::filesystem::is_directory(name.x, ignored) || is_image_file(name.x);
+  require_right_options(name, architecture.input() == InputKind::tokens, names_images, needs_targets);
+  if (names_images) {
+    images_ = std::make_shared<ImageFolder>(name.x, host_, needs_targets);
+    if (const size_t count = images_->skipped().size(); count > 0) {
+      job.console().note(fmt::format("skipped {} file{} of {}: {}", count, count == 1 ? "" : "s", name.x,
+                                     list_skipped(images_->skipped())));
+    }
+    return;
+  }
+  arrays_.push_back(open_array(name.tokens.empty() ? name.x : name.tokens, host_.traffic));
+  if (!name.y.empty()) arrays_.push_back(open_array(name.y, host_.traffic));
+  require_a_row_each(arrays_);
+}
+
+Shape Dataset::sample_shape(const Architecture& architecture, const SampleSizes& sizes) const {
+  const int64_t longest = architecture.longest_context();
+  if (sizes.context && longest == 0) throw InputError("--context is for language models; leave it out");
+  if (sizes.context > longest)
+    throw InputError(fmt::format("--context {} is longer than the {} positions that the model has; use that or less",
+                                 *sizes.context, longest));
+  if (images_) return image_shape(architecture, sizes.image_size);
+  const Shape stored = arrays_[0]->info().row_shape();
+  if (const auto side = sizes.image_size) {
+    const ImageShape image = could_be_image(stored) ? StoredImage::of(stored).shape : ImageShape();
+    if (image.height != *side || image.width != *side)
+      throw InputError("--image-size resizes image files, and arrays are used as they are; leave it out");
+  }
+  return longest > 0 ? Shape{sizes.context.value_or(std::min(longest, kUsualContext))} : stored;
+}
+
+Shape Dataset::image_shape(const Architecture& architecture, std::optional<int64_t> side) const {
+  ImageShape shape = images_->common_shape();
+  if (architecture.is_for_photographs()) shape = {3, kPhotographSide, kPhotographSide};
+  if (side) shape.height = shape.width = *side;
+  if (shape.pixels() == 0)
+    throw InputError(
+        fmt::format("the images of {} differ in size; choose one for all, as in --image-size 128", images_->label()));
+  return StoredImage{shape}.axes();
+}
+
+Samples Dataset::samples(const ModelCard& card) const {
+  if (card.takes_tokens()) {
+    const int64_t context = card.sample_shape[0];
+    require_tokens(*arrays_[0], context, card.outputs, host_);
+    return {token_windows(arrays_[0], context, 0), token_windows(arrays_[0], context, 1)};
+  }
+  Samples found = images_ ? image_samples(card) : arrays_;
+  if (const ArrayInfo& inputs = found[0]->info(); !suits(inputs.row_shape(), card)) {
+    throw InputError(fmt::format(
+        "the samples of {} have the shape {}, but the model takes {}; give data like that which it is trained on",
+        inputs.label, format_shape(inputs.row_shape()), format_shape(card.sample_shape)));
+  }
+  return found;
+}
+
+Samples Dataset::image_samples(const ModelCard& card) const {
+  StoredImage target =
+      could_be_image(card.sample_shape) ? StoredImage::of(card.sample_shape) : StoredImage{images_->common_shape()};
+  if (target.shape.pixels() == 0 || (target.shape.channels != 1 && target.shape.channels != 3)) {
+    throw InputError(
+        fmt::format("the model takes samples of the shape {}, which image files cannot give; name an array like those "
+                    "that it is trained on",
+                    format_shape(card.sample_shape)));
+  }
+  Samples found{read_images(images_, target)};
+  // A model that was trained on arrays has numbers for names.
+  std::vector<std::string> known = card.classes;
+  for (int64_t number = 0; card.classes.empty() && number < card.outputs; ++number)
+    known.push_back(std::to_string(number));
+  std::vector<int32_t> numbers;
+  for (const std::string& name : images_->classes()) {
+    const auto place = std::find(known.begin(), known.end(), name);
+    if (place == known.end() && !needs_targets_) return found;
+    if (place == known.end()) {
+      throw InputError(fmt::format("{} has the class '{}', which the training data lack; {}they have {}",
+                                   images_->label(), name, suggest(name, known), list_names(known)));
+    }
+    numbers.push_back(static_cast<int32_t>(place - known.begin()));
+  }
+  if (images_->images().front().label != ImageFolder::kNoClass)
+    found.push_back(read_labels(images_, std::move(numbers)));
+  return found;
+}
+
+std::string list_skipped(const std::vector<SkippedFile>& files) {
+  std::vector<std::string> entries;
+  entries.reserve(files.size());
+  for (const SkippedFile& file : files) entries.push_back(fmt::format("{} ({})", file.path, file.reason));
+  return list_names(entries);
+}
+
+void require_fitting_targets(const Samples& samples, const ModelCard& card, Host& host) {
+  if (samples.size() > 1 && !card.takes_tokens())
+    require_fit(examine_targets(*samples[1], host), card.loss, card.outputs);
+}
+
+}  // namespace spillway

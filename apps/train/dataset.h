@@ -1,0 +1,62 @@
+#pragma once
+
+#include "apps/job/job.h"
+#include "apps/train/model_card.h"
+#include "datasets/images/image_folder.h"
+
+namespace spillway {
+
+/// Inputs, then targets if there are any.
+using Samples = std::vector<std::shared_ptr<ArrayReader>>;
+
+/// What the user named as one set of samples.
+struct DataName {
+  std::string role{};  ///< How its options begin: "--", "--val-" or "--test-".
+  std::string x{};
+  std::string y{};
+  std::string tokens{};
+
+  bool empty() const { return x.empty() && y.empty() && tokens.empty(); }
+};
+
+/// How the user wants samples cut from images and from tokens.
+struct SampleSizes {
+  std::optional<int64_t> image_size;
+  std::optional<int64_t> context;
+
+  void declare(OptionTable& table);
+};
+
+/// Arrays, a folder of images, or token ids. Every failure is an `InputError`.
+class Dataset {
+ public:
+  /// Tells the user of any files that are skipped.
+  Dataset(const DataName& name, const Architecture& architecture, bool needs_targets, Job& job);
+
+  /// Null unless the data are images in files.
+  const ImageFolder* images() const { return images_.get(); }
+  std::vector<SkippedFile> skipped() const { return images_ ? images_->skipped() : std::vector<SkippedFile>(); }
+
+  /// The shape of a sample, for a model that has none yet.
+  Shape sample_shape(const Architecture& architecture, const SampleSizes& sizes) const;
+
+  /// The samples as the model takes them. Its outputs need be known only if it is a language model.
+  Samples samples(const ModelCard& card) const;
+
+ private:
+  Shape image_shape(const Architecture& architecture, std::optional<int64_t> side) const;
+  Samples image_samples(const ModelCard& card) const;
+
+  Host& host_;
+  bool needs_targets_;
+  Samples arrays_;
+  std::shared_ptr<const ImageFolder> images_;
+};
+
+/// "a.jpg (it is truncated) and b.png (...)", cut short if they are many.
+std::string list_skipped(const std::vector<SkippedFile>& files);
+
+/// Throws `InputError` unless all targets suit the model.
+void require_fitting_targets(const Samples& samples, const ModelCard& card, Host& host);
+
+}  // namespace spillway

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "apps/train/models/hub_config.h"
+
+namespace spillway {
+
+inline constexpr Bounds kDepths{"from 1 to 10000", 1, 10000};
+
+/// What the language models that a Hugging Face folder describes have in common.
+class LanguageModel : public Architecture {
+ public:
+  InputKind input() const final { return InputKind::tokens; }
+  std::string describe(const Fit& /*fit*/) const final { return family_; }
+  int64_t longest_context() const final { return longest_context_; }
+  std::filesystem::path folder() const final { return config_.folder(); }
+  bool is_redundant(const std::string& tensor) const final;
+  std::vector<CompanionFile> companions() const final;
+  std::vector<std::string> remarks() const final;
+
+ protected:
+  LanguageModel(HubConfig config, bool ties_by_default);
+
+  /// The logits, from the last hidden state.
+  Signal read_out(Layers& layers, const Table& embedding, const Signal& x) const;
+
+  HubConfig config_;
+  std::string family_;
+  bool tied_;
+  float spread_;  ///< Of the initial weights.
+  int64_t longest_context_ = 0;
+};
+
+std::shared_ptr<const Architecture> make_gpt2(HubConfig config);
+/// Also for Mistral and Qwen2, which differ from it in biases and defaults alone.
+std::shared_ptr<const Architecture> make_llama(HubConfig config);
+
+/// A language model, or an image model of timm's. Throws `InputError`, naming whatever is not supported.
+std::shared_ptr<const Architecture> open_hub_model(const std::filesystem::path& folder);
+
+}  // namespace spillway

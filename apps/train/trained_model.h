@@ -1,0 +1,28 @@
+#pragma once
+
+#include "apps/train/dataset.h"
+#include "apps/train/initial_weights.h"
+#include "apps/train/predict.h"
+
+namespace spillway {
+
+/// The model that `predict` was given: a folder of ours, a Hugging Face folder, or weights and an architecture.
+class TrainedModel {
+ public:
+  /// Throws `InputError`, as does `fit_to`.
+  TrainedModel(const PredictOptions& options, Traffic& traffic);
+
+  const ModelCard& card() const { return card_; }
+  const Checkpoint& checkpoint() const { return checkpoint_; }
+
+  /// Fills in from the data what the model's files leave open, and returns the samples.
+  Samples fit_to(const Dataset& data, Host& host);
+
+ private:
+  const PredictOptions& options_;
+  std::filesystem::path weights_;
+  ModelCard card_;
+  Checkpoint checkpoint_;
+};
+
+}  // namespace spillway

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <oneapi/dnnl/dnnl.hpp>
+
+namespace spillway::cpu {
+
+inline const dnnl::engine& cpu_engine() {
+  static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+  return engine;
+}
+
+/// Puts oneDNN's scratch memory inside the budget, and with `accumulate` adds the result to what is there.
+inline dnnl::primitive_attr attributes_for(bool accumulate) {
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  if (accumulate) {
+    dnnl::post_ops add_to_result;
+    add_to_result.append_sum();
+    attributes.set_post_ops(add_to_result);
+  }
+  return attributes;
+}
+
+}  // namespace spillway::cpu

@@ -1,0 +1,126 @@
+#include "engine/device/cuda/convolution.h"
+
+#include <algorithm>
+
+#include "engine/core/shape.h"
+#include "engine/device/cuda/convolution_kernels.cuh"
+#include "engine/device/cuda/loops.cuh"
+
+namespace spillway::cuda {
+namespace {
+
+bool is_depthwise(const ConvolutionShape& shape) {
+  return shape.groups > 1 && shape.groups == shape.in_channels && shape.groups == shape.out_channels;
+}
+
+/// The image is its own unfolded form.
+bool is_pointwise(const Sweep& sweep) {
+  return sweep.y == Slide::fixed(sweep.y.outputs, 1, 1, 0) && sweep.x == Slide::fixed(sweep.x.outputs, 1, 1, 0);
+}
+
+int64_t input_rows(const ConvolutionShape& shape) { return shape.samples * shape.sweep.input_pixels(); }
+int64_t output_rows(const ConvolutionShape& shape) { return shape.samples * shape.sweep.output_pixels(); }
+int64_t patch_length(const ConvolutionShape& shape) { return shape.in_channels * shape.sweep.taps(); }
+
+/// How many patches are unfolded at once, so that they take no more than twice what the largest operand does.
+int64_t patches_at_once(const ConvolutionShape& shape) {
+  if (is_pointwise(shape.sweep)) return output_rows(shape);
+  const int64_t largest = std::max({input_rows(shape) * shape.in_channels, output_rows(shape) * shape.out_channels,
+                                    patch_length(shape) / shape.groups * shape.out_channels});
+  return std::min(ceil_div(2 * largest, patch_length(shape)), output_rows(shape));
+}
+
+/// A product for each group, between patches, filters and outputs.
+MatmulShape product_for(const ConvolutionShape& shape, int64_t pixels, bool accumulate) {
+  const int64_t weights = patch_length(shape) / shape.groups;
+  const int64_t filters = shape.out_channels / shape.groups;
+  const MatmulOperand patches{patch_length(shape), weights};
+  const MatmulOperand outputs{shape.out_channels, filters};
+  const MatmulOperand bank{weights, filters * weights};
+  switch (shape.pass) {
+    case ConvolutionPass::forward:
+      return {pixels, filters, weights, patches, bank.transpose(), outputs, accumulate, shape.groups};
+    case ConvolutionPass::input_gradient:
+      return {pixels, weights, filters, outputs, bank, patches, accumulate, shape.groups};
+    case ConvolutionPass::weight_gradient:
+      break;
+  }
+  return {filters, weights, pixels, outputs.transpose(), patches, bank, accumulate, shape.groups};
+}
+
+void convolve_depthwise(Gpu& gpu, const ConvolutionShape& shape, const float* a, const float* b, float* c,
+                        float* workspace) {
+  const int64_t channels = shape.groups;
+  const int64_t taps = shape.sweep.taps();
+  if (shape.pass == ConvolutionPass::forward) {
+    run_loop(gpu, {output_rows(shape), channels},
+             FilterDepthwise<false>{{}, {a, channels}, {b, taps}, {c, channels}, shape.sweep, shape.accumulate});
+  } else if (shape.pass == ConvolutionPass::input_gradient) {
+    run_loop(gpu, {input_rows(shape), channels},
+             FilterDepthwise<true>{{}, {a, channels}, {b, taps}, {c, channels}, shape.sweep, shape.accumulate});
+  } else {
+    const Extent shares{shape.samples * shape.sweep.y.outputs, taps * channels};
+    run_loop(gpu, shares, CorrelateLine{{a, channels}, {b, channels}, {workspace, shares.columns}, shape.sweep});
+    run_loop(gpu, shares, SumLines{{}, {workspace, shares.columns}, {c, taps}, channels, shape.accumulate});
+  }
+}
+
+const float* unfold(Gpu& gpu, const ConvolutionShape& shape, const float* image, Range outputs, float* workspace) {
+  if (is_pointwise(shape.sweep)) return image;
+  run_loop(gpu, {outputs.count, patch_length(shape)},
+           Unfold{{image, shape.in_channels}, {workspace, patch_length(shape)}, shape.sweep, outputs.first});
+  return workspace;
+}
+
+void refold(Gpu& gpu, const ConvolutionShape& shape, const float* patches, Range outputs, float* image) {
+  const Patch first = shape.sweep.read_by(outputs.first);
+  const Patch last = shape.sweep.read_by(outputs.end() - 1);
+  const Range inputs{first.row(first.ys.begin, 0), last.row(last.ys.end, 0) - first.row(first.ys.begin, 0)};
+  run_loop(gpu, {inputs.count, shape.in_channels},
+           Refold{{},
+                  {patches, patch_length(shape)},
+                  {image, shape.in_channels},
+                  shape.sweep,
+                  inputs.first,
+                  outputs.first,
+                  outputs.count});
+}
+
+}  // namespace
+
+size_t convolution_workspace(const ConvolutionShape& shape) {
+  if (!is_depthwise(shape))
+    return is_pointwise(shape.sweep) ? 0 : patches_at_once(shape) * patch_length(shape) * sizeof(float);
+  return shape.pass == ConvolutionPass::weight_gradient
+             ? shape.samples * shape.sweep.y.outputs * patch_length(shape) * sizeof(float)
+             : 0;
+}
+
+void convolve(Gpu& gpu, const ConvolutionShape& shape, const float* a, const float* b, float* c, float* workspace) {
+  if (is_depthwise(shape)) return convolve_depthwise(gpu, shape, a, b, c, workspace);
+  const bool refolds = shape.pass == ConvolutionPass::input_gradient && !is_pointwise(shape.sweep);
+  if (refolds && !shape.accumulate) {
+    check(cudaMemsetAsync(c, 0, input_rows(shape) * shape.in_channels * sizeof(float),
+                          static_cast<cudaStream_t>(gpu.stream())),
+          "clearing a gradient");
+  }
+  const int64_t at_once = patches_at_once(shape);
+  for (int64_t first = 0; first < output_rows(shape); first += at_once) {
+    const Range outputs{first, std::min(at_once, output_rows(shape) - first)};
+    const int64_t offset = first * shape.out_channels;
+    if (shape.pass == ConvolutionPass::forward) {
+      gpu.matmul(product_for(shape, outputs.count, shape.accumulate), unfold(gpu, shape, a, outputs, workspace), b,
+                 c + offset, nullptr);
+    } else if (shape.pass == ConvolutionPass::weight_gradient) {
+      gpu.matmul(product_for(shape, outputs.count, shape.accumulate || first > 0), b + offset,
+                 unfold(gpu, shape, a, outputs, workspace), c, nullptr);
+    } else if (refolds) {
+      gpu.matmul(product_for(shape, outputs.count, false), a + offset, b, workspace, nullptr);
+      refold(gpu, shape, workspace, outputs, c);
+    } else {
+      gpu.matmul(product_for(shape, outputs.count, shape.accumulate), a, b, c, nullptr);
+    }
+  }
+}
+
+}  // namespace spillway::cuda

@@ -1,0 +1,13 @@
+// Convolution as cuBLAS products of unfolded patches, and as direct kernels where it is depthwise.
+
+#pragma once
+
+#include "engine/device/gpu.h"
+
+namespace spillway::cuda {
+
+size_t convolution_workspace(const ConvolutionShape& shape);
+
+void convolve(Gpu& gpu, const ConvolutionShape& shape, const float* a, const float* b, float* c, float* workspace);
+
+}  // namespace spillway::cuda

@@ -1,0 +1,15 @@
+#include "engine/nn/image_kernels.h"
+
+#include "engine/device/loops.cuh"
+
+namespace spillway {
+
+SPILLWAY_KERNEL(MaxPool);
+SPILLWAY_KERNEL(AddMaxPoolGradient);
+SPILLWAY_KERNEL(AveragePool<false>);
+SPILLWAY_KERNEL(AveragePool<true>);
+SPILLWAY_KERNEL(Flatten<false>);
+SPILLWAY_KERNEL(Flatten<true>);
+SPILLWAY_KERNEL(ArrangeImages);
+
+}  // namespace spillway

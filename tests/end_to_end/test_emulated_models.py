@@ -1,0 +1,67 @@
+"""A small model of each family under the CUDA emulator, on a card that is smaller than its weights."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+IMAGES = ["--x", "x.npy", "--y", "y.npy", "--batch", 4, "--random-flip"]
+TOKENS = ["--tokens", "ids.npy", "--context", 12, "--batch", 2, "--clip-norm", 1]
+VGG_LIKE = "conv 8 3 pad=1, relu, maxpool 2, conv 8 3 pad=1, relu, maxpool 2, flatten, linear 9000, relu, linear 3"
+GPT2 = {"model_type": "gpt2", "vocab_size": 70000, "n_embd": 64, "n_layer": 1, "n_head": 2, "n_positions": 12}
+LLAMA = {"model_type": "llama", "vocab_size": 35000, "hidden_size": 64, "intermediate_size": 80}
+LLAMA |= {"num_hidden_layers": 1, "num_attention_heads": 4, "num_key_value_heads": 2}
+FAMILIES = {
+    "vgg": [VGG_LIKE, *IMAGES],
+    "resnet": ["resnet18", *IMAGES],
+    "mobilenet": ["mobilenet_v2", *IMAGES, "--classes", 2000],
+    "gpt2": ["gpt2", *TOKENS],
+    "llama": ["llama", *TOKENS],
+}
+CARD = 16 << 20
+
+
+@pytest.fixture(autouse=True)
+def data(spillway):
+    generator = np.random.default_rng(0)
+    np.save("x.npy", generator.integers(256, size=(8, 3, 32, 32), dtype=np.uint8))
+    np.save("y.npy", np.arange(8) % 3)
+    np.save("ids.npy", generator.integers(35000, size=100))
+    for config in (GPT2, LLAMA):
+        Path(config["model_type"]).mkdir()
+        Path(config["model_type"], "config.json").write_text(json.dumps(config))
+
+
+def weights_in(folder):
+    tensors = load_file(f"{folder}/model.safetensors")
+    return np.concatenate([tensors[name].ravel() for name in sorted(tensors) if name.endswith(("weight", "bias"))])
+
+
+@pytest.mark.parametrize("mode", ["explicit", "managed"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_step_gives_the_cpus_result(spillway, emulator, family, mode):
+    job = ["train", "--model", *FAMILIES[family], "--optimizer", "sgd", "--lr", 0.01, "--tile", "512KiB", "--steps", 1]
+    wrapper = emulator("--vram", CARD, "--allow", "kernel-race", "--seed", 1)
+    on_gpu = spillway.summary(*job, "--device", "cuda", "--gpu-memory", mode, "--out", "gpu", wrapper=wrapper)["result"]
+    assert 4 * on_gpu["parameters"] > CARD
+    if mode == "managed":
+        assert emulator.report()["managed"]["demand_faulted_share"] < 0.01
+
+    on_cpu = spillway.summary(*job, "--device", "cpu", "--out", "cpu")["result"]
+    spillway.summary(*job, "--device", "cpu", "--steps", 0, "--out", "start")
+    assert on_gpu["first_losses"] == pytest.approx(on_cpu["first_losses"], rel=1e-4)
+    error, step = (np.linalg.norm(weights_in(other) - weights_in("cpu")) for other in ("gpu", "start"))
+    assert error < 0.02 * step
+
+
+def test_tf32_rounds_products_on_the_gpu_alone(spillway, emulator):
+    job = ["train", "--model", "conv 8 3, relu, flatten, linear 3", *IMAGES, "--steps", 2]
+    exact, rounded = (
+        spillway.summary(*job, "--precision", precision, wrapper=emulator())["result"]["first_losses"]
+        for precision in ("f32", "tf32")
+    )
+    assert rounded != pytest.approx(exact, rel=1e-6)
+    assert rounded == pytest.approx(exact, rel=1e-2)
+    assert "no TF32" in spillway.run(*job, "--precision", "tf32", "--device", "cpu").stderr

@@ -1,0 +1,161 @@
+"""Hugging Face folders against transformers."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import ROOT
+
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
+safetensors = pytest.importorskip("safetensors.torch")
+
+CONTEXT, BATCH, STEPS = 21, 3, 6
+GPT2 = {"vocab_size": 203, "n_embd": 36, "n_layer": 2, "n_head": 3, "n_positions": 30, "initializer_range": 0.1}
+GPT2 |= {"embd_pdrop": 0, "attn_pdrop": 0, "resid_pdrop": 0, "bos_token_id": 0, "eos_token_id": 0}
+LLAMA = {"vocab_size": 203, "hidden_size": 48, "intermediate_size": 70, "num_hidden_layers": 2}
+LLAMA |= {"num_attention_heads": 6, "num_key_value_heads": 2, "initializer_range": 0.1}
+LLAMA3_ROPE = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+LLAMA3_ROPE |= {"original_max_position_embeddings": 64}
+MODELS = {
+    "gpt2": ("gpt2", GPT2),
+    "gpt2 untied": ("gpt2", GPT2 | {"tie_word_embeddings": False, "scale_attn_by_inverse_layer_idx": True}),
+    "gpt2 exact gelu": ("gpt2", GPT2 | {"activation_function": "gelu", "n_inner": 50}),
+    "llama": ("llama", LLAMA | {"pad_token_id": 3, "rope_scaling": {"rope_type": "linear", "factor": 2.0}}),
+    "llama 3": ("llama", LLAMA | {"tie_word_embeddings": True, "head_dim": 12, "rope_scaling": LLAMA3_ROPE}),
+    "llama biased": ("llama", LLAMA | {"attention_bias": True, "mlp_bias": True, "rope_theta": 500.0}),
+    "mistral": ("mistral", LLAMA),
+    "qwen2": ("qwen2", LLAMA),
+}
+JOB = ["train", "--model", "model", "--tokens", "ids.npy", "--context", CONTEXT, "--batch", BATCH, "--epochs", 1]
+
+
+def load(folder):
+    model, report = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
+    assert not any(report.values())
+    return model
+
+
+def prepare(name, dtype=torch.float32, **saving):
+    torch.manual_seed(0)
+    family, settings = MODELS[name]
+    model = transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(family, **settings))
+    for weights in model.parameters():
+        weights.data += 0.05 * torch.randn_like(weights)  # So that biases and gains matter.
+    model.to(dtype).save_pretrained("model", **saving)
+    ids = torch.randint(203, (CONTEXT * BATCH * STEPS + 5,))
+    ids[::7] = 3
+    np.save("ids.npy", ids.numpy().astype(np.uint16))
+    return load("model"), ids.unfold(0, CONTEXT + 1, CONTEXT)
+
+
+def loss_of(model, windows):
+    return torch.nn.functional.cross_entropy(model(windows[:, :-1]).logits.flatten(0, 1), windows[:, 1:].flatten())
+
+
+def change_config(**settings):
+    path = Path("model/config.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | settings))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_training_agrees_and_transformers_loads_the_result(spillway, name):
+    model, windows = prepare(name)
+    schedule = "linear" if name.startswith("gpt2") else "cosine"
+    options = ["--optimizer", "adamw", "--lr", 0.003, "--eps", 1e-5, "--clip-norm", 1.5, "--warmup", 2]
+    options += ["--schedule", schedule, "--shuffle", "none", "--tile", "4KiB", "--ram", "600KiB"]
+    summary = spillway.summary(*JOB, *options, "--out", "run")
+
+    optimizer = torch.optim.AdamW(model.parameters(), 0.003, eps=1e-5)
+    scheduler = transformers.get_scheduler(schedule, optimizer, 2, STEPS)
+    losses = []
+    for batch in windows.split(BATCH):
+        optimizer.zero_grad()
+        losses.append(loss_of(model, batch))
+        losses[-1].backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.5)
+        optimizer.step()
+        scheduler.step()
+    assert summary["result"]["first_losses"] == pytest.approx([loss.item() for loss in losses], abs=1e-5)
+    assert summary["result"]["parameters"] == model.num_parameters()
+    torch.testing.assert_close(load("run").state_dict(), model.state_dict(), rtol=0, atol=2e-5)
+
+    scored = spillway.summary("predict", "run", "--tokens", "ids.npy", "--logits", "--out", "logits.npy")["result"]
+    assert scored["loss"] == pytest.approx(loss_of(model, windows).item(), abs=1e-5)
+    np.testing.assert_allclose(np.load("logits.npy"), model(windows[:, :-1]).logits.flatten(0, 1).detach(), atol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_shards_of_half_precision_come_back_as_float32(spillway, dtype):
+    model, _ = prepare("llama", dtype, max_shard_size="20KB")
+    assert len(list(Path("model").glob("*.safetensors"))) > 2
+    spillway.summary(*JOB, "--steps", 0, "--out", "run")
+    torch.testing.assert_close(transformers.AutoModelForCausalLM.from_pretrained("run").state_dict(), model.state_dict(), rtol=0, atol=0)
+
+
+def test_gpt2_is_read_as_it_was_published(spillway):
+    model, windows = prepare("gpt2")
+    tensors = model.transformer.state_dict() | {"h.0.attn.bias": torch.ones(1, 1, 30, 30).tril()}
+    safetensors.save_file(tensors, "model/model.safetensors")
+    np.savez_compressed("ids.npz", ids=np.load("ids.npy"))
+    result = spillway.summary("predict", "model", "--tokens", "ids.npz:ids", "--context", CONTEXT)["result"]
+    assert result["loss"] == pytest.approx(loss_of(model, windows).item(), abs=1e-5)
+
+
+def test_dropout_follows_the_config_unless_it_is_overridden(spillway):
+    prepare("gpt2")
+
+    def first_loss(*options):
+        return spillway.summary(*JOB, "--steps", 1, *options)["result"]["first_losses"][0]
+
+    without = first_loss()
+    for key in ("embd_pdrop", "attn_pdrop", "resid_pdrop"):
+        change_config(**{key: 0.3})
+        assert first_loss() != without
+        assert first_loss("--dropout", 0) == without
+        change_config(**{key: 0})
+
+
+@pytest.mark.parametrize(
+    ("settings", "named"),
+    [
+        ({"model_type": "gemma"}, '"gemma"'),
+        ({"architectures": ["LlamaForSequenceClassification"]}, "LlamaForSequenceClassification"),
+        ({"rope_scaling": {"type": "yarn", "factor": 4.0}}, '"yarn"'),
+        ({"hidden_act": "relu2"}, "hidden_act"),
+        ({"sliding_window": 8}, "sliding_window"),
+        ({"partial_rotary_factor": 0.5}, "partial_rotary_factor"),
+        ({"quantization_config": {"bits": 4}}, "quantization_config"),
+        ({"num_key_value_heads": 4}, "num_key_value_heads"),
+        ({"hidden_size": "48"}, "hidden_size"),
+        ({"num_hidden_layers": 1}, "model.layers.1."),
+        ({"num_hidden_layers": 3}, "lacks model.layers.2."),
+        ({"vocab_size": 100}, "vocabulary has 100"),
+        ({"max_position_embeddings": 16}, "--context 21"),
+    ],
+)
+def test_what_is_not_supported_is_refused_by_name(spillway, settings, named):
+    prepare("llama")
+    change_config(**settings)
+    done = spillway.run(*JOB, "--out", "run", "--quiet")
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert named in done.stderr
+    assert not Path("run").exists()
+
+
+def test_the_script_gives_the_tokenizers_ids_for_text_of_any_length(spillway):
+    tokenizers = pytest.importorskip("tokenizers")
+    text = (ROOT / "README.md").read_text()
+    trained = tokenizers.ByteLevelBPETokenizer()
+    trained.train_from_iterator([text], vocab_size=500, special_tokens=["<end>"])
+    trained.save("tokenizer.json")
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file="tokenizer.json", eos_token="<end>")
+    tokenizer.save_pretrained("model")
+    long = text * (1_200_000 // len(text))
+    Path("long.txt").write_text(long)
+    Path("windows.txt").write_bytes("Grüße\r\n".encode("utf-8-sig"))
+    subprocess.run([sys.executable, ROOT / "datasets/tokenize_text.py", "model", "long.txt", "windows.txt", "-o", "ids.npy"], check=True)
+    assert np.load("ids.npy").tolist() == tokenizer(long + "<end>Grüße\n")["input_ids"]

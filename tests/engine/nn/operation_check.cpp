@@ -1,0 +1,98 @@
+#include "tests/engine/nn/operation_check.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "engine/array/operations.h"
+#include "engine/nn/activations.h"
+
+namespace spillway::test {
+namespace {
+
+struct Findings {
+  Dense result;
+  std::vector<Dense> gradients;
+};
+
+void submit_twice(TaskQueue& queue, const Operation& operation, const std::vector<Dense>& values,
+                  const Dense& from_above, Findings& findings) {
+  TiledOperands operands(queue, values);
+  Tape tape([&](Parameter& parameter, TileIndex at) {
+    for (auto& [which, known] : operands.parameters) {
+      if (&known == &parameter) fetch(parameter.gradient, at, findings.gradients[which]);
+    }
+    fill(parameter.value, at, NAN);  // An optimizer changes it now, so nothing may still need it.
+  });
+  const Variable first = operation.tiled(tape, operands);
+  const Variable sum = add(tape, first, operation.tiled(tape, operands));
+  fetch(*first.value, findings.result);
+  load(from_above, *sum.gradient);
+  tape.backward();
+  for (const auto& [which, variable] : operands.variables) fetch(*variable.gradient, findings.gradients[which]);
+}
+
+std::vector<double> slopes_of(const Operation& operation, std::vector<Dense> values, size_t which,
+                              const Dense& from_above) {
+  constexpr double kStep = 1e-6;
+  const auto loss = [&] {
+    const Dense result = operation.plain(values);
+    return 2 * std::inner_product(result.values.begin(), result.values.end(), from_above.values.begin(), 0.0);
+  };
+  std::vector<double> slopes;
+  for (double& value : values[which].values) {
+    const double original = std::exchange(value, value + kStep);
+    const double above = loss();
+    value = original - kStep;
+    slopes.push_back((above - loss()) / (2 * kStep));
+    value = original;
+  }
+  return slopes;
+}
+
+}  // namespace
+
+Variable TiledOperands::variable(size_t which, const Matrix& shape) {
+  Variable& variable = variables[which];
+  if (variable.value) return variable;
+  variable = {std::make_shared<Matrix>(shape.like()), std::make_shared<Matrix>(shape.like())};
+  load(values_[which], *variable.value);
+  return variable;
+}
+
+Variable TiledOperands::variable(size_t which, const TileRule& rule) {
+  return variable(which, Matrix(queue_, rule.bands(values_[which].rows), rule.features(values_[which].columns)));
+}
+
+Parameter& TiledOperands::parameter(size_t which, int64_t row_edge, int64_t column_edge) {
+  const Dense& value = values_[which];
+  const auto [entry, is_new] =
+      parameters.try_emplace(which, queue_, Tiling{value.rows, row_edge}, Tiling{value.columns, column_edge});
+  if (is_new) load(value, entry->second.value);
+  return entry->second;
+}
+
+void check_operation(Device& device, Placement placement, const Operation& operation) {
+  std::mt19937 generator(operation.operands[0].rows);
+  std::vector<Dense> values;
+  values.reserve(operation.operands.size());
+  for (const Extent& operand : operation.operands)
+    values.push_back(Dense::random(operand.rows, operand.columns, generator));
+  const Dense expected = operation.plain(values);
+  const Dense from_above = Dense::random(expected.rows, expected.columns, generator);
+
+  Findings tight{from_above, values};
+  Findings ample = tight;
+  run_on(device, placement, kLeastRoom,
+         [&](TaskQueue& queue) { submit_twice(queue, operation, values, from_above, tight); });
+  run_on(device, placement, kAmpleRoom,
+         [&](TaskQueue& queue) { submit_twice(queue, operation, values, from_above, ample); });
+  EXPECT_TRUE(all_near(tight.result.values, expected.values, 5e-6));
+  EXPECT_EQ(tight.result.values, ample.result.values);
+  for (size_t which = 0; which < values.size(); ++which) {
+    EXPECT_TRUE(all_near(tight.gradients[which].values, slopes_of(operation, values, which, from_above), 3e-5))
+        << "operand " << which;
+    EXPECT_EQ(tight.gradients[which].values, ample.gradients[which].values) << "operand " << which;
+  }
+}
+
+}  // namespace spillway::test
