@@ -5,6 +5,11 @@ spillway_add_kernels(spillway_engine array/*.cu nn/*.cu)
 spillway_add_kernels(spillway_engine EXACT grid/*.cu)
 target_link_libraries(spillway_engine PUBLIC fmt::fmt Threads::Threads PRIVATE system::dnnl OpenMP::OpenMP_CXX)
 
+# A kernel's loop vectorises only once its flags are tested outside it, which GCC does for short bodies alone.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  target_compile_options(spillway_engine PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler> --param=max-unswitch-insns=500)
+endif()
+
 if(spillway_has_cuda)
   file(GLOB cuda_sources CONFIGURE_DEPENDS device/cuda/*.cpp device/cuda/*.cu)
   target_sources(spillway_engine PRIVATE ${cuda_sources})

@@ -37,7 +37,7 @@ struct MoveHeads {
     const int32_t token = overlap.first_token + shared_token;
     const int32_t head_row = (token / overlap.tokens * overlap.heads + head) * overlap.tokens + token % overlap.tokens;
     const int64_t column = head * head_size - overlap.first_column + feature;
-    if (column < 0 || column >= overlap.columns) return;
+    if (static_cast<uint32_t>(column) >= static_cast<uint32_t>(overlap.columns)) return;  // Also if it is negative.
     if constexpr (kToHeads) {
       out(head_row, feature) = in(shared_token, column);
     } else {

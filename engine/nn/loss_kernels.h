@@ -96,7 +96,7 @@ struct SumSoftmax {
             a.largest_target > b.largest_target ? a.largest_target : b.largest_target};
   }
   SPILLWAY_HD State load(int64_t row, int64_t column) const {
-    const TopOutput top = scores(row, 0).top;
+    const TopOutput& top = scores(row, 0).top;
     const float shifted = outputs(row, column) - top.value;
     const float target = settings.target<kClasses>(targets, row, column);
     return {math::exp(shifted), target * shifted, target,

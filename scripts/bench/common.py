@@ -39,6 +39,9 @@ class Spillway:
     def train(self, *options: object) -> Run:
         return self._run("train", options)
 
+    def predict(self, *options: object) -> Run:
+        return self._run("predict", options)
+
     def simulate(self, *options: object) -> Run:
         return self._run("simulate", options)
 
@@ -69,9 +72,9 @@ class Mnist:
     def test_options(self) -> list[object]:
         return ["--test-x", self.images("t10k"), "--test-y", self.labels("t10k")]
 
-    def load(self) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-        images = np.frombuffer(gzip.decompress(self.images("train").read_bytes()), np.uint8, offset=16)
-        labels = np.frombuffer(gzip.decompress(self.labels("train").read_bytes()), np.uint8, offset=8)
+    def load(self, part: str = "train") -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+        images = np.frombuffer(gzip.decompress(self.images(part).read_bytes()), np.uint8, offset=16)
+        labels = np.frombuffer(gzip.decompress(self.labels(part).read_bytes()), np.uint8, offset=8)
         return images.reshape(-1, 28, 28).copy(), labels.copy()
 
 
@@ -95,6 +98,17 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
 
 def add_program_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--spillway", type=Path, default=ROOT / "build/bin/spillway", help="the program to measure")
+
+
+def model_folder(name: str) -> Path:
+    """The folder of that name, or else a download from the Hugging Face hub."""
+    if Path(name).is_dir():
+        return Path(name)
+    from huggingface_hub import snapshot_download  # Only some benchmarks need it installed.
+
+    return Path(
+        snapshot_download(name, allow_patterns=["*.json", "model*.safetensors", "merges.txt"], ignore_patterns="*/*")
+    )
 
 
 def with_range(values: Sequence[float], form: str) -> str:

@@ -42,7 +42,9 @@ def as_pillow_sees(name):
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     width, height = (SIDE * length // min(image.size) for length in image.size)
     left, top = round((width - SIDE) / 2), round((height - SIDE) / 2)
-    image = image.convert("RGB").resize((width, height), Image.Resampling.BILINEAR)
+    # Across and then down, which Pillow 13 reverses for very tall images.
+    for size in [(width, image.height), (width, height)]:
+        image = image.convert("RGB").resize(size, Image.Resampling.BILINEAR)
     return np.asarray(image.crop((left, top, left + SIDE, top + SIDE))).transpose(2, 0, 1).flatten()
 
 
@@ -102,7 +104,21 @@ def test_an_image_that_must_be_held_whole_may_exceed_the_budget(spillway):
 def test_a_tree_trains_and_predict_names_files_and_classes(spillway):
     write_two_classes("train")
     write_two_classes("test", 3)
-    job = ["train", "--x", "train", "--test-x", "test", "--model", MODEL, "--image-size", SIDE, "--lr", 0.03, "--batch", 8]
+    job = [
+        "train",
+        "--x",
+        "train",
+        "--test-x",
+        "test",
+        "--model",
+        MODEL,
+        "--image-size",
+        SIDE,
+        "--lr",
+        0.03,
+        "--batch",
+        8,
+    ]
     job += ["--random-flip", "--random-crop", 2]
     assert spillway.summary(*job, "--out", "run")["result"]["test_accuracy"] == 1
     assert json.loads(Path("run/model.json").read_text())["classes"] == ["bläu", "dark, red"]
@@ -125,7 +141,12 @@ def test_corrupt_files_are_skipped_counted_and_named(spillway):
     clean = json.loads(spillway.run(*job).stdout)["result"]
     save(noise(200, 200), "whole.jpg")
     png = Path("train/bläu/1.png").read_bytes()
-    bad = {"cut.jpg": Path("whole.jpg").read_bytes()[:2000], "cut.png": png[:200], "empty.png": b"", "page.jpg": b"<html>"}
+    bad = {
+        "cut.jpg": Path("whole.jpg").read_bytes()[:2000],
+        "cut.png": png[:200],
+        "empty.png": b"",
+        "page.jpg": b"<html>",
+    }
     bad["flipped.png"] = png[:100] + bytes([png[100] ^ 255]) + png[101:]
     for name, contents in (bad | {"notes.txt": b"hello", "._1.png": b"\0", "Thumbs.db": b"\0"}).items():
         Path("train/bläu", name).write_bytes(contents)

@@ -34,7 +34,9 @@ JOB = ["train", "--model", "model", "--tokens", "ids.npy", "--context", CONTEXT,
 
 
 def load(folder):
-    model, report = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
+    model, report = transformers.AutoModelForCausalLM.from_pretrained(
+        folder, dtype=torch.float32, output_loading_info=True
+    )
     assert not any(report.values())
     return model
 
@@ -93,7 +95,9 @@ def test_shards_of_half_precision_come_back_as_float32(spillway, dtype):
     model, _ = prepare("llama", dtype, max_shard_size="20KB")
     assert len(list(Path("model").glob("*.safetensors"))) > 2
     spillway.summary(*JOB, "--steps", 0, "--out", "run")
-    torch.testing.assert_close(transformers.AutoModelForCausalLM.from_pretrained("run").state_dict(), model.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(
+        transformers.AutoModelForCausalLM.from_pretrained("run").state_dict(), model.state_dict(), rtol=0, atol=0
+    )
 
 
 def test_gpt2_is_read_as_it_was_published(spillway):
@@ -157,5 +161,8 @@ def test_the_script_gives_the_tokenizers_ids_for_text_of_any_length(spillway):
     long = text * (1_200_000 // len(text))
     Path("long.txt").write_text(long)
     Path("windows.txt").write_bytes("Grüße\r\n".encode("utf-8-sig"))
-    subprocess.run([sys.executable, ROOT / "datasets/tokenize_text.py", "model", "long.txt", "windows.txt", "-o", "ids.npy"], check=True)
+    subprocess.run(
+        [sys.executable, ROOT / "datasets/tokenize_text.py", "model", "long.txt", "windows.txt", "-o", "ids.npy"],
+        check=True,
+    )
     assert np.load("ids.npy").tolist() == tokenizer(long + "<end>Grüße\n")["input_ids"]

@@ -34,18 +34,28 @@ template <class State, int64_t kCount>
 class LaneStates {
  public:
   State get(int64_t lane) const {
-    std::array<Word, kWords> words;
-    for (size_t word = 0; word < kWords; ++word) words[word] = words_[word][lane];
-    return reinterpret_bits<State>(words);
+    State state;
+    for_each_word([&](size_t word) {
+      std::memcpy(reinterpret_cast<char*>(&state) + word * sizeof(Word), &words_[word][lane], sizeof(Word));
+    });
+    return state;
   }
   void set(int64_t lane, State state) {
-    const auto words = reinterpret_bits<std::array<Word, kWords>>(state);
-    for (size_t word = 0; word < kWords; ++word) words_[word][lane] = words[word];
+    for_each_word([&](size_t word) {
+      std::memcpy(&words_[word][lane], reinterpret_cast<char*>(&state) + word * sizeof(Word), sizeof(Word));
+    });
   }
 
  private:
   using Word = std::conditional_t<alignof(State) == alignof(double), double, float>;
   static constexpr size_t kWords = sizeof(State) / sizeof(Word);
+
+  /// A loop would be unrolled too late for a state to stay in registers.
+  template <size_t kWord = 0, class Body>
+  static void for_each_word(const Body& body) {
+    body(kWord);
+    if constexpr (kWord + 1 < kWords) for_each_word<kWord + 1>(body);
+  }
 
   std::array<std::array<Word, kCount>, kWords> words_;
 };
@@ -67,8 +77,7 @@ SPILLWAY_VECTOR_CLONES void visit_rectangle(const Kernel kernel, int64_t row_beg
     if constexpr (requires { kernel.skips(row); }) {
       if (kernel.skips(row)) continue;
     }
-#pragma omp simd
-    for (int64_t column = column_begin; column < column_end; ++column) kernel(row, column);
+    for_each_lane(column_end - column_begin, [&](int64_t lane) { kernel(row, column_begin + lane); });
   }
 }
 

@@ -1,0 +1,97 @@
+#!/usr/bin/env python3
+"""Trains models that are many times the budget: a wide MLP, VGG-16, and a Llama of 1.1 billion parameters."""
+
+import argparse
+import filecmp
+import json
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from common import MIB, Run, Spillway, Targets, add_program_option, with_range
+
+TINY_LLAMA = {"model_type": "llama", "vocab_size": 32000, "hidden_size": 2048, "intermediate_size": 5632}
+TINY_LLAMA |= {"num_hidden_layers": 22, "num_attention_heads": 32, "num_key_value_heads": 4}
+
+
+def disk_per_step(short: Run, long: Run) -> float:
+    """The difference of two runs leaves out starting and saving."""
+    first, second = (run.memory["disk_read"] + run.memory["disk_written"] for run in (short, long))
+    return float((second - first) / (long.result["steps"] - short.result["steps"]))
+
+
+def report_rss(targets: Targets, run: Run) -> None:
+    most = run.memory["ram_budget"] + 64 * MIB
+    targets.report(f"peak RSS: {run.peak_rss / MIB:.0f} MiB", f"at most {most // MIB}", run.peak_rss <= most)
+
+
+def write_samples(folder: Path, shape: tuple[int, ...]) -> list[object]:
+    np.save(folder / "x.npy", np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
+    np.save(folder / "y.npy", np.arange(shape[0]) % 10)
+    return ["--x", folder / "x.npy", "--y", folder / "y.npy", "--scratch", folder]
+
+
+def wide_mlp(spillway: Spillway, folder: Path, targets: Targets) -> None:
+    job = [*write_samples(folder, (8192, 784)), "--model", "mlp:" + ",".join(["4096"] * 8), "--batch", 1024]
+
+    def train(ram: str, steps: int = 6) -> Run:
+        return spillway.train(*job, "--ram", ram, "--steps", steps, "--out", folder / ram, "--force")
+
+    short = train("192MiB", 2)
+    pairs = [(train("192MiB"), train("4GiB")) for _ in range(3)]
+    for name, runs in zip(("under the budget", "in memory"), zip(*pairs, strict=True), strict=True):
+        print(f"{name}: {with_range([run.result['step_seconds'] for run in runs], '.2f')} s a step")
+    shares = [100 * free.result["step_seconds"] / tight.result["step_seconds"] for tight, free in pairs]
+    targets.report(f"speed: {with_range(shares, '.0f')} % of that in memory", "75", statistics.median(shares) >= 75)
+    tight = max((tight for tight, _ in pairs), key=lambda run: run.peak_rss)
+    report_rss(targets, tight)
+    same = filecmp.cmp(folder / "192MiB/model.safetensors", folder / "4GiB/model.safetensors", shallow=False)
+    targets.report(f"weights: {'identical' if same else 'different'}", "identical", same)
+    least = 7 * 4 * tight.result["parameters"] - 3 * tight.memory["ram_budget"]  # docs/performance.md derives it.
+    moved = disk_per_step(short, tight)
+    figure = f"disk: {moved / 1e9:.2f} GB a step, {moved / least:.2f} times the least, {least / 1e9:.2f} GB"
+    targets.report(figure, "at most 1.25", moved <= 1.25 * least)
+
+
+def measure_steps(spillway: Spillway, job: list[object], targets: Targets) -> None:
+    short, long = (spillway.train(*job, "--steps", steps, "--force") for steps in (1, 3))
+    print(f"{long.result['parameters']} parameters; losses {long.result['first_losses']}")
+    print(f"{long.result['step_seconds']:.1f} s and {disk_per_step(short, long) / 1e9:.1f} GB of disk traffic a step")
+    read, written = (short.memory[key] / 1e9 for key in ("disk_read", "disk_written"))
+    print(f"a whole job of one step: {short.seconds:.0f} s, {read:.1f} GB read, {written:.1f} GB written")
+    report_rss(targets, max(short, long, key=lambda run: run.peak_rss))
+
+
+def vgg(spillway: Spillway, folder: Path, targets: Targets) -> None:
+    job = [*write_samples(folder, (48, 3, 224, 224)), "--model", "vgg16", "--classes", 1000, "--batch", 16]
+    measure_steps(spillway, [*job, "--lr", 1e-5, "--ram", "512MiB", "--out", folder / "run"], targets)
+
+
+def billion(spillway: Spillway, folder: Path, targets: Targets) -> None:
+    (folder / "config.json").write_text(json.dumps(TINY_LLAMA))
+    np.save(folder / "ids.npy", np.random.default_rng(0).integers(1000, size=4096))
+    job: list[object] = ["--model", folder, "--tokens", folder / "ids.npy", "--context", 256, "--batch", 2]
+    measure_steps(
+        spillway, [*job, "--lr", 1e-4, "--ram", "1GiB", "--scratch", folder, "--out", folder / "run"], targets
+    )
+
+
+def main() -> int:
+    cases = {"mlp": wide_mlp, "vgg16": vgg, "billion": billion}
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_program_option(parser)
+    parser.add_argument("--scratch", default="/var/tmp", help="a folder on the disk to measure, with 25 GB free")
+    parser.add_argument("--case", choices=cases, action="append", help="default: all")
+    arguments = parser.parse_args()
+    targets = Targets()
+    for name in arguments.case or cases:
+        print(f"== {name}", flush=True)
+        with tempfile.TemporaryDirectory(dir=arguments.scratch) as folder:
+            cases[name](Spillway(arguments.spillway), Path(folder), targets)
+    return targets.status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
