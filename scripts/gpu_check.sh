@@ -59,10 +59,10 @@ verdict() {
   if "${@:2}" >&2; then row "$1" passed; else row "$1" FAILED && status=1; fi
 }
 
-# random_npy FILE ROWS COLUMNS RANGE writes bytes from that range of tr's.
+# random_npy FILE SHAPE RANGE writes bytes from that range of tr's.
 random_npy() {
-  printf '\x93NUMPY\x01\x00\x76\x00%-117s\n' "{'descr': '|u1', 'fortran_order': False, 'shape': ($2, $3), }" >"$1"
-  head -c "$(($2 * $3))" < <(LC_ALL=C tr -dc "$4" </dev/urandom) >>"$1"
+  printf '\x93NUMPY\x01\x00\x76\x00%-117s\n' "{'descr': '|u1', 'fortran_order': False, 'shape': ($2,), }" >"$1"
+  head -c "$((${2//,/*}))" < <(LC_ALL=C tr -dc "$3" </dev/urandom) >>"$1"
 }
 
 # timed LABEL NAME COMMAND... runs a job, keeping its result as NAME unless that is empty.
@@ -88,12 +88,31 @@ flops=$(field gpu_matmul_flops "$work/doctor")
 if awk -v flops="$flops" 'BEGIN { exit flops < 1e12 }'; then
   width=4096 batch=1024 steps=24 scarce=(--vram 192MiB)
   weather=(simulate thermal --grid 256x2048x128 --steps 48) weather_vram=192MiB
+  convnet=resnet18 side=224 samples=32 context=1024 gpt2='{"model_type": "gpt2"}' model_vram=512MiB
 else
   width=1024 batch=8 steps=2 scarce=(--vram 48MiB --tile 1MiB)
   weather=(simulate thermal --grid 64x256x32 --steps 2) weather_vram=48MiB
+  convnet='conv 8 3, batchnorm, relu, maxpool 2, flatten, linear 10' side=16 samples=8 context=16 model_vram=48MiB
+  gpt2='{"model_type": "gpt2", "vocab_size": 256, "n_embd": 32, "n_head": 2, "n_layer": 1}'
 fi
-random_npy "$work/x.npy" "$((batch * steps))" 784 '\000-\377'
-random_npy "$work/y.npy" "$((batch * steps))" 1 '\000-\011'
+random_npy "$work/x.npy" "$((batch * steps)),784" '\000-\377'
+random_npy "$work/y.npy" "$((batch * steps))" '\000-\011'
+random_npy "$work/images.npy" "$((samples * steps)),3,$side,$side" '\000-\377'
+random_npy "$work/labels.npy" "$((samples * steps))" '\000-\011'
+random_npy "$work/tokens.npy" "$((2 * context * steps + 1))" '\000-\377'
+echo "$gpt2" >"$work/config.json"
+images=(--x "$work/images.npy" --y "$work/labels.npy" --model "$convnet" --loss cross-entropy --batch "$samples")
+tokens=(--tokens "$work/tokens.npy" --model "$work" --context "$context" --batch 2 --lr 1e-4)
+
+# compare_budgets MODE LABEL OPTION... times a model in float32 under two budgets, and in TF32.
+compare_budgets() {
+  local job=(train "${@:3}" --epochs 1 --gpu-memory "$1" --force)
+  timed "$1: $2" ample "${job[@]}"
+  timed "$1: the same with --vram $model_vram" scarce "${job[@]}" --vram "$model_vram"
+  verdict "$1: same weights under both budgets" cmp "$work"/{ample,scarce}/model.safetensors
+  timed "$1: the same in TF32" "" "${job[@]}" --precision tf32
+}
+
 training=(train --x "$work/x.npy" --y "$work/y.npy" --loss cross-entropy --epochs 1)
 wide=("${training[@]}" --model "mlp:$width,$width,$width,$width,$width" --batch "$batch" "${scarce[@]:2}")
 
@@ -103,6 +122,8 @@ for mode in "${modes[@]}"; do
   timed "$mode: 5 layers of $width, batch $batch" "ample-$mode" "${wide[@]}" --gpu-memory "$mode"
   timed "$mode: the same with ${scarce[*]:0:2}" "scarce-$mode" "${wide[@]}" --gpu-memory "$mode" "${scarce[@]:0:2}"
   verdict "$mode: same weights under both budgets" cmp "$work"/{ample,scarce}-"$mode"/model.safetensors
+  compare_budgets "$mode" "${convnet%%,*}, $samples images of ${side}x$side" "${images[@]}"
+  compare_budgets "$mode" "GPT-2, 2 sequences of $context" "${tokens[@]}"
   timed "$mode: atmosphere, ${weather[3]}" "" "${weather[@]}" --gpu-memory "$mode"
   timed "$mode: the same with --vram $weather_vram" "" "${weather[@]}" --gpu-memory "$mode" --vram "$weather_vram"
 done

@@ -18,16 +18,21 @@ from torchvision import datasets, models, transforms
 
 CONVNET = "conv 16 3 pad=1, batchnorm, relu, maxpool 2, conv 32 3 pad=1, batchnorm, relu, maxpool 2, "
 CONVNET += "flatten, dropout 0.25, linear 128, relu, linear 10"
-BATCH, STEPS, RATE = 8, 5, 1e-4
+# At a larger rate these networks amplify rounding so fast that PyTorch soon disagrees with itself.
+BATCH, STEPS, RATE = 8, 4, 1e-5
 
 
 def write_photographs(mnist: Mnist, folder: Path) -> tuple[torch.Tensor, torch.Tensor]:
-    """Coloured digits as JPEG files of many sizes. Returns them as torchvision reads them."""
+    """Grainy coloured digits as JPEG files of many sizes. Returns them as torchvision reads them."""
     images, _ = mnist.load()
     for number in range(BATCH * STEPS):
         image = ImageOps.colorize(Image.fromarray(images[number]), (5 * number, 90, 40), (250, 6 * number, 200))
         (folder / str(number % 10)).mkdir(parents=True, exist_ok=True)
-        image.resize((200 + 11 * number, 500 - 7 * number)).save(folder / str(number % 10) / f"{number}.jpg")
+        grain = np.random.default_rng(number).integers(
+            256, size=(400 - 6 * number, 250 + 11 * number, 3), dtype=np.uint8
+        )
+        image = Image.blend(image.resize((grain.shape[1], grain.shape[0])), Image.fromarray(grain), 0.3)
+        image.save(folder / str(number % 10) / f"{number}.jpg")
     scaling = transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
     steps = transforms.Compose([transforms.Resize(224), transforms.CenterCrop(224), transforms.ToTensor(), scaling])
     x, y = zip(*datasets.ImageFolder(folder, steps), strict=True)
@@ -44,6 +49,10 @@ def losses_in_pytorch(model: Any, x: torch.Tensor, y: torch.Tensor) -> list[floa
         optimizer.step()
         losses.append(loss.item())
     return losses
+
+
+def change_of(model: Any, tensors: dict[str, torch.Tensor], start: dict[str, torch.Tensor]) -> torch.Tensor:
+    return torch.cat([(tensors[name] - start[name]).flatten() for name, _ in model.named_parameters()])
 
 
 def compare_named_models(spillway: Spillway, mnist: Mnist, folder: Path, targets: Targets) -> None:
@@ -66,13 +75,19 @@ def compare_named_models(spillway: Spillway, mnist: Mnist, folder: Path, targets
         save_file(model.state_dict(), folder / "first.safetensors")
         job = ["--x", folder / "photos", "--model", name, "--init", folder / "first.safetensors", "--classes", 1000]
         job += ["--optimizer", "sgd", "--momentum", 0.9, "--lr", RATE, "--batch", BATCH, "--steps", STEPS]
-        ours = spillway.train(*job, "--dropout", 0, "--shuffle", "none", "--ram", "256MiB").result["first_losses"]
+        job += ["--dropout", 0, "--shuffle", "none", "--ram", "256MiB", "--out", folder / name]
+        ours = spillway.train(*job).result["first_losses"]
         # PyTorch against itself in another memory layout shows how much rounding alone changes.
-        reordered = losses_in_pytorch(copy.deepcopy(model).train().to(memory_format=torch.channels_last), x, y)
-        theirs = np.array(losses_in_pytorch(model.train(), x, y))
-        error, noise = (np.abs(theirs - other).max() for other in (ours, reordered))
-        figure = f"{name}: losses from {theirs[0]:.3f} to {theirs[-1]:.3f} differ by {error:.1e}"
-        targets.report(f"{figure}, and PyTorch's own by {noise:.1e}", "1e-3", error <= 1e-3)
+        twin = copy.deepcopy(model).to(memory_format=torch.channels_last)
+        theirs, twins = (np.array(losses_in_pytorch(peer.train(), x, y)) for peer in (model, twin))
+        error, noise = (np.abs(theirs - other).max() for other in (ours, twins))
+        targets.report(f"{name}: losses differ by {error:.1e}, PyTorch's own by {noise:.1e}", "1e-3", error <= 1e-3)
+        start, saved = (load_file(folder / file) for file in ("first.safetensors", f"{name}/model.safetensors"))
+        change, *others = (
+            change_of(model, tensors, start) for tensors in (model.state_dict(), saved, twin.state_dict())
+        )
+        error, noise = ((other - change).norm() / change.norm() for other in others)
+        print(f"{name}: the weights' change differs by {error:.2%}, PyTorch's own by {noise:.2%}")
 
 
 def write_pngs(mnist: Mnist, part: str, folder: Path) -> Path:
