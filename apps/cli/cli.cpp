@@ -29,9 +29,12 @@ Command make_command(const char* name, const char* purpose, const char* example,
 }
 
 std::vector<Command> make_commands(const Terminal& terminal, const StopFlag& stop) {
-  const auto run_train = [&](const TrainOptions& options) {
-    Console console(terminal.err, terminal.err_columns, options.job.quiet);
-    terminal.out << summarize(train(options, console, stop), options.job);
+  // `name` is for commands that share a kind of result.
+  const auto summarizing = [&](auto job, auto... name) {
+    return [&terminal, &stop, job, name...](const auto& options) {
+      Console console(terminal.err, terminal.err_columns, options.job.quiet);
+      terminal.out << summarize(name..., job(options, console, stop), options.job);
+    };
   };
   const auto run_predict = [&](const PredictOptions& options) {
     Console console(terminal.err, terminal.err_columns, options.job.quiet);
@@ -39,28 +42,28 @@ std::vector<Command> make_commands(const Terminal& terminal, const StopFlag& sto
     if (options.prints_answers()) return console.note(summary.substr(0, summary.size() - 1));
     terminal.out << summary;
   };
-  const auto run_simulate = [&](const SimulateOptions& options) {
-    Console console(terminal.err, terminal.err_columns, options.job.quiet);
-    terminal.out << summarize(simulate(options, console, stop), options.job);
-  };
-  const auto run_render = [&](const RenderOptions& options) {
-    Console console(terminal.err, terminal.err_columns, options.job.quiet);
-    terminal.out << summarize(render(options, console, stop), options.job);
-  };
   const auto run_doctor = [&](const DoctorOptions& options) {
     terminal.out << summarize(diagnose(options, stop), options.job);
   };
   return {
       make_command<TrainOptions>("train", "Train a model on data of any size",
                                  "--x mnist.npz:x_train --y mnist.npz:y_train --model mlp:128,64 --ram 64M --out run",
-                                 run_train),
+                                 summarizing(train)),
       make_command<PredictOptions>("predict", "Apply a trained model", "run --x new.h5:images --out labels.csv",
                                    run_predict),
       make_command<SimulateOptions>("simulate", "Run a weather model on a grid of any size",
                                     "density-current --grid 512x64 --until 900 --every 60 --out current.nc",
-                                    run_simulate),
+                                    summarizing(simulate)),
       make_command<RenderOptions>("render", "Draw a field of a NetCDF file", "current.nc:w --out current.gif",
-                                  run_render),
+                                  summarizing(render)),
+      make_command<InfoOptions>("info", "List the arrays of a file", "data.h5", summarizing(info)),
+      make_command<StatsOptions>("stats", "Count, range, mean and spread of an array", "data.h5:t2m",
+                                 summarizing(stats)),
+      make_command<ConvertOptions>("convert", "Write an array in another format", "table.csv:price out.npy",
+                                   summarizing(convert, "convert")),
+      make_command<ComputeOptions>("compute", "Evaluate a NumPy expression over arrays of any size",
+                                   "'mean(z, time)' z='era5/*.nc:z' --sel level=500 --out mean.nc:z",
+                                   summarizing(compute, "compute")),
       make_command<DoctorOptions>("doctor", "Show the devices and limits that jobs will have", "--bench", run_doctor)};
 }
 
@@ -74,8 +77,10 @@ CLI::Option* add_option(CLI::App& parser, const Option& option) {
     std::for_each(values.begin(), values.end(), option.set);
   };
   CLI::Option* added =
-      option.repeatable ? parser.add_option_function<std::vector<std::string>>(option.names, set_all, option.help)
-                        : parser.add_option_function<std::string>(option.names, option.set, option.help)->take_last();
+      option.repeatable || option.may_recur
+          ? parser.add_option_function<std::vector<std::string>>(option.names, set_all, option.help)
+          : parser.add_option_function<std::string>(option.names, option.set, option.help)->take_last();
+  if (option.may_recur) added->allow_extra_args(false);
   return added->type_name(option.value_name);
 }
 
@@ -113,6 +118,11 @@ void dispatch(std::vector<std::string> arguments, const Terminal& terminal, cons
   app.allow_extras()->require_subcommand(0, 1)->footer("Example:\n  spillway doctor");
   app.set_version_flag("--version", fmt::format("spillway {} ({})", SPILLWAY_VERSION, describe_cuda_build()));
   for (const Command& command : commands) add_command(app, command);
+  // CLI11 would take an expression that begins with a minus for an option.
+  if (arguments.size() > 1 && arguments[0] == "compute" && arguments[1].starts_with('-') &&
+      !arguments[1].starts_with("--") && !app.get_subcommand("compute")->get_option_no_throw(arguments[1])) {
+    arguments[1].insert(0, " ");
+  }
   std::reverse(arguments.begin(), arguments.end());  // As CLI11 takes them.
   try {
     app.parse(arguments);

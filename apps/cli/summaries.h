@@ -1,6 +1,8 @@
 // What each command prints when it is done, for people and as JSON.
 #pragma once
 
+#include "apps/compute/commands.h"
+#include "apps/compute/info.h"
 #include "apps/doctor/doctor.h"
 #include "apps/render/render.h"
 #include "apps/train/predict.h"
@@ -14,5 +16,9 @@ std::string summarize(const PredictResult& result, const JobOptions& options);
 std::string summarize(const SimulateResult& result, const JobOptions& options);
 std::string summarize(const RenderResult& result, const JobOptions& options);
 std::string summarize(const Diagnosis& diagnosis, const JobOptions& options);
+
+std::string summarize(const InfoResult& result, const JobOptions& options);
+std::string summarize(const StatsResult& result, const JobOptions& options);
+std::string summarize(const char* command, const ComputeResult& result, const JobOptions& options);
 
 }  // namespace spillway

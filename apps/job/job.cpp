@@ -77,7 +77,10 @@ void Job::require_free(const fs::path& path, const std::vector<std::string>& inp
 void require_free_output(const fs::path& path, const std::vector<std::string>& inputs, bool force) {
   std::error_code ignored;
   for (const std::string& input : inputs) {
-    if (!fs::equivalent(path, ArrayName(input).path, ignored)) continue;
+    const std::vector<std::string> files = ArrayName(input).files();
+    if (std::none_of(files.begin(), files.end(),
+                     [&](const std::string& file) { return fs::equivalent(path, file, ignored); }))
+      continue;
     throw InputError(fmt::format("{} is an input of this job; write the result somewhere else", path.string()));
   }
   if (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored)) {

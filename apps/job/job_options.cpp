@@ -23,10 +23,17 @@ size_t parse_tile(const std::string& text) {
 
 }  // namespace
 
+void JobOptions::declare_reading(OptionTable& table) {
+  table.choice<DecimalMark>("--decimal", text.decimal, {"point", "comma"},
+                            "For a table whose numbers could be read either way");
+  table.choice<DateOrder>("--dates", text.dates, {"day-first", "month-first"},
+                          "For a table whose dates could be read either way");
+}
+
 void JobOptions::declare_resources(OptionTable& table) {
   table.begin_group("Device and memory");
   table.add("--device", "auto|cpu|cuda|cuda:N", "Where to compute (default: auto, a usable GPU or else the CPU)",
-            [this](const std::string& text) { device = parse_device(text); });
+            [this](const std::string& name) { device = parse_device(name); });
   table.size("--ram", ram, "Host memory for all data, such as 512M or 50% (default: 3/4 of what is usable)");
   table.size("--vram", vram, "GPU memory (default: most of what is free)");
   table.choice<GpuMemoryMode>("--gpu-memory", gpu_memory, {"auto", "managed", "explicit"},
@@ -44,10 +51,10 @@ void JobOptions::declare_reporting(OptionTable& table) {
 void JobOptions::declare(OptionTable& table, const std::string& out_help) {
   declare_resources(table);
   table.add("--tile", "SIZE", "The size of a tile (default: from the device and the model)",
-            [this](const std::string& text) { tile = parse_tile(text); });
+            [this](const std::string& size) { tile = parse_tile(size); });
   table.whole("--seed", seed, kNotNegative, "Decides all random numbers (default: 0)");
   table.begin_group("Output");
-  table.text("--out,-o,--output", "PATH", out, out_help);
+  if (!out_help.empty()) table.text("--out,-o,--output", "PATH", out, out_help);
   declare_reporting(table);
   table.text("--trace", "FILE", trace, "Write a timeline that Perfetto opens");
 }

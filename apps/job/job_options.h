@@ -1,6 +1,7 @@
 #pragma once
 
 #include "apps/job/option_table.h"
+#include "datasets/tables/text_options.h"
 
 namespace spillway {
 
@@ -29,12 +30,16 @@ struct JobOptions {
   bool quiet = false;
   std::string trace;
 
+  TextOptions text;
+
+  /// How tables are read.
+  void declare_reading(OptionTable& table);
   /// The options that say where and within what a job runs.
   void declare_resources(OptionTable& table);
 
   /// `--force`, `--json` and `--quiet`.
   void declare_reporting(OptionTable& table);
-  /// All of them. `out_help` says what `--out` is to this job.
+  /// All but those for tables. `out_help` says what `--out` is to this job, and is empty if it has none.
   void declare(OptionTable& table, const std::string& out_help);
 };
 

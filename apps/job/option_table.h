@@ -21,6 +21,8 @@ struct Option {
 
   bool repeatable = false;  ///< `set` is called for each of several values.
 
+  bool may_recur = false;  ///< The same, but each value comes after the option's name.
+
   std::string name() const { return names.substr(0, names.find(',')); }
 };
 

@@ -7,7 +7,7 @@
 
 namespace spillway {
 
-struct Box {
+struct Rectangle {
   int left = 0;
   int top = 0;
   int width = 0;
@@ -31,7 +31,7 @@ class Canvas {
     if (x >= 0 && x < width_ && y >= 0 && y < height_) pixels_[static_cast<size_t>(y) * width_ + x] = colour;
   }
 
-  void fill(Box box, uint8_t colour) {
+  void fill(Rectangle box, uint8_t colour) {
     for (int y = box.top; y < box.bottom(); ++y) {
       for (int x = box.left; x < box.right(); ++x) set(x, y, colour);
     }

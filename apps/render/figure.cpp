@@ -78,7 +78,7 @@ std::string typeset_units(std::string units) {
   return units;
 }
 
-Box outline(Box box) { return {box.left - 1, box.top - 1, box.width + 2, box.height + 2}; }
+Rectangle outline(Rectangle box) { return {box.left - 1, box.top - 1, box.width + 2, box.height + 2}; }
 
 }  // namespace
 
@@ -154,7 +154,7 @@ void Figure::draw_axis(Canvas& canvas, const Section::Direction& direction, bool
 }
 
 void Figure::draw_colour_bar(Canvas& canvas, const ColourScale& scale, const std::string& units) const {
-  const Box bar{plot_.right() + em_, plot_.top, em_, plot_.height};
+  const Rectangle bar{plot_.right() + em_, plot_.top, em_, plot_.height};
   canvas.fill(outline(bar), kInk);
   for (int row = 0; row < bar.height; ++row) {
     canvas.fill({bar.left, bar.top + row, bar.width, 1},

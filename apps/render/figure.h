@@ -18,7 +18,7 @@ class Figure {
 
   int width() const { return width_; }
   int height() const { return height_; }
-  const Box& plot() const { return plot_; }
+  const Rectangle& plot() const { return plot_; }
 
   Canvas draw(const Raster& raster, const ColourScale& scale, const Captions& captions) const;
 
@@ -31,7 +31,7 @@ class Figure {
   int em_;  // The size of the type, of which all margins are multiples.
   int width_;
   int height_ = 0;
-  Box plot_;
+  Rectangle plot_;
 };
 
 }  // namespace spillway

@@ -6,8 +6,7 @@
 
 #include "engine/core/shape.h"
 
-#include "apps/train/model_card.h"
-#include "datasets/images/image_folder.h"
+#include "apps/train/tables/table_samples.h"
 
 namespace spillway {
 
@@ -25,20 +24,20 @@ class AnswerWriter {
  public:
   using Sink = std::function<void(std::string_view)>;
 
-  /// `images` is null unless they are what the rows are for. The header goes out with the first row.
-  AnswerWriter(Answer answer, bool as_npy, int64_t rows, const ModelCard& card, const ImageFolder* images, Sink sink);
+  /// The header goes out with the first row.
+  AnswerWriter(Answer answer, bool as_npy, int64_t rows, const ModelCard& card, AnswerKey key, Sink sink);
 
-  void write_row(std::span<const float> values);
+  void write_row(std::span<float> values);
 
  private:
   bool has_labels() const { return answer_ == Answer::top_class || answer_ == Answer::yes_or_no; }
-  std::string csv_header(int64_t outputs) const;
+  std::string csv_header() const;
 
   Answer answer_;
   bool as_npy_;
-  const std::vector<std::string>& classes_;
-  const ImageFolder* images_;
-  size_t row_ = 0;
+  const ModelCard& card_;
+  AnswerKey key_;
+  int64_t row_ = 0;
   Sink sink_;
   std::string pending_;
 };

@@ -36,6 +36,38 @@ void require_right_options(const DataName& name, bool takes_tokens, bool names_i
             "{0}x and {0}y go together, so the job needs {0}y; give both, or a folder of images");
 }
 
+/// Targets may be named by their columns alone, if the inputs are in the same table.
+Side open_side(const std::string& text, const Side& inputs, Job& job) {
+  if (text.empty()) return {};
+  ArrayName name(text);
+  std::error_code ignored;
+  const bool is_bare = inputs.table && !std::filesystem::exists(name.files()[0], ignored) && name.name.empty() &&
+                       (inputs.table->find(text) || text.find('.') == std::string::npos);
+  const bool is_shared =
+      is_bare || (inputs.table && (name.path == inputs.table->label() ||
+                                   std::filesystem::equivalent(name.path, inputs.table->label(), ignored)));
+  Side side{nullptr, is_shared ? inputs.table : open_table(name, job.host(), job.options().text)};
+  if (!side.table) return {open_array(text, job.host(), job.options().text)};
+  if (is_bare || !name.name.empty()) side.columns = side.table->pick(is_bare ? text : name.name);
+  if (side.columns.empty() && inputs.array) {
+    side.columns = side.table->named_columns();
+    if (side.columns.size() != 1) side.table->pick("");  // Lists them.
+  }
+  side.array = side.table->cells(side.columns.empty() ? side.table->named_columns() : side.columns);
+  return side;
+}
+
+void require_matching_shards(const StoredArray& x, const StoredArray& y) {
+  const Shape& mine = x.notes.shard_rows;
+  const Shape& theirs = y.notes.shard_rows;
+  if (mine.size() != theirs.size() || mine == theirs) return;
+  const auto [first, second] = std::mismatch(mine.begin(), mine.end(), theirs.begin());
+  throw InputError(
+      fmt::format("file {} of {} has {} rows, but that of {} has {}; each sample needs one row of each, so mend or "
+                  "remove that pair",
+                  first - mine.begin() + 1, x.info().label, *first, y.info().label, *second));
+}
+
 void require_a_row_each(const Samples& arrays) {
   const ArrayInfo& inputs = arrays[0]->info();
   for (const auto& array : arrays) {
@@ -72,11 +104,13 @@ void SampleSizes::declare(OptionTable& table) {
   table.whole("--context", context, kWidths, "Tokens in a sample (default: the model's most, up to 1024)");
 }
 
-Dataset::Dataset(const DataName& name, const Architecture& architecture, bool needs_targets, Job& job)
+Dataset::Dataset(const DataName& name, const ModelCard& card, bool needs_targets, Job& job)
     : host_(job.host()), needs_targets_(needs_targets) {
   std::error_code ignored;
   const bool names_images = std::filesystem::is_directory(name.x, ignored) || is_image_file(name.x);
-  require_right_options(name, architecture.input() == InputKind::tokens, names_images, needs_targets);
+  require_right_options(name, card.takes_tokens(), names_images, needs_targets);
+  if (card.schema.lookback > 0 && (names_images || card.takes_tokens()))
+    throw InputError("--lookback is for a table; leave it out");
   if (names_images) {
     images_ = std::make_shared<ImageFolder>(name.x, host_, needs_targets);
     if (const size_t count = images_->skipped().size(); count > 0) {
@@ -85,9 +119,39 @@ Dataset::Dataset(const DataName& name, const Architecture& architecture, bool ne
     }
     return;
   }
-  arrays_.push_back(open_array(name.tokens.empty() ? name.x : name.tokens, host_.traffic));
-  if (!name.y.empty()) arrays_.push_back(open_array(name.y, host_.traffic));
+  Side x = card.takes_tokens() ? Side{open_array(name.tokens, host_)} : open_side(name.x, {}, job);
+  Side y = open_side(name.y, x, job);
+  // A model that was trained on an array takes a table's numbers as they are.
+  const bool takes_array = card.schema.features.empty() && (!needs_targets || !card.tensors.empty());
+  if (x.table && takes_array) x = {open_array(name.x, host_, job.options().text)};
+  arrays_ = {x.array};
+  if (y.array) {
+    arrays_.push_back(y.array);
+    require_matching_shards(*x.array, *y.array);
+  }
   require_a_row_each(arrays_);
+  const bool needs_schema =
+      card.schema.lookback > 0 || !card.schema.features.empty() || !card.schema.target_means.empty();
+  if (!x.table && !y.table && !needs_schema) return;
+  tables_.emplace(std::move(x), std::move(y), card.schema.lookback, needs_targets, job);
+}
+
+AnswerKey Dataset::answer_key(const ModelCard& card) const {
+  if (card.schema.lookback > 0 && tables_) return tables_->answer_key(card);
+  AnswerKey key;
+  if (const Schema& schema = card.schema; !schema.target_means.empty()) {
+    key.restore = [&schema](int64_t /*row*/, std::span<float> outputs) {
+      for (size_t i = 0; i < outputs.size(); ++i)
+        outputs[i] = static_cast<float>(schema.target_means[i] + outputs[i] * schema.target_spread);
+    };
+  }
+  if (!images_) return key;
+  key.heading = "file";
+  key.name = [folder = images_](int64_t row) {
+    const std::string& name = folder->images()[row].name;
+    return name.find_first_of("=+-@") == 0 ? "./" + name : name;  // Still the path, but no formula to a spreadsheet.
+  };
+  return key;
 }
 
 Shape Dataset::sample_shape(const Architecture& architecture, const SampleSizes& sizes) const {
@@ -122,7 +186,7 @@ Samples Dataset::samples(const ModelCard& card) const {
     require_tokens(*arrays_[0], context, card.outputs, host_);
     return {token_windows(arrays_[0], context, 0), token_windows(arrays_[0], context, 1)};
   }
-  Samples found = images_ ? image_samples(card) : arrays_;
+  Samples found = images_ ? image_samples(card) : (tables_ ? tables_->samples(card) : arrays_);
   if (const ArrayInfo& inputs = found[0]->info(); !suits(inputs.row_shape(), card)) {
     throw InputError(fmt::format(
         "the samples of {} have the shape {}, but the model takes {}; give data like that which it is trained on",

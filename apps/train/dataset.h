@@ -1,13 +1,9 @@
 #pragma once
 
-#include "apps/job/job.h"
-#include "apps/train/model_card.h"
+#include "apps/train/tables/table_samples.h"
 #include "datasets/images/image_folder.h"
 
 namespace spillway {
-
-/// Inputs, then targets if there are any.
-using Samples = std::vector<std::shared_ptr<ArrayReader>>;
 
 /// What the user named as one set of samples.
 struct DataName {
@@ -27,11 +23,15 @@ struct SampleSizes {
   void declare(OptionTable& table);
 };
 
-/// Arrays, a folder of images, or token ids. Every failure is an `InputError`.
+/// Arrays, tables, a folder of images, or token ids. Every failure is an `InputError`.
 class Dataset {
  public:
-  /// Tells the user of any files that are skipped.
-  Dataset(const DataName& name, const Architecture& architecture, bool needs_targets, Job& job);
+  /// Tells the user of any files that are skipped. The card needs no more than its architecture and its lookback.
+  Dataset(const DataName& name, const ModelCard& card, bool needs_targets, Job& job);
+
+  /// Null unless a table is among the data.
+  const TableSamples* tables() const { return tables_ ? &*tables_ : nullptr; }
+  AnswerKey answer_key(const ModelCard& card) const;
 
   /// Null unless the data are images in files.
   const ImageFolder* images() const { return images_.get(); }
@@ -50,6 +50,7 @@ class Dataset {
   Host& host_;
   bool needs_targets_;
   Samples arrays_;
+  std::optional<TableSamples> tables_;
   std::shared_ptr<const ImageFolder> images_;
 };
 

@@ -4,8 +4,6 @@
 
 #include <bit>
 
-#include "datasets/loader/row_split.h"
-
 namespace spillway {
 namespace {
 
@@ -40,9 +38,7 @@ Feed Feeds::make(const Samples& samples, bool shuffled, double passes) {
   return feed(wrap(samples, blocks.block_rows, passes), blocks);
 }
 
-std::pair<Feed, Feed> Feeds::make_split(const Samples& samples, bool shuffled, double passes, int64_t held_out) {
-  const RowSplit split =
-      split_rows(samples[0]->info().rows(), held_out, RandomStream(job_.options().seed, Purpose::validation_split));
+std::pair<Feed, Feed> Feeds::make_split(const Samples& samples, bool shuffled, double passes, const RowSplit& split) {
   Samples kept;
   Samples validation;
   for (const auto& array : wrap(samples, 1, passes)) {  // Blocks will begin at any row.

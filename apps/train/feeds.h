@@ -5,6 +5,7 @@
 #include "apps/job/job.h"
 #include "apps/train/dataset.h"
 #include "datasets/loader/loader.h"
+#include "datasets/loader/row_split.h"
 #include "datasets/loader/staged_array.h"
 
 namespace spillway {
@@ -18,8 +19,8 @@ class Feeds {
   /// For samples that are gone through `passes` times.
   Feed make(const Samples& samples, bool shuffled, double passes);
 
-  /// The same, but with `held_out` rows in a second feed, which keeps their order.
-  std::pair<Feed, Feed> make_split(const Samples& samples, bool shuffled, double passes, int64_t held_out);
+  /// The same, but with the rows that are held out in a second feed, which keeps their order.
+  std::pair<Feed, Feed> make_split(const Samples& samples, bool shuffled, double passes, const RowSplit& split);
 
   size_t least_ram_to_stage() const;
   void stage(size_t spare_ram);

@@ -13,7 +13,12 @@ Metrics Metrics::of(const Score& score, bool has_accuracy) {
 
 std::string describe(const Metrics& metrics) {
   return fmt::format("loss {:.4g}", metrics.loss) +
-         (metrics.accuracy ? fmt::format(", accuracy {:.2f}%", 100 * *metrics.accuracy) : "");
+         (metrics.accuracy ? fmt::format(", accuracy {:.2f}%", 100 * *metrics.accuracy) : "") +
+         (metrics.rmse ? fmt::format(", RMSE {:.5g}", *metrics.rmse) : "") +
+         (metrics.r2 ? fmt::format(", R² {:.3f}", *metrics.r2) : "") +
+         (metrics.persistence_rmse
+              ? fmt::format(", where repeating the last value gives {:.5g}", *metrics.persistence_rmse)
+              : "");
 }
 
 History::History(Job& job, RunLength length, bool has_accuracy, bool has_validation)

@@ -13,6 +13,9 @@ namespace spillway {
 struct Metrics {
   double loss = 0;
   std::optional<double> accuracy;
+  std::optional<double> rmse{};
+  std::optional<double> r2{};
+  std::optional<double> persistence_rmse{};  ///< Of repeating a series' last value.
 
   static Metrics of(const Score& score, bool has_accuracy);
 };

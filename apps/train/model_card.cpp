@@ -8,9 +8,23 @@
 #include "apps/train/targets.h"
 
 namespace spillway {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Feature, name, categories, filling, offset, divisor)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema, features, targets, target_means, target_spread, lookback)
+
 namespace {
 
 constexpr int kFormatVersion = 1;
+
+bool has_fitting_schema(const ModelCard& card) {
+  const Schema& schema = card.schema;
+  const bool inputs_fit = schema.features.empty()
+                              ? schema.lookback == 0
+                              : card.sample_shape == Shape{std::max<int64_t>(schema.lookback, 1) * schema.width()};
+  if (schema.lookback == 0 && schema.target_means.empty()) return inputs_fit;
+  return inputs_fit && std::ssize(schema.targets) == card.outputs &&
+         (schema.lookback > 0 ? schema.targets.size() <= schema.features.size()
+                              : schema.targets.size() == schema.target_means.size());
+}
 
 Normalization read_normalization(const nlohmann::json& json, const Shape& sample_shape, const std::string& path) {
   Normalization normalization{json.at("offsets").get<std::vector<float>>(),
@@ -22,7 +36,7 @@ Normalization read_normalization(const nlohmann::json& json, const Shape& sample
   return normalization;
 }
 
-ModelCard from_json(const nlohmann::json& json, const std::filesystem::path& path) {
+ModelCard card_of(const nlohmann::json& json, const std::filesystem::path& path) {
   require_known_version(path, json.at("format_version").get<int>(), kFormatVersion);
   const auto layers = json.at("layers").get<std::string>();
   ModelCard card{layers == kHubConfigFile ? open_hub_model(path.parent_path()) : parse_architecture(layers),
@@ -35,6 +49,8 @@ ModelCard from_json(const nlohmann::json& json, const std::filesystem::path& pat
   card.classes = json.value("classes", std::vector<std::string>());
   card.survey();
   if (card.outputs <= 0) refuse_damaged(path, "its last layer has no width");
+  card.schema = json.value("table", Schema());
+  if (!has_fitting_schema(card)) refuse_damaged(path, "its table's columns do not match its layers");
   return card;
 }
 
@@ -92,6 +108,7 @@ std::string format_model_card(const ModelCard& card) {
                                 {"divisors", normalization.divisors},
                                 {"imagenet", normalization.imagenet}}}};
   if (!card.classes.empty()) json["classes"] = card.classes;
+  if (!card.schema.features.empty() || !card.schema.targets.empty()) json["table"] = nlohmann::json(card.schema);
   return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
@@ -105,7 +122,7 @@ ModelCard read_model_card(const std::filesystem::path& folder) {
                     path));
   }
   try {
-    return from_json(nlohmann::json::parse(file), path);
+    return card_of(nlohmann::json::parse(file), path);
   } catch (const nlohmann::json::exception& error) {
     refuse_damaged(path, error.what());
   }

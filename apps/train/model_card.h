@@ -4,6 +4,7 @@
 
 #include "apps/train/models/architecture.h"
 #include "apps/train/normalization.h"
+#include "apps/train/tables/schema.h"
 #include "engine/nn/losses.h"
 
 namespace spillway {
@@ -18,6 +19,7 @@ struct ModelCard {
   Loss loss = Loss::cross_entropy;
   Normalization normalization{};
   std::vector<std::string> classes{};  ///< Their names, where the data gave any.
+  Schema schema{};
   std::vector<TensorSpec> tensors{};
 
   /// Lists the tensors, and sets `outputs` unless the architecture leaves that open. Throws `InputError` if the
@@ -30,6 +32,10 @@ struct ModelCard {
   std::string describe() const { return architecture->describe(fit()); }
   bool takes_tokens() const { return architecture->input() == InputKind::tokens; }
   bool has_accuracy() const { return loss != Loss::mse; }
+  /// Undoes the scaling of a table's targets.
+  Score in_users_units(const Score& score) const {
+    return {score.loss * schema.target_spread * schema.target_spread, score.correct, score.samples};
+  }
   int64_t parameter_count() const;
   int64_t trained_parameter_count() const;
 };

@@ -9,6 +9,7 @@
 #include "apps/train/inference.h"
 #include "apps/train/trained_model.h"
 #include "apps/train/weights_file.h"
+#include "apps/train/yardstick.h"
 #include "engine/nn/activations.h"
 #include "engine/nn/linear.h"
 
@@ -71,7 +72,8 @@ class PredictionRun final : public Workload {
                      score_outputs(card_.loss, outputs, batch, tally);
                      submit_writes(*answers(outputs).value, in_order);
                    });
-    tally.report([this](const Score& score) { score_ = Metrics::of(score, card_.has_accuracy()); });
+    tally.report(
+        [this](const Score& score) { score_ = Metrics::of(card_.in_users_units(score), card_.has_accuracy()); });
   }
 
   Variable answers(const Outputs& outputs) const {
@@ -141,6 +143,7 @@ void PredictOptions::declare(OptionTable& table) {
   table.text("--tokens", "ARRAY", data.tokens,
              "Token ids, for a language model's loss and its guess at each next token");
   sizes.declare(table);
+  job.declare_reading(table);
   table.choice<NormalizeMode>("--normalize", normalize, normalize_mode_names(),
                               "For weights that Spillway did not save (default: auto, as in train with --init)");
   table.flag("--logits", logits, "Write the raw outputs in place of labels");
@@ -165,13 +168,14 @@ PredictResult predict(const PredictOptions& options, std::ostream& standard_outp
     if (!path.empty()) job.require_free(path, inputs);
   }
   for (const std::string& remark : card.architecture->remarks()) console.note(remark);
-  const Dataset data(options.data, *card.architecture, false, job);
+  const Dataset data(options.data, card, false, job);
+  if (data.tables()) data.tables()->report_gaps(card);
   const Samples samples = model.fit_to(data, job.host());
 
   std::optional<OutputFile> file;
   if (!out.empty()) file.emplace(out, job.host().traffic);
   AnswerWriter writer(answer_for(card, options.logits), out.extension() == ".npy",
-                      samples[0]->info().rows() * answers_per_sample(card), card, data.images(),
+                      samples[0]->info().rows() * answers_per_sample(card), card, data.answer_key(card),
                       [&](std::string_view text) {
                         if (file) file->append(text);
                         if (options.prints_answers()) standard_output << text;
@@ -181,6 +185,7 @@ PredictResult predict(const PredictOptions& options, std::ostream& standard_outp
   if (file) file->commit();
   PredictResult result = run.result();
   result.skipped = data.skipped();
+  if (samples.size() > 1) Yardstick(card, *samples[1], job.host()).complete(result.score);
   return result;
 }
 

@@ -6,6 +6,7 @@
 #include "apps/train/curves.h"
 #include "apps/train/targets.h"
 #include "apps/train/training_run.h"
+#include "apps/train/yardstick.h"
 
 namespace spillway {
 namespace {
@@ -31,18 +32,20 @@ void require_free_outputs(const Job& job, const TrainOptions& options, const Arc
 }
 
 /// Decides the loss and the number of outputs.
-void fit_to_targets(ModelCard& card, const TrainOptions& options, ArrayReader& array, Host& host) {
-  const TargetFacts targets = examine_targets(array, host);
+void fit_to_targets(ModelCard& card, const TrainOptions& options, const Dataset& data, ArrayReader& array, Host& host) {
+  TargetFacts targets = examine_targets(array, host);
+  if (data.tables() && data.tables()->has_whole_targets()) targets.array.type = ElementType::i64;
   if (card.classes.size() == 1 && !options.classes && card.outputs == 0) {
-    throw InputError(fmt::format("{} has the one class '{}'; name the folder that has a folder for each class",
-                                 array.info().label, card.classes[0]));
+    throw InputError(fmt::format("{} has the one class '{}'; name {}", array.info().label, card.classes[0],
+                                 data.images() ? "the folder that has a folder for each class" : "another column"));
   }
   const int64_t given = card.outputs > 0 ? card.outputs : options.classes.value_or(0);
   if (options.classes.value_or(given) != given) {
     throw InputError(
         fmt::format("--classes contradicts the {} outputs of the model's last layer; leave it out", given));
   }
-  card.loss = options.loss ? *options.loss : infer_loss(targets, given > 0 ? given : std::ssize(card.classes));
+  const std::optional<Loss> asked = options.lookback ? Loss::mse : options.loss;
+  card.loss = asked ? *asked : infer_loss(targets, given > 0 ? given : std::ssize(card.classes));
   card.outputs = given > 0 ? given : outputs_for(targets, card.loss);
   require_fit(targets, card.loss, card.outputs);
 }
@@ -52,20 +55,26 @@ struct Design {
   Samples samples;
 };
 
-Design design_model(std::shared_ptr<const Architecture> architecture, const TrainOptions& options, const Dataset& data,
-                    Host& host) {
-  ModelCard card{std::move(architecture)};
+Design design_model(ModelCard card, const TrainOptions& options, const Dataset& data, Host& host) {
+  const TableSamples* const tables = data.tables();
   card.sample_shape = data.sample_shape(*card.architecture, options.sizes);
   if (data.images()) card.classes = data.images()->classes();
+  if (tables) tables->design(card, options.normalize, options.val_split.value_or(0));
   card.survey();
   Samples samples = data.samples(card);
   if (!card.takes_tokens()) {
-    fit_to_targets(card, options, *samples[1], host);
+    fit_to_targets(card, options, data, *samples[1], host);
+    if (tables && card.loss == Loss::mse) {
+      tables->design_target_scale(card);
+      samples = data.samples(card);
+    }
     const bool is_pretrained = !options.init.empty() || !card.architecture->folder().empty();
-    card.normalization = choose_normalization(options.normalize, *samples[0],
-                                              is_pretrained && card.architecture->is_for_photographs(), host);
+    if (card.schema.features.empty())
+      card.normalization = choose_normalization(options.normalize, *samples[0],
+                                                is_pretrained && card.architecture->is_for_photographs(), host);
     card.survey();
   }
+  if (tables) tables->report_gaps(card);
   freeze(options.freeze, card.tensors);
   return {std::move(card), std::move(samples)};
 }
@@ -93,7 +102,8 @@ TrainingData make_feeds(Job& job, const TrainOptions& options, const Design& des
                         std::vector<SkippedFile>& skipped) {
   const auto scored_feed = [&](const DataName& name, double passes) -> std::optional<Feed> {
     if (name.empty()) return std::nullopt;
-    const Dataset data(name, *design.card.architecture, true, job);
+    const Dataset data(name, design.card, true, job);
+    if (data.tables()) data.tables()->report_gaps(design.card);
     for (const SkippedFile& file : data.skipped()) skipped.push_back(file);
     const Samples samples = data.samples(design.card);
     require_fitting_targets(samples, design.card, job.host());
@@ -106,7 +116,10 @@ TrainingData make_feeds(Job& job, const TrainOptions& options, const Design& des
   const bool shuffled = options.shuffle == Shuffle::blocks;
   TrainingData data;
   if (held_out > 0) {
-    std::tie(data.training, data.validation) = feeds.make_split(design.samples, shuffled, passes, held_out);
+    const RowSplit split = options.lookback
+                               ? RowSplit{{{0, rows - held_out}}, {{rows - held_out, held_out}}}
+                               : split_rows(rows, held_out, RandomStream(options.job.seed, Purpose::validation_split));
+    std::tie(data.training, data.validation) = feeds.make_split(design.samples, shuffled, passes, split);
   } else {
     data.training = feeds.make(design.samples, shuffled, passes);
     data.validation = scored_feed(options.validation, static_cast<double>(length.epochs));
@@ -140,23 +153,30 @@ TrainResult train(const TrainOptions& options, Console& console, const StopFlag&
   require_free_outputs(job, options, *architecture);
   for (const std::string& remark : architecture->remarks()) console.note(remark);
 
-  const Dataset dataset(options.training, *architecture, true, job);
-  const Design design = design_model(architecture, options, dataset, job.host());
+  const ModelCard outline{.architecture = architecture, .schema = {.lookback = options.lookback.value_or(0)}};
+  const Dataset dataset(options.training, outline, true, job);
+  const Design design = design_model(outline, options, dataset, job.host());
   const ModelCard& card = design.card;
   WeightSources sources = find_initial_weights(card, options, job);
   Feeds feeds(job, options.shuffle_window);
   std::vector<SkippedFile> skipped = dataset.skipped();
-  TrainingData data = make_feeds(job, options, design, feeds, skipped);
+  const TrainingData data = make_feeds(job, options, design, feeds, skipped);
 
   std::optional<OutputFolder> folder;
   if (!options.job.out.empty())
     write_companions(*architecture, folder.emplace(options.job.out, job.host().traffic), job.host().traffic);
-  TrainingRun run(job, options, card, feeds, std::move(data), std::move(sources),
+  TrainingRun run(job, options, card, feeds, data, std::move(sources),
                   folder ? &folder->add(kWeightsFile).file() : nullptr);
   job.run(run);
 
   History& history = run.history();
-  const std::vector<EpochResult>& epochs = history.epochs();
+  std::vector<EpochResult> epochs = history.epochs();
+  std::optional<Metrics> test = run.test_metrics();
+  if (data.test) Yardstick(card, *data.test->arrays[1], job.host()).complete(test);
+  if (data.validation && !epochs.empty()) {
+    const Yardstick yardstick(card, *data.validation->arrays[1], job.host());
+    for (EpochResult& epoch : epochs) yardstick.complete(epoch.validation);
+  }
   if (folder) {
     folder->add(kCardFile).append(format_model_card(card));
     if (!epochs.empty()) {
@@ -175,7 +195,7 @@ TrainResult train(const TrainOptions& options, Console& console, const StopFlag&
           .first_losses = history.first_losses(),
           .epochs = epochs,
           .best_epoch = run.best_epoch(),
-          .test = run.test_metrics(),
+          .test = test,
           .skipped = std::move(skipped)};
 }
 

@@ -12,10 +12,11 @@ void TrainOptions::declare(OptionTable& table) {
 }
 
 void TrainOptions::declare_data(OptionTable& table) {
-  table.begin_group("Data, as FILE[:NAME] in HDF5, npy, npz, IDX or safetensors");
+  table.begin_group("Data, as FILE[:NAME] in HDF5, NetCDF, npy, npz, IDX, safetensors or CSV");
   table.text("--x", "ARRAY", training.x,
              "Inputs, a row for each sample; or a folder with a folder of images for each class");
-  table.text("--y", "ARRAY", training.y, "Targets: class numbers, one-hot rows or quantities");
+  table.text("--y", "ARRAY", training.y,
+             "Targets: classes, one-hot rows or quantities. A table's other columns are the inputs");
   table.text("--tokens", "ARRAY", training.tokens, "For a language model, a flat array of token ids in place of both");
   table.text("--val-x", "ARRAY", validation.x, "Inputs that are scored after every epoch");
   table.text("--val-y", "ARRAY", validation.y, "Their targets");
@@ -25,13 +26,17 @@ void TrainOptions::declare_data(OptionTable& table) {
   table.text("--test-y", "ARRAY", test.y, "Their targets");
   table.text("--test-tokens", "ARRAY", test.tokens, "The same for a language model");
   sizes.declare(table);
+  table.whole("--lookback", lookback, {"from 1 to 100000", 1, 1e5},
+              "Forecast a table's targets from this many rows before; --val-split then takes the last ones");
+  job.declare_reading(table);
   table.flag("--random-flip", augmentation.flip, "Mirror half of the training images");
   table.add("--random-crop", "N", "Pad training images with N pixels, and crop them back at a random place",
             [this](const std::string& text) {
               augmentation.shift = static_cast<int32_t>(parse_whole(text, {"from 0 to 8192", 0, 8192}));
             });
   table.choice<NormalizeMode>("--normalize", normalize, normalize_mode_names(),
-                              "How inputs are scaled (default: auto, which divides uint8 by 255, and for a named model "
+                              "How inputs are scaled (default: auto, which standardises a table's columns, divides "
+                              "uint8 by 255, and for a named model "
                               "with --init goes on as imagenet does)");
   table.choice<Shuffle>("--shuffle", shuffle, {"blocks", "none"}, "The order of samples (default: blocks)");
   table.size("--shuffle-window", shuffle_window, "Data that is mixed at once (default: 1/24 of it, from 1 to 32 MiB)");
@@ -95,6 +100,8 @@ void TrainOptions::require_consistent(const Architecture& architecture) const {
             "--val-split and --val-x or --val-tokens both name validation data; give one of them");
   refuse_if(patience && val_split.value_or(0) == 0 && validation.empty(),
             "--patience watches the validation loss; add --val-split 0.1, or name validation data");
+  refuse_if(lookback && loss.value_or(Loss::mse) != Loss::mse,
+            "--lookback forecasts quantities, with --loss mse; leave out --loss");
   const bool takes_images = architecture.input() == InputKind::images;
   refuse_if(
       !takes_images && (augmentation.flip || augmentation.shift > 0),

@@ -18,6 +18,7 @@ struct TrainOptions {
   std::optional<double> val_split;
   DataName test{"--test-"};
   SampleSizes sizes;
+  std::optional<int64_t> lookback;
   Augmentation augmentation;
   NormalizeMode normalize = NormalizeMode::automatic;
   Shuffle shuffle = Shuffle::blocks;

@@ -114,7 +114,7 @@ void TrainingRun::submit(TaskQueue& queue) {
     submit_scoring(network, *data_.test, tally, false);
     tally.report([this](const Score& score) {
       if (!std::isfinite(score.loss)) fail_diverged("the test loss is not finite");
-      test_metrics_ = Metrics::of(score, card_.has_accuracy());
+      test_metrics_ = Metrics::of(card_.in_users_units(score), card_.has_accuracy());
     });
   }
   save_weights(network, weights_, [this] { fail_diverged("the weights are no longer finite"); });
@@ -130,7 +130,7 @@ void TrainingRun::submit_epochs(Network& network, Tally& tally) {
     submit_scoring(network, *data_.validation, tally, false);
     tally.report([this](const Score& score) {
       if (!std::isfinite(score.loss)) fail_diverged("the validation loss is not finite");
-      history_.add_validation_score(score);
+      history_.add_validation_score(card_.in_users_units(score));
     });
     if (options_.patience) {
       queue.finish();  // What comes next depends on the score.
@@ -163,7 +163,7 @@ void TrainingRun::submit_epoch(Network& network, Loader& loader, Tally& tally, i
     if (!ends_epoch && step >= kStepsScoredSingly && step % report_every != 0) continue;
     tally.report([this, step, ends_epoch](const Score& score) {
       watch_loss(score, step);
-      history_.add_training_score(score, ends_epoch);
+      history_.add_training_score(card_.in_users_units(score), ends_epoch);
     });
   }
   loader.start_pass(std::nullopt);  // Lets go of a window that --steps cut short.

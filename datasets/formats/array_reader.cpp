@@ -25,9 +25,16 @@ void require_known_version(const std::string& label, double version, int newest)
 }
 
 void swap_bytes(Bytes numbers, size_t element_bytes) {
-  if (element_bytes == 1) return;
-  for (size_t at = 0; at < numbers.size(); at += element_bytes)
-    std::reverse(&numbers[at], &numbers[at] + element_bytes);
+  const auto turn = [&]<class Word>(Word word, auto reversed) {
+    for (size_t at = 0; at < numbers.size(); at += sizeof word) {
+      std::memcpy(&word, &numbers[at], sizeof word);
+      word = reversed(word);
+      std::memcpy(&numbers[at], &word, sizeof word);
+    }
+  };
+  if (element_bytes == 2) turn(uint16_t{}, [](uint16_t word) { return __builtin_bswap16(word); });
+  if (element_bytes == 4) turn(uint32_t{}, [](uint32_t word) { return __builtin_bswap32(word); });
+  if (element_bytes == 8) turn(uint64_t{}, [](uint64_t word) { return __builtin_bswap64(word); });
 }
 
 void refuse_elements(const std::string& label, const std::string& what) {

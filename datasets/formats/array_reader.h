@@ -49,17 +49,6 @@ class ArrayReader {
   ReadCosts costs_;
 };
 
-/// A file that holds arrays by name.
-class ArrayFile {
- public:
-  virtual ~ArrayFile() = default;
-
-  virtual std::vector<std::string> names() = 0;
-
-  /// Null if there is no such array.
-  virtual std::shared_ptr<ArrayReader> open(const std::string& name) = 0;
-};
-
 /// Throws `InputError` for a shape that no file could hold.
 void require_possible_shape(const ArrayInfo& info);
 

@@ -21,7 +21,13 @@ class FileBytes final : public ByteSource {
   std::optional<uint64_t> size() const override { return bytes_; }
 
   void read(uint64_t offset, Bytes out, Bytes bounce) override {
-    bounce.empty() ? file_->read(first_ + offset, out) : file_->read_bulk(first_ + offset, out, bounce);
+    bounce.empty() ? file_->read_through(first_ + offset, out) : file_->read_bulk(first_ + offset, out, bounce);
+  }
+
+  size_t read_some(uint64_t offset, Bytes out) override {
+    const size_t count = std::min(out.size(), left_over(bytes_, offset));
+    read(offset, out.first(count), {});
+    return count;
   }
 
  private:
@@ -97,17 +103,19 @@ void ByteStream::skip_to(uint64_t offset) {
 }
 
 void ByteStream::read(uint64_t offset, Bytes out, Bytes /*bounce*/) {
+  if (read_some(offset, out) < out.size()) refuse_damaged(label_, "it is truncated");
+}
+
+size_t ByteStream::read_some(uint64_t offset, Bytes out) {
   if (offset < position_) {
     rewind();
     position_ = 0;
   }
   if (offset > position_) skip_to(offset);
-  while (!out.empty()) {
-    const size_t count = produce(out);
-    if (count == 0) refuse_damaged(label_, "it is truncated");
-    position_ += count;
-    out = out.subspan(count);
-  }
+  size_t done = 0;
+  for (size_t count = 1; done < out.size() && count > 0; done += count) count = produce(out.subspan(done));
+  position_ += done;
+  return done;
 }
 
 void ByteStream::verify_end() { skip_to(UINT64_MAX); }
@@ -116,8 +124,10 @@ std::unique_ptr<ByteSource> file_bytes(std::shared_ptr<File> file, uint64_t firs
   return std::make_unique<FileBytes>(std::move(file), first, bytes);
 }
 
-std::unique_ptr<ByteSource> gzip_bytes(std::shared_ptr<File> file) {
-  return std::make_unique<GzipBytes>(std::move(file));
+std::unique_ptr<ByteSource> unpacked_bytes(const std::shared_ptr<File>& file) {
+  std::unique_ptr<ByteSource> plain = file_bytes(file);
+  if (plain->read_start(2) == "\x1f\x8b") return std::make_unique<GzipBytes>(file);
+  return plain;
 }
 
 uint64_t little_endian(std::string_view bytes) {

@@ -21,6 +21,15 @@ class ByteSource {
   /// Reading past the end throws. With a page-aligned `bounce`, a file is read without the page cache.
   virtual void read(uint64_t offset, Bytes out, Bytes bounce) = 0;
 
+  /// Returns how many bytes it read, which is fewer than asked only at the end.
+  virtual size_t read_some(uint64_t offset, Bytes out) = 0;
+
+  std::string read_start(size_t most) {
+    std::string text(most, '\0');
+    text.resize(read_some(0, std::as_writable_bytes(std::span(text))));
+    return text;
+  }
+
   /// Reads on to the end, where a compressed stream has its checksum.
   virtual void verify_end() {}
 
@@ -38,6 +47,7 @@ class ByteStream : public ByteSource {
 
   bool seekable() const final { return false; }
   void read(uint64_t offset, Bytes out, Bytes bounce) final;
+  size_t read_some(uint64_t offset, Bytes out) final;
   void verify_end() final;
 
  protected:
@@ -58,7 +68,8 @@ class ByteStream : public ByteSource {
 /// The part of `file` from `first` on, and of at most `bytes`.
 std::unique_ptr<ByteSource> file_bytes(std::shared_ptr<File> file, uint64_t first = 0, uint64_t bytes = UINT64_MAX);
 
-std::unique_ptr<ByteSource> gzip_bytes(std::shared_ptr<File> file);
+/// What the file unpacks to if it is gzip, and otherwise the file.
+std::unique_ptr<ByteSource> unpacked_bytes(const std::shared_ptr<File>& file);
 
 /// The unsigned number that `bytes` spell, least significant first.
 uint64_t little_endian(std::string_view bytes);

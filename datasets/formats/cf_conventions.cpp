@@ -88,9 +88,15 @@ Role role_of(const NetcdfFile& file, const std::string& dimension) {
   if (const NetcdfVariable* valid = file.find("valid_time"); valid && valid->dimensions == std::vector{dimension})
     return Role::time;
   const NetcdfVariable* const coordinate = file.find(dimension);
-  const Role role = coordinate ? role_by_attributes(coordinate->attributes) : Role::other;
-  return role != Role::other ? role : role_by_name(dimension);
+  return role_of({dimension, {}, coordinate ? coordinate->attributes : Attributes()});
 }
+
+Role role_of(const AxisLabel& axis) {
+  const Role role = role_by_attributes(axis.attributes);
+  return role != Role::other ? role : role_by_name(axis.name);
+}
+
+std::vector<double> dates_of(const AxisLabel& axis) { return decode_dates(axis.values, axis.attributes); }
 
 std::optional<size_t> find_axis(const NetcdfFile& file, const NetcdfVariable& variable, Role role) {
   for (size_t axis = 0; axis < variable.dimensions.size(); ++axis) {

@@ -8,6 +8,11 @@ namespace spillway {
 enum class Role : uint8_t { longitude, latitude, pressure, time, member, other };
 
 Role role_of(const NetcdfFile& file, const std::string& dimension);
+Role role_of(const AxisLabel& axis);
+
+/// Empty where its units or its calendar give none.
+std::vector<double> dates_of(const AxisLabel& axis);
+
 std::optional<size_t> find_axis(const NetcdfFile& file, const NetcdfVariable& variable, Role role);
 
 /// Whether it lies on a grid with a displaced pole, whose axes only look like latitude and longitude.

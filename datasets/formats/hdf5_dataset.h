@@ -1,7 +1,7 @@
 #pragma once
 
-#include "datasets/formats/array_reader.h"
 #include "datasets/formats/hdf5_library.h"
+#include "datasets/formats/stored_array.h"
 #include "engine/memory/file.h"
 
 namespace spillway::hdf5 {
@@ -14,11 +14,12 @@ struct Dataset {
   bool big_endian = false;
   Shape chunk;  ///< Empty unless it is chunked.
   std::vector<int> filters;
+  std::string filter_names;
   bool decode_here = false;    ///< Raw chunks can be understood without the library.
   std::shared_ptr<File> file;  ///< The one that holds it, which a link may have led to.
 };
 
 /// Reads through the library, except that chunks with the usual filters are decoded in parallel, outside its lock.
-std::shared_ptr<ArrayReader> read_with_library(Dataset dataset);
+std::shared_ptr<StoredArray> read_with_library(Dataset dataset);
 
 }  // namespace spillway::hdf5

@@ -74,6 +74,8 @@ void examine_chunks(Dataset& dataset, hid_t creation, bool plain) {
       filter = H5Pget_filter2(creation, i, nullptr, &no_values, nullptr, std::min<size_t>(room, 64), text, nullptr);
     });
     dataset.filters.push_back(filter);
+    dataset.filter_names +=
+        (i > 0 ? ", " : "") + (filter == H5Z_FILTER_DEFLATE ? "gzip" : name.substr(0, name.find(';')));
     dataset.decode_here = dataset.decode_here && can_undo(filter);
     if (can_undo(filter) || H5Zfilter_avail(filter) > 0) continue;
     throw InputError(
@@ -97,16 +99,10 @@ void require_virtual_sources(const Dataset& dataset, hid_t creation) {
   }
 }
 
-void refuse_packed(const Dataset& dataset) {
-  if (is_floating(dataset.info.type)) return;
-  if (H5Aexists(*dataset.id, "scale_factor") <= 0 && H5Aexists(*dataset.id, "add_offset") <= 0) return;
-  refuse_elements(dataset.info.label, "packed values (scale_factor, add_offset), which this version cannot unpack");
-}
-
-std::shared_ptr<ArrayReader> choose_reader(Dataset dataset) {
+std::shared_ptr<StoredArray> choose_reader(Dataset dataset) {
   examine_shape(dataset);
   const bool plain = examine_type(dataset);
-  refuse_packed(dataset);
+
   const Handle creation(H5Dget_create_plist(*dataset.id));
   const H5D_layout_t layout = H5Pget_layout(*creation);
   if (layout == H5D_CHUNKED) examine_chunks(dataset, *creation, plain);
@@ -149,6 +145,15 @@ Handle open_file(const std::string& path) {
   return file;
 }
 
+std::string link_target(hid_t file, const std::string& name) {
+  H5L_info_t link{};
+  H5Lget_info(file, name.c_str(), &link, H5P_DEFAULT);
+  // The value of an external link is a byte of flags, and then the file's name.
+  std::array<char, 4096> value{};
+  H5Lget_val(file, name.c_str(), value.data(), value.size() - 1, H5P_DEFAULT);
+  return link.type == H5L_TYPE_EXTERNAL ? std::string("the file ") + &value[1] : value.data();
+}
+
 class Hdf5File final : public ArrayFile {
  public:
   explicit Hdf5File(std::shared_ptr<File> file) : file_(std::move(file)) {
@@ -169,13 +174,14 @@ class Hdf5File final : public ArrayFile {
     return found;
   }
 
-  std::shared_ptr<ArrayReader> open(const std::string& name) override {
+  std::shared_ptr<StoredArray> open(const std::string& name) override {
     const auto held = lock();
     Dataset dataset;
     dataset.info.label = file_->label() + ":" + name;
     dataset.id = Handle(H5Oopen(*id_, name.c_str(), H5P_DEFAULT));
     if (!dataset.id && H5Lexists(*id_, name.c_str(), H5P_DEFAULT) > 0) {
-      throw InputError(dataset.info.label + " is a link to a file or array that is missing; put that back");
+      throw InputError(fmt::format("{} is a link to {}, which was not found; put that back", dataset.info.label,
+                                   link_target(*id_, name)));
     }
     if (!dataset.id || H5Iget_type(*dataset.id) != H5I_DATASET) return nullptr;
     const std::string holder = fetch_text([&](char* text, size_t room) { H5Fget_name(*dataset.id, text, room); });
@@ -199,6 +205,17 @@ bool looks_like_hdf5(const File& file) {
     if (std::string_view(found.data(), found.size()) == kSignature) return true;
   }
   return false;
+}
+
+bool follows_netcdf(const std::string& path, const std::string& array) {
+  if (std::filesystem::path(path).extension().string().starts_with(".nc")) return true;
+  const auto held = hdf5::lock();
+  const hdf5::Handle file = hdf5::open_file(path);
+  const auto has = [&](const std::string& object, const char* attribute) {
+    return H5Aexists_by_name(*file, object.c_str(), attribute, H5P_DEFAULT) > 0;
+  };
+  return has(".", "_NCProperties") || has(".", "_nc3_strict") || has(array, "scale_factor") ||
+         has(array, "add_offset") || (has(array, "DIMENSION_LIST") && has(array, "_FillValue"));
 }
 
 std::unique_ptr<ArrayFile> open_hdf5(std::shared_ptr<File> file) {

@@ -3,12 +3,25 @@
 #include <hdf5.h>
 #include <libdeflate.h>
 
+#include <utility>
+extern "C" {
+#include <lzf.h>
+}
+
 #include <algorithm>
 #include <cstring>
 #include <memory>
 
 namespace spillway::hdf5 {
 namespace {
+
+/// h5py's, which the library lacks.
+constexpr int kLzfFilter = 32000;
+
+std::optional<size_t> undo_lzf(ConstBytes packed, Bytes out) {
+  const unsigned bytes = lzf_decompress(packed.data(), packed.size(), out.data(), out.size());
+  return bytes > 0 ? std::optional<size_t>(bytes) : std::nullopt;
+}
 
 std::optional<size_t> inflate(ConstBytes packed, Bytes out) {
   thread_local const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> decompressor(
@@ -54,8 +67,30 @@ bool checksum_holds(ConstBytes chunk) {
 
 }  // namespace
 
+void register_lzf() {
+  static const H5Z_class2_t filter{H5Z_CLASS_T_VERS,
+                                   kLzfFilter,
+                                   0,
+                                   1,
+                                   "lzf",
+                                   nullptr,
+                                   nullptr,
+                                   [](unsigned /*flags*/, size_t count, const unsigned* values, size_t bytes,
+                                      size_t* room, void** buffer) -> size_t {
+                                     const size_t chunk_bytes = count > 2 && values[2] > 0 ? values[2] : 256 * bytes;
+                                     void* unpacked = H5allocate_memory(chunk_bytes, false);
+                                     const size_t length =
+                                         unpacked ? lzf_decompress(*buffer, bytes, unpacked, chunk_bytes) : 0;
+                                     H5free_memory(length > 0 ? std::exchange(*buffer, unpacked) : unpacked);
+                                     if (length > 0) *room = chunk_bytes;
+                                     return length;
+                                   }};
+  H5Zregister(&filter);
+}
+
 bool can_undo(int filter) {
-  return filter == H5Z_FILTER_DEFLATE || filter == H5Z_FILTER_SHUFFLE || filter == H5Z_FILTER_FLETCHER32;
+  return filter == H5Z_FILTER_DEFLATE || filter == kLzfFilter || filter == H5Z_FILTER_SHUFFLE ||
+         filter == H5Z_FILTER_FLETCHER32;
 }
 
 std::optional<Bytes> undo_filters(const std::vector<int>& filters, StoredChunk chunk, Bytes spare,
@@ -66,8 +101,8 @@ std::optional<Bytes> undo_filters(const std::vector<int>& filters, StoredChunk c
     if (filters[i] == H5Z_FILTER_FLETCHER32) {
       if (!checksum_holds(data)) return std::nullopt;
       chunk.bytes -= sizeof(uint32_t);
-    } else if (filters[i] == H5Z_FILTER_DEFLATE) {
-      const std::optional<size_t> bytes = inflate(data, spare);
+    } else if (filters[i] != H5Z_FILTER_SHUFFLE) {
+      const std::optional<size_t> bytes = (filters[i] == kLzfFilter ? undo_lzf : inflate)(data, spare);
       if (!bytes) return std::nullopt;
       chunk.bytes = *bytes;
       std::swap(chunk.buffer, spare);

@@ -8,6 +8,9 @@
 
 namespace spillway::hdf5 {
 
+/// Lets the library read LZF too, as it must behind a virtual data set or another filter.
+void register_lzf();
+
 bool can_undo(int filter);
 
 struct StoredChunk {

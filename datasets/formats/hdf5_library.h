@@ -29,6 +29,8 @@ class Handle {
 
   explicit operator bool() const { return id_ >= 0; }
   hid_t operator*() const { return id_; }
+  /// For a caller that closes it, and checks that.
+  hid_t release() { return std::exchange(id_, H5I_INVALID_HID); }
 
  private:
   hid_t id_ = H5I_INVALID_HID;

@@ -25,7 +25,7 @@ bool looks_like_idx(std::string_view start) {
   return start.size() >= 4 && start[0] == 0 && start[1] == 0 && type_of(start[2]) && start[3] > 0 && start[3] <= 16;
 }
 
-std::shared_ptr<ArrayReader> open_idx(const std::string& label, std::unique_ptr<ByteSource> source) {
+std::shared_ptr<StoredArray> open_idx(const std::string& label, std::unique_ptr<ByteSource> source) {
   const std::string magic = source->read_text(0, 4);
   Shape shape(static_cast<unsigned char>(magic[3]));
   for (size_t axis = 0; axis < shape.size(); ++axis) {

@@ -39,6 +39,8 @@ const StoredType* find_stored_type(nc_type code) {
   return found == kTypes.end() ? nullptr : found;
 }
 
+}  // namespace
+
 void unpack(const NetcdfVariable& variable, std::span<double> values) {
   const Attributes& attributes = variable.attributes;
   const bool is_unsigned = attributes.text("_Unsigned") == "true" && !is_floating(variable.type);
@@ -48,7 +50,9 @@ void unpack(const NetcdfVariable& variable, std::span<double> values) {
     return value < 0 ? value + wrap : value;
   };
   const double fill = stored(attributes.number("_FillValue").value_or(NAN));
-  const double missing = stored(attributes.number("missing_value").value_or(NAN));
+  std::vector<double> markers =
+      attributes.numbers.contains("missing_value") ? attributes.numbers.at("missing_value") : std::vector<double>();
+  for (double& marker : markers) marker = stored(marker);
   const auto bound = [&](const char* name, size_t index) {
     const double in_range = attributes.number("valid_range", index).value_or(NAN);
     return stored(attributes.number(name).value_or(in_range));
@@ -59,11 +63,10 @@ void unpack(const NetcdfVariable& variable, std::span<double> values) {
   const double offset = attributes.number("add_offset").value_or(0);
   for (double& value : values) {
     if (value < 0) value += wrap;
-    value = value == fill || value == missing || value < least || value > greatest ? NAN : value * scale + offset;
+    const bool is_marker = value == fill || std::find(markers.begin(), markers.end(), value) != markers.end();
+    value = is_marker || value < least || value > greatest ? NAN : value * scale + offset;
   }
 }
-
-}  // namespace
 
 NetcdfFile::NetcdfFile(const std::string& path, Host& host) : host_(host), file_(File::open_input(path, host.traffic)) {
   const bool is_classic = file_->size() > 3 && file_bytes(file_)->read_text(0, 3) == "CDF";
@@ -72,10 +75,11 @@ NetcdfFile::NetcdfFile(const std::string& path, Host& host) : host_(host), file_
   // The library would take some relative names for URLs.
   check(nc_open(std::filesystem::canonical(path).c_str(), NC_NOWRITE, &id_));
   try {
-    read_header();
-    uint64_t bytes = 0;
-    for (const NetcdfVariable& variable : variables_) bytes += element_count(variable.shape) * size_of(variable.type);
-    if (is_classic && bytes > file_->size()) refuse_damaged(path, "it is truncated");  // The library would give zeros.
+    attributes_ = read_attributes(id_, NC_GLOBAL);
+    read_group(id_, "");
+    if (is_classic) classic_layouts_ = read_classic_layouts(file_);
+    for (size_t index = 0; is_classic && index < variables_.size(); ++index)
+      open_classic(variables_[index]);  // Refuses a truncated one.
   } catch (...) {
     nc_close(id_);
     throw;
@@ -91,66 +95,80 @@ void NetcdfFile::check(int status) const {
   if (status != NC_NOERR) refuse_damaged(path(), nc_strerror(status));
 }
 
-Attributes NetcdfFile::read_attributes(int variable) const {
+Attributes NetcdfFile::read_attributes(int group, int variable) const {
   Attributes attributes;
   int count = 0;
-  check(nc_inq_varnatts(id_, variable, &count));
+  check(nc_inq_varnatts(group, variable, &count));
   for (int index = 0; index < count; ++index) {
     std::array<char, NC_MAX_NAME + 1> name{};
     nc_type type = NC_NAT;
     size_t length = 0;
-    check(nc_inq_attname(id_, variable, index, name.data()));
-    check(nc_inq_att(id_, variable, name.data(), &type, &length));
+    check(nc_inq_attname(group, variable, index, name.data()));
+    check(nc_inq_att(group, variable, name.data(), &type, &length));
     if (type == NC_CHAR) {
       std::vector<char> text(length + 1);
-      check(nc_get_att_text(id_, variable, name.data(), text.data()));
+      check(nc_get_att_text(group, variable, name.data(), text.data()));
       attributes.texts[name.data()] = text.data();
     } else if (type == NC_STRING && length == 1) {
       char* text = nullptr;
-      check(nc_get_att_string(id_, variable, name.data(), &text));
+      check(nc_get_att_string(group, variable, name.data(), &text));
       attributes.texts[name.data()] = text ? text : "";
       nc_free_string(1, &text);
     } else if (find_stored_type(type)) {
       std::vector<double>& numbers = attributes.numbers[name.data()] = std::vector<double>(length);
-      check(nc_get_att_double(id_, variable, name.data(), numbers.data()));
+      check(nc_get_att_double(group, variable, name.data(), numbers.data()));
     }
   }
   return attributes;
 }
 
-void NetcdfFile::read_header() {
-  attributes_ = read_attributes(NC_GLOBAL);
+void NetcdfFile::read_group(int group, const std::string& prefix) {
   int count = 0;
-  check(nc_inq_nvars(id_, &count));
-  for (int id = 0; id < count; ++id) {
+  check(nc_inq_nvars(group, &count));
+  for (int id = 0; id < count; ++id) read_variable(group, id, prefix);
+  check(nc_inq_grps(group, &count, nullptr));
+  std::vector<int> children(count);
+  check(nc_inq_grps(group, &count, children.data()));
+  for (const int child : children) {
     std::array<char, NC_MAX_NAME + 1> name{};
-    std::array<int, NC_MAX_VAR_DIMS> dimensions{};
-    nc_type code = NC_NAT;
-    int rank = 0;
-    check(nc_inq_var(id_, id, name.data(), &code, &rank, dimensions.data(), nullptr));
-    const StoredType* const stored = find_stored_type(code);
-    if (!stored) continue;
-    NetcdfVariable& variable =
-        variables_.emplace_back(NetcdfVariable{id, name.data(), {}, {}, stored->type, read_attributes(id)});
-    variable.attributes.numbers.try_emplace("_FillValue", 1, stored->default_fill);
-    for (int axis = 0; axis < rank; ++axis) {
-      size_t length = 0;
-      check(nc_inq_dim(id_, dimensions[axis], name.data(), &length));
-      variable.dimensions.emplace_back(name.data());
-      variable.shape.push_back(static_cast<int64_t>(length));
-    }
-    require_possible_shape({path() + ":" + variable.name, variable.shape, variable.type});
-
-    // The library's cache of chunks would be outside the budget.
-    std::vector<size_t> chunk(rank);
-    int storage = NC_CONTIGUOUS;
-    unsigned filter = 0;
-    if (nc_inq_var_chunking(id_, id, &storage, chunk.data()) != NC_NOERR || storage != NC_CHUNKED) continue;
-    check(nc_set_var_chunk_cache(id_, id, 1, 1, 1));
-    if (nc_inq_var_filter(id_, id, &filter, nullptr, nullptr) != NC_NOERR || filter == 0) continue;
-    const size_t to_decode = 2 * element_count(Shape(chunk.begin(), chunk.end())) * size_of(variable.type);
-    variable.decoding_bytes = to_decode > 16 * kMiB ? to_decode : 0;
+    check(nc_inq_grpname(child, name.data()));
+    read_group(child, prefix + name.data() + "/");
   }
+}
+
+void NetcdfFile::read_variable(int group, int id, const std::string& prefix) {
+  std::array<char, NC_MAX_NAME + 1> name{};
+  std::array<int, NC_MAX_VAR_DIMS> dimensions{};
+  nc_type code = NC_NAT;
+  int rank = 0;
+  check(nc_inq_var(group, id, name.data(), &code, &rank, dimensions.data(), nullptr));
+  const StoredType* const stored = find_stored_type(code);
+  if (!stored) return;
+  NetcdfVariable& variable = variables_.emplace_back(
+      NetcdfVariable{group, id, prefix + name.data(), {}, {}, stored->type, read_attributes(group, id)});
+  variable.attributes.numbers.try_emplace("_FillValue", 1, stored->default_fill);
+  for (int axis = 0; axis < rank; ++axis) {
+    size_t length = 0;
+    check(nc_inq_dim(group, dimensions[axis], name.data(), &length));
+    variable.dimensions.emplace_back(name.data());
+    variable.shape.push_back(static_cast<int64_t>(length));
+  }
+  require_possible_shape({path() + ":" + variable.name, variable.shape, variable.type});
+
+  // The library's cache of chunks would be outside the budget.
+  std::vector<size_t> chunk(rank);
+  int storage = NC_CONTIGUOUS;
+  unsigned filter = 0;
+  if (nc_inq_var_chunking(group, id, &storage, chunk.data()) != NC_NOERR || storage != NC_CHUNKED) return;
+  check(nc_set_var_chunk_cache(group, id, 1, 1, 1));
+  if (nc_inq_var_filter(group, id, &filter, nullptr, nullptr) != NC_NOERR || filter == 0) return;
+  const size_t to_decode = 2 * element_count(Shape(chunk.begin(), chunk.end())) * size_of(variable.type);
+  variable.decoding_bytes = to_decode > 16 * kMiB ? to_decode : 0;
+}
+
+std::shared_ptr<StoredArray> NetcdfFile::open_classic(const NetcdfVariable& variable) const {
+  return open_raw_array({path() + ":" + variable.name, variable.shape, variable.type}, file_bytes(file_),
+                        classic_layouts_.at(variable.id));
 }
 
 const NetcdfVariable* NetcdfFile::find(const std::string& name) const {
@@ -159,36 +177,29 @@ const NetcdfVariable* NetcdfFile::find(const std::string& name) const {
   return found == variables_.end() ? nullptr : &*found;
 }
 
-void NetcdfFile::read(const NetcdfVariable& variable, const std::vector<Range>& box, std::span<double> out) const {
-  if (out.empty()) return;
+void NetcdfFile::read_stored(const NetcdfVariable& variable, const Box& box, void* out) const {
   std::vector<size_t> starts;
   std::vector<size_t> counts;
   for (const Range& range : box) {
     starts.push_back(range.first);
     counts.push_back(range.count);
   }
-  {
-    const auto held = hdf5::lock();
-    const Reservation decoding(host_.ram, variable.decoding_bytes, "decoding a chunk");
-    // In the stored type, since the library would convert through a copy of its own.
-    check(nc_get_vara(id_, variable.id, starts.data(), counts.data(), out.data()));
-  }
-  file_->count_cached_read(out.size() * size_of(variable.type));
-  const auto* const stored = reinterpret_cast<const std::byte*>(out.data());
-  visit_type(variable.type, [&]<class Stored>(Stored value) {
-    for (size_t i = out.size(); i-- > 0;) {
-      std::memcpy(&value, stored + i * sizeof value, sizeof value);
-      out[i] = static_cast<double>(value);
-    }
-  });
+  const auto held = hdf5::lock();
+  const Reservation decoding(host_.ram, variable.decoding_bytes, "decoding a chunk");
+  check(nc_get_vara(variable.group, variable.id, starts.data(), counts.data(), out));
+  file_->count_cached_read(element_count(shape_of(box)) * size_of(variable.type));
+}
+
+void NetcdfFile::read(const NetcdfVariable& variable, const std::vector<Range>& box, std::span<double> out) const {
+  if (out.empty()) return;
+  read_stored(variable, box, out.data());  // The library would convert through a copy of its own.
+  widen_in_place(std::as_writable_bytes(out), out.size(), variable.type, ElementType::f64);
   unpack(variable, out);
 }
 
 std::vector<double> NetcdfFile::read_all(const NetcdfVariable& variable) const {
-  std::vector<Range> box;
-  for (const int64_t length : variable.shape) box.push_back({0, length});
   std::vector<double> values(element_count(variable.shape));
-  read(variable, box, values);
+  read(variable, whole_box(variable.shape), values);
   return values;
 }
 

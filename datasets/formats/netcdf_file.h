@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "datasets/formats/netcdf_attributes.h"
+#include "datasets/formats/netcdf_classic.h"
 #include "engine/core/element_type.h"
 #include "engine/core/shape.h"
 #include "engine/memory/file.h"
@@ -11,8 +11,9 @@
 namespace spillway {
 
 struct NetcdfVariable {
+  int group = 0;
   int id = 0;
-  std::string name;
+  std::string name;  ///< After those of its groups, as in "model/surface/t".
   std::vector<std::string> dimensions;
   Shape shape;
   ElementType type = ElementType::f32;
@@ -20,7 +21,10 @@ struct NetcdfVariable {
   size_t decoding_bytes = 0;  ///< What a read takes from the budget. Small chunks fit in the program's own allowance.
 };
 
-/// The numeric variables of the top group of a NetCDF 3 or 4 file. Any thread may read.
+/// Turns stored values into what they mean, and missing ones into NaN.
+void unpack(const NetcdfVariable& variable, std::span<double> values);
+
+/// The numeric variables of a NetCDF 3 or 4 file. Any thread may read.
 class NetcdfFile {
  public:
   /// Throws `InputError`, with the command that converts it for a GRIB file.
@@ -37,6 +41,11 @@ class NetcdfFile {
 
   /// Reads a range of each dimension, unpacked, and with NaN for what is missing.
   void read(const NetcdfVariable& variable, const std::vector<Range>& box, std::span<double> out) const;
+  /// The same as it is stored.
+  void read_stored(const NetcdfVariable& variable, const Box& box, void* out) const;
+  /// The stored values of a NetCDF 3 file, without the library.
+  std::shared_ptr<StoredArray> open_classic(const NetcdfVariable& variable) const;
+
   std::vector<double> read_all(const NetcdfVariable& variable) const;
 
   /// The values along one of a variable's dimensions; its indices if it has none.
@@ -47,14 +56,16 @@ class NetcdfFile {
 
  private:
   void check(int status) const;
-  void read_header();
-  Attributes read_attributes(int variable) const;
+  void read_group(int group, const std::string& prefix);
+  void read_variable(int group, int id, const std::string& prefix);
+  Attributes read_attributes(int group, int variable) const;
 
   Host& host_;
   std::shared_ptr<File> file_;
   int id_ = -1;
   Attributes attributes_;
   std::vector<NetcdfVariable> variables_;
+  std::vector<RawLayout> classic_layouts_;
 };
 
 }  // namespace spillway

@@ -50,7 +50,7 @@ Shape parse_shape(std::string_view tuple, const std::string& label) {
 
 }  // namespace
 
-std::shared_ptr<ArrayReader> open_npy(const std::string& label, std::unique_ptr<ByteSource> source) {
+std::shared_ptr<StoredArray> open_npy(const std::string& label, std::unique_ptr<ByteSource> source) {
   const std::string start = source->read_text(0, 12);
   if (!start.starts_with(kNpyMagic)) refuse_damaged(label, "it does not begin as an npy array does");
   const size_t length_bytes = start[6] == 1 ? 2 : 4;

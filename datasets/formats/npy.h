@@ -1,13 +1,13 @@
 #pragma once
 
-#include "datasets/formats/array_reader.h"
 #include "datasets/formats/byte_source.h"
+#include "datasets/formats/stored_array.h"
 
 namespace spillway {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
-std::shared_ptr<ArrayReader> open_npy(const std::string& label, std::unique_ptr<ByteSource> source);
+std::shared_ptr<StoredArray> open_npy(const std::string& label, std::unique_ptr<ByteSource> source);
 
 /// What precedes the numbers of an array in C order.
 std::string npy_header(const Shape& shape, ElementType type);

@@ -122,16 +122,14 @@ class NpzFile final : public ArrayFile {
 
   std::vector<std::string> names() override {
     std::vector<std::string> found;
-    for (zip_int64_t index = 0; index < zip_get_num_entries(archive_.zip(), 0); ++index) {
-      const char* text = zip_get_name(archive_.zip(), index, 0);
-      const std::string name = text ? text : "";
+    for (const std::string& name : zip_members(file_)) {
       if (name.ends_with("data.pkl")) refuse_elements(file_->label(), "a PyTorch pickle");
       if (name.ends_with(kMemberSuffix)) found.push_back(name.substr(0, name.size() - kMemberSuffix.size()));
     }
     return found;
   }
 
-  std::shared_ptr<ArrayReader> open(const std::string& name) override {
+  std::shared_ptr<StoredArray> open(const std::string& name) override {
     zip_stat_t member;
     if (zip_stat(archive_.zip(), (name + std::string(kMemberSuffix)).c_str(), 0, &member) != 0) return nullptr;
     const std::string label = file_->label() + ":" + name;
@@ -149,6 +147,23 @@ class NpzFile final : public ArrayFile {
 };
 
 }  // namespace
+
+std::vector<std::string> zip_members(const std::shared_ptr<File>& file) {
+  const Archive archive(file);
+  std::vector<std::string> found;
+  for (zip_int64_t index = 0; index < zip_get_num_entries(archive.zip(), 0); ++index) {
+    const char* text = zip_get_name(archive.zip(), index, 0);
+    const std::string name = text ? text : "/";
+    if (!name.ends_with('/') && name[name.rfind('/') + 1] != '.') found.push_back(name);
+  }
+  return found;
+}
+
+std::unique_ptr<ByteSource> zip_member_bytes(const std::shared_ptr<File>& file, const std::string& member) {
+  zip_stat_t entry{};
+  zip_stat(Archive(file).zip(), member.c_str(), 0, &entry);
+  return std::make_unique<MemberBytes>(file->label() + ":" + member, file, entry);
+}
 
 std::unique_ptr<ArrayFile> open_npz(std::shared_ptr<File> file) { return std::make_unique<NpzFile>(std::move(file)); }
 

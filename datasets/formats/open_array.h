@@ -1,7 +1,9 @@
 #pragma once
 
-#include "datasets/formats/array_reader.h"
 #include "datasets/formats/safetensors.h"
+#include "datasets/formats/stored_array.h"
+
+#include "datasets/tables/table.h"
 
 namespace spillway {
 
@@ -9,12 +11,23 @@ namespace spillway {
 struct ArrayName {
   explicit ArrayName(const std::string& text);
 
+  /// The file, or those that the pattern matches.
+  std::vector<std::string> files() const;
+
   std::string path;
   std::string name;
 };
 
-/// Opens `FILE[:NAME]`, recognising the format from the content. Throws `InputError`.
-std::shared_ptr<ArrayReader> open_array(const std::string& text, Traffic& traffic);
+// These take `FILE[:NAME]`, where FILE may be a pattern, and recognise the format from the content. They throw
+// `InputError`. What they return may use `host` for as long as it lives.
+
+std::shared_ptr<StoredArray> open_array(const std::string& text, Host& host, const TextOptions& options = {});
+
+/// All the arrays that FILE holds.
+std::unique_ptr<ArrayFile> open_array_file(const ArrayName& name, Host& host, const TextOptions& options = {});
+
+/// Null unless FILE is text.
+std::shared_ptr<const Table> open_table(const ArrayName& name, Host& host, const TextOptions& options = {});
 
 /// Throws `InputError` for a file that is not one of `wanted_formats`, saying what it is if that can be told.
 [[noreturn]] void refuse_format(const std::shared_ptr<File>& file, std::string_view wanted_formats);

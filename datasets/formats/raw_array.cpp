@@ -1,7 +1,6 @@
 #include "datasets/formats/raw_array.h"
 
 #include <fmt/format.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -11,6 +10,8 @@ namespace spillway {
 namespace {
 
 constexpr size_t kColumnPieceBytes = 64 * kKiB;
+/// Shorter runs come faster through the page cache.
+constexpr size_t kShortestDirectRun = 64 * kKiB;
 
 ReadCosts costs_of(const ArrayInfo& info, const ByteSource& source, const RawLayout& layout) {
   if (!layout.fortran_order) return {1, source.seekable()};
@@ -18,65 +19,87 @@ ReadCosts costs_of(const ArrayInfo& info, const ByteSource& source, const RawLay
   return {std::max<int64_t>(1, source.seekable() ? std::min(info.rows(), piece_rows) : info.rows()), source.seekable()};
 }
 
-class RawArray final : public ArrayReader {
+class RawArray final : public StoredArray {
  public:
   RawArray(const ArrayInfo& array, std::unique_ptr<ByteSource> source, RawLayout layout)
-      : ArrayReader(array, costs_of(array, *source, layout)), source_(std::move(source)), layout_(layout) {
-    if (const std::optional<uint64_t> size = source_->size(); size && left_over(*size, layout.offset) < array.bytes()) {
-      refuse_damaged(array.label,
-                     fmt::format("it is truncated to {} of the {} bytes that its shape {} needs",
-                                 left_over(*size, layout.offset), array.bytes(), format_shape(array.shape)));
+      : StoredArray(array, costs_of(array, *source, layout)),
+        source_(std::move(source)),
+        layout_(layout),
+        strides_(strides_of(array.shape)) {
+    const size_t element = size_of(array.type);
+    for (int64_t& stride : strides_) stride *= static_cast<int64_t>(element);
+    size_t bytes = array.bytes();
+    if (layout.row_stride > 0 && bytes > 0) {
+      strides_[0] = static_cast<int64_t>(layout.row_stride);
+      bytes = (array.rows() - 1) * layout.row_stride + array.row_bytes();
     }
+    if (const std::optional<uint64_t> size = source_->size(); size && left_over(*size, layout.offset) < bytes) {
+      refuse_damaged(array.label, fmt::format("it is truncated to {} of the {} bytes that its shape {} needs",
+                                              left_over(*size, layout.offset), bytes, format_shape(array.shape)));
+    }
+    strides_.push_back(1);
+    if (!source_->seekable()) notes.compression = "gzip";
   }
 
-  size_t workspace_bytes(int64_t rows) const override {
+  size_t box_workspace_bytes(int64_t elements) const override {
     if (layout_.fortran_order) return 2 * kColumnPieceBytes + kPageBytes;
-    return File::bounce_bytes(source_->seekable() ? rows * info().row_bytes() : 0);
+    return File::bounce_bytes(source_->seekable() ? elements * size_of(info().type) : 0);
   }
 
-  void read(Range rows, Bytes out, Bytes workspace) override {
+  void read_box(const Box& box, Bytes out, Bytes workspace) override {
     if (layout_.fortran_order) {
-      read_columns(rows, out, workspace);
+      read_columns(box, out, workspace);
     } else {
-      source_->read(layout_.offset + rows.first * info().row_bytes(), out, workspace);
+      read_runs(box, out, workspace);
     }
-    if (rows.end() == info().rows()) source_->verify_end();
+    if (std::equal(box.begin(), box.end(), info().shape.begin(),
+                   [](Range range, int64_t length) { return range.end() == length; }))
+      source_->verify_end();
     if (layout_.big_endian) swap_bytes(out, size_of(info().type));
   }
 
  private:
-  /// Where the file's column number `column` belongs in a row, whose axes run the other way round.
-  int64_t place_in_row(int64_t column) const {
-    int64_t place = 0;
-    for (size_t axis = 1; axis < info().shape.size(); ++axis) {
-      place = place * info().shape[axis] + column % info().shape[axis];
-      column /= info().shape[axis];
-    }
-    return place;
+  void read_runs(Box box, Bytes out, Bytes workspace) {
+    box.push_back({0, static_cast<int64_t>(size_of(info().type))});  // The bytes of an element are one more axis.
+    const size_t total = out.size();
+    for_each_run(box, strides_, [&](int64_t offset, size_t bytes) {
+      source_->read(layout_.offset + offset, out.first(bytes),
+                    bytes == total || bytes >= kShortestDirectRun ? workspace : Bytes());
+      out = out.subspan(bytes);
+    });
   }
 
-  void read_columns(Range rows, Bytes out, Bytes workspace) {
+  /// In the file the first axis is the fastest.
+  void read_columns(const Box& box, Bytes out, Bytes workspace) {
     const size_t element = size_of(info().type);
-    const size_t row_bytes = info().row_bytes();
-    const auto piece_rows = static_cast<int64_t>(kColumnPieceBytes / element);
-    for (int64_t column = 0; column < info().row_elements(); ++column) {
-      std::byte* const top = &out[place_in_row(column) * element];
-      for (int64_t done = 0; done < rows.count; done += piece_rows) {
-        const int64_t count = std::min(piece_rows, rows.count - done);
-        source_->read(layout_.offset + (column * info().rows() + rows.first + done) * element,
-                      workspace.first(count * element), workspace.subspan(kColumnPieceBytes));
-        for (int64_t i = 0; i < count; ++i) std::memcpy(top + (done + i) * row_bytes, &workspace[i * element], element);
+    const Box stored(box.rbegin(), box.rend());
+    const Shape in_file = strides_of(Shape(info().shape.rbegin(), info().shape.rend()));
+    const Shape in_box = strides_of(shape_of(box));
+    Shape cell(box.size(), 1);
+    cell.back() = static_cast<int64_t>(kColumnPieceBytes / element);
+    for_each_cell(stored, cell, [&](const Box& part) {
+      int64_t from = 0;
+      int64_t to = 0;
+      for (size_t axis = 0; axis < part.size(); ++axis) {
+        from += part[axis].first * in_file[axis];
+        to += (part[axis].first - stored[axis].first) * in_box[part.size() - 1 - axis];
       }
-    }
+      const Bytes piece = workspace.first(part.back().count * element);
+      source_->read(layout_.offset + from * element, piece,
+                    piece.size() >= kPageBytes ? workspace.subspan(kColumnPieceBytes) : Bytes());
+      for (int64_t i = 0; i < part.back().count; ++i)
+        std::memcpy(&out[(to + i * in_box[0]) * element], &piece[i * element], element);
+    });
   }
 
   std::unique_ptr<ByteSource> source_;
   RawLayout layout_;
+  Shape strides_;  // In bytes.
 };
 
 }  // namespace
 
-std::shared_ptr<ArrayReader> open_raw_array(ArrayInfo info, std::unique_ptr<ByteSource> source, RawLayout layout) {
+std::shared_ptr<StoredArray> open_raw_array(ArrayInfo info, std::unique_ptr<ByteSource> source, RawLayout layout) {
   const auto long_axes = std::count_if(info.shape.begin(), info.shape.end(), [](int64_t length) { return length > 1; });
   layout.fortran_order = layout.fortran_order && long_axes > 1;
   return std::make_shared<RawArray>(info, std::move(source), layout);

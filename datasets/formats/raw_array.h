@@ -1,7 +1,7 @@
 #pragma once
 
-#include "datasets/formats/array_reader.h"
 #include "datasets/formats/byte_source.h"
+#include "datasets/formats/stored_array.h"
 
 namespace spillway {
 
@@ -10,9 +10,10 @@ struct RawLayout {
   uint64_t offset = 0;
   bool big_endian = false;
   bool fortran_order = false;
+  uint64_t row_stride = 0;  ///< In bytes, where other data lie between the rows.
 };
 
 /// Refuses a source that is known to be too short.
-std::shared_ptr<ArrayReader> open_raw_array(ArrayInfo info, std::unique_ptr<ByteSource> source, RawLayout layout = {});
+std::shared_ptr<StoredArray> open_raw_array(ArrayInfo info, std::unique_ptr<ByteSource> source, RawLayout layout = {});
 
 }  // namespace spillway

@@ -64,7 +64,7 @@ ArrayInfo SafetensorsFile::describe(const TensorEntry& tensor) const {
   return info;
 }
 
-std::shared_ptr<ArrayReader> SafetensorsFile::open(const std::string& name) {
+std::shared_ptr<StoredArray> SafetensorsFile::open(const std::string& name) {
   const TensorEntry* tensor = find(name);
   return tensor ? open_raw_array(describe(*tensor), file_bytes(file_, tensor->offset, tensor->bytes)) : nullptr;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "datasets/formats/array_reader.h"
+#include "datasets/formats/stored_array.h"
 #include "engine/memory/file.h"
 
 namespace spillway {
@@ -20,7 +20,7 @@ class SafetensorsFile final : public ArrayFile {
   explicit SafetensorsFile(std::shared_ptr<File> file);
 
   std::vector<std::string> names() override;
-  std::shared_ptr<ArrayReader> open(const std::string& name) override;
+  std::shared_ptr<StoredArray> open(const std::string& name) override;
 
   const std::shared_ptr<File>& file() const { return file_; }
 

@@ -45,7 +45,7 @@ void scan(ArrayReader& array, Host& host, const std::function<void(Range, ConstB
 
   const int64_t band_rows = choose_band_rows(array, budget.available());
   const size_t band = band_bytes(array, band_rows);
-  const size_t lane = array.workspace_bytes(band_rows);
+  const size_t lane = std::max(array.workspace_bytes(band_rows), kPageBytes);
   const size_t lanes = std::clamp<size_t>(left_over(budget.available(), band) / lane, 1, host.threads);
   const HostBuffer buffer(budget, band + lanes * lane, "reading the data");
   for (int64_t first = 0; first < array.info().rows(); first += band_rows) {

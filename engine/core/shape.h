@@ -30,6 +30,8 @@ struct Range {
 
   int64_t end() const { return first + count; }
 
+  auto operator<=>(const Range&) const = default;
+
   /// The part that `other` shares; its count is not positive if there is none.
   Range overlap(Range other) const {
     const int64_t begin = std::max(first, other.first);

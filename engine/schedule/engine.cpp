@@ -1,10 +1,24 @@
 #include "engine/schedule/engine.h"
 
+#include <malloc.h>
+
 namespace spillway {
 namespace {
 
 /// Submitting, planning and running take turns in batches of this share of the window, which keeps each in the cache.
 constexpr size_t kBatchesPerWindow = 32;
+
+/// oneDNN's products take megabytes from the heap for a moment. New tasks settle in what they give back, so the
+/// next must go elsewhere, and tens of megabytes of holes would stay resident.
+void return_free_heap() {
+  constexpr double kSecondsBetween = 0.2;
+  thread_local Clock::time_point last = Clock::now();
+  if (seconds_since(last) < kSecondsBetween) return;
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+  last = Clock::now();
+}
 
 }  // namespace
 
@@ -54,6 +68,7 @@ void Engine::plan_down_to(size_t tasks) {
     }
     planner_.plan().steps().clear();
     if (executor_.backlog() > options_.run_ahead + options_.run_ahead / kBatchesPerWindow) {
+      return_free_heap();
       executor_.work_down_to(options_.run_ahead);
     }
   }

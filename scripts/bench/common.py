@@ -37,15 +37,15 @@ class Spillway:
     device: str = "cpu"
 
     def train(self, *options: object) -> Run:
-        return self._run("train", options)
+        return self.run("train", *options)
 
     def predict(self, *options: object) -> Run:
-        return self._run("predict", options)
+        return self.run("predict", *options)
 
     def simulate(self, *options: object) -> Run:
-        return self._run("simulate", options)
+        return self.run("simulate", *options)
 
-    def _run(self, job: str, options: Sequence[object]) -> Run:
+    def run(self, job: str, *options: object) -> Run:
         # GNU time stands between, since a child's peak RSS would otherwise start from this process's.
         with tempfile.NamedTemporaryFile("r") as rss:
             command = ["time", "-f", "%M", "-o", rss.name, self.binary, job, "--device", self.device, "--json"]

@@ -18,9 +18,25 @@ from transformers import AutoModelForCausalLM
 CONTEXT, BATCH, STEPS, RATE = 512, 2, 10, 5e-5
 
 
-def loss_of(model: Any, windows: torch.Tensor) -> Any:
-    logits = model(windows[:, :-1], use_cache=False).logits
+def loss_of(model: Any, windows: torch.Tensor, softmax_type: torch.dtype = torch.float32) -> Any:
+    logits = model(windows[:, :-1], use_cache=False).logits.to(softmax_type)
     return torch.nn.functional.cross_entropy(logits.flatten(0, 1), windows[:, 1:].flatten())
+
+
+def fine_tune(source: Path, batches: list[torch.Tensor], softmax_type: torch.dtype) -> tuple[Any, list[float]]:
+    model = AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32).eval()  # So without dropout.
+    optimizer = torch.optim.AdamW(model.parameters(), RATE, fused=True)
+    losses, seconds = [], []
+    for windows in batches[:STEPS]:
+        start = time.perf_counter()
+        optimizer.zero_grad()
+        loss = loss_of(model, windows, softmax_type)
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+        seconds.append(time.perf_counter() - start)
+    print(f"transformers, in memory, with its softmax in {softmax_type}: {statistics.median(seconds):.1f} s a step")
+    return model, losses
 
 
 def compare(spillway: Spillway, source: Path, texts: list[Path], folder: Path, targets: Targets) -> None:
@@ -31,22 +47,13 @@ def compare(spillway: Spillway, source: Path, texts: list[Path], folder: Path, t
     run = spillway.train(*job, "--out", folder / "run")
 
     batches = torch.from_numpy(np.load(ids).astype(np.int64)).unfold(0, CONTEXT + 1, CONTEXT).split(BATCH)
-    model = AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32).eval()  # So without dropout.
-    optimizer = torch.optim.AdamW(model.parameters(), RATE, fused=True)
-    losses, seconds = [], []
-    for windows in batches[:STEPS]:
-        start = time.perf_counter()
-        optimizer.zero_grad()
-        loss = loss_of(model, windows)
-        loss.backward()
-        optimizer.step()
-        losses.append(loss.item())
-        seconds.append(time.perf_counter() - start)
-
-    print(f"a step: {run.result['step_seconds']:.1f} s; transformers, in memory: {statistics.median(seconds):.1f} s")
+    print(f"Spillway: {run.result['step_seconds']:.1f} s a step")
     targets.report(f"peak RSS: {run.peak_rss / MIB:.0f} MiB", "at most 320", run.peak_rss <= 320 * MIB)
-    error = max(abs(ours - theirs) for ours, theirs in zip(run.result["first_losses"], losses, strict=True))
-    targets.report(f"losses from {losses[0]:.3f} to {losses[-1]:.3f} differ by {error:.1e}", "1e-3", error <= 1e-3)
+    # On a CPU, PyTorch's float32 softmax can be the larger source of error, which the second run shows.
+    for softmax_type in (torch.float32, torch.float64):
+        model, losses = fine_tune(source, batches, softmax_type)
+        error = max(abs(ours - theirs) for ours, theirs in zip(run.result["first_losses"], losses, strict=True))
+        targets.report(f"losses from {losses[0]:.3f} to {losses[-1]:.3f} differ by {error:.1e}", "1e-3", error <= 1e-3)
     loaded, report = AutoModelForCausalLM.from_pretrained(folder / "run", output_loading_info=True)
     with torch.no_grad():
         error = abs(loss_of(loaded, batches[STEPS]).item() - loss_of(model, batches[STEPS]).item())

@@ -9,11 +9,13 @@
 namespace spillway::test {
 namespace {
 
-bool has_reader(const std::filesystem::path& file) {
-  for (const char* extension : {".h5", ".hdf5", ".mat", ".npy", ".npz", ".safetensors"}) {
-    if (file.extension() == extension) return true;
+/// The word by which the message must convey the stated cause.
+std::string key_to(const std::string& cause) {
+  for (const char* word : {"truncated", "empty", "Git LFS", "HTML", "pickled", "complex", "compound", "strings",
+                           "elsewhere.h5", "corrupt", "-v7.3", "32004", "X and y"}) {
+    if (cause.find(word) != std::string::npos) return word;
   }
-  return file.string().find("-ubyte") != std::string::npos;
+  return cause;
 }
 
 void expect_values(const std::vector<double>& values, const nlohmann::json& entry) {
@@ -37,21 +39,21 @@ TEST(OrdinaryFiles, AreReadRightOrRefused) {
   int checked = 0;
   for (const nlohmann::json& entry : nlohmann::json::parse(read_file(folder / "expected.json"))) {
     const std::string file = entry["file"];
-    if (!has_reader(file)) continue;
+
     const std::string name =
         (folder / file).string() + (entry["array"].is_null() ? "" : ":" + entry.value("array", ""));
     SCOPED_TRACE(name);
     ++checked;
-    if (entry.contains("refuse") || file.starts_with("hdf5/lzf")) {
+    if (entry.contains("refuse")) {
       const std::string message = message_of<InputError>([&] { read_array(name); });
-      EXPECT_TRUE(contains(message, entry.contains("refuse") ? file : "(lzf)"));
+      EXPECT_TRUE(contains(message, file));
+      EXPECT_TRUE(contains(message.substr(message.find(file) + file.size()), key_to(entry["refuse"])));
       continue;
     }
-    Traffic traffic;
-    EXPECT_EQ(open_array(name, traffic)->info().shape, entry["shape"].get<Shape>());
+    EXPECT_EQ(open_array(name, reading_host())->info().shape, entry["shape"].get<Shape>());
     for (const int64_t band_rows : {37, 100000}) expect_values(read_array(name, band_rows), entry);
   }
-  EXPECT_GT(checked, 100);
+  EXPECT_GT(checked, 200);
 }
 
 }  // namespace spillway::test

@@ -43,9 +43,14 @@ std::string read_file(const std::filesystem::path& path) {
   return contents.str();
 }
 
+Host& reading_host() {
+  static const StopFlag stop;
+  static Host host(kGiB, choose_scratch(""), 2, stop);
+  return host;
+}
+
 std::vector<double> read_array(const std::string& name, int64_t band_rows) {
-  Traffic traffic;
-  const std::shared_ptr<ArrayReader> array = open_array(name, traffic);
+  const std::shared_ptr<ArrayReader> array = open_array(name, reading_host());
   const ArrayInfo& info = array->info();
   const Mapping workspace(2 * array->workspace_bytes(band_rows));
   std::vector<std::byte> stored(info.bytes());

@@ -9,6 +9,8 @@
 
 #include "datasets/formats/npy.h"
 
+#include "engine/memory/host.h"
+
 namespace spillway::test {
 
 /// A folder on a real disk that goes with its owner.
@@ -39,6 +41,9 @@ class TemporaryFolder {
 };
 
 std::string read_file(const std::filesystem::path& path);
+
+/// With room to spare, for opening arrays.
+Host& reading_host();
 
 /// All of `FILE[:NAME]`, read `band_rows` at a time.
 std::vector<double> read_array(const std::string& name, int64_t band_rows = 7);

@@ -21,8 +21,8 @@ class Gpt2 final : public LanguageModel {
 
   Signal forward(Layers& layers, Signal x, const Fit& fit) const override {
     const int64_t context = fit.sample_shape[0];
-    const Table tokens = layers.table("transformer.wte", vocabulary_, width_, spread_);
-    const Table places = layers.table("transformer.wpe", longest_context_, width_, spread_);
+    const Embedding tokens = layers.table("transformer.wte", vocabulary_, width_, spread_);
+    const Embedding places = layers.table("transformer.wpe", longest_context_, width_, spread_);
     const Signal ids = std::move(x);
     x = layers.embed(tokens, ids);
     x = layers.dropout(layers.add(x, layers.embed(places, layers.positions(ids, context))), embedding_dropout_);

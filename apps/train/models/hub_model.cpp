@@ -19,7 +19,7 @@ LanguageModel::LanguageModel(HubConfig config, bool ties_by_default)
                      "transformers_version", "transformers.js_config", "use_cache", "gradient_checkpointing"});
 }
 
-Signal LanguageModel::read_out(Layers& layers, const Table& embedding, const Signal& x) const {
+Signal LanguageModel::read_out(Layers& layers, const Embedding& embedding, const Signal& x) const {
   return Layers::read_out(tied_ ? embedding : layers.table("lm_head", embedding.rows, embedding.width, spread_), x);
 }
 

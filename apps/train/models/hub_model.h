@@ -21,7 +21,7 @@ class LanguageModel : public Architecture {
   LanguageModel(HubConfig config, bool ties_by_default);
 
   /// The logits, from the last hidden state.
-  Signal read_out(Layers& layers, const Table& embedding, const Signal& x) const;
+  Signal read_out(Layers& layers, const Embedding& embedding, const Signal& x) const;
 
   HubConfig config_;
   std::string family_;

@@ -165,11 +165,11 @@ Signal Layers::flatten(const Signal& x) const {
                       pass_ ? spillway::flatten(pass_->tape, x.variable, x.shape.pixels(), pass_->rule) : Variable());
 }
 
-Table Layers::table(const std::string& name, int64_t rows, int64_t width, float spread) {
+Embedding Layers::table(const std::string& name, int64_t rows, int64_t width, float spread) {
   return {rows, width, tensor(matrix_spec(name + ".weight", rows, width, {Start::Kind::normal, spread}))};
 }
 
-Signal Layers::embed(const Table& table, const Signal& ids, std::optional<int64_t> untrained_id) const {
+Signal Layers::embed(const Embedding& table, const Signal& ids, std::optional<int64_t> untrained_id) const {
   return Signal::flat(table.width,
                       pass_ ? spillway::embed(pass_->tape, ids.variable, *table.parameter, untrained_id) : Variable());
 }
@@ -193,7 +193,7 @@ Signal Layers::attention(const std::vector<Signal>& inputs, Attention attention)
                               pass_->rule, pass_->random.branch(random_draws_++)));
 }
 
-Signal Layers::read_out(const Table& table, const Signal& x) {
+Signal Layers::read_out(const Embedding& table, const Signal& x) {
   return {{table.rows, 1, 1}, false, x.variable, table.parameter};
 }
 

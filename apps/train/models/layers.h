@@ -65,7 +65,7 @@ struct FilterOptions {
 };
 
 /// An embedding or output table. It has no parameter in a survey.
-struct Table {
+struct Embedding {
   int64_t rows;
   int64_t width;
   Parameter* parameter;
@@ -108,14 +108,14 @@ class Layers {
   Signal adaptive_pool(const Signal& x, int32_t side) const;
   Signal flatten(const Signal& x) const;
 
-  Table table(const std::string& name, int64_t rows, int64_t width, float spread);
-  Signal embed(const Table& table, const Signal& ids, std::optional<int64_t> untrained_id = std::nullopt) const;
+  Embedding table(const std::string& name, int64_t rows, int64_t width, float spread);
+  Signal embed(const Embedding& table, const Signal& ids, std::optional<int64_t> untrained_id = std::nullopt) const;
   /// The place of each token in its sequence, as an id.
   Signal positions(const Signal& ids, int64_t context) const;
   /// Takes queries, keys and values apart, or as one signal that has them side by side.
   Signal attention(const std::vector<Signal>& inputs, Attention attention);
   /// Ends a language model, leaving the product with the table to whoever uses the logits.
-  static Signal read_out(const Table& table, const Signal& x);
+  static Signal read_out(const Embedding& table, const Signal& x);
 
  private:
   /// Null in a survey.

@@ -78,7 +78,7 @@ class Llama final : public LanguageModel {
       config_.refuse("sliding_window",
                      fmt::format("it has no effect up to --context {}, so use that or less", sliding_window_));
     }
-    const Table tokens = layers.table("model.embed_tokens", vocabulary_, width_, spread_);
+    const Embedding tokens = layers.table("model.embed_tokens", vocabulary_, width_, spread_);
     x = layers.embed(tokens, x, padding_);
     for (int64_t level = 0; level < depth_; ++level) {
       const std::string name = fmt::format("model.layers.{}.", level);

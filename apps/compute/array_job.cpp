@@ -1,0 +1,102 @@
+#include "apps/compute/array_job.h"
+
+#include <bit>
+
+#include "apps/compute/selection.h"
+
+namespace spillway {
+namespace {
+
+class Keeper final : public ArrayWriter {
+ public:
+  Keeper(const Shape& shape, std::vector<double>& values) : strides_(strides_of(shape)), values_(values) {}
+
+  void write(const Box& box, ConstBytes values) override {
+    for_each_run(box, strides_, [&](int64_t offset, int64_t count) {
+      std::memcpy(&values_[offset], values.data(), count * sizeof(double));
+      values = values.subspan(count * sizeof(double));
+    });
+  }
+
+  void commit() override {}
+
+ private:
+  Shape strides_;
+  std::vector<double>& values_;
+};
+
+/// Small enough for the cache, and for a budget of a tenth of the data.
+int64_t default_tile_elements(size_t input_bytes) {
+  return static_cast<int64_t>(std::bit_floor(std::clamp<size_t>(input_bytes / 1024, 4096, 262144)));
+}
+
+}  // namespace
+
+ArrayJob::ArrayJob(Job& job, const std::map<std::string, std::string>& files, const std::vector<std::string>& selection)
+    : job_(job) {
+  size_t bytes = 0;
+  for (const auto& [name, file] : files)
+    bytes += sources_.emplace_back(open_array(file, job.host(), job.options().text)).info().bytes();
+  const std::optional<size_t> tile = job.options().tile;
+  tile_elements_ =
+      tile ? std::max<int64_t>(1, static_cast<int64_t>(*tile / sizeof(double))) : default_tile_elements(bytes);
+  auto source = sources_.begin();
+  for (const auto& [name, file] : files)
+    inputs_.emplace(name, source++->labelled(Evaluation::most_elements(tile_elements_)));
+  select_by_coordinates(selection, inputs_);
+}
+
+void ArrayJob::write(NodePtr node, ElementType type, ArrayWriter& writer) {
+  requests_.push_back({std::move(node), type, &writer});
+  writing_.emplace_back(job_.host().ram, writer.workspace_bytes(), "writing a chunk");
+}
+
+const std::vector<double>& ArrayJob::keep(NodePtr node) {
+  std::vector<double>& values = kept_.emplace_back(element_count(node->shape));
+  keepers_.push_back(std::make_unique<Keeper>(node->shape, values));
+  write(std::move(node), ElementType::f64, *keepers_.back());
+  return values;
+}
+
+size_t ArrayJob::adapt(Device& device, Allowance allowance) {
+  constexpr size_t kTilesInFlight = 24;
+  room_bytes_ = device.gpu() ? allowance.vram : allowance.ram;
+  return kTilesInFlight * tile_elements_ * sizeof(double);
+}
+
+size_t ArrayJob::least_ram_to_prepare() const {
+  size_t least = 0;
+  for (const ArrayInput& source : sources_) least = std::max(least, source.least_staging_bytes());
+  return least;
+}
+
+void ArrayJob::prepare(size_t /*spare_ram*/) {
+  for (ArrayInput& source : sources_) source.stage(job_.host());
+}
+
+void ArrayJob::submit(TaskQueue& queue) {
+  Evaluation evaluation(queue, tile_elements_, room_bytes_);
+  for (const Request& request : requests_) submit_request(evaluation, request);
+}
+
+void ArrayJob::submit_request(Evaluation& evaluation, const Request& request) {
+  const Node& node = *request.node;
+  evaluation.prepare(node);
+  Turnstile in_order(evaluation.queue());
+  int64_t done = 0;
+  for_each_cell(whole_box(node.shape), evaluation.cell_for(node.shape, node.grain, request.writer->unit()),
+                [&](const Box& box) {
+                  const Piece piece = evaluation.evaluate(node, box).as(request.type);
+                  done += piece.elements();
+                  const auto write = [this, &request, box, done, bytes = piece.elements() * size_of(piece.type())](
+                                         View<const std::byte> values, View<std::byte> /*turn*/) {
+                    request.writer->write(box, {values.data, bytes});
+                    if (kept_.empty())
+                      job_.console().show_progress(done, element_count(request.node->shape), "values",
+                                                   [this] { return job_.describe_memory(); });
+                  };
+                  evaluation.queue().on_host("write", write, piece.read<std::byte>(), in_order.turn());
+                });
+}
+
+}  // namespace spillway

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "datasets/formats/open_array.h"
+#include "engine/memory/output.h"
+
+namespace spillway {
+
+/// What is to be written. `notes.chunk` and `notes.compression` are the user's choice, if any.
+struct ArrayPlan {
+  Shape shape;
+  ElementType type;
+  ArrayNotes notes;
+  int gzip_level = 0;
+};
+
+/// Writes an array box by box, from one thread at a time. The file appears whole or not at all.
+class ArrayWriter {
+ public:
+  virtual ~ArrayWriter() = default;
+
+  /// Boxes must be multiples of this, and come in C order. Empty if any will do.
+  virtual Shape unit() const { return {}; }
+  /// What a library takes while it writes.
+  virtual size_t workspace_bytes() const { return 0; }
+
+  virtual void write(const Box& box, ConstBytes values) = 0;
+  virtual void commit() = 0;
+};
+
+enum class ArrayFormat : uint8_t { npy, csv, hdf5, netcdf };
+
+/// `FILE[:NAME]` as a result, whose format follows from its ending. Throws `InputError`.
+struct ArrayTarget {
+  explicit ArrayTarget(const std::string& text);
+
+  /// The nearest type that the format has.
+  ElementType storable(ElementType type) const;
+  std::unique_ptr<ArrayWriter> create(ArrayPlan plan, Traffic& traffic) const;
+
+  std::string path;
+  std::string name;
+  ArrayFormat format = ArrayFormat::npy;
+};
+
+std::unique_ptr<ArrayWriter> create_hdf5(const ArrayTarget& target, const ArrayPlan& plan, Traffic& traffic);
+std::unique_ptr<ArrayWriter> create_netcdf(const ArrayTarget& target, const ArrayPlan& plan, Traffic& traffic);
+
+/// Quoted where it must be. Text that a spreadsheet would run as a formula gets an apostrophe in front.
+std::string csv_text(const std::string& text);
+
+}  // namespace spillway

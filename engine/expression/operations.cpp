@@ -1,0 +1,149 @@
+#include "engine/expression/operations.h"
+
+#include "engine/array/kernel_task.h"
+
+namespace spillway {
+namespace {
+
+class SourceNode final : public Node {
+ public:
+  explicit SourceNode(BoxSource source) : source_(std::move(source)) {
+    shape = source_.shape;
+    type = source_.type;
+    grain = source_.chunk.empty() ? Shape(shape.size(), 1) : source_.chunk;
+    // Matters only once it is transposed, when it keeps the runs in the file from becoming tiny.
+    constexpr int64_t kShortestRun = 512;
+    if (source_.chunk.empty() && !shape.empty()) grain.back() = kShortestRun;
+  }
+
+  Piece evaluate(Evaluation& evaluation, const Box& box) const override {
+    Piece piece(evaluation.queue(), box, type);
+    const size_t room = source_.workspace_bytes(piece.elements());
+    const Tile workspace(evaluation.queue(), room);
+    const auto read = [&source = source_, box, bytes = piece.elements() * size_of(type), room](View<std::byte> out,
+                                                                                               View<std::byte> spare) {
+      source.read(box, {out.data, bytes}, {spare.data, room});
+    };
+    evaluation.queue().on_host("read", read, piece.write<std::byte>(), workspace.overwrite<std::byte>());
+    return piece;
+  }
+
+ private:
+  BoxSource source_;
+};
+
+class ConstantNode final : public Node {
+ public:
+  explicit ConstantNode(double value) : value_(value) {}
+
+  Piece evaluate(Evaluation& evaluation, const Box& box) const override {
+    Piece piece(evaluation.queue(), box, ElementType::f64);
+    submit_kernel<FillDouble>(evaluation.queue(), {1, 1}, value_, piece.write<double>());
+    return piece;
+  }
+
+ private:
+  double value_;
+};
+
+class MapNode final : public Node {
+ public:
+  MapNode(Operator op, std::vector<NodePtr> operands, ElementType result) : op_(op) {
+    inputs = std::move(operands);
+    shape = inputs[0]->shape;
+    type = result;
+    grain = Shape(shape.size(), 1);
+    for (const NodePtr& operand : inputs) {
+      for (size_t axis = 0; axis < shape.size(); ++axis) grain[axis] = std::max(grain[axis], operand->grain[axis]);
+    }
+  }
+
+  Piece evaluate(Evaluation& evaluation, const Box& box) const override {
+    std::vector<Piece> operands;
+    operands.reserve(inputs.size());
+    for (const NodePtr& operand : inputs) operands.push_back(evaluation.input(*operand, box).as(ElementType::f64));
+    Piece result(evaluation.queue(), box, ElementType::f64);
+    constexpr std::array kSubmitters{&submit<Operator::add>, &submit<Operator::subtract>, &submit<Operator::multiply>,
+                                     &submit<Operator::divide>, &submit<Operator::constant>};
+    kSubmitters[static_cast<size_t>(std::min(op_, Operator::constant))](op_, operands, result);
+    return result;
+  }
+
+ private:
+  template <Operator kOperator>
+  static void submit(Operator op, const std::vector<Piece>& operands, Piece& result) {
+    const auto operand = [&](size_t index) { return operands[std::min(index, operands.size() - 1)].read<double>(); };
+    submit_kernel<MapPoints<kOperator>>(result.queue(), {1, result.elements()}, op, operand(0), operand(1), operand(2),
+                                        result.write<double>());
+  }
+
+  Operator op_;
+};
+
+class ViewNode final : public Node {
+ public:
+  ViewNode(NodePtr base, Shape corner, std::vector<ViewAxis> axes)
+      : corner_(std::move(corner)), axes_(std::move(axes)) {
+    type = base->type;
+    for (const ViewAxis& axis : axes_) {
+      shape.push_back(axis.length);
+      grain.push_back(axis.of ? ceil_div(base->grain[*axis.of], std::abs(axis.step)) : 1);
+    }
+    inputs = {std::move(base)};
+  }
+
+  NodePtr transpose_of() const override {
+    const auto is_whole = [&](size_t axis) {
+      return axes_[axis].of == 1 - axis && axes_[axis].step == 1 && shape[axis] == inputs[0]->shape[1 - axis];
+    };
+    return axes_.size() == 2 && corner_.size() == 2 && is_whole(0) && is_whole(1) ? inputs[0] : nullptr;
+  }
+
+  Piece evaluate(Evaluation& evaluation, const Box& box) const override {
+    // A box with steps covers more of the base than its size, so it is made in parts.
+    Shape cell;
+    for (size_t axis = 0; axis < box.size(); ++axis)
+      cell.push_back(std::abs(axes_[axis].step) == 1 ? box[axis].end()
+                                                     : ceil_div(box[axis].count, std::abs(axes_[axis].step)));
+    std::optional<Piece> result;
+    for_each_cell(box, cell, [&](const Box& part) {
+      Box corner;
+      for (const int64_t index : corner_) corner.push_back({index, 1});
+      Box covered = corner;
+      for (size_t axis = 0; axis < part.size(); ++axis) {
+        const ViewAxis& view = axes_[axis];
+        if (!view.of) continue;
+        const int64_t first = corner[*view.of].first += part[axis].first * view.step;
+        const int64_t reach = (part[axis].count - 1) * view.step;
+        covered[*view.of] = {std::min(first, first + reach), std::abs(reach) + 1};
+      }
+      const Piece base = evaluation.input(*inputs[0], covered);
+      const Placing in_base = base.placing(corner);
+      Placing source{in_base.first, {}};
+      for (const ViewAxis& view : axes_) source.steps.push_back(view.of ? in_base.steps[*view.of] * view.step : 0);
+      if (!result) result.emplace(evaluation.queue(), box, base.type());
+      result->copy(part, base, source);
+    });
+    return result.value();
+  }
+
+ private:
+  Shape corner_;
+  std::vector<ViewAxis> axes_;
+};
+
+}  // namespace
+
+NodePtr source_node(BoxSource source) { return std::make_shared<SourceNode>(std::move(source)); }
+
+NodePtr constant_node(double value) { return std::make_shared<ConstantNode>(value); }
+
+NodePtr map_node(Operator op, std::vector<NodePtr> operands, ElementType type) {
+  return std::make_shared<MapNode>(op, std::move(operands), type);
+}
+
+NodePtr view_node(NodePtr base, Shape corner, std::vector<ViewAxis> axes) {
+  return std::make_shared<ViewNode>(std::move(base), std::move(corner), std::move(axes));
+}
+
+}  // namespace spillway

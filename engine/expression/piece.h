@@ -1,0 +1,81 @@
+#pragma once
+
+#include <map>
+
+#include "engine/core/box.h"
+#include "engine/core/element_type.h"
+#include "engine/schedule/task_queue.h"
+
+namespace spillway {
+
+/// Where the elements of a copy lie in a piece.
+struct Placing {
+  int64_t first = 0;
+  Shape steps;
+};
+
+/// A box of an array as one tile, in C order. Copies of it share the tile.
+class Piece {
+ public:
+  Piece(TaskQueue& queue, Box box, ElementType type);
+
+  TaskQueue& queue() const { return *queue_; }
+  const Box& box() const { return box_; }
+  ElementType type() const { return type_; }
+  int64_t elements() const { return element_count(shape_of(box_)); }
+  bool is_written() const { return state_->written; }
+
+  template <class T>
+  Operand<const T> read(int64_t stride = 0) const {
+    return state_->tile.read<T>(stride);
+  }
+  /// The first task overwrites it, and the others update it.
+  template <class T>
+  Operand<T> write(int64_t stride = 0) {
+    return std::exchange(state_->written, true) ? state_->tile.update<T>(stride) : state_->tile.overwrite<T>(stride);
+  }
+
+  /// Of a part of its box.
+  Placing placing(const Box& part) const;
+
+  /// Fills `part` with the elements of `from` that `source` places. The types are the same, or this one is double.
+  void copy(const Box& part, const Piece& from, const Placing& source);
+  /// The same for whatever the two boxes share.
+  void copy_overlap(const Piece& from);
+
+  /// Itself, or a copy in double, float or, for truth values, uint8.
+  Piece as(ElementType type) const;
+
+ private:
+  struct State {
+    Tile tile;
+    bool written = false;
+  };
+
+  TaskQueue* queue_;
+  Box box_;
+  ElementType type_;
+  std::shared_ptr<State> state_;
+};
+
+/// A whole array as a grid of pieces, which the engine may spill.
+class PieceGrid {
+ public:
+  PieceGrid(TaskQueue& queue, Shape shape, Shape cell, ElementType type)
+      : queue_(&queue), shape_(std::move(shape)), cell_(std::move(cell)), type_(type) {}
+
+  /// The piece that holds the first element of `part`.
+  Piece& at(const Box& part);
+
+  void put(const Piece& piece);
+  Piece get(const Box& box);
+
+ private:
+  TaskQueue* queue_;
+  Shape shape_;
+  Shape cell_;
+  ElementType type_;
+  std::map<Box, Piece> pieces_;
+};
+
+}  // namespace spillway

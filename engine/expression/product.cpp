@@ -1,0 +1,100 @@
+#include <cmath>
+
+#include "engine/array/kernel_task.h"
+#include "engine/array/tiling.h"
+#include "engine/expression/operations.h"
+
+namespace spillway {
+namespace {
+
+/// How many tiles are filled side by side, so that a file is read in long runs.
+constexpr int64_t kTilesInBand = 8;
+
+/// A factor in square tiles. A transposed one of floats is kept as it is stored.
+class TiledFactor {
+ public:
+  TiledFactor(Evaluation& evaluation, const NodePtr& factor, const Shape& tile, ElementType type)
+      : transposed_(type == ElementType::f32 && factor->transpose_of()),
+        node_(transposed_ ? factor->transpose_of() : factor),
+        tile_(transposed_ ? Shape{tile[1], tile[0]} : tile),
+        tiles_(evaluation.queue(), node_->shape, tile_, type) {
+    const Shape band{round_up(node_->grain[0], tile_[0]), round_up(node_->grain[1], kTilesInBand * tile_[1])};
+    const Shape cell =
+        evaluation.cell_for({std::min(band[0], node_->shape[0]), std::min(band[1], node_->shape[1])}, node_->grain);
+    for_each_cell(whole_box(node_->shape), band, [&](const Box& part) {
+      for_each_cell(part, cell, [&](const Box& box) { tiles_.put(evaluation.evaluate(*node_, box)); });
+    });
+  }
+
+  const Piece& at(Range rows, Range columns) {
+    return tiles_.at(transposed_ ? Box{columns, rows} : Box{rows, columns});
+  }
+  MatmulOperand layout(const Piece& tile) const { return {.stride = tile.box()[1].count, .transposed = transposed_}; }
+
+ private:
+  bool transposed_;
+  NodePtr node_;
+  Shape tile_;
+  PieceGrid tiles_;
+};
+
+void add_tile_product(TiledFactor& a, TiledFactor& b, Range depth, Piece& c) {
+  TaskQueue& queue = c.queue();
+  const Piece& left = a.at(c.box()[0], depth);
+  const Piece& right = b.at(depth, c.box()[1]);
+  const MatmulShape shape{c.box()[0].count, c.box()[1].count,   depth.count,   a.layout(left),
+                          b.layout(right),  {c.box()[1].count}, c.is_written()};
+  if (c.type() == ElementType::f64) {
+    return submit_kernel<MultiplyDoubles>(
+        queue, {shape.m, shape.n}, MultiplyDoubles::Settings{static_cast<int32_t>(shape.k), shape.accumulate},
+        left.read<double>(shape.k), right.read<double>(shape.n), c.write<double>(shape.n));
+  }
+  const Tile workspace(queue, std::max<size_t>(1, queue.device().matmul_workspace(shape)));
+  const auto multiply = [shape](Device& device, View<const float> first, View<const float> second, View<float> sum,
+                                View<std::byte> room) {
+    device.matmul(shape, first.data, second.data, sum.data, room.data);
+  };
+  queue.compute("matmul", multiply, left.read<float>(), right.read<float>(), c.write<float>(),
+                workspace.overwrite<std::byte>());
+}
+
+class ProductNode final : public Node {
+ public:
+  ProductNode(NodePtr a, NodePtr b, ElementType result) {
+    shape = {a->shape[0], b->shape[1]};
+    type = result;
+    grain = {shape[1] > 8192 ? 128 : 1, 1};  // A box should not span more tiles than stay in memory.
+    inputs = {std::move(a), std::move(b)};
+  }
+
+  /// A square block of the result stays in memory while the factors stream past it, which moves the least data.
+  /// Each tile sums in the same order whatever the block's size.
+  void prepare(Evaluation& evaluation) const override {
+    const auto edge = static_cast<int64_t>((type == ElementType::f32 ? 2 : 1) * std::sqrt(evaluation.tile_elements()));
+    const Shape tile{Tiling::balanced(shape[0], edge).edge, Tiling::balanced(shape[1], edge).edge};
+    const Tiling depth = Tiling::balanced(inputs[0]->shape[1], edge);
+    TiledFactor a(evaluation, inputs[0], {tile[0], depth.edge}, type);
+    TiledFactor b(evaluation, inputs[1], {depth.edge, tile[1]}, type);
+    PieceGrid& c = evaluation.stored.try_emplace(this, evaluation.queue(), shape, tile, type).first->second;
+
+    // n by n tiles of the result, n of one factor and one of the other, in three quarters of the room.
+    const double tiles =
+        0.75 * static_cast<double>(evaluation.room_bytes()) / static_cast<double>(edge * edge * size_of(type));
+    const auto side = static_cast<int64_t>(std::clamp(std::sqrt(tiles) - 0.5, 1.0, 1e6));
+    for_each_cell(whole_box(shape), {side * tile[0], side * tile[1]}, [&](const Box& block) {
+      for (int64_t k = 0; k < depth.count(); ++k) {
+        for_each_cell(block, tile, [&](const Box& box) { add_tile_product(a, b, depth[k], c.at(box)); });
+      }
+    });
+  }
+
+  Piece evaluate(Evaluation& evaluation, const Box& box) const override { return evaluation.stored.at(this).get(box); }
+};
+
+}  // namespace
+
+NodePtr product_node(NodePtr a, NodePtr b, ElementType type) {
+  return std::make_shared<ProductNode>(std::move(a), std::move(b), type == ElementType::f32 ? type : ElementType::f64);
+}
+
+}  // namespace spillway

@@ -1,0 +1,100 @@
+#!/usr/bin/env python3
+"""Times stats on a cold file and an out-of-core product, and checks expressions under a tenth of the data."""
+
+import argparse
+import json
+import mmap
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from common import MIB, Spillway, Targets, add_program_option, drop_from_page_cache, with_range
+
+EXPRESSIONS = ["(a - mean(a, 0)) / std(a, 0)", "std(a, (1, 2))", "max(where(a > 1000, a, 0).T, 1)", "sum(a)"]
+
+
+def sequential_rate(path: Path) -> float:
+    """Direct reads of 16 MiB in order, two in flight."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECT)
+    offsets = iter(range(0, path.stat().st_size, 16 * MIB))
+
+    def read(buffer: mmap.mmap) -> int:
+        return sum(os.preadv(descriptor, [buffer], offset) for offset in offsets)
+
+    start = time.perf_counter()
+    with ThreadPoolExecutor() as pool:
+        total = sum(pool.map(read, [mmap.mmap(-1, 16 * MIB) for _ in range(2)]))
+    os.close(descriptor)
+    return total / (time.perf_counter() - start)
+
+
+def cold_stats(spillway: Spillway, folder: Path, targets: Targets) -> None:
+    path = folder / "a.npy"
+    np.save(path, np.random.default_rng(0).random(1 << 30, np.float32))
+    drop_from_page_cache(path)
+    rates = [(path.stat().st_size / spillway.run("stats", path).seconds, sequential_rate(path)) for _ in range(5)]
+    print(
+        "stats, then the disk:",
+        *(with_range([rate / 1e9 for rate in side], ".2f") + " GB/s" for side in zip(*rates, strict=True)),
+    )
+    shares = [100 * ours / disk for ours, disk in rates]
+    targets.report(f"stats: {with_range(shares, '.0f')} % of the disk's rate", "80", statistics.median(shares) >= 80)
+
+
+def product(spillway: Spillway, folder: Path, targets: Targets) -> None:
+    a, b = np.random.default_rng(0).standard_normal((2, 8192, 8192), np.float32)
+    for name, matrix in [("a", a), ("b", b)]:
+        np.save(folder / f"{name}.npy", matrix)
+        drop_from_page_cache(folder / f"{name}.npy")
+    job: list[object] = ["a @ b.T", f"a={folder}/a.npy", f"b={folder}/b.npy", "--ram", "128MiB", "--scratch", folder]
+    runs, shares = [], []
+    for _ in range(3):
+        runs.append(spillway.run("compute", *job, "--out", folder / "c.npy", "--force"))
+        doctor = json.loads(
+            subprocess.check_output([spillway.binary, "doctor", "--bench", "--json", "--device", "cpu"])
+        )
+        shares.append(100 * 2 * 8192**3 / runs[-1].seconds / doctor["result"]["bench"]["cpu_matmul_flops"])
+    error = np.abs(np.load(folder / "c.npy")[::512] - a[::512].astype(float) @ b.T).max()
+    rss = max(run.peak_rss for run in runs) // MIB
+    print(f"product: {with_range([run.seconds for run in runs], '.1f')} s, {rss} MiB RSS, largest error {error:.1e}")
+    targets.report(f"product: {with_range(shares, '.0f')} % of oneDNN's rate", "80", statistics.median(shares) >= 80)
+
+
+def accuracy(spillway: Spillway, folder: Path, targets: Targets) -> None:
+    a = np.random.default_rng(0).normal(1000, 1, (400, 361, 720)).astype(np.float32)
+    np.save(folder / "a.npy", a)
+    budget = a.nbytes // 10
+    for expression in EXPRESSIONS:
+        run = spillway.run(
+            "compute", expression, f"a={folder}/a.npy", "--ram", budget, "-o", folder / "out.npy", "--force"
+        )
+        expected = eval(expression, vars(np) | {"a": a.astype(float)})
+        error = np.abs(np.load(folder / "out.npy") - expected).max() / np.abs(expected).max()
+        figure = f"{expression}: {run.seconds:.2f} s, error {error:.0e}, {run.peak_rss // MIB} MiB RSS"
+        targets.report(
+            figure, f"1e-7 and {budget // MIB + 64} MiB", error <= 1e-7 and run.peak_rss <= budget + 64 * MIB
+        )
+
+
+def main() -> int:
+    cases = {"stats": cold_stats, "product": product, "accuracy": accuracy}
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_program_option(parser)
+    parser.add_argument("--scratch", default="/var/tmp", help="a folder on the disk to measure, with 5 GB free")
+    parser.add_argument("--case", choices=cases, action="append", help="default: all")
+    arguments = parser.parse_args()
+    targets = Targets()
+    for name in arguments.case or cases:
+        with tempfile.TemporaryDirectory(dir=arguments.scratch) as folder:
+            cases[name](Spillway(arguments.spillway), Path(folder), targets)
+    return targets.status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
