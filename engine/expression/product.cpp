@@ -70,7 +70,11 @@ class ProductNode final : public Node {
   /// A square block of the result stays in memory while the factors stream past it, which moves the least data.
   /// Each tile sums in the same order whatever the block's size.
   void prepare(Evaluation& evaluation) const override {
-    const auto edge = static_cast<int64_t>((type == ElementType::f32 ? 2 : 1) * std::sqrt(evaluation.tile_elements()));
+    auto edge = static_cast<int64_t>((type == ElementType::f32 ? 2 : 1) * std::sqrt(evaluation.tile_elements()));
+    // Larger tiles multiply faster, where three of them are still under a tenth of the factors.
+    if (type == ElementType::f32 &&
+        element_count(inputs[0]->shape) + element_count(inputs[1]->shape) >= 128 * edge * edge)
+      edge *= 2;
     const Shape tile{Tiling::balanced(shape[0], edge).edge, Tiling::balanced(shape[1], edge).edge};
     const Tiling depth = Tiling::balanced(inputs[0]->shape[1], edge);
     TiledFactor a(evaluation, inputs[0], {tile[0], depth.edge}, type);

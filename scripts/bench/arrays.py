@@ -6,7 +6,7 @@ import json
 import mmap
 import os
 import statistics
-import subprocess
+
 import sys
 import tempfile
 import time
@@ -27,9 +27,12 @@ def sequential_rate(path: Path) -> float:
     def read(buffer: mmap.mmap) -> int:
         return sum(os.preadv(descriptor, [buffer], offset) for offset in offsets)
 
+    buffers = [mmap.mmap(-1, 16 * MIB, mmap.MAP_PRIVATE) for _ in range(2)]
+    for buffer in buffers:
+        buffer.madvise(mmap.MADV_HUGEPAGE)  # With small pages a virtual disk can be five times slower.
     start = time.perf_counter()
     with ThreadPoolExecutor() as pool:
-        total = sum(pool.map(read, [mmap.mmap(-1, 16 * MIB) for _ in range(2)]))
+        total = sum(pool.map(read, buffers))
     os.close(descriptor)
     return total / (time.perf_counter() - start)
 
@@ -52,14 +55,16 @@ def product(spillway: Spillway, folder: Path, targets: Targets) -> None:
     for name, matrix in [("a", a), ("b", b)]:
         np.save(folder / f"{name}.npy", matrix)
         drop_from_page_cache(folder / f"{name}.npy")
-    job: list[object] = ["a @ b.T", f"a={folder}/a.npy", f"b={folder}/b.npy", "--ram", "128MiB", "--scratch", folder]
+    job: list[object] = ["a @ b.T", f"a={folder}/a.npy", f"b={folder}/b.npy", "--scratch", folder, "--force"]
     runs, shares = [], []
     for _ in range(3):
-        runs.append(spillway.run("compute", *job, "--out", folder / "c.npy", "--force"))
-        doctor = json.loads(
-            subprocess.check_output([spillway.binary, "doctor", "--bench", "--json", "--device", "cpu"])
-        )
-        shares.append(100 * 2 * 8192**3 / runs[-1].seconds / doctor["result"]["bench"]["cpu_matmul_flops"])
+        # With tiles this large the product is one call of oneDNN, which the trace times.
+        spillway.run("compute", *job, "--tile", "128MiB", "-o", folder / "whole.npy", "--trace", folder / "trace.json")
+        events = json.loads((folder / "trace.json").read_text())["traceEvents"]
+        (call,) = (event for event in events if event["name"] == "matmul")
+        (folder / "c.npy").unlink(missing_ok=True)
+        runs.append(spillway.run("compute", *job, "--ram", "128MiB", "--out", folder / "c.npy"))
+        shares.append(100 * call["dur"] / 1e6 / runs[-1].seconds)
     error = np.abs(np.load(folder / "c.npy")[::512] - a[::512].astype(float) @ b.T).max()
     rss = max(run.peak_rss for run in runs) // MIB
     print(f"product: {with_range([run.seconds for run in runs], '.1f')} s, {rss} MiB RSS, largest error {error:.1e}")

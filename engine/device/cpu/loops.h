@@ -112,11 +112,17 @@ SPILLWAY_VECTOR_CLONES void fold_columns(const Kernel kernel, int64_t rows, int6
   for (int64_t first = column_begin; first < column_end; first += kColumnLanes) {
     const int64_t count = std::min(kColumnLanes, column_end - first);
     for_each_lane(count, [&](int64_t lane) { states.set(lane, Kernel::identity()); });
-    for (int64_t row = 0; row < rows; ++row) {
+    const auto fold_in = [&](auto... some_rows) {
       for_each_lane(count, [&](int64_t lane) {
-        states.set(lane, Kernel::combine(states.get(lane), kernel.load(row, first + lane)));
+        auto state = states.get(lane);
+        ((state = Kernel::combine(state, kernel.load(some_rows, first + lane))), ...);
+        states.set(lane, state);
       });
-    }
+    };
+    int64_t row = 0;
+    // Several rows at a time spare loads and stores of the states.
+    for (; row + 8 <= rows; row += 8) fold_in(row, row + 1, row + 2, row + 3, row + 4, row + 5, row + 6, row + 7);
+    for (; row < rows; ++row) fold_in(row);
     for (int64_t lane = 0; lane < count; ++lane) kernel.store(first + lane, states.get(lane));
   }
 }
