@@ -27,7 +27,8 @@ say "clang-tidy"
 # they are in a build without CUDA.
 unity=(-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16 -DSPILLWAY_CUDA=OFF)
 cmake -B build-lint -G Ninja --log-level=WARNING "${unity[@]}"
-tidy() { xargs -0 -r -n 1 -P "$(nproc)" clang-tidy-14 --quiet --extra-arg=-Wno-unknown-warning-option "$@"; }
+gcc_flags=(--extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-unused-command-line-argument)
+tidy() { xargs -0 -r -n 1 -P "$(nproc)" clang-tidy-14 --quiet "${gcc_flags[@]}" "$@"; }
 sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build-lint/compile_commands.json | tr '\n' '\0' | tidy -p build-lint
 printf '%s\0' scripts/bench/*.cpp | tidy --extra-arg=-fopenmp --extra-arg=-std=c++20 -p build-lint
 if grep -qs engine/device/cuda/ build/compile_commands.json; then

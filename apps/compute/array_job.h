@@ -22,6 +22,10 @@ class ArrayJob final : public Workload {
   /// Asks for a small result in C order. It is there once the job has run.
   const std::vector<double>& keep(NodePtr node);
 
+  /// For work that mostly reads. Kernels on every core would wait for whichever of their threads a reader displaced.
+  void leave_cores_for_reading() { mostly_reads_ = true; }
+
+  int kernel_threads(int threads) const override { return mostly_reads_ ? ceil_div(threads, 2) : threads; }
   size_t adapt(Device& device, Allowance allowance) override;
   void rehearse(TaskQueue& queue) override { submit(queue); }
   size_t least_ram_to_prepare() const override;
@@ -42,6 +46,7 @@ class ArrayJob final : public Workload {
   std::map<std::string, Labelled> inputs_;
   int64_t tile_elements_ = 0;
   size_t room_bytes_ = 0;
+  bool mostly_reads_ = false;
   std::vector<Request> requests_;
   std::vector<std::unique_ptr<ArrayWriter>> keepers_;
   std::deque<std::vector<double>> kept_;

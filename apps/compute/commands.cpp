@@ -54,6 +54,7 @@ StatsResult stats(const StatsOptions& options, Console& console, const StopFlag&
   Job job(options.job, console, stop);
   require_free_files(job, {{"", options.array}}, "");
   ArrayJob work(job, {{"", options.array}}, options.selection);
+  work.leave_cores_for_reading();
   const Labelled& array = work.inputs().at("");
   Reducer reducer;
   using Kind = Statistic::Kind;

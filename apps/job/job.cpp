@@ -155,7 +155,7 @@ void Job::start_on_gpu(Workload& workload) {
 
 void Job::start_on_cpu(Workload& workload, const std::string& reason) {
   vram_.reset();
-  device_ = open_cpu(host_.threads);
+  device_ = open_cpu(workload.kernel_threads(host_.threads));
   placement_ = Placement::host;
   start_engine(workload, rehearse(workload, 0), 0);
   console_.note(fmt::format("device: cpu ({} thread{}, {}), budget {} of RAM{}", host_.threads,

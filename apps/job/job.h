@@ -16,6 +16,9 @@ class Workload {
   /// the `burst` of its footprint.
   virtual size_t adapt(Device& /*device*/, Allowance /*allowance*/) { return 0; }
 
+  /// How many of the CPU's threads its kernels should have, beside the threads that read.
+  virtual int kernel_threads(int threads) const { return threads; }
+
   /// Submits the largest task of every kind, with as many tiles alive as there will be. Nothing runs.
   virtual void rehearse(TaskQueue& queue) = 0;
 

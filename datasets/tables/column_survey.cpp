@@ -42,6 +42,7 @@ TableColumn ColumnSurvey::conclude(const std::string& name, std::optional<Decima
                                    std::optional<DateOrder> order) const {
   TableColumn column{.name = name, .is_whole = is_whole_, .missing = missing_};
   const bool is_date = dates_.fitting[dates_.better()] > numbers_.fitting[numbers_.better()];
+  column.is_mostly_dates = is_date;
   const Readings& readings = is_date ? dates_ : numbers_;
   const int64_t fitting = readings.fitting[readings.better()];
   const bool is_settled = is_date ? order.has_value() : mark.has_value();

@@ -17,6 +17,7 @@ struct TableColumn {
   bool is_whole = false;                  ///< Its numbers are written without decimals.
   std::vector<std::string> categories{};  ///< Of text, whose cells are stored as places in this list.
   int64_t missing = 0;
+  bool is_mostly_dates = false;
   DecimalMark mark = DecimalMark::point;
   DateOrder order = DateOrder::day_first;
 };

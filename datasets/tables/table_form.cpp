@@ -37,15 +37,19 @@ struct Glance {
       if (separator == ',' && records.empty()) throw;
     }
     for (size_t column = 0; column < width; ++column) {
-      int balance = 0;
-      for (const Record& record : records) {
-        if (record.cells.size() == width && !is_missing(record.cells[column]))
-          balance += is_value(record.cells[column]) ? 1 : -1;
-      }
-      if (balance > 0 || (balance == 0 && !records.empty() && records.back().cells.size() == width &&
-                          is_value(records.back().cells[column])))
-        value_columns.push_back(column);
+      if (holds_values(column)) value_columns.push_back(column);
     }
+  }
+
+  /// By most of its cells. A header above a single row makes a tie, which that row decides.
+  bool holds_values(size_t column) const {
+    int balance = 0;
+    for (const Record& record : records) {
+      if (record.cells.size() == width && !is_missing(record.cells[column]))
+        balance += is_value(record.cells[column]) ? 1 : -1;
+    }
+    return balance > 0 ||
+           (balance == 0 && records.back().cells.size() == width && is_value(records.back().cells[column]));
   }
 
   /// pandas numbers columns that have no names, and wide tables are headed by years.

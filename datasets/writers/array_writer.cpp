@@ -159,7 +159,7 @@ std::unique_ptr<ArrayWriter> ArrayTarget::create(ArrayPlan plan, Traffic& traffi
 }
 
 std::string csv_text(const std::string& text) {
-  const std::string harmless =
+  std::string harmless =
       text.find_first_of("=+-@\t\r") == 0 && !parse_number(text, DecimalMark::point) ? "'" + text : text;
   if (harmless.find_first_of(",;\"\t\r\n") == std::string::npos) return harmless;
   std::string quoted = "\"";

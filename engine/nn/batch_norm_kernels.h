@@ -14,7 +14,7 @@ struct Clamp {
   float most = INFINITY;
 
   SPILLWAY_HD float operator()(float x) const { return x < least ? least : (x > most ? most : x); }
-  SPILLWAY_HD float pass(float x, float gradient) const { return (x <= least) | (x >= most) ? 0 : gradient; }
+  SPILLWAY_HD float pass(float x, float gradient) const { return ((x <= least) | (x >= most)) ? 0 : gradient; }
 };
 
 struct Coefficients {

@@ -1,20 +1,20 @@
 #!/usr/bin/env python3
-"""Times stats on a cold file and an out-of-core product, and checks expressions under a tenth of the data."""
+"""Times stats on a cold file and an out-of-core product, and checks expressions under a tenth of the data.
 
-import argparse
+It needs 5 GB of scratch.
+"""
+
 import json
 import mmap
 import os
 import statistics
-
 import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from common import MIB, Spillway, Targets, add_program_option, drop_from_page_cache, with_range
+from common import MIB, Spillway, Targets, drop_from_page_cache, run_cases, with_range
 
 EXPRESSIONS = ["(a - mean(a, 0)) / std(a, 0)", "std(a, (1, 2))", "max(where(a > 1000, a, 0).T, 1)", "sum(a)"]
 
@@ -87,19 +87,5 @@ def accuracy(spillway: Spillway, folder: Path, targets: Targets) -> None:
         )
 
 
-def main() -> int:
-    cases = {"stats": cold_stats, "product": product, "accuracy": accuracy}
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_program_option(parser)
-    parser.add_argument("--scratch", default="/var/tmp", help="a folder on the disk to measure, with 5 GB free")
-    parser.add_argument("--case", choices=cases, action="append", help="default: all")
-    arguments = parser.parse_args()
-    targets = Targets()
-    for name in arguments.case or cases:
-        with tempfile.TemporaryDirectory(dir=arguments.scratch) as folder:
-            cases[name](Spillway(arguments.spillway), Path(folder), targets)
-    return targets.status
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_cases(__doc__, {"stats": cold_stats, "product": product, "accuracy": accuracy}))

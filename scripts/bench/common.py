@@ -7,7 +7,7 @@ import os
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -98,6 +98,21 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
 
 def add_program_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--spillway", type=Path, default=ROOT / "build/bin/spillway", help="the program to measure")
+
+
+def run_cases(description: str | None, cases: dict[str, Callable[[Spillway, Path, Targets], None]]) -> int:
+    """Runs those that the command line names, each in a scratch folder of its own, and gives the exit status."""
+    parser = argparse.ArgumentParser(description=description)
+    add_program_option(parser)
+    parser.add_argument("--scratch", default="/var/tmp", help="a folder on the disk to measure")
+    parser.add_argument("--case", choices=cases, action="append", help="default: all")
+    arguments = parser.parse_args()
+    targets = Targets()
+    for name in arguments.case or cases:
+        print(f"== {name}", flush=True)
+        with tempfile.TemporaryDirectory(dir=arguments.scratch) as folder:
+            cases[name](Spillway(arguments.spillway), Path(folder), targets)
+    return targets.status
 
 
 def model_folder(name: str) -> Path:

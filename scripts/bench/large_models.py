@@ -1,16 +1,17 @@
 #!/usr/bin/env python3
-"""Trains models that are many times the budget: a wide MLP, VGG-16, and a Llama of 1.1 billion parameters."""
+"""Trains models that are many times the budget: a wide MLP, VGG-16, and a Llama of 1.1 billion parameters.
 
-import argparse
+It needs 25 GB of scratch.
+"""
+
 import filecmp
 import json
 import statistics
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import MIB, Run, Spillway, Targets, add_program_option, with_range
+from common import MIB, Run, Spillway, Targets, run_cases, with_range
 
 TINY_LLAMA = {"model_type": "llama", "vocab_size": 32000, "hidden_size": 2048, "intermediate_size": 5632}
 TINY_LLAMA |= {"num_hidden_layers": 22, "num_attention_heads": 32, "num_key_value_heads": 4}
@@ -78,20 +79,5 @@ def billion(spillway: Spillway, folder: Path, targets: Targets) -> None:
     )
 
 
-def main() -> int:
-    cases = {"mlp": wide_mlp, "vgg16": vgg, "billion": billion}
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_program_option(parser)
-    parser.add_argument("--scratch", default="/var/tmp", help="a folder on the disk to measure, with 25 GB free")
-    parser.add_argument("--case", choices=cases, action="append", help="default: all")
-    arguments = parser.parse_args()
-    targets = Targets()
-    for name in arguments.case or cases:
-        print(f"== {name}", flush=True)
-        with tempfile.TemporaryDirectory(dir=arguments.scratch) as folder:
-            cases[name](Spillway(arguments.spillway), Path(folder), targets)
-    return targets.status
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_cases(__doc__, {"mlp": wide_mlp, "vgg16": vgg, "billion": billion}))

@@ -40,6 +40,15 @@ std::vector<std::string> sorted_categories(const TableColumn& column) {
   return sorted;
 }
 
+/// Null for a column that is worth learning from.
+const char* why_useless(const TableColumn& column, int64_t rows) {
+  constexpr size_t kFewCategories = 16;
+  const size_t categories = column.categories.size();
+  if (column.missing == rows) return "empty";
+  const bool all_differ = categories > kFewCategories && std::cmp_equal(categories, rows - column.missing);
+  return all_differ || categories > kMostFeatureCategories ? "too many different texts" : nullptr;
+}
+
 Feature feature_for(const TableColumn& column, const RunningMoments& moments, NormalizeMode mode) {
   if (column.kind == TableColumn::Kind::text) return {column.name, sorted_categories(column)};
   if (mode == NormalizeMode::none) return {column.name, {}, moments.mean};
@@ -60,12 +69,8 @@ std::vector<size_t> TableSamples::choose_features() const {
       if (x_.columns.empty() || lookback_ > 0) continue;
       throw InputError(fmt::format("'{}' is both an input and a target; leave it out of --x", column.name));
     }
-    const int64_t present = table.rows() - column.missing;
-    const size_t categories = column.categories.size();
-    const bool is_free_text =
-        categories > kMostFeatureCategories || (categories > 16 && std::cmp_equal(categories, present));
-    if (x_.columns.empty() && (is_free_text || present == 0)) {
-      left_out.push_back(fmt::format("'{}' ({})", column.name, is_free_text ? "too many different texts" : "empty"));
+    if (const char* reason = x_.columns.empty() ? why_useless(column, table.rows()) : nullptr) {
+      left_out.push_back(fmt::format("'{}' ({})", column.name, reason));
     } else if (column.kind == TableColumn::Kind::unusable) {
       throw InputError(column.fault);
     } else if (column.kind != TableColumn::Kind::date || lookback_ == 0) {

@@ -102,6 +102,7 @@ std::optional<size_t> TableSamples::date_column() const {
   const std::vector<TableColumn>& columns = x_.table->columns();
   for (size_t index = 0; index < columns.size(); ++index) {
     if (columns[index].kind == TableColumn::Kind::date) return index;
+    if (columns[index].is_mostly_dates && !columns[index].fault.empty()) throw InputError(columns[index].fault);
   }
   return std::nullopt;
 }
@@ -140,7 +141,7 @@ std::shared_ptr<ArrayReader> TableSamples::inputs(const Schema& schema, int64_t 
 
 std::shared_ptr<ArrayReader> TableSamples::targets(const ModelCard& card, int64_t count) const {
   const Schema& schema = card.schema;
-  const std::shared_ptr<ArrayReader> stored = rows_.of(y_.array);
+  std::shared_ptr<ArrayReader> stored = rows_.of(y_.array);
   const TableColumn column = y_.table ? y_.table->columns()[y_.columns[0]] : TableColumn();
   if (y_.table && (column.kind == TableColumn::Kind::text || !card.classes.empty())) {
     const CategoryMap classes(column, card.classes);

@@ -10,7 +10,6 @@ namespace {
 
 using Layout = dnnl::memory::desc;
 using Tag = dnnl::memory::format_tag;
-using Dims = dnnl::memory::dims;
 
 constexpr auto kFloat = dnnl::memory::data_type::f32;
 

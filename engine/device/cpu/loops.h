@@ -48,7 +48,7 @@ class LaneStates {
 
  private:
   using Word = std::conditional_t<alignof(State) == alignof(double), double, float>;
-  static constexpr size_t kWords = sizeof(State) / sizeof(Word);
+  static constexpr size_t kWords = ceil_div(sizeof(State), sizeof(Word));
 
   /// A loop would be unrolled too late for a state to stay in registers.
   template <size_t kWord = 0, class Body>

@@ -7,7 +7,6 @@ namespace spillway::cpu {
 namespace {
 
 dnnl::memory::desc describe(int64_t batch, int64_t rows, int64_t columns, const MatmulOperand& operand) {
-  using Dims = dnnl::memory::dims;
   Dims lengths{rows, columns};
   Dims strides = operand.transposed ? Dims{1, operand.stride} : Dims{operand.stride, 1};
   if (batch > 1) {

@@ -4,6 +4,8 @@
 
 namespace spillway::cpu {
 
+using Dims = dnnl::memory::dims;
+
 inline const dnnl::engine& cpu_engine() {
   static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   return engine;

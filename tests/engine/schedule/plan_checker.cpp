@@ -1,6 +1,7 @@
 #include "tests/engine/schedule/plan_checker.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace spillway::test {
 namespace {
