@@ -10,23 +10,24 @@ from safetensors.numpy import load_file
 IMAGES = ["--x", "x.npy", "--y", "y.npy", "--batch", 4, "--random-flip"]
 TOKENS = ["--tokens", "ids.npy", "--context", 12, "--batch", 2, "--clip-norm", 1]
 VGG_LIKE = "conv 8 3 pad=1, relu, maxpool 2, conv 8 3 pad=1, relu, maxpool 2, flatten, linear 9000, relu, linear 3"
-GPT2 = {"model_type": "gpt2", "vocab_size": 70000, "n_embd": 64, "n_layer": 1, "n_head": 2, "n_positions": 12}
-LLAMA = {"model_type": "llama", "vocab_size": 35000, "hidden_size": 64, "intermediate_size": 80}
+GPT2 = {"model_type": "gpt2", "vocab_size": 140000, "n_embd": 64, "n_layer": 1, "n_head": 2, "n_positions": 12}
+LLAMA = {"model_type": "llama", "vocab_size": 70000, "hidden_size": 64, "intermediate_size": 80}
 LLAMA |= {"num_hidden_layers": 1, "num_attention_heads": 4, "num_key_value_heads": 2}
 FAMILIES = {
     "vgg": [VGG_LIKE, *IMAGES],
     "resnet": ["resnet18", *IMAGES],
-    "mobilenet": ["mobilenet_v2", *IMAGES, "--classes", 2000],
+    # At 32x32 its last batch norms would each see four values, which magnifies rounding.
+    "mobilenet": ["mobilenet_v2", *IMAGES, "--classes", 2000, "--x", "larger.npy"],
     "gpt2": ["gpt2", *TOKENS],
     "llama": ["llama", *TOKENS],
 }
-CARD = 16 << 20
 
 
 @pytest.fixture(autouse=True)
 def data(spillway):
     generator = np.random.default_rng(0)
     np.save("x.npy", generator.integers(256, size=(8, 3, 32, 32), dtype=np.uint8))
+    np.save("larger.npy", generator.integers(256, size=(8, 3, 64, 64), dtype=np.uint8))
     np.save("y.npy", np.arange(8) % 3)
     np.save("ids.npy", generator.integers(35000, size=100))
     for config in (GPT2, LLAMA):
@@ -43,9 +44,11 @@ def weights_in(folder):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_step_gives_the_cpus_result(spillway, emulator, family, mode):
     job = ["train", "--model", *FAMILIES[family], "--optimizer", "sgd", "--lr", 0.01, "--tile", "512KiB", "--steps", 1]
-    wrapper = emulator("--vram", CARD, "--allow", "kernel-race", "--seed", 1)
+    # In managed memory each of attention's eleven tiles may lie in a block of its own.
+    card = (32 if "--tokens" in job else 16) << 20
+    wrapper = emulator("--vram", card, "--allow", "kernel-race", "--seed", 1)
     on_gpu = spillway.summary(*job, "--device", "cuda", "--gpu-memory", mode, "--out", "gpu", wrapper=wrapper)["result"]
-    assert 4 * on_gpu["parameters"] > CARD
+    assert 4 * on_gpu["parameters"] > card
     if mode == "managed":
         assert emulator.report()["managed"]["demand_faulted_share"] < 0.01
 

@@ -173,7 +173,7 @@ TEST_P(EveryBackend, AttentionsMemoryIsLinearInTheContext) {
 }
 
 TEST_P(EveryBackend, AReadoutGivesWhatWholeLogitsGiveInLessMemory) {
-  std::mt19937 generator(1);
+  std::mt19937 generator(static_cast<unsigned>(GetParam()));
   const std::vector<Dense> values{Dense::random(6, 7, generator), Dense::random(200, 7, generator)};
   const Dense targets = column_of({0, 199, 40, 39, 7, 120});
   struct Found {
