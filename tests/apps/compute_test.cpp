@@ -9,7 +9,7 @@ namespace spillway::test {
 TEST_P(EveryBackend, ExpressionsAreRightUnderTheLeastBudget) {
   constexpr int64_t kRows = 70;
   constexpr int64_t kColumns = 45;
-  std::mt19937 generator(kRows);
+  std::mt19937 generator(static_cast<unsigned>(GetParam()));
   std::vector<float> stored;
   Dense a = Dense::random(kRows, kColumns, generator);
   for (double& value : a.values) value = stored.emplace_back(static_cast<float>(1000 + value));
