@@ -8,21 +8,21 @@
 namespace spillway {
 namespace {
 
-/// The checkpoint's name for a tensor.
+/// The stored name of a tensor.
 std::optional<std::string> stored_name(const std::string& name, const Architecture& architecture,
-                                       const Checkpoint& checkpoint) {
-  if (checkpoint.has(name)) return name;
+                                       const WeightFiles& weight_files) {
+  if (weight_files.has(name)) return name;
   if (const std::string prefix = architecture.optional_prefix();
-      name.starts_with(prefix) && checkpoint.has(name.substr(prefix.size())))
+      name.starts_with(prefix) && weight_files.has(name.substr(prefix.size())))
     return name.substr(prefix.size());
   return std::nullopt;
 }
 
-void require_same_tensors(const ModelCard& card, const Checkpoint& checkpoint) {
-  std::vector<std::string> extra = checkpoint.names();
+void require_same_tensors(const ModelCard& card, const WeightFiles& weight_files) {
+  std::vector<std::string> extra = weight_files.names();
   std::vector<std::string> missing;
   for (const TensorSpec& tensor : card.tensors) {
-    if (const auto name = stored_name(tensor.name, *card.architecture, checkpoint)) {
+    if (const auto name = stored_name(tensor.name, *card.architecture, weight_files)) {
       std::erase(extra, *name);
     } else if (tensor.role != TensorSpec::Role::counter) {  // The oldest published weights have none.
       missing.push_back(tensor.name);
@@ -36,7 +36,7 @@ void require_same_tensors(const ModelCard& card, const Checkpoint& checkpoint) {
   if (!extra.empty()) faults.push_back("holds " + list_names(extra, kMostNamed) + ", for which the model has no place");
   const bool is_list = !card.takes_tokens() && !card.architecture->is_for_photographs();
   throw InputError(fmt::format(
-      "{} {}; {}", checkpoint.label(), fmt::join(faults, ", and "),
+      "{} {}; {}", weight_files.label(), fmt::join(faults, ", and "),
       is_list
           ? "names count all layers from 0, flatten and relu too, so make the model's list match the one that was saved"
           : fmt::format("use weights that were saved from this {} model", card.describe())));
@@ -48,18 +48,18 @@ bool differ_in_outputs_alone(const Shape& a, const Shape& b) {
 
 }  // namespace
 
-WeightSources match_weights(const ModelCard& card, const Checkpoint& checkpoint, Console* notes) {
-  require_same_tensors(card, checkpoint);
+WeightSources match_weights(const ModelCard& card, const WeightFiles& weight_files, Console* notes) {
+  require_same_tensors(card, weight_files);
   const std::string last_layer = card.tensors.back().layer();
   const Shape& last_shape = card.tensors.back().shape;
   const bool replaces =
-      notes && !card.takes_tokens() && !last_shape.empty() && last_shape[0] != stored_outputs(card, checkpoint);
+      notes && !card.takes_tokens() && !last_shape.empty() && last_shape[0] != stored_outputs(card, weight_files);
   WeightSources sources;
   for (const TensorSpec& tensor : card.tensors) {
     std::optional<StoredTensor>& source = sources.emplace_back();
-    const std::optional<std::string> name = stored_name(tensor.name, *card.architecture, checkpoint);
+    const std::optional<std::string> name = stored_name(tensor.name, *card.architecture, weight_files);
     if (!name) continue;
-    const StoredTensor stored = checkpoint.open(*name);
+    const StoredTensor stored = weight_files.open(*name);
     if (replaces && tensor.layer() == last_layer && differ_in_outputs_alone(stored.info.shape, tensor.shape)) continue;
     if (stored.info.shape != tensor.shape) {
       throw InputError(
@@ -74,14 +74,14 @@ WeightSources match_weights(const ModelCard& card, const Checkpoint& checkpoint,
   }
   if (replaces) {
     notes->note(fmt::format("the last layer, {}, has {} outputs in {} and {} here, so it is replaced by a new one",
-                            last_layer, stored_outputs(card, checkpoint), checkpoint.label(), card.outputs));
+                            last_layer, stored_outputs(card, weight_files), weight_files.label(), card.outputs));
   }
   return sources;
 }
 
-int64_t stored_outputs(const ModelCard& card, const Checkpoint& checkpoint) {
+int64_t stored_outputs(const ModelCard& card, const WeightFiles& weight_files) {
   const std::string name = card.tensors.back().layer() + ".weight";
-  const Shape shape = checkpoint.has(name) ? checkpoint.open(name).info.shape : Shape();
+  const Shape shape = weight_files.has(name) ? weight_files.open(name).info.shape : Shape();
   return shape.empty() ? 1 : std::max<int64_t>(1, shape[0]);
 }
 

@@ -4,19 +4,19 @@
 
 #include "apps/job/console.h"
 #include "apps/train/model_card.h"
-#include "datasets/formats/checkpoint.h"
+#include "datasets/formats/weight_files.h"
 
 namespace spillway {
 
 /// One for each tensor, or none at all. A tensor without a source is drawn.
 using WeightSources = std::vector<std::optional<StoredTensor>>;
 
-/// Throws `InputError` unless the checkpoint holds exactly the model's tensors. Given `notes`, a last layer with
+/// Throws `InputError` unless the files hold exactly the model's tensors. Given `notes`, a last layer with
 /// another number of outputs is left to be drawn, and the user is told.
-WeightSources match_weights(const ModelCard& card, const Checkpoint& checkpoint, Console* notes = nullptr);
+WeightSources match_weights(const ModelCard& card, const WeightFiles& weight_files, Console* notes = nullptr);
 
-/// How many outputs the checkpoint's version of the model's last layer has; 1 if it has none.
-int64_t stored_outputs(const ModelCard& card, const Checkpoint& checkpoint);
+/// How many outputs the stored version of the model's last layer has; 1 if it has none.
+int64_t stored_outputs(const ModelCard& card, const WeightFiles& weight_files);
 
 /// A pattern is a tensor's name, or a part of it up to a dot, and may have wildcards. One that begins with '!'
 /// takes tensors out again. Throws `InputError` for one that matches nothing.

@@ -161,7 +161,7 @@ PredictResult predict(const PredictOptions& options, std::ostream& standard_outp
   if (!out.empty() && out.extension() != ".csv" && out.extension() != ".npy") {
     throw InputError(fmt::format("--out {} names no format that predict writes; end it in .csv or .npy", out.string()));
   }
-  std::vector<std::string> inputs = model.checkpoint().paths();
+  std::vector<std::string> inputs = model.weight_files().paths();
   inputs.insert(inputs.end(), {options.data.x, options.data.y, options.data.tokens,
                                fs::path(inputs.at(0)).replace_filename(kCardFile)});
   for (const std::string& path : {options.job.out, options.job.trace}) {
@@ -180,7 +180,7 @@ PredictResult predict(const PredictOptions& options, std::ostream& standard_outp
                         if (file) file->append(text);
                         if (options.prints_answers()) standard_output << text;
                       });
-  PredictionRun run(job, options, card, match_weights(card, model.checkpoint()), samples, writer);
+  PredictionRun run(job, options, card, match_weights(card, model.weight_files()), samples, writer);
   job.run(run);
   if (file) file->commit();
   PredictResult result = run.result();

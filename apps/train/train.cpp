@@ -82,13 +82,13 @@ Design design_model(ModelCard card, const TrainOptions& options, const Dataset& 
 WeightSources find_initial_weights(const ModelCard& card, const TrainOptions& options, Job& job) {
   const std::filesystem::path own = card.architecture->folder();
   if (options.init.empty() && own.empty()) return {};
-  if (options.init.empty() && !Checkpoint::is_in(own)) {
+  if (options.init.empty() && !WeightFiles::is_in(own)) {
     job.console().note(fmt::format("{} holds no weights, so the model starts from random ones", own.string()));
     return {};
   }
-  return match_weights(card,
-                       Checkpoint(options.init.empty() ? own : std::filesystem::path(options.init), job.host().traffic),
-                       &job.console());
+  return match_weights(
+      card, WeightFiles(options.init.empty() ? own : std::filesystem::path(options.init), job.host().traffic),
+      &job.console());
 }
 
 int64_t held_out_rows(double share, int64_t rows) {

@@ -26,7 +26,7 @@ ModelCard find_card(const PredictOptions& options, fs::path& weights) {
 }  // namespace
 
 TrainedModel::TrainedModel(const PredictOptions& options, Traffic& traffic)
-    : options_(options), card_(find_card(options, weights_)), checkpoint_(weights_, traffic) {}
+    : options_(options), card_(find_card(options, weights_)), weight_files_(weights_, traffic) {}
 
 Samples TrainedModel::fit_to(const Dataset& data, Host& host) {
   const Architecture& architecture = *card_.architecture;
@@ -48,7 +48,7 @@ Samples TrainedModel::fit_to(const Dataset& data, Host& host) {
     card_.survey();
   }
   if (card_.outputs == 0) {
-    card_.outputs = stored_outputs(card_, checkpoint_);
+    card_.outputs = stored_outputs(card_, weight_files_);
     card_.survey();
   }
   Samples samples = data.samples(card_);

@@ -13,7 +13,7 @@ class TrainedModel {
   TrainedModel(const PredictOptions& options, Traffic& traffic);
 
   const ModelCard& card() const { return card_; }
-  const Checkpoint& checkpoint() const { return checkpoint_; }
+  const WeightFiles& weight_files() const { return weight_files_; }
 
   /// Fills in from the data what the model's files leave open, and returns the samples.
   Samples fit_to(const Dataset& data, Host& host);
@@ -22,7 +22,7 @@ class TrainedModel {
   const PredictOptions& options_;
   std::filesystem::path weights_;
   ModelCard card_;
-  Checkpoint checkpoint_;
+  WeightFiles weight_files_;
 };
 
 }  // namespace spillway

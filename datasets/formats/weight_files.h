@@ -16,10 +16,10 @@ struct StoredTensor {
 };
 
 /// Weights in a safetensors file, or in a folder that has them whole or in Hugging Face's shards.
-class Checkpoint {
+class WeightFiles {
  public:
   /// Throws `InputError`.
-  Checkpoint(const std::filesystem::path& path, Traffic& traffic);
+  WeightFiles(const std::filesystem::path& path, Traffic& traffic);
 
   /// Whether a folder has weights of any kind, even of one that cannot be read.
   static bool is_in(const std::filesystem::path& folder);

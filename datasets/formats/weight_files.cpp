@@ -1,4 +1,4 @@
-#include "datasets/formats/checkpoint.h"
+#include "datasets/formats/weight_files.h"
 
 #include <fmt/format.h>
 #include <fstream>
@@ -28,7 +28,7 @@ std::set<std::string> shard_names(const fs::path& index) {
 
 }  // namespace
 
-Checkpoint::Checkpoint(const fs::path& path, Traffic& traffic) : label_(path) {
+WeightFiles::WeightFiles(const fs::path& path, Traffic& traffic) : label_(path) {
   std::error_code ignored;
   if (!fs::is_directory(path, ignored)) {
     add_file(path, traffic);
@@ -43,7 +43,7 @@ Checkpoint::Checkpoint(const fs::path& path, Traffic& traffic) : label_(path) {
   }
 }
 
-bool Checkpoint::is_in(const fs::path& folder) {
+bool WeightFiles::is_in(const fs::path& folder) {
   constexpr std::array kEndings{".safetensors", ".bin", ".pt", ".pth", ".h5", ".msgpack", ".gguf", ".onnx"};
   std::error_code ignored;
   return fs::exists(folder / kShardIndex, ignored) ||
@@ -52,27 +52,27 @@ bool Checkpoint::is_in(const fs::path& folder) {
          });
 }
 
-void Checkpoint::add_file(const fs::path& path, Traffic& traffic) {
+void WeightFiles::add_file(const fs::path& path, Traffic& traffic) {
   for (const std::string& name : files_.emplace_back(open_weights(path, traffic)).names()) {
     if (!file_of_.emplace(name, files_.size() - 1).second) refuse_damaged(label_, name + " is in two of its files");
   }
 }
 
-std::vector<std::string> Checkpoint::names() const {
+std::vector<std::string> WeightFiles::names() const {
   std::vector<std::string> all;
   all.reserve(file_of_.size());
   for (const auto& [name, file] : file_of_) all.push_back(name);
   return all;
 }
 
-std::vector<std::string> Checkpoint::paths() const {
+std::vector<std::string> WeightFiles::paths() const {
   std::vector<std::string> all;
   all.reserve(files_.size());
   for (const SafetensorsFile& file : files_) all.push_back(file.file()->label());
   return all;
 }
 
-StoredTensor Checkpoint::open(const std::string& name) const {
+StoredTensor WeightFiles::open(const std::string& name) const {
   const SafetensorsFile& file = files_[file_of_.at(name)];
   const TensorEntry& tensor = *file.find(name);
   return {file.file(), file.describe(tensor), tensor.offset};
