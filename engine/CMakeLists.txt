@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp memory/*.cpp device/cpu/*.cpp schedule/*.cpp array/*.cpp nn/*.cpp
-     expression/*.cpp grid/*.cpp)
+     expression/*.cpp grid/*.cpp forecast/*.cpp)
 add_library(spillway_engine STATIC ${sources})
 spillway_add_kernels(spillway_engine array/*.cu nn/*.cu)
 spillway_add_kernels(spillway_engine EXACT expression/*.cu grid/*.cu)

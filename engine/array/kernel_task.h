@@ -10,7 +10,7 @@ namespace spillway {
 template <class Kernel, class Settings, class... T>
 void submit_kernel(TaskQueue& queue, Extent extent, const Settings& settings, Operand<T>... operands) {
   queue.compute(
-      Kernel::kName,
+      {Kernel::kName, {.points = extent.rows * extent.columns}},
       [extent, settings](Device& device, View<T>... views) {
         launch(device, extent, Kernel{views..., settings});
       },

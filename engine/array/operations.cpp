@@ -84,7 +84,8 @@ void add_product(const char* name, const Factor& a, const Factor& b, Matrix& sum
     task.device.matmul(shape, task.tile<float>(0), task.tile<float>(1), task.tile<float>(2),
                        task.accesses.size() > 3 ? task.tile(3) : nullptr);
   };
-  queue.submit(std::make_unique<Task>(Task{name, TaskKind::compute, std::move(accesses), multiply}));
+  queue.submit(
+      std::make_unique<Task>(Task{{name, {shape.operations()}}, TaskKind::compute, std::move(accesses), multiply}));
 }
 
 }  // namespace spillway

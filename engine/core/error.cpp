@@ -35,16 +35,16 @@ std::string list_names(const std::vector<std::string>& names, size_t most) {
   return shown < names.size() ? text + " and " + std::to_string(names.size() - shown) + " more" : text;
 }
 
+const std::string& nearest_name(std::string_view word, const std::vector<std::string>& known) {
+  return *std::min_element(known.begin(), known.end(), [&](const std::string& a, const std::string& b) {
+    return edit_distance(word, a) < edit_distance(word, b);
+  });
+}
+
 std::string suggest(std::string_view word, const std::vector<std::string>& known) {
-  size_t least = std::min<size_t>(3, word.size());
-  const std::string* nearest = nullptr;
-  for (const std::string& candidate : known) {
-    if (const size_t distance = edit_distance(word, candidate); distance < least) {
-      least = distance;
-      nearest = &candidate;
-    }
-  }
-  return nearest ? "did you mean '" + *nearest + "'? " : "";
+  if (known.empty()) return "";
+  const std::string& nearest = nearest_name(word, known);
+  return edit_distance(word, nearest) < std::min<size_t>(3, word.size()) ? "did you mean '" + nearest + "'? " : "";
 }
 
 }  // namespace spillway

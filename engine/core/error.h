@@ -19,10 +19,24 @@ class InputError : public Error {
   using Error::Error;
 };
 
+/// A budget is too small.
+class TooLittleMemory : public InputError {
+ public:
+  TooLittleMemory(const std::string& message, size_t least_bytes) : InputError(message), least(least_bytes) {}
+
+  size_t least;  ///< Would get past this obstacle.
+};
+
 /// The work was stopped on request.
 class Stopped : public Error {
  public:
-  Stopped() : Error("stopped on request; no result was written") {}
+  explicit Stopped(const std::string& cause = "on request") : Error("stopped " + cause + "; no result was written") {}
+};
+
+/// The work was stopped, and can go on from where it was.
+class Suspended : public Error {
+ public:
+  using Error::Error;
 };
 
 /// The system's text for an `errno` value.
@@ -30,6 +44,9 @@ std::string system_message(int code);
 
 /// "a, b and c", cut short after `most` names.
 std::string list_names(const std::vector<std::string>& names, size_t most = 12);
+
+/// `known` must not be empty.
+const std::string& nearest_name(std::string_view word, const std::vector<std::string>& known);
 
 /// "did you mean 'relu'? " if one of `known` is a near miss for `word`, and otherwise nothing.
 std::string suggest(std::string_view word, const std::vector<std::string>& known);

@@ -55,6 +55,12 @@ inline double seconds_between(Clock::time_point start, Clock::time_point end) {
   return std::chrono::duration<double>(end - start).count();
 }
 
+inline Clock::time_point seconds_after(Clock::time_point start, double seconds) {
+  constexpr double kLongest = 1e9;  // The clock can count that far.
+  return start + std::chrono::duration_cast<Clock::duration>(
+                     std::chrono::duration<double>(seconds < kLongest ? seconds : kLongest));
+}
+
 inline double seconds_since(Clock::time_point start) { return seconds_between(start, Clock::now()); }
 
 }  // namespace spillway

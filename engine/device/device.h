@@ -32,6 +32,7 @@ struct MatmulShape {
   bool accumulate = false;
   int64_t batch = 1;
 
+  double operations() const { return 2.0 * static_cast<double>(batch * m * n * k); }
   auto operator<=>(const MatmulShape&) const = default;
 };
 
@@ -51,6 +52,10 @@ struct ConvolutionShape {
   int64_t groups = 1;
   bool accumulate = false;
 
+  double operations() const {
+    const int64_t weights = sweep.taps() * in_channels / groups * out_channels;
+    return 2.0 * static_cast<double>(samples * sweep.output_pixels() * weights);
+  }
   auto operator<=>(const ConvolutionShape&) const = default;
 };
 

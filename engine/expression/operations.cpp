@@ -24,7 +24,8 @@ class SourceNode final : public Node {
                                                                                                View<std::byte> spare) {
       source.read(box, {out.data, bytes}, {spare.data, room});
     };
-    evaluation.queue().on_host("read", read, piece.write<std::byte>(), workspace.overwrite<std::byte>());
+    evaluation.queue().on_host({"read", {.points = piece.elements(), .subject = this}}, read, piece.write<std::byte>(),
+                               workspace.overwrite<std::byte>());
     return piece;
   }
 

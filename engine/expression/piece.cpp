@@ -79,6 +79,21 @@ Piece Piece::as(ElementType type) const {
   return converted;
 }
 
+void repeat_for_cells(TaskQueue& queue, const Box& box, const Shape& cell,
+                      const std::function<void(const Box&)>& body) {
+  if (element_count(shape_of(box)) <= 0) return;
+  Shape counts;
+  for (size_t axis = 0; axis < box.size(); ++axis)
+    counts.push_back(ceil_div(box[axis].end(), cell[axis]) - box[axis].first / cell[axis]);
+  queue.repeat(element_count(counts), [&](int64_t number) {
+    Box part = box;
+    for (size_t axis = box.size(); axis-- > 0; number /= counts[axis]) {
+      part[axis] = box[axis].overlap({(box[axis].first / cell[axis] + number % counts[axis]) * cell[axis], cell[axis]});
+    }
+    body(part);
+  });
+}
+
 Piece& PieceGrid::at(const Box& part) {
   Box box;
   for (size_t axis = 0; axis < part.size(); ++axis)

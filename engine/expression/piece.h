@@ -58,6 +58,9 @@ class Piece {
   std::shared_ptr<State> state_;
 };
 
+/// As `for_each_cell`, but a loop that a dry run may abridge.
+void repeat_for_cells(TaskQueue& queue, const Box& box, const Shape& cell, const std::function<void(const Box&)>& body);
+
 /// A whole array as a grid of pieces, which the engine may spill.
 class PieceGrid {
  public:

@@ -22,7 +22,8 @@ class TiledFactor {
     const Shape cell =
         evaluation.cell_for({std::min(band[0], node_->shape[0]), std::min(band[1], node_->shape[1])}, node_->grain);
     for_each_cell(whole_box(node_->shape), band, [&](const Box& part) {
-      for_each_cell(part, cell, [&](const Box& box) { tiles_.put(evaluation.evaluate(*node_, box)); });
+      repeat_for_cells(evaluation.queue(), part, cell,
+                       [&](const Box& box) { tiles_.put(evaluation.evaluate(*node_, box)); });
     });
   }
 
@@ -54,7 +55,7 @@ void add_tile_product(TiledFactor& a, TiledFactor& b, Range depth, Piece& c) {
                                 View<std::byte> room) {
     device.matmul(shape, first.data, second.data, sum.data, room.data);
   };
-  queue.compute("matmul", multiply, left.read<float>(), right.read<float>(), c.write<float>(),
+  queue.compute({"matmul", {shape.operations()}}, multiply, left.read<float>(), right.read<float>(), c.write<float>(),
                 workspace.overwrite<std::byte>());
 }
 
@@ -86,9 +87,9 @@ class ProductNode final : public Node {
         0.75 * static_cast<double>(evaluation.room_bytes()) / static_cast<double>(edge * edge * size_of(type));
     const auto side = static_cast<int64_t>(std::clamp(std::sqrt(tiles) - 0.5, 1.0, 1e6));
     for_each_cell(whole_box(shape), {side * tile[0], side * tile[1]}, [&](const Box& block) {
-      for (int64_t k = 0; k < depth.count(); ++k) {
+      evaluation.queue().repeat(depth.count(), [&](int64_t k) {
         for_each_cell(block, tile, [&](const Box& box) { add_tile_product(a, b, depth[k], c.at(box)); });
-      }
+      });
     });
   }
 

@@ -46,8 +46,8 @@ class Gatherer {
         in.data += extent.rows * in.stride;
       }
     };
-    queue_.compute("reduce", run, values.read<Real>(lanes_ * width).from(0, results_.first),
-                   totals_.update<double>(columns()));
+    queue_.compute({"reduce", {.points = rows * columns() / lanes_}}, run,
+                   values.read<Real>(lanes_ * width).from(0, results_.first), totals_.update<double>(columns()));
   }
 
   void finish(const Statistic& statistic, int64_t values_each, Piece& out) const {
@@ -102,7 +102,12 @@ void Reduction::run(Evaluation& evaluation) const {
   for (size_t axis = 0; axis < shape.size(); ++axis) column[axis] = reduced_[axis] ? shape[axis] : cell[axis];
   for (const Statistic& statistic : statistics_)
     evaluation.stored.try_emplace(&statistic, evaluation.queue(), kept(shape), kept(cell), ElementType::f64);
-  for_each_cell(whole_box(shape), column, [&](const Box& part) { reduce_column(evaluation, part, cell); });
+  const auto reduce = [&](const Box& part) { reduce_column(evaluation, part, cell); };
+  // A dry run must see all of a result that is large enough for its spilling to matter.
+  constexpr int64_t kNegligibleShare = 64;
+  if (element_count(kept(shape)) > element_count(shape) / kNegligibleShare)
+    return for_each_cell(whole_box(shape), column, reduce);
+  repeat_for_cells(evaluation.queue(), whole_box(shape), column, reduce);
 }
 
 Piece Reduction::with_reduced_axes_first(const Piece& piece) const {
@@ -133,7 +138,7 @@ void Reduction::reduce_column(Evaluation& evaluation, const Box& column, const S
   std::vector<Gatherer> gatherers;
   for_each_cell({{0, results}}, {most_columns},
                 [&](const Box& some) { gatherers.emplace_back(queue, some[0], lanes); });
-  for_each_cell(column, cell, [&](const Box& box) {
+  repeat_for_cells(queue, column, cell, [&](const Box& box) {
     const Piece values = with_reduced_axes_first(evaluation.evaluate(*input_, box));
     for (const Gatherer& gatherer : gatherers)
       values.type() == ElementType::f32 ? gatherer.add<float>(values, results) : gatherer.add<double>(values, results);

@@ -68,6 +68,8 @@ struct Grid {
 
   int64_t cells() const { return columns.cells * rows.cells * planes.cells; }
   size_t plane_bytes() const { return plane_stride * size_of(type); }
+  /// Without ghost cells and padding.
+  size_t packed_plane_bytes() const { return columns.cells * rows.cells * variables * size_of(type); }
   size_t bytes() const { return planes.cells * plane_bytes(); }
 
   /// Numbers from the start of a plane to column 0 of a line.

@@ -26,9 +26,33 @@ void initialize_slab(const Scheme& scheme, Range planes, Real* slab) {
   }
 }
 
+/// Calls `visitor(offset)` for each line of a slab, in the order in which they are stored.
+template <class Visitor>
+void for_each_line(const Grid& grid, int64_t planes, Visitor visitor) {
+  for (int64_t plane = 0; plane < planes; ++plane) {
+    for (int64_t line = 0; line < grid.rows.cells * grid.variables; ++line)
+      visitor(plane * grid.plane_stride + grid.line_offset(0) + line * grid.line_stride);
+  }
+}
+
+/// The packed lines are read into the end of the slab, from where each moves forwards to its place.
+template <class Real>
+void unpack_slab(const Grid& grid, Range planes, const Stepper::LineSource& source, Bytes slab) {
+  Bytes packed = slab.last(planes.count * grid.packed_plane_bytes());
+  source(planes, packed);
+  const size_t line_bytes = grid.columns.cells * sizeof(Real);
+  for_each_line(grid, planes.count, [&](int64_t offset) {
+    Real* const line = reinterpret_cast<Real*>(slab.data()) + offset;
+    std::memmove(line, packed.data(), line_bytes);
+    grid.fill_ghosts(line, 0, grid.columns.cells);
+    packed = packed.subspan(line_bytes);
+  });
+}
+
 }  // namespace
 
-void SlabLook::on_host(const char* name, Body body, Turnstile* order, size_t workspace_bytes) const {
+void SlabLook::on_host(TaskLabel label, Body body, Turnstile* order, size_t workspace_bytes) const {
+  label.effort.points = planes().count;
   std::vector<Access> accesses = reads_;
   if (order) accesses.push_back(order->turn().access());
   const Tile workspace(queue_, workspace_bytes);
@@ -36,7 +60,7 @@ void SlabLook::on_host(const char* name, Body body, Turnstile* order, size_t wor
   const auto run = [&slabs = slabs_, slab = slab_, body = std::move(body), workspace_bytes](const TaskContext& task) {
     body(slabs.window(slab, task), {task.tile(task.accesses.size() - 1), workspace_bytes});
   };
-  queue_.submit(std::make_unique<Task>(Task{name, TaskKind::host, std::move(accesses), run}));
+  queue_.submit(std::make_unique<Task>(Task{label, TaskKind::host, std::move(accesses), run}));
 }
 
 Stepper::Stepper(TaskQueue& queue, const Scheme& scheme, const Slabs& slabs, const Skew& skew)
@@ -53,6 +77,35 @@ Stepper::Stepper(TaskQueue& queue, const Scheme& scheme, const Slabs& slabs, con
       visit_real(scheme.grid().type,
                  [&]<class Real>(Real) { initialize_slab(scheme, planes, reinterpret_cast<Real*>(out.data())); });
     });
+  }
+}
+
+void Stepper::restore(int64_t steps_done, const LineSource& source) {
+  steps_reported_ = steps_done_ = steps_done;
+  for (int64_t slab = 0; slab < slabs_.count(); ++slab) {
+    levels_[0].slabs[slab].tile =
+        Tile(queue_, slabs_.bytes(slab), [&grid = slabs_.grid(), planes = slabs_.planes(slab), source](Bytes out) {
+          visit_real(grid.type, [&]<class Real>(Real) { unpack_slab<Real>(grid, planes, source, out); });
+        });
+  }
+}
+
+void Stepper::pack_lines(const char* name, Turnstile& order, const std::function<void(ConstBytes)>& sink) {
+  const Grid& grid = slabs_.grid();
+  for (int64_t slab = 0; slab < slabs_.count(); ++slab) {
+    const int64_t planes = slabs_.planes(slab).count;
+    const auto pack = [&grid, planes, sink](View<const std::byte> state, View<std::byte> packed,
+                                            View<std::byte> /*turn*/) {
+      const size_t line_bytes = grid.columns.cells * size_of(grid.type);
+      std::byte* end = packed.data;
+      for_each_line(grid, planes, [&](int64_t offset) {
+        end = std::copy_n(state.data + offset * size_of(grid.type), line_bytes, end);
+      });
+      sink({packed.data, end});
+    };
+    const Tile workspace(queue_, slabs_.bytes(slab));
+    queue_.on_host({name, {.points = planes}}, pack, levels_[0].slabs.at(slab).tile.read<std::byte>(),
+                   workspace.overwrite<std::byte>(), order.turn());
   }
 }
 
@@ -138,7 +191,9 @@ void Stepper::submit_stage(int64_t level, int64_t slab, std::vector<Access> acce
                                  .stage = stage,
                                  .dt = dt});
   };
-  queue_.submit(std::make_unique<Task>(Task{"stencil", TaskKind::compute, std::move(accesses), advance}));
+  const Grid& grid = slabs_.grid();
+  const Effort effort{.points = slabs_.planes(slab).count * grid.plane_stride};
+  queue_.submit(std::make_unique<Task>(Task{{"stencil", effort}, TaskKind::compute, std::move(accesses), advance}));
 }
 
 void Stepper::count_read(int64_t level, int64_t slab) {

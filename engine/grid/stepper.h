@@ -20,7 +20,7 @@ class SlabLook {
 
   Range planes() const { return slabs_.planes(slab_); }
   /// With `order`, the task takes a turn of it.
-  void on_host(const char* name, Body body, Turnstile* order = nullptr, size_t workspace_bytes = 0) const;
+  void on_host(TaskLabel label, Body body, Turnstile* order = nullptr, size_t workspace_bytes = 0) const;
 
  private:
   TaskQueue& queue_;
@@ -50,6 +50,14 @@ class Stepper {
  public:
   /// `scheme` and `slabs` outlive the queue's tasks.
   Stepper(TaskQueue& queue, const Scheme& scheme, const Slabs& slabs, const Skew& skew);
+
+  /// Fills `out` with the lines of some planes, as `pack_lines` left them.
+  using LineSource = std::function<void(Range planes, Bytes out)>;
+  /// Replaces the first state by one from after `steps_done` steps.
+  void restore(int64_t steps_done, const LineSource& source);
+
+  /// Submits a host task for each slab in order, which hands its lines to `sink` without ghost cells or padding.
+  void pack_lines(const char* name, Turnstile& order, const std::function<void(ConstBytes)>& sink);
 
   int64_t steps_done() const { return steps_done_; }
 

@@ -42,7 +42,9 @@ std::shared_ptr<File> File::open_input(const std::filesystem::path& path, Traffi
 
 std::shared_ptr<File> File::create_scratch(const std::filesystem::path& directory, Traffic& traffic) {
   std::string name = directory / "spillway-XXXXXX";
-  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+  int descriptor = open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+  const bool needs_name = descriptor < 0;  // As on NFS, for a moment.
+  if (needs_name) descriptor = mkostemp(name.data(), O_CLOEXEC);
   if (descriptor < 0) {
     throw Error(fmt::format("cannot create a scratch file in {}: {}; choose another folder with --scratch",
                             directory.string(), system_message(errno)));
@@ -50,7 +52,7 @@ std::shared_ptr<File> File::create_scratch(const std::filesystem::path& director
   auto file = std::make_shared<File>(descriptor, "the scratch file in " + directory.string(),
                                      "free some space, choose another folder with --scratch, or raise --ram", traffic);
   file->open_direct(O_RDWR);
-  unlink(name.c_str());
+  if (needs_name) unlink(name.c_str());
   return file;
 }
 
@@ -72,6 +74,10 @@ uint64_t File::size() const {
   if (fstat(descriptor_, &status) != 0)
     throw Error(fmt::format("cannot examine {}: {}", label_, system_message(errno)));
   return status.st_size;
+}
+
+void File::resize(uint64_t bytes) {
+  if (ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) fail_write();
 }
 
 size_t File::read_some(uint64_t offset, Bytes out, bool direct) const {

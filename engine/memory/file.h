@@ -29,6 +29,8 @@ class File {
 
   const std::string& label() const { return label_; }
   uint64_t size() const;
+  /// What is added reads as zeros, and takes no space until it is written.
+  void resize(uint64_t bytes);
   Traffic& traffic() const { return traffic_; }
 
   /// Through the page cache, for headers and short strided runs. Reading past the end throws.

@@ -1,12 +1,20 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include "engine/core/stop.h"
 #include "engine/memory/budget.h"
 #include "engine/memory/traffic.h"
 
 namespace spillway {
+
+/// Work that a dry run has left out of its set-up.
+struct OmittedWork {
+  double seconds = 0;
+  double disk_read = 0;
+  double disk_written = 0;
+};
 
 /// The share of the host that one job has, and the account of what it does with it.
 struct Host {
@@ -18,6 +26,7 @@ struct Host {
   std::filesystem::path scratch;
   int threads;
   const StopFlag& stop;
+  std::optional<OmittedWork> omitted;  ///< In a dry run alone.
 };
 
 }  // namespace spillway

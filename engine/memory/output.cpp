@@ -17,7 +17,45 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kPartial = ".spillway-partial-";
 constexpr const char* kAdvice = "free some space or choose another place for it";
+
+/// How the temporary names of all processes begin whose process numbers mean the same as this one's.
+std::string temporary_prefix() {
+  std::error_code ignored;
+  const std::string machine = read_line("/proc/sys/kernel/hostname") + read_line("/etc/machine-id") +
+                              fs::read_symlink("/proc/self/ns/pid", ignored).string();
+  return fmt::format("{}{:x}-", kPartial, std::hash<std::string>()(machine));
+}
+
+/// How the temporary names for `path` end, on any machine.
+std::string temporary_ending(const fs::path& path, const fs::path& folder) {
+  return fmt::format("-{:x}", std::hash<std::string>()(fs::absolute(path).lexically_relative(folder)));
+}
+
+/// Removes what killed processes have left beside `path`: those of this machine, and any that wrote the same result.
+void remove_abandoned(const fs::path& path) {
+  const fs::path folder = nearest_existing_parent(path);
+  const std::string prefix = temporary_prefix();
+  const std::string ending = temporary_ending(path, folder);
+  std::error_code ignored;
+  for (fs::directory_iterator entry(folder, ignored); entry != fs::directory_iterator(); entry.increment(ignored)) {
+    const std::string name = entry->path().filename();
+    const size_t owner = name.starts_with(prefix) ? leading_number(name.substr(prefix.size())).value_or(0) : 0;
+    const bool has_died = owner > 0 && kill(static_cast<pid_t>(owner), 0) != 0 && errno == ESRCH;
+    if (has_died || (name.starts_with(kPartial) && name.ends_with(ending))) fs::remove_all(entry->path(), ignored);
+  }
+}
+
+/// A hidden name on the file system of `path`. Missing parents are made only when the result is whole.
+fs::path temporary_for(const fs::path& path) {
+  remove_abandoned(path);
+  const fs::path folder = nearest_existing_parent(path);
+  return folder / fmt::format("{}{}-{:08x}{}", temporary_prefix(), getpid(), std::random_device()(),
+                              temporary_ending(path, folder));
+}
+
+}  // namespace
 
 fs::path nearest_existing_parent(const fs::path& path) {
   fs::path parent = fs::absolute(path).parent_path();
@@ -25,45 +63,17 @@ fs::path nearest_existing_parent(const fs::path& path) {
   return parent;
 }
 
-/// How the temporary names of all processes begin whose process numbers mean the same as this one's.
-std::string temporary_prefix() {
-  std::error_code ignored;
-  const std::string machine = read_line("/proc/sys/kernel/hostname") + read_line("/etc/machine-id") +
-                              fs::read_symlink("/proc/self/ns/pid", ignored).string();
-  return fmt::format(".spillway-partial-{:x}-", std::hash<std::string>()(machine));
-}
-
-/// Removes what processes that were killed have left.
-void remove_abandoned(const fs::path& folder, const std::string& prefix) {
-  std::error_code ignored;
-  for (fs::directory_iterator entry(folder, ignored); entry != fs::directory_iterator(); entry.increment(ignored)) {
-    const std::string name = entry->path().filename();
-    const size_t owner = name.starts_with(prefix) ? leading_number(name.substr(prefix.size())).value_or(0) : 0;
-    if (owner > 0 && kill(static_cast<pid_t>(owner), 0) != 0 && errno == ESRCH) fs::remove_all(entry->path(), ignored);
-  }
-}
-
-/// A hidden name on the file system of `path`. Missing parents are made only when the result is whole.
-fs::path temporary_for(const fs::path& path) {
-  const fs::path folder = nearest_existing_parent(path);
-  const std::string prefix = temporary_prefix();
-  remove_abandoned(folder, prefix);
-  return folder / fmt::format("{}{}-{:08x}", prefix, getpid(), std::random_device()());
-}
-
-void publish(const fs::path& temporary, const fs::path& path) {
+void publish(const fs::path& file, const fs::path& path) {
   const fs::path parent = fs::absolute(path).parent_path();
   std::error_code failure;
   fs::create_directories(parent, failure);
-  if (!failure) fs::rename(temporary, path, failure);
+  if (!failure) fs::rename(file, path, failure);
   if (failure) throw Error(fmt::format("cannot create {}: {}; {}", path.string(), failure.message(), kAdvice));
   if (const int folder = open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); folder >= 0) {
     fsync(folder);  // Not every file system can sync a folder, and the result is in place either way.
     close(folder);
   }
 }
-
-}  // namespace
 
 void require_writable(const fs::path& path) {
   const fs::path parent = nearest_existing_parent(path);
@@ -100,14 +110,17 @@ void OutputFile::make_durable() {
   file_->sync_and_close();
 }
 
-void OutputFile::commit() {
+void OutputFile::commit_as(const fs::path& path) {
   make_durable();
-  publish(temporary_, path_);
+  publish(temporary_, path);
 }
 
 OutputFolder::OutputFolder(const fs::path& path, Traffic& traffic)
     : path_(path.has_filename() ? path : path.parent_path()), traffic_(traffic) {
-  if (fs::exists(path_)) return;
+  if (fs::exists(path_)) {
+    remove_abandoned(path_);
+    return;
+  }
   temporary_ = temporary_for(path_);
   if (std::error_code failure; !fs::create_directory(temporary_, failure)) {
     throw Error(fmt::format("cannot create {}: {}; {}", path_.string(), failure.message(), kAdvice));
@@ -125,8 +138,9 @@ OutputFile& OutputFolder::add(const std::string& name) {
 
 void OutputFolder::commit() {
   for (const auto& file : files_) file->make_durable();
-  for (const auto& file : files_) publish(file->temporary_, file->path_);
-  if (!temporary_.empty()) publish(temporary_, path_);
+  const bool is_new = !temporary_.empty() && !fs::exists(path_);
+  for (const auto& file : files_) publish(file->temporary_, is_new ? file->path_ : path_ / file->path_.filename());
+  if (is_new) publish(temporary_, path_);
 }
 
 }  // namespace spillway

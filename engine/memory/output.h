@@ -13,6 +13,12 @@ namespace spillway {
 /// Throws `InputError` unless a result could be created at `path`. Leaves nothing behind.
 void require_writable(const std::filesystem::path& path);
 
+/// The folder that holds `path`, or that its missing parents would be made in.
+std::filesystem::path nearest_existing_parent(const std::filesystem::path& path);
+
+/// Renames a durable file, making the folders that `path` lacks.
+void publish(const std::filesystem::path& file, const std::filesystem::path& path);
+
 /// One file of a result. It is removed again unless it is committed.
 class OutputFile {
  public:
@@ -27,7 +33,9 @@ class OutputFile {
   /// Adds to what earlier calls appended, through a small buffer.
   void append(std::string_view text);
 
-  void commit();
+  void commit() { commit_as(path_); }
+  /// Under another name on the same disk.
+  void commit_as(const std::filesystem::path& path);
 
  private:
   friend class OutputFolder;
@@ -41,7 +49,7 @@ class OutputFile {
   uint64_t appended_ = 0;
 };
 
-/// A result of several files. A new folder appears in one step. In one that exists, the files are replaced only
+/// A result of several files. A new folder appears in one step. In one that exists by then, the files are replaced only
 /// once all are durable, and other files are left alone.
 class OutputFolder {
  public:

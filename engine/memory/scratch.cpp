@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <linux/magic.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -24,6 +25,18 @@ bool is_writable_folder(const std::filesystem::path& directory) {
 bool is_ram_backed(const std::filesystem::path& directory) {
   struct statfs status {};
   return statfs(directory.c_str(), &status) == 0 && (status.f_type == TMPFS_MAGIC || status.f_type == RAMFS_MAGIC);
+}
+
+std::optional<size_t> free_space(const std::filesystem::path& directory) {
+  std::error_code failure;
+  const std::filesystem::space_info space = std::filesystem::space(directory, failure);
+  return failure || space.capacity == 0 ? std::nullopt : std::optional<size_t>(space.available);
+}
+
+bool on_same_disk(const std::filesystem::path& one, const std::filesystem::path& other) {
+  struct stat first {};
+  struct stat second {};
+  return stat(one.c_str(), &first) == 0 && stat(other.c_str(), &second) == 0 && first.st_dev == second.st_dev;
 }
 
 std::filesystem::path choose_scratch(const std::filesystem::path& asked) {

@@ -178,8 +178,8 @@ class CausalAttention {
     };
     const Tile scores = scores_for(products);
     const Tile workspace = workspace_for(queue_, {products.to_scores(), products.to_queries(continues)});
-    queue_.compute("attention", run, later.queries.read(), earlier.keys.read(), earlier.values.read(),
-                   scores.overwrite<float>(products.n),
+    queue_.compute({"attention", {2 * products.to_scores().operations()}}, run, later.queries.read(),
+                   earlier.keys.read(), earlier.values.read(), scores.overwrite<float>(products.n),
                    continues ? later.softmax.update<RunningSoftmax>(1) : later.softmax.overwrite<RunningSoftmax>(1),
                    outputs.contribute(), workspace.overwrite<std::byte>());
   }
@@ -217,10 +217,10 @@ class CausalAttention {
     const Tile weights = scores_for(products);
     const Tile slopes = scores_for(products);
     const Tile workspace = workspace_for(queue_, {products.to_scores(), into_queries, into_keys});
-    queue_.compute("attention: gradient", run, later.queries.read(), earlier.keys.read(), earlier.values.read(),
-                   from_above.read(), later.softmax.read<RunningSoftmax>(1), weights.overwrite<float>(products.n),
-                   slopes.overwrite<float>(products.n), to_queries.contribute(), to_earlier.keys.contribute(),
-                   to_earlier.values.contribute(), workspace.overwrite<std::byte>());
+    queue_.compute({"attention: gradient", {5 * into_keys.operations()}}, run, later.queries.read(),
+                   earlier.keys.read(), earlier.values.read(), from_above.read(), later.softmax.read<RunningSoftmax>(1),
+                   weights.overwrite<float>(products.n), slopes.overwrite<float>(products.n), to_queries.contribute(),
+                   to_earlier.keys.contribute(), to_earlier.values.contribute(), workspace.overwrite<std::byte>());
   }
 
   TaskQueue& queue_;

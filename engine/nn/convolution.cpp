@@ -95,7 +95,7 @@ class Convolver {
                              View<std::byte> room) {
       device.convolve(shape, first.data, second.data, result.data, room.data);
     };
-    queue.compute(name, run, a, b, c, workspace.overwrite<std::byte>());
+    queue.compute({name, {shape.operations()}}, run, a, b, c, workspace.overwrite<std::byte>());
   }
 
   Convolution convolution_;

@@ -1,5 +1,6 @@
 #include "engine/nn/losses.h"
 
+#include <cstring>
 #include <optional>
 
 #include "engine/array/kernel_task.h"
@@ -126,12 +127,21 @@ void Tally::add(const Tile& row_scores, int64_t rows) {
                            accumulate ? total_.update<Score>() : total_.overwrite<Score>());
 }
 
-void Tally::report(std::function<void(const Score&)> receiver) {
+void Tally::restore(const Score& score) {
+  if (score.samples > 0)
+    total_ = Tile(queue_, sizeof score, [score](Bytes out) { std::memcpy(out.data(), &score, sizeof score); });
+}
+
+void Tally::peek(std::function<void(const Score&)> receiver) {
   if (!total_) return;
   queue_.on_host(
       "report score",
       [receiver = std::move(receiver)](View<const Score> total, View<std::byte> /*turn*/) { receiver(*total.data); },
       total_.read<Score>(), turnstile_.turn());
+}
+
+void Tally::report(std::function<void(const Score&)> receiver) {
+  peek(std::move(receiver));
   total_ = Tile();  // Later batches get a new tile, and so need not wait for the receiver.
 }
 

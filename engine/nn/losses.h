@@ -18,6 +18,11 @@ class Tally {
   /// Hands what was added since the last report to `receiver`, as a host task. Reports arrive in order.
   void report(std::function<void(const Score&)> receiver);
 
+  /// Shows it to `receiver` likewise, but keeps it.
+  void peek(std::function<void(const Score&)> receiver);
+  /// Goes on from what `peek` showed.
+  void restore(const Score& score);
+
  private:
   TaskQueue& queue_;
   Turnstile turnstile_;

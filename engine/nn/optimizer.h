@@ -14,6 +14,12 @@ struct OptimizerSettings {
         rate(kind == OptimizerKind::rmsprop ? 1e-2 : 1e-3),
         weight_decay(kind == OptimizerKind::adamw ? 1e-2 : 0) {}
 
+  /// How many numbers it keeps for each weight.
+  int moments() const {
+    if (kind == OptimizerKind::adam || kind == OptimizerKind::adamw) return 2;
+    return (kind == OptimizerKind::rmsprop ? 1 : 0) + (momentum != 0 ? 1 : 0);
+  }
+
   OptimizerKind kind;
   double rate;
   double weight_decay;

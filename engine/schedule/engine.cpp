@@ -27,7 +27,7 @@ Engine::Engine(Host& host, Device& device, Budget* vram, const Layout& layout, c
       options_(options),
       stores_(host, device, vram, layout),
       planner_(stores_.sizes()),
-      executor_(device, stores_, host.stop, options.trace) {}
+      executor_(device, stores_, options.defers_stop ? never_ : host.stop, options.trace) {}
 
 template <class Work>
 void Engine::cancel_on_failure(Work work) {
@@ -52,6 +52,7 @@ TileId Engine::add_tile(size_t bytes, TileSource source) {
 void Engine::submit(std::unique_ptr<Task> task) {
   cancel_on_failure([&] {
     planner_.submit(std::move(task));
+    ++period_tasks_;
     if (planner_.unplanned_tasks() > options_.lookahead + options_.lookahead / kBatchesPerWindow) {
       plan_down_to(options_.lookahead);
     }
@@ -72,6 +73,18 @@ void Engine::plan_down_to(size_t tasks) {
       executor_.work_down_to(options_.run_ahead);
     }
   }
+}
+
+double Engine::keep_pace(double lead_seconds) {
+  // Planning needs to see a whole period ahead, and transfers need a few kernels to hide behind.
+  constexpr size_t kLeastKernels = 16;
+  const auto half_lead = static_cast<size_t>(executor_.kernels_per_second() * lead_seconds / 2);
+  cancel_on_failure([&] {
+    plan_down_to(std::max(half_lead, std::exchange(period_tasks_, 0)));
+    executor_.launch_down_to(std::max(half_lead, kLeastKernels));
+  });
+  const double rate = executor_.kernels_per_second();
+  return rate > 0 ? static_cast<double>(planner_.unplanned_tasks() + executor_.backlog()) / rate : 0;
 }
 
 void Engine::finish() {

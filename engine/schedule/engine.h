@@ -10,6 +10,7 @@ struct EngineOptions {
   size_t lookahead = 16384;  ///< How many coming tasks the planner sees.
   size_t run_ahead = 16384;  ///< How many steps are planned before they are due, and so may start early.
   Trace* trace = nullptr;
+  bool defers_stop = false;  ///< The workload looks for a request to stop itself.
 };
 
 /// Runs tasks within the budgets, moving tiles between the disk, host memory and the GPU.
@@ -25,6 +26,7 @@ class Engine final : public TaskQueue {
   void submit(std::unique_ptr<Task> task) override;
 
   void finish() override;
+  double keep_pace(double lead_seconds) override;
 
   double stall_seconds() const { return executor_.stall_seconds(); }
 
@@ -42,7 +44,9 @@ class Engine final : public TaskQueue {
   Stores stores_;
   Planner planner_;
   std::vector<TileSource> sources_;
+  StopFlag never_;
   Executor executor_;
+  size_t period_tasks_ = 0;
 };
 
 }  // namespace spillway

@@ -9,7 +9,7 @@ const char* name_of(const Step& step) {
   constexpr std::array kActions{"", "read file", "read spill", "write spill", "upload", "download"};
   constexpr std::array kMoves{"map block",  "prefetch to read", "prefetch to write", "claim block",
                               "drop block", "write block back", "discard block"};
-  if (step.action == Action::run) return step.task->name;
+  if (step.action == Action::run) return step.task->label.name;
   return step.action == Action::page ? kMoves[static_cast<size_t>(step.page_move)]
                                      : kActions[static_cast<size_t>(step.action)];
 }
@@ -75,6 +75,7 @@ void Executor::run_body(const Task& task, std::byte* pool) {
 
 void Executor::work_down_to(size_t steps) {
   const ComputeScope scope(device_);
+  const Clock::time_point start = Clock::now();
   while (backlog() > steps) {
     throw_if_failed();
     if (!background_.empty() && board_.surely_done(only(background_.front()))) {
@@ -87,6 +88,20 @@ void Executor::work_down_to(size_t steps) {
     }
   }
   signal_gpu();
+  working_seconds_ += seconds_since(start);
+}
+
+void Executor::launch_down_to(size_t kernels) {
+  if (kernels_.size() <= kernels) return;
+  while (!background_.empty() && board_.surely_done(only(background_.front()))) background_.pop_front();
+  const ComputeScope scope(device_);
+  const Clock::time_point start = Clock::now();
+  while (kernels_.size() > kernels) {
+    throw_if_failed();
+    launch_next();
+  }
+  signal_gpu();
+  working_seconds_ += seconds_since(start);
 }
 
 void Executor::launch_next() {
@@ -99,7 +114,7 @@ void Executor::launch_next() {
   }
   const Clock::time_point start = trace_ ? Clock::now() : Clock::time_point();
   run_body(*kernel.task, stores_.compute_base());
-  if (trace_ && kernel.task->kind == TaskKind::compute) trace_->record(Lane::compute, kernel.task->name, start);
+  if (trace_ && kernel.task->kind == TaskKind::compute) trace_->record(Lane::compute, kernel.task->label.name, start);
   ++launched_;
   if (!gpu_) return board_.finish({Lane::compute, launched_});
   if (kernel.awaited) signal_gpu();

@@ -24,6 +24,11 @@ class Executor {
   /// Launches compute steps, and waits for others, until the backlog is no more than `steps`.
   void work_down_to(size_t steps);
 
+  /// Launches compute steps until no more than `kernels` are left.
+  void launch_down_to(size_t kernels);
+  /// With the waits between them. Zero until some have run.
+  double kernels_per_second() const { return launched_ > 0 ? static_cast<double>(launched_) / working_seconds_ : 0; }
+
   void wait_for(const Waits& waits);
 
   /// Cancels what has not started, and returns once nothing runs any more.
@@ -62,6 +67,7 @@ class Executor {
   std::deque<Ticket> background_;
   std::atomic<Clock::time_point> gpu_finished_at_{};
   double stall_seconds_ = 0;
+  double working_seconds_ = 0;
   std::array<Workers, kLaneCount> workers_;  // Those of the compute lane wait for the GPU.
 };
 

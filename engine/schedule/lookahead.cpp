@@ -14,7 +14,7 @@ void Lookahead::merge_repeats(Task& task, TaskNumber number) {
   for (Access& access : task.accesses) {
     Future& future = futures_[index_of(access.tile)];
     if (access.mode != Mode::overwrite && !future.has_contents) {
-      throw std::logic_error(std::string("task '") + task.name + "' reads a tile that nothing has written");
+      throw std::logic_error(std::string("task '") + task.label.name + "' reads a tile that nothing has written");
     }
     access.repeated = future.newest_task == number;
     if (!access.repeated) {

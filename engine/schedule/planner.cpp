@@ -78,7 +78,7 @@ void Planner::gather(const Task& task) {
   std::stable_sort(largest_first.begin(), largest_first.end(),
                    [&](const Access& a, const Access& b) { return record(a.tile).bytes > record(b.tile).bytes; });
   if (!bring_all(largest_first)) {
-    throw std::logic_error(std::string("task '") + task.name + "' is larger than any that was rehearsed");
+    throw std::logic_error(std::string("task '") + task.label.name + "' is larger than any that was rehearsed");
   }
 }
 

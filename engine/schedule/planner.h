@@ -40,6 +40,7 @@ class Planner {
   Plan& plan() { return plan_; }
 
   size_t host_high_water() const { return host_.arena().high_water(); }
+  size_t spill_high_water() const { return spill_.high_water(); }
   size_t card_peak() const { return pager_ ? pager_->peak_bytes() : 0; }
 
  private:

@@ -13,17 +13,20 @@ void Rehearsal::release_tile(TileId tile) noexcept {
   const TileRecord record = tiles_[tile];
   tiles_.remove(tile);
   if (record.last_task == 0) return;
+  if (record.written) live_written_ -= record.bytes;
   live_in_pages_ -= slot_bytes(record.bytes, Grain::pages);
   live_in_blocks_ -= slot_bytes(record.bytes, Grain::blocks);
 }
 
 void Rehearsal::submit(std::unique_ptr<Task> task) {
   ++tasks_;
+  abridger_.count_task();
   size_t in_pages = 0;
   size_t in_blocks = 0;
   size_t on_card = 0;
   for (const Access& access : task->accesses) {
     TileRecord& tile = tiles_[access.tile];
+    if (access.mode != Mode::read && !std::exchange(tile.written, true)) live_written_ += tile.bytes;
     if (tile.last_task == tasks_) continue;
     const size_t pages = slot_bytes(tile.bytes, Grain::pages);
     const size_t blocks = slot_bytes(tile.bytes, Grain::blocks);
@@ -37,6 +40,7 @@ void Rehearsal::submit(std::unique_ptr<Task> task) {
     raise(footprint_.tile, pages);
     raise(footprint_.kernel_on_card, round_up(blocks, kManagedBlockBytes));
   }
+  raise(footprint_.written, live_written_);
   raise(footprint_.in_pages.live, live_in_pages_);
   raise(footprint_.in_blocks.live, live_in_blocks_);
   if (task->kind == TaskKind::host) return raise(footprint_.host_task, in_pages);

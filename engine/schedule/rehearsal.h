@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/schedule/abridger.h"
 #include "engine/schedule/arena.h"
 #include "engine/schedule/task_queue.h"
 #include "engine/schedule/tile_table.h"
@@ -18,6 +19,7 @@ struct Footprint {
   size_t kernel_on_card = 0;  ///< The most managed blocks that a compute task could touch.
   size_t host_task = 0;       ///< The largest host task.
   size_t tile = 0;            ///< The largest tile.
+  size_t written = 0;         ///< The most tiles at once that no file could give again.
   size_t burst = 0;           ///< What the workload moves at a stretch, and so wants room for beside its live tiles.
 };
 
@@ -25,11 +27,15 @@ struct Footprint {
 /// tells, before the job starts, which budgets would do.
 class Rehearsal final : public TaskQueue {
  public:
-  explicit Rehearsal(Device& device) : device_(device) {}
+  /// One that `abridges` is quick for any job, but may miss a task that is larger than those round it.
+  explicit Rehearsal(Device& device, bool abridges = false) : device_(device), abridges_(abridges) {}
 
   Device& device() override { return device_; }
   void submit(std::unique_ptr<Task> task) override;
   void finish() override {}
+  void repeat(int64_t count, const std::function<void(int64_t)>& body) override {
+    abridges_ ? abridger_.repeat(count, body) : TaskQueue::repeat(count, body);
+  }
 
   const Footprint& footprint() const { return footprint_; }
 
@@ -37,16 +43,20 @@ class Rehearsal final : public TaskQueue {
   struct TileRecord {
     size_t bytes = 0;
     uint64_t last_task = 0;  // Zero while it takes no memory.
+    bool written = false;
   };
 
   TileId add_tile(size_t bytes, TileSource source) override;
   void release_tile(TileId tile) noexcept override;
 
   Device& device_;
+  bool abridges_;
+  Abridger abridger_;
   Footprint footprint_;
   TileTable<TileRecord> tiles_;
   size_t live_in_pages_ = 0;
   size_t live_in_blocks_ = 0;
+  size_t live_written_ = 0;
   uint64_t tasks_ = 0;
 };
 

@@ -59,8 +59,26 @@ enum class TaskKind : uint8_t {
   notice,   ///< Runs once every earlier compute task has finished. It must be brief.
 };
 
-struct Task {
+/// What a forecast needs to know of a task. Tasks of one name and subject are taken to cost in proportion to their
+/// operations, or else to their points, or else to their tiles.
+struct Effort {
+  double operations = 0;  ///< In floating point.
+  int64_t points = 0;
+  const void* subject = nullptr;  ///< Such as the file that it reads.
+  /// For tasks so rare that an abridged loop may miss them: one counts for them all, and the others for none.
+  double times = 1;
+};
+
+struct TaskLabel {
+  TaskLabel(const char* task_name, Effort task_effort = {}) : name(task_name), effort(task_effort) {}
+
   const char* name;  ///< A literal.
+  Effort effort;
+};
+
+/// A forecast runs a few tasks of each kind on made-up tiles, so a dry run gives them outputs that are thrown away.
+struct Task {
+  TaskLabel label;
   TaskKind kind;
   std::vector<Access> accesses;
   std::function<void(const TaskContext&)> body;

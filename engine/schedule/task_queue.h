@@ -37,17 +37,27 @@ class TaskQueue {
   /// Runs everything that was submitted. The planner cannot see past this call, so it should be rare.
   virtual void finish() = 0;
 
+  /// Ends one period of the work, such as a step, and runs tasks until those that are left are one period and about
+  /// `lead_seconds` more. Returns for how long they will run.
+  virtual double keep_pace(double /*lead_seconds*/) { return 0; }
+
+  /// Calls `body` with each number below `count`. A dry run leaves out most turns of a long loop, and counts the
+  /// others in their place, so turns must be alike.
+  virtual void repeat(int64_t count, const std::function<void(int64_t)>& body) {
+    for (int64_t turn = 0; turn < count; ++turn) body(turn);
+  }
+
   /// Submits `body(Device&, View...)` for the device.
   template <class Body, class... T>
-  void compute(const char* name, Body body, Operand<T>... operands) {
-    submit_typed(name, TaskKind::compute, std::move(body), std::index_sequence_for<T...>(), operands...);
+  void compute(const TaskLabel& label, Body body, Operand<T>... operands) {
+    submit_typed(label, TaskKind::compute, std::move(body), std::index_sequence_for<T...>(), operands...);
   }
 
   /// Submits `body(View...)` as a host task.
   template <class Body, class... T>
-  void on_host(const char* name, Body body, Operand<T>... operands) {
+  void on_host(const TaskLabel& label, Body body, Operand<T>... operands) {
     auto without_device = [body = std::move(body)](Device&, View<T>... views) { body(views...); };
-    submit_typed(name, TaskKind::host, std::move(without_device), std::index_sequence_for<T...>(), operands...);
+    submit_typed(label, TaskKind::host, std::move(without_device), std::index_sequence_for<T...>(), operands...);
   }
 
   /// Calls `callback` once the compute tasks submitted so far have finished. Callbacks run in order, one at a time.
@@ -63,12 +73,12 @@ class TaskQueue {
   virtual void release_tile(TileId tile) noexcept = 0;
 
   template <class Body, size_t... kIndex, class... T>
-  void submit_typed(const char* name, TaskKind kind, Body body, std::index_sequence<kIndex...> /*indices*/,
+  void submit_typed(const TaskLabel& label, TaskKind kind, Body body, std::index_sequence<kIndex...> /*indices*/,
                     Operand<T>... operands) {
     auto bound = [body = std::move(body), operands...](const TaskContext& context) {
       body(context.device, View<T>{context.tile<T>(kIndex) + operands.first, operands.stride}...);
     };
-    submit(std::make_unique<Task>(Task{name, kind, {operands.access()...}, std::move(bound)}));
+    submit(std::make_unique<Task>(Task{label, kind, {operands.access()...}, std::move(bound)}));
   }
 };
 

@@ -9,27 +9,6 @@
 namespace spillway::cuda {
 namespace {
 
-bool is_depthwise(const ConvolutionShape& shape) {
-  return shape.groups > 1 && shape.groups == shape.in_channels && shape.groups == shape.out_channels;
-}
-
-/// The image is its own unfolded form.
-bool is_pointwise(const Sweep& sweep) {
-  return sweep.y == Slide::fixed(sweep.y.outputs, 1, 1, 0) && sweep.x == Slide::fixed(sweep.x.outputs, 1, 1, 0);
-}
-
-int64_t input_rows(const ConvolutionShape& shape) { return shape.samples * shape.sweep.input_pixels(); }
-int64_t output_rows(const ConvolutionShape& shape) { return shape.samples * shape.sweep.output_pixels(); }
-int64_t patch_length(const ConvolutionShape& shape) { return shape.in_channels * shape.sweep.taps(); }
-
-/// How many patches are unfolded at once, so that they take no more than twice what the largest operand does.
-int64_t patches_at_once(const ConvolutionShape& shape) {
-  if (is_pointwise(shape.sweep)) return output_rows(shape);
-  const int64_t largest = std::max({input_rows(shape) * shape.in_channels, output_rows(shape) * shape.out_channels,
-                                    patch_length(shape) / shape.groups * shape.out_channels});
-  return std::min(ceil_div(2 * largest, patch_length(shape)), output_rows(shape));
-}
-
 /// A product for each group, between patches, filters and outputs.
 MatmulShape product_for(const ConvolutionShape& shape, int64_t pixels, bool accumulate) {
   const int64_t weights = patch_length(shape) / shape.groups;
@@ -87,14 +66,6 @@ void refold(Gpu& gpu, const ConvolutionShape& shape, const float* patches, Range
 }
 
 }  // namespace
-
-size_t convolution_workspace(const ConvolutionShape& shape) {
-  if (!is_depthwise(shape))
-    return is_pointwise(shape.sweep) ? 0 : patches_at_once(shape) * patch_length(shape) * sizeof(float);
-  return shape.pass == ConvolutionPass::weight_gradient
-             ? shape.samples * shape.sweep.y.outputs * patch_length(shape) * sizeof(float)
-             : 0;
-}
 
 void convolve(Gpu& gpu, const ConvolutionShape& shape, const float* a, const float* b, float* c, float* workspace) {
   if (is_depthwise(shape)) return convolve_depthwise(gpu, shape, a, b, c, workspace);

@@ -2,11 +2,10 @@
 
 #pragma once
 
+#include "engine/device/cuda/workspaces.h"
 #include "engine/device/gpu.h"
 
 namespace spillway::cuda {
-
-size_t convolution_workspace(const ConvolutionShape& shape);
 
 void convolve(Gpu& gpu, const ConvolutionShape& shape, const float* a, const float* b, float* c, float* workspace);
 

@@ -39,8 +39,7 @@ class CudaDevice final : public Gpu {
   const GpuInfo& info() const override { return info_; }
   void* stream() const override { return stream_.get(); }
 
-  /// The workspace that cuBLAS recommends. It never follows the budget, since it affects the order of sums.
-  size_t library_bytes() const override { return (info_.capability >= 90 ? 32 : 4) * kMiB; }
+  size_t library_bytes() const override { return cublas_workspace_bytes(info_.capability); }
 
   void begin_compute() override { check(cudaSetDevice(info_.index), "selecting the GPU"); }
   size_t matmul_workspace(const MatmulShape& /*shape*/) override { return 0; }

@@ -1,0 +1,158 @@
+#include "engine/forecast/forecaster.h"
+
+#include <cmath>
+
+#include "engine/schedule/engine.h"
+
+namespace spillway {
+namespace {
+
+constexpr double kSecondsToPlanATask = 1e-6;
+/// What a launch or a copy costs on a GPU, however small it is.
+constexpr double kSecondsToLaunch = 5e-6;
+
+bool crosses_link(const Step& step) {
+  return step.action != Action::page || step.page_move == PageMove::in_to_read ||
+         step.page_move == PageMove::in_to_write || step.page_move == PageMove::out_changed;
+}
+
+}  // namespace
+
+Forecaster::Forecaster(Host& host, Device& device, const Footprint& footprint, const Layout& layout,
+                       const ForecastSetting& setting)
+    : host_(host),
+      device_(device),
+      layout_(layout),
+      setting_(setting),
+      planner_(layout.tiers),
+      sampler_(host, device, footprint),
+      timetable_(!device.gpu() && setting.kernel_threads == host.threads) {}
+
+TileId Forecaster::add_tile(size_t bytes, TileSource source) {
+  const bool has_source = static_cast<bool>(source);
+  const TileId tile = planner_.add_tile(bytes, has_source);
+  if (index_of(tile) >= tiles_.size()) tiles_.resize(index_of(tile) + 1);
+  tiles_[index_of(tile)] = {bytes, std::move(source), has_source, kernel_bytes_};
+  return tile;
+}
+
+void Forecaster::submit(std::unique_ptr<Task> task) {
+  host_.stop.throw_if_requested();
+  abridger_.count_task();
+  for (Access& access : task->accesses) {
+    // The turn of a loop that would have written it may have been left out.
+    if (!std::exchange(tiles_[index_of(access.tile)].has_contents, true)) access.mode = Mode::overwrite;
+  }
+  Price price;
+  if (task->kind == TaskKind::compute) price = price_kernel(*task);
+  if (task->kind == TaskKind::host) price = sampler_.price(*task, tiles_);
+  unplanned_.push_back({price, abridger_.weight(), task->label.effort.times});
+  planner_.submit(std::move(task));
+  plan_down_to(EngineOptions().lookahead);
+}
+
+Price Forecaster::price_kernel(const Task& task) {
+  const Effort& effort = task.label.effort;
+  const auto cache = static_cast<double>(setting_.cache_bytes);
+  double bytes = 0;
+  double uncached = 0;
+  for (const Access& access : task.accesses) {
+    TileFacts& tile = tiles_[index_of(access.tile)];
+    const size_t touched = effort.points > 0 ? std::min(tile.bytes, effort.points * sizeof(double)) : tile.bytes;
+    const auto moved = static_cast<double>(access.mode == Mode::update ? 2 * touched : touched);
+    if (kernel_bytes_ - tile.last_touched > cache) uncached += moved;
+    if (kernel_bytes_ - tile.last_touched > cache || access.mode == Mode::overwrite)
+      kernel_bytes_ += static_cast<double>(touched);
+    tile.last_touched = kernel_bytes_;
+    bytes += moved;
+  }
+  const Rates& rates = setting_.rates;
+  if (setting_.device_is_assumed)
+    return {kSecondsToLaunch + std::max(effort.operations / rates.gpu_matmul_flops, bytes / rates.gpu_memory_bytes)};
+  const Price sampled = sampler_.price(task, tiles_);
+  if (device_.gpu() || bytes > cache) return sampled;
+  // The samples found their tiles in the cache. Fetching them overlaps with the arithmetic in part.
+  return {std::hypot(sampled.seconds, uncached / rates.cpu_memory_bytes)};
+}
+
+void Forecaster::plan_down_to(size_t tasks) {
+  for (; unplanned_.size() > tasks; unplanned_.pop_front()) {
+    planner_.plan_one();
+    const PricedTask& task = unplanned_.front();
+    for (const Step& step : planner_.plan().steps())
+      totals_.seconds += task.weight * timetable_.add(step, count_step(step, task));
+    planner_.plan().steps().clear();
+  }
+}
+
+void Forecaster::finish() {
+  plan_down_to(0);
+  timetable_.drain();
+}
+
+Occupancy Forecaster::count_step(const Step& step, const PricedTask& task) {
+  const Rates& rates = setting_.rates;
+  const Lane lane = step.ticket.lane;
+  if (lane == Lane::host) return count_host_work(task.price, task.weight * task.times);
+  if (lane == Lane::upload || lane == Lane::download)
+    return count_link(lane, crosses_link(step) ? step.bytes : 0, task.weight);
+  if (lane == Lane::compute) {
+    const double seconds = task.price.seconds + (device_.gpu() ? 0 : kSecondsToPlanATask);
+    totals_.compute_seconds += task.weight * seconds;
+    return {.seconds = seconds, .cores = device_.gpu() ? 0 : seconds * setting_.kernel_threads / host_.threads};
+  }
+  const auto pages = static_cast<double>(slot_bytes(step.bytes, Grain::pages));
+  Price price;
+  if (step.action == Action::fill) price = sampler_.price_source(tiles_[index_of(step.tile)]);
+  if (step.action == Action::load)
+    price = {.seconds = 1 / rates.disk_reads + pages / rates.disk_read_bytes, .disk_read = pages};
+  if (step.action == Action::store)
+    price = {.seconds = 1 / rates.disk_writes + pages / rates.disk_write_bytes, .disk_written = pages};
+  totals_.tile_disk_bytes += task.weight * (price.disk_read + price.disk_written);
+  return count_host_work(price, task.weight);
+}
+
+Occupancy Forecaster::count_host_work(const Price& price, double weight) {
+  Occupancy occupancy{.reading = price.disk_read / setting_.rates.disk_read_bytes,
+                      .writing = price.disk_written / setting_.rates.disk_write_bytes,
+                      .cores = price.processor_seconds / host_.threads};
+  // A sample's writes went no further than the page cache.
+  occupancy.seconds = std::max(price.seconds, occupancy.writing > 0 ? price.processor_seconds + occupancy.writing : 0);
+  totals_.disk_read += weight * price.disk_read;
+  totals_.disk_written += weight * price.disk_written;
+  totals_.host_seconds += weight * occupancy.cores;
+  reading_seconds_ += weight * occupancy.reading;
+  writing_seconds_ += weight * occupancy.writing;
+  return occupancy;
+}
+
+Occupancy Forecaster::count_link(Lane lane, size_t bytes, double weight) {
+  const bool up = lane == Lane::upload;
+  (up ? totals_.to_device : totals_.from_device) += weight * static_cast<double>(bytes);
+  return {kSecondsToLaunch +
+          static_cast<double>(bytes) / (up ? setting_.rates.to_device_bytes : setting_.rates.from_device_bytes)};
+}
+
+Forecast Forecaster::forecast() const {
+  const Rates& rates = setting_.rates;
+  const TierSizes& tiers = layout_.tiers;
+  const Gpu* const gpu = device_.gpu();
+  Forecast result = totals_;
+  result.disk_seconds = reading_seconds_ + writing_seconds_;
+  result.ram_peak = std::max(planner_.host_high_water(), layout_.pinned_bytes) + layout_.ring_bytes;
+  result.spill_peak = planner_.spill_high_water();
+  if (gpu) {
+    result.link_seconds =
+        std::max(result.to_device / rates.to_device_bytes, result.from_device / rates.from_device_bytes);
+    result.vram_peak = gpu->library_bytes() + (tiers.is_managed() ? planner_.card_peak() : tiers.pool.capacity);
+    if (tiers.is_managed() || gpu->info().integrated) result.ram_peak += tiers.pool.capacity;
+  }
+  // Rare tasks count in these totals, though the timetable may have missed them.
+  const double cores =
+      result.host_seconds + (gpu ? 0 : result.compute_seconds * setting_.kernel_threads / host_.threads);
+  result.seconds = std::max({result.seconds, result.disk_seconds, cores}) +
+                   static_cast<double>(result.ram_peak) / rates.fresh_memory_bytes;
+  return result;
+}
+
+}  // namespace spillway

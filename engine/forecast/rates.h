@@ -1,0 +1,20 @@
+#pragma once
+
+namespace spillway {
+
+/// What the hardware does in a second. Zero is unknown.
+struct Rates {
+  double cpu_memory_bytes = 0;
+  double fresh_memory_bytes = 0;  ///< That are touched for the first time.
+  double cpu_matmul_flops = 0;
+  double disk_write_bytes = 0;
+  double disk_read_bytes = 0;
+  double disk_writes = 0;  ///< Of a page each, one after another, as are the next.
+  double disk_reads = 0;
+  double gpu_memory_bytes = 0;
+  double gpu_matmul_flops = 0;
+  double to_device_bytes = 0;
+  double from_device_bytes = 0;
+};
+
+}  // namespace spillway

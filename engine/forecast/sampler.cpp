@@ -1,0 +1,143 @@
+#include "engine/forecast/sampler.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <ctime>
+
+#include "engine/core/random.h"
+
+namespace spillway {
+namespace {
+
+/// Sizes within a quarter or so of each other are priced from the same samples.
+int size_class(double size) { return static_cast<int>(3 * std::log2(size + 1)); }
+
+/// As floats or doubles these are small and positive, as class numbers they are 0, and they hardly compress.
+void fill_with_noise(Bytes tile) {
+  static const std::vector<float> noise = [] {
+    std::vector<float> values(64 * kKiB);
+    for (size_t i = 0; i < values.size(); ++i) values[i] = 0.5F + RandomStream(0).uniform(i) / 4;
+    return values;
+  }();
+  const ConstBytes pattern = std::as_bytes(std::span(noise));
+  for (size_t done = 0; done < tile.size(); done += pattern.size())
+    std::memcpy(&tile[done], pattern.data(), std::min(pattern.size(), tile.size() - done));
+}
+
+double processor_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+}  // namespace
+
+void Price::add(const Price& other, double times) {
+  seconds += times * other.seconds;
+  processor_seconds += times * other.processor_seconds;
+  disk_read += times * other.disk_read;
+  disk_written += times * other.disk_written;
+}
+
+Sampler::Sampler(Host& host, Device& device, const Footprint& footprint)
+    : host_(host),
+      device_(device),
+      pool_(std::max({footprint.in_pages.kernel, footprint.host_task, kPageBytes})),
+      kernel_bytes_(std::max(footprint.in_pages.kernel, kPageBytes)) {}
+
+template <class Sample>
+Price Sampler::price_of(const Key& key, double size, Sample sample) {
+  constexpr int64_t kSamplesInARow = 8;
+  constexpr double kSecondsForAKind = 0.1;
+  constexpr double kSecondsInAll = 3;
+  Kind& kind = kinds_[key];
+  if (kind.seen == 0 ||
+      (kind.seen == kind.next_sample && kind.seconds_spent < kSecondsForAKind && seconds_spent_ < kSecondsInAll)) {
+    const Clock::time_point start = Clock::now();
+    if (kind.seen == 1) kind.total = {}, kind.size = 0;  // The first also paid for setting libraries up.
+    kind.total.add(sample(), 1);
+    kind.size += size;
+    kind.next_sample = kind.seen + (kind.seen < kSamplesInARow ? 1 : kind.seen / 3);
+    kind.seconds_spent += seconds_since(start);
+    seconds_spent_ += seconds_since(start);
+  }
+  ++kind.seen;
+  Price price;
+  price.add(kind.total, size / kind.size);
+  return price;
+}
+
+Price Sampler::price(const Task& task, const std::vector<TileFacts>& tiles) {
+  const Effort& effort = task.label.effort;
+  double bytes = 1;
+  for (const Access& access : task.accesses) bytes += static_cast<double>(tiles[index_of(access.tile)].bytes);
+  double size = effort.points > 0 ? static_cast<double>(effort.points) : bytes;
+  if (effort.operations > 0) size = effort.operations;
+  const int64_t made = std::count_if(task.accesses.begin(), task.accesses.end(), [&](const Access& access) {
+    return task.kind == TaskKind::compute && access.mode == Mode::overwrite;
+  });
+  return price_of({task.label.name, effort.subject, made, size_class(size), effort.points > 0 ? 0 : size_class(bytes)},
+                  size, [&] { return sample_task(task, tiles); });
+}
+
+Price Sampler::price_source(const TileFacts& tile) {
+  const auto size = static_cast<double>(tile.bytes + 1);
+  return price_of({tile.source.target_type().name(), nullptr, 0, size_class(size), 0}, size, [&] {
+    const Bytes out = pool_.bytes().first(tile.bytes);
+    fill_with_noise(out);  // So that no page is fresh.
+    return time_on_host([&] { tile.source(out); });
+  });
+}
+
+Price Sampler::sample_task(const Task& task, const std::vector<TileFacts>& tiles) {
+  constexpr size_t kLargestTable = kMiB;  // Small tiles with a source may hold constants that steer a kernel.
+  host_.stop.throw_if_requested();
+  std::vector<Access> accesses = task.accesses;
+  std::map<TileId, size_t> offsets;
+  size_t end = 0;
+  for (Access& access : accesses) {
+    const auto [place, is_new] = offsets.try_emplace(access.tile, end);
+    access.offset = place->second;
+    if (!is_new) continue;
+    const TileFacts& tile = tiles[index_of(access.tile)];
+    end += slot_bytes(tile.bytes, Grain::pages);
+    if (end > pool_.bytes().size())
+      throw std::logic_error(std::string("task '") + task.label.name + "' was not rehearsed");
+    const Bytes contents = pool_.bytes().subspan(access.offset, tile.bytes);
+    tile.source&& tile.bytes <= kLargestTable ? tile.source(contents) : fill_with_noise(contents);
+  }
+  if (task.kind == TaskKind::compute) return time_kernel(task, accesses, end);
+  return time_on_host([&] { task.body({device_, pool_.bytes().data(), accesses, host_.stop}); });
+}
+
+Price Sampler::time_kernel(const Task& task, const std::vector<Access>& accesses, size_t bytes) {
+  constexpr double kShortestTiming = 2e-4;
+  constexpr double kLongEnoughWhenCold = 0.05;
+  Gpu* const gpu = device_.gpu();
+  if (gpu && !gpu_pool_) gpu_pool_ = gpu->allocate({.bytes = kernel_bytes_, .ring_bytes = kMiB, .pin = {}}, link_);
+  if (gpu && !gpu_pool_)
+    throw Error("the GPU has too little free memory to time kernels; use --assume-gpu, or free some");
+  if (gpu) gpu_pool_->upload(pool_.bytes().first(bytes), 0);
+  const ComputeScope scope(device_);
+  const auto seconds_each = [&](int launches) {
+    const Clock::time_point start = Clock::now();
+    for (int launch = 0; launch < launches; ++launch)
+      task.body({device_, gpu ? gpu_pool_->base() : pool_.bytes().data(), accesses, host_.stop});
+    if (gpu) gpu->signal()();
+    return seconds_since(start) / launches;
+  };
+  // The first launch wakes the threads.
+  const double cold = seconds_each(1);
+  if (cold > kLongEnoughWhenCold) return {cold};
+  return {seconds_each(static_cast<int>(std::clamp(kShortestTiming / cold, gpu ? 8.0 : 1.0, 16.0)))};
+}
+
+Price Sampler::time_on_host(const std::function<void()>& work) const {
+  const Traffic& traffic = host_.traffic;
+  const uint64_t read = traffic.disk_read;
+  const uint64_t written = traffic.disk_written;
+  const double processor = processor_seconds();
+  const Clock::time_point start = Clock::now();
+  work();
+  return {seconds_since(start), processor_seconds() - processor, static_cast<double>(traffic.disk_read - read),
+          static_cast<double>(traffic.disk_written - written)};
+}
+
+}  // namespace spillway

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <tuple>
+
+#include "engine/device/gpu.h"
+#include "engine/schedule/rehearsal.h"
+
+namespace spillway {
+
+/// What one task takes when it has the machine to itself.
+struct Price {
+  double seconds = 0;
+  double processor_seconds = 0;  ///< Summed over its threads.
+  double disk_read = 0;
+  double disk_written = 0;
+
+  void add(const Price& other, double times);
+};
+
+/// What a forecast knows of a tile.
+struct TileFacts {
+  size_t bytes = 0;
+  TileSource source{};
+  bool has_contents = false;
+  double last_touched = 0;  ///< By the count of bytes that kernels have gone through.
+};
+
+/// Prices tasks by running a few of each kind on tiles of noise. No rate of the hardware tells how fast a given
+/// kernel is, or how much of a file a read must decode.
+class Sampler {
+ public:
+  Sampler(Host& host, Device& device, const Footprint& footprint);
+
+  /// `tiles` has a record for each identifier.
+  Price price(const Task& task, const std::vector<TileFacts>& tiles);
+  Price price_source(const TileFacts& tile);
+
+  double seconds_spent() const { return seconds_spent_; }
+
+ private:
+  struct Kind {
+    int64_t seen = 0;
+    int64_t next_sample = 0;
+    double seconds_spent = 0;
+    double size = 0;  // Of all its samples, as is the next.
+    Price total;
+  };
+  /// Its name and subject, how many tiles it makes, and roughly its size and bytes.
+  using Key = std::tuple<std::string_view, const void*, int64_t, int, int>;
+
+  template <class Sample>
+  Price price_of(const Key& key, double size, Sample sample);
+  Price sample_task(const Task& task, const std::vector<TileFacts>& tiles);
+  Price time_kernel(const Task& task, const std::vector<Access>& accesses, size_t bytes);
+  Price time_on_host(const std::function<void()>& work) const;
+
+  Host& host_;
+  Device& device_;
+  Mapping pool_;
+  size_t kernel_bytes_;
+  Traffic link_;
+  std::unique_ptr<GpuMemory> gpu_pool_;
+  std::map<Key, Kind> kinds_;
+  double seconds_spent_ = 0;
+};
+
+}  // namespace spillway
