@@ -4,68 +4,12 @@
 
 #include <CLI/CLI.hpp>
 
-#include "apps/cli/summaries.h"
+#include "apps/cli/commands.h"
+#include "apps/job/exit_status.h"
+#include "engine/device/gpu.h"
 
 namespace spillway {
 namespace {
-
-constexpr int kFailed = 1;
-constexpr int kBadInput = 2;
-
-struct Command {
-  const char* name;
-  const char* purpose;
-  const char* example;
-  OptionTable table;
-  std::function<void()> run;
-};
-
-template <class Options, class Run>
-Command make_command(const char* name, const char* purpose, const char* example, Run run) {
-  const auto options = std::make_shared<Options>();
-  Command command{name, purpose, example, {}, [options, run] { run(*options); }};
-  options->declare(command.table);
-  return command;
-}
-
-std::vector<Command> make_commands(const Terminal& terminal, const StopFlag& stop) {
-  // `name` is for commands that share a kind of result.
-  const auto summarizing = [&](auto job, auto... name) {
-    return [&terminal, &stop, job, name...](const auto& options) {
-      Console console(terminal.err, terminal.err_columns, options.job.quiet);
-      terminal.out << summarize(name..., job(options, console, stop), options.job);
-    };
-  };
-  const auto run_predict = [&](const PredictOptions& options) {
-    Console console(terminal.err, terminal.err_columns, options.job.quiet);
-    const std::string summary = summarize(predict(options, terminal.out, console, stop), options.job);
-    if (options.prints_answers()) return console.note(summary.substr(0, summary.size() - 1));
-    terminal.out << summary;
-  };
-  const auto run_doctor = [&](const DoctorOptions& options) {
-    terminal.out << summarize(diagnose(options, stop), options.job);
-  };
-  return {
-      make_command<TrainOptions>("train", "Train a model on data of any size",
-                                 "--x mnist.npz:x_train --y mnist.npz:y_train --model mlp:128,64 --ram 64M --out run",
-                                 summarizing(train)),
-      make_command<PredictOptions>("predict", "Apply a trained model", "run --x new.h5:images --out labels.csv",
-                                   run_predict),
-      make_command<SimulateOptions>("simulate", "Run a weather model on a grid of any size",
-                                    "density-current --grid 512x64 --until 900 --every 60 --out current.nc",
-                                    summarizing(simulate)),
-      make_command<RenderOptions>("render", "Draw a field of a NetCDF file", "current.nc:w --out current.gif",
-                                  summarizing(render)),
-      make_command<InfoOptions>("info", "List the arrays of a file", "data.h5", summarizing(info)),
-      make_command<StatsOptions>("stats", "Count, range, mean and spread of an array", "data.h5:t2m",
-                                 summarizing(stats)),
-      make_command<ConvertOptions>("convert", "Write an array in another format", "table.csv:price out.npy",
-                                   summarizing(convert, "convert")),
-      make_command<ComputeOptions>("compute", "Evaluate a NumPy expression over arrays of any size",
-                                   "'mean(z, time)' z='era5/*.nc:z' --sel level=500 --out mean.nc:z",
-                                   summarizing(compute, "compute")),
-      make_command<DoctorOptions>("doctor", "Show the devices and limits that jobs will have", "--bench", run_doctor)};
-}
 
 CLI::Option* add_option(CLI::App& parser, const Option& option) {
   if (option.value_name.empty())
@@ -87,7 +31,7 @@ CLI::Option* add_option(CLI::App& parser, const Option& option) {
 void add_command(CLI::App& app, const Command& command) {
   CLI::App* parser = app.add_subcommand(command.name, command.purpose);
   parser->footer(fmt::format("Example:\n  spillway {} {}", command.name, command.example));
-  for (const Option& option : command.table.options()) {
+  for (const Option& option : command.options.table.options()) {
     CLI::Option* added = add_option(*parser, option)->group(option.group);
     if (option.required) added->description(option.help + " (required)");
   }
@@ -98,14 +42,14 @@ void require_understood(const CLI::App& parser, const Command& command) {
   const std::string see_help = fmt::format("see 'spillway {} --help'", command.name);
   if (const std::vector<std::string> unknown = parser.remaining(); !unknown.empty()) {
     std::vector<std::string> names;
-    for (const Option& option : command.table.options()) names.push_back(option.name());
+    for (const Option& option : command.options.table.options()) names.push_back(option.name());
     const std::string word = unknown[0].substr(0, unknown[0].find('='));
     throw InputError(word.starts_with('-')
                          ? fmt::format("{} has no option {}; {}{}", command.name, word, suggest(word, names), see_help)
                          : fmt::format("'{}' belongs to no option; put quotes round a value that has spaces, or {}",
                                        word, see_help));
   }
-  for (const Option& option : command.table.options()) {
+  for (const Option& option : command.options.table.options()) {
     if (!option.required || parser.count(option.name()) > 0) continue;
     throw InputError(
         fmt::format("{} needs {}, as in: spillway {} {}", command.name, option.name(), command.name, command.example));
@@ -113,7 +57,7 @@ void require_understood(const CLI::App& parser, const Command& command) {
 }
 
 void dispatch(std::vector<std::string> arguments, const Terminal& terminal, const StopFlag& stop) {
-  const std::vector<Command> commands = make_commands(terminal, stop);
+  const std::vector<Command> commands = make_commands();
   CLI::App app("Spillway runs jobs that do not fit in memory, on a GPU or the CPU.", "spillway");
   app.allow_extras()->require_subcommand(0, 1)->footer("Example:\n  spillway doctor");
   app.set_version_flag("--version", fmt::format("spillway {} ({})", SPILLWAY_VERSION, describe_cuda_build()));
@@ -138,7 +82,7 @@ void dispatch(std::vector<std::string> arguments, const Terminal& terminal, cons
     names.emplace_back(command.name);
     if (!app.got_subcommand(command.name) || !app.remaining().empty()) continue;
     require_understood(*app.get_subcommand(command.name), command);
-    return command.run();
+    return command.run(terminal, stop);
   }
   if (app.remaining().empty()) throw InputError("name a command: " + list_names(names) + " are available; see --help");
   const std::string word = app.remaining()[0];
@@ -156,6 +100,9 @@ int run_cli(const std::vector<std::string>& arguments, const Terminal& terminal,
   try {
     dispatch(arguments, terminal, stop);
     return terminal.out.flush() ? 0 : report("cannot write to standard output; check where it leads", kFailed);
+  } catch (const Suspended& pause) {
+    terminal.err << "spillway: " << pause.what() << std::endl;
+    return kSuspended;
   } catch (const InputError& error) {
     return report(error.what(), kBadInput);
   } catch (const std::bad_alloc&) {

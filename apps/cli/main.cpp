@@ -14,15 +14,17 @@ namespace {
 
 spillway::StopFlag stop_flag;
 
-/// The first signal lets the job clean up; a second has its usual effect.
+/// A signal lets the job save itself and clean up. Only a second SIGINT has its usual effect, since schedulers and
+/// closing terminals send the others more than once.
 void stop_on_signals() {
   struct sigaction action {};
   action.sa_handler = [](int) { stop_flag.request(); };
   action.sa_flags = SA_RESETHAND | SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) sigaction(signal, &action, nullptr);
+  sigaction(SIGINT, &action, nullptr);
+  action.sa_flags = SA_RESTART;
+  for (const int signal : {SIGTERM, SIGUSR1}) sigaction(signal, &action, nullptr);
   if (struct sigaction hangup{}; sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler != SIG_IGN) {
-    action.sa_flags = SA_RESTART;  // A terminal that closes may send several. Under nohup it stays ignored.
-    sigaction(SIGHUP, &action, nullptr);
+    sigaction(SIGHUP, &action, nullptr);  // Under nohup it stays ignored.
   }
   action = {};
   action.sa_handler = SIG_IGN;

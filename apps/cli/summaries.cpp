@@ -65,6 +65,7 @@ std::string summarize(const TrainResult& result, const JobOptions& options) {
     json["epochs"].push_back(entry);
   }
   if (result.best_epoch) json["best_epoch"] = *result.best_epoch;
+  if (options.resume) json["resumed_from_step"] = result.resumed_from_step;
   add_metrics(json, "test_", result.test);
   add_skipped(json, result.skipped);
   return as_json("train", result.job, json);
@@ -84,8 +85,9 @@ std::string summarize(const PredictResult& result, const JobOptions& options) {
 }
 
 std::string summarize(const SimulateResult& result, const JobOptions& options) {
-  const double rate = static_cast<double>(result.cells) / result.step_seconds;
-  const uint64_t disk_per_step = result.stepping_disk_bytes / std::max<int64_t>(1, result.steps);
+  const double rate = result.step_seconds > 0 ? static_cast<double>(result.cells) / result.step_seconds : 0;
+  const uint64_t disk_per_step =
+      result.stepping_disk_bytes / std::max<int64_t>(1, result.steps - result.resumed_from_step);
   if (!options.json) {
     std::string text =
         line("Simulation", fmt::format("{} steps of {:.4g} s on {} cells, at {:.1f} million cell-steps/s", result.steps,
@@ -113,6 +115,7 @@ std::string summarize(const SimulateResult& result, const JobOptions& options) {
             {"state_bytes", result.state_bytes},
             {"steps_per_pass", result.steps_per_pass},
             {"disk_bytes_per_step", disk_per_step}};
+  if (options.resume) json["resumed_from_step"] = result.resumed_from_step;
   for (const ForecastScore& score : result.verification) {
     json["verification"].push_back({{"lead_hours", score.lead_seconds / 3600},
                                     {"rmse", score.error},
@@ -162,7 +165,9 @@ std::string summarize(const Diagnosis& diagnosis, const JobOptions& options) {
                                                    {"free_memory", info.free_memory},
                                                    {"can_oversubscribe", info.can_oversubscribe}});
   }
-  for (const Rate& rate : diagnosis.rates) json["bench"][rate.key] = rate.value;
+  for (const RateName& name : kRateNames) {
+    if (diagnosis.rates.*name.rate > 0) json["bench"][name.key] = diagnosis.rates.*name.rate;
+  }
   return as_json("doctor", diagnosis.job, json);
 }
 

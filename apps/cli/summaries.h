@@ -1,9 +1,11 @@
 // What each command prints when it is done, for people and as JSON.
 #pragma once
 
+#include "apps/batch/batch.h"
 #include "apps/compute/commands.h"
 #include "apps/compute/info.h"
 #include "apps/doctor/doctor.h"
+#include "apps/job/dry_run/outlook.h"
 #include "apps/render/render.h"
 #include "apps/train/predict.h"
 #include "apps/train/train.h"
@@ -20,5 +22,8 @@ std::string summarize(const Diagnosis& diagnosis, const JobOptions& options);
 std::string summarize(const InfoResult& result, const JobOptions& options);
 std::string summarize(const StatsResult& result, const JobOptions& options);
 std::string summarize(const char* command, const ComputeResult& result, const JobOptions& options);
+
+std::string summarize(const BatchResult& result, const JobOptions& options);
+std::string summarize(const char* command, const Outlook& outlook, const JobOptions& options);
 
 }  // namespace spillway

@@ -13,7 +13,7 @@ std::string as_json(const char* command, const JobSummary& job, const Json& resu
       {"vram_peak", job.vram_peak},   {"disk_read", job.disk_read},     {"disk_written", job.disk_written},
       {"to_device", job.to_device},   {"from_device", job.from_device}, {"stall_seconds", job.stall_seconds}};
   summary["result"] = result;
-  return summary.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json_text(summary) + "\n";
 }
 
 std::string line(const char* topic, const std::string& text) { return fmt::format("{:12}{}\n", topic, text); }

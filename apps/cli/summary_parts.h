@@ -2,13 +2,10 @@
 
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include "apps/job/job.h"
+#include "apps/job/json.h"
 
 namespace spillway {
-
-using Json = nlohmann::ordered_json;
 
 std::string as_json(const char* command, const JobSummary& job, const Json& result);
 

@@ -5,6 +5,7 @@
 #include "datasets/formats/raw_array.h"
 #include "datasets/loader/scan.h"
 #include "engine/core/error.h"
+#include "engine/memory/set_up_pass.h"
 
 namespace spillway {
 
@@ -39,12 +40,16 @@ size_t ArrayInput::least_staging_bytes() const {
 void ArrayInput::stage(Host& host) {
   if (!needs_copy_) return;
   const std::shared_ptr<File> copy = File::create_scratch(host.scratch, host.traffic);
+  copy->resize(info().bytes());
   const size_t element = size_of(info().type);
   if (array_->costs().seekable) {
     const HostBuffer buffer(host.ram, least_staging_bytes(), "decoding a chunk");
     const Shape& chunk = array_->notes.chunk;
+    SetUpPass pass(host, element_count(info().shape));
+    int64_t done = 0;
     for_each_cell(whole_box(info().shape), chunk, [&](const Box& box) {
-      host.stop.throw_if_requested();
+      if (!pass.goes_on_after(done)) return;
+      done += element_count(shape_of(box));
       Bytes values = buffer.bytes().first(element_count(shape_of(box)) * element);
       array_->read_box(box, values, buffer.bytes().last(array_->box_workspace_bytes(element_count(chunk))));
       for_each_run(box, strides_of(info().shape), [&](int64_t offset, int64_t count) {

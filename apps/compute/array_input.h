@@ -17,6 +17,7 @@ class ArrayInput {
   Labelled labelled(int64_t most_elements);
 
   size_t least_staging_bytes() const;
+  size_t staged_bytes() const { return needs_copy_ ? info().bytes() : 0; }
   void stage(Host& host);
 
  private:

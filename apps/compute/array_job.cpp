@@ -70,6 +70,12 @@ size_t ArrayJob::least_ram_to_prepare() const {
   return least;
 }
 
+size_t ArrayJob::bytes_to_stage(size_t /*spare_ram*/) const {
+  size_t bytes = 0;
+  for (const ArrayInput& source : sources_) bytes += source.staged_bytes();
+  return bytes;
+}
+
 void ArrayJob::prepare(size_t /*spare_ram*/) {
   for (ArrayInput& source : sources_) source.stage(job_.host());
 }
@@ -84,19 +90,20 @@ void ArrayJob::submit_request(Evaluation& evaluation, const Request& request) {
   evaluation.prepare(node);
   Turnstile in_order(evaluation.queue());
   int64_t done = 0;
-  for_each_cell(whole_box(node.shape), evaluation.cell_for(node.shape, node.grain, request.writer->unit()),
-                [&](const Box& box) {
-                  const Piece piece = evaluation.evaluate(node, box).as(request.type);
-                  done += piece.elements();
-                  const auto write = [this, &request, box, done, bytes = piece.elements() * size_of(piece.type())](
-                                         View<const std::byte> values, View<std::byte> /*turn*/) {
-                    request.writer->write(box, {values.data, bytes});
-                    if (kept_.empty())
-                      job_.console().show_progress(done, element_count(request.node->shape), "values",
-                                                   [this] { return job_.describe_memory(); });
-                  };
-                  evaluation.queue().on_host("write", write, piece.read<std::byte>(), in_order.turn());
-                });
+  repeat_for_cells(evaluation.queue(), whole_box(node.shape),
+                   evaluation.cell_for(node.shape, node.grain, request.writer->unit()), [&](const Box& box) {
+                     const Piece piece = evaluation.evaluate(node, box).as(request.type);
+                     done += piece.elements();
+                     const auto write = [this, &request, box, done, bytes = piece.elements() * size_of(piece.type())](
+                                            View<const std::byte> values, View<std::byte> /*turn*/) {
+                       request.writer->write(box, {values.data, bytes});
+                       if (kept_.empty())
+                         job_.console().show_progress(done, element_count(request.node->shape), "values",
+                                                      [this] { return job_.describe_memory(); });
+                     };
+                     evaluation.queue().on_host({"write", {.points = piece.elements()}}, write, piece.read<std::byte>(),
+                                                in_order.turn());
+                   });
 }
 
 }  // namespace spillway

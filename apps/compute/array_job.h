@@ -22,6 +22,8 @@ class ArrayJob final : public Workload {
   /// Asks for a small result in C order. It is there once the job has run.
   const std::vector<double>& keep(NodePtr node);
 
+  void expect_output(size_t bytes) { output_bytes_ = bytes; }
+
   /// For work that mostly reads. Kernels on every core would wait for whichever of their threads a reader displaced.
   void leave_cores_for_reading() { mostly_reads_ = true; }
 
@@ -31,6 +33,8 @@ class ArrayJob final : public Workload {
   size_t least_ram_to_prepare() const override;
   void prepare(size_t spare_ram) override;
   void submit(TaskQueue& queue) override;
+  size_t bytes_to_stage(size_t spare_ram) const override;
+  size_t output_bytes() const override { return output_bytes_; }
 
  private:
   struct Request {
@@ -46,6 +50,7 @@ class ArrayJob final : public Workload {
   std::map<std::string, Labelled> inputs_;
   int64_t tile_elements_ = 0;
   size_t room_bytes_ = 0;
+  size_t output_bytes_ = 0;
   bool mostly_reads_ = false;
   std::vector<Request> requests_;
   std::vector<std::unique_ptr<ArrayWriter>> keepers_;

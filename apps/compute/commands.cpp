@@ -26,7 +26,8 @@ int parse_compression(const std::string& text) {
   return colon == std::string::npos ? 4 : static_cast<int>(parse_whole(text.substr(colon + 1), {"from 1 to 9", 1, 9}));
 }
 
-void require_free_files(const Job& job, const std::map<std::string, std::string>& inputs, const std::string& out) {
+void require_free_files(Job& job, const std::map<std::string, std::string>& inputs, const std::string& out) {
+  if (!out.empty()) job.claim_output(out);
   std::vector<std::string> read;
   read.reserve(inputs.size());
   for (const auto& [name, file] : inputs) read.push_back(file);
@@ -135,8 +136,10 @@ ComputeResult compute(const ComputeOptions& options, Console& console, const Sto
   }
   ArrayPlan plan{value.shape(), target->storable(value.node->type), value.notes, options.gzip_level};
   plan.notes.chunk = options.chunks;
+  target->path = job.place_to_write(target->path);
   const std::unique_ptr<ArrayWriter> writer = target->create(plan, job.host().traffic);
   work.write(value.node, plan.type, *writer);
+  work.expect_output(target->least_bytes(plan));
   job.run(work);
   writer->commit();
   return {job.summary(), plan.shape, plan.type, units, {}};

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "apps/doctor/bench.h"
+#include "apps/job/dry_run/rate_cache.h"
 #include "apps/job/gpu_choice.h"
 #include "engine/device/cpu/cpu_device.h"
 #include "engine/memory/scratch.h"
@@ -60,7 +60,8 @@ std::string describe(const GpuFinding& gpu, bool managed_barred) {
 }  // namespace
 
 void DoctorOptions::declare(OptionTable& table) {
-  table.flag("--bench", bench, "Also measure the matmul rate, and memory, disk and link bandwidth");
+  table.flag("--bench", bench,
+             "Also measure the matmul rate, and memory, disk and link bandwidth, for dry runs to use");
   table.flag("--json", job.json, "Print the findings as JSON");
   table.flag("--quiet,-q", job.quiet, "Accepted as in every command; doctor shows no progress");
   job.declare_resources(table);
@@ -75,9 +76,7 @@ Diagnosis diagnose(const DoctorOptions& options, const StopFlag& stop, const Sys
   if (options.job.threads) diagnosis.machine.threads_source = "--threads";
   diagnosis.vectors = cpu_vector_name();
   diagnosis.scratch = choose_scratch(options.job.scratch);
-  std::error_code unknown;
-  const size_t available = std::filesystem::space(diagnosis.scratch, unknown).available;
-  diagnosis.scratch_free = unknown ? 0 : available;
+  diagnosis.scratch_free = free_space(diagnosis.scratch).value_or(0);
   diagnosis.scratch_in_memory = is_ram_backed(diagnosis.scratch);
   diagnosis.cuda_build = describe_cuda_build();
   diagnosis.cuda = cuda_versions();
@@ -93,6 +92,9 @@ Diagnosis diagnose(const DoctorOptions& options, const StopFlag& stop, const Sys
   Host host(ram_budget(diagnosis.machine, options.job.ram), diagnosis.scratch, diagnosis.threads, stop);
   Budget vram(gpu ? vram_budget(gpu->info(), options.job.vram) : 0, "--vram");
   if (options.bench) diagnosis.rates = measure_rates(host, gpu.get(), vram);
+  // Small buffers would have measured the caches.
+  if (options.bench && !options.job.ram && !options.job.vram)
+    RateCache(diagnosis.machine, host).store(diagnosis.rates, gpu.get());
   diagnosis.job = JobSummary::of(host, gpu ? gpu->id() : "cpu", began);
   diagnosis.job.vram_budget = vram.limit();
   diagnosis.job.vram_peak = vram.peak();
@@ -119,10 +121,15 @@ std::string format_diagnosis(const Diagnosis& diagnosis) {
     line(fmt::format("cuda:{}", gpu.info.index), describe(gpu, diagnosis.managed_barred));
   line("Jobs", "run on " + diagnosis.job.device);
   for (const std::string& advice : diagnosis.advice) line("Note", advice);
-  for (const Rate& rate : diagnosis.rates) {
-    line(&rate == diagnosis.rates.data() ? "Measured" : "",
-         fmt::format("{:24}{:10.1f} {}", rate.description, rate.value / 1e9,
-                     rate.key.ends_with("flops") ? "GFLOP/s" : "GB/s"));
+  for (const RateName& name : kRateNames) {
+    const double rate = diagnosis.rates.*name.rate;
+    if (rate == 0) continue;
+    const std::string_view key = name.key;
+    const char* const billions = key.ends_with("flops") ? "GFLOP/s" : "GB/s";
+    const bool is_count = !key.ends_with("flops") && !key.ends_with("bytes_per_second");
+    line(&name == kRateNames.data() ? "Measured" : "",
+         fmt::format("{:24}{:10.1f} {}", name.description, rate / (is_count ? 1e3 : 1e9),
+                     is_count ? "thousand/s" : billions));
   }
   return text;
 }

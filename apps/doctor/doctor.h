@@ -1,5 +1,6 @@
 #pragma once
 
+#include "apps/job/dry_run/bench.h"
 #include "apps/job/job.h"
 
 namespace spillway {
@@ -9,13 +10,6 @@ struct DoctorOptions {
   bool bench = false;
 
   void declare(OptionTable& table);
-};
-
-/// One measured rate.
-struct Rate {
-  std::string key;  ///< Its name in JSON, which ends in the unit.
-  std::string description;
-  double value;
 };
 
 struct GpuFinding {
@@ -38,7 +32,7 @@ struct Diagnosis {
   bool managed_barred = false;
   JobSummary job;  ///< The device and budgets that a job would get, and what the diagnosis itself used.
   std::vector<std::string> advice;
-  std::vector<Rate> rates;
+  Rates rates;
 };
 
 Diagnosis diagnose(const DoctorOptions& options, const StopFlag& stop, const SystemView& system = {});

@@ -24,8 +24,9 @@ void Console::note(const std::string& line) {
   stream_ << line + "\n" << std::flush;
 }
 
-void Console::begin_progress() {
+void Console::begin_progress(int64_t done_before) {
   const std::lock_guard lock(mutex_);
+  done_before_ = done_before;
   began_ = last_shown_ = Clock::now();
 }
 
@@ -36,9 +37,9 @@ void Console::show_progress(int64_t done, int64_t total, const char* unit, const
   last_shown_ = Clock::now();
   const double elapsed = seconds_since(began_);
   const double share = static_cast<double>(done) / static_cast<double>(total);
-  const double rate = static_cast<double>(done) / elapsed;
+  const double rate = static_cast<double>(done - done_before_) / elapsed;
   const std::string status = fmt::format("{:3.0f}%  {:.{}f} {}/s  {} left  {}", 100 * share, rate, rate < 100 ? 2 : 0,
-                                         unit, format_duration(elapsed / share - elapsed), detail());
+                                         unit, format_duration(static_cast<double>(total - done) / rate), detail());
   if (columns_ == 0) {
     stream_ << status + "\n" << std::flush;
     return;

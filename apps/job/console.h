@@ -21,7 +21,7 @@ class Console {
   void note(const std::string& line);
 
   /// Starts the clock from which rates and the time left are reckoned.
-  void begin_progress();
+  void begin_progress(int64_t done_before = 0);
 
   /// Redraws the bar on a terminal, and elsewhere prints a line now and then. `detail` is called only then.
   void show_progress(int64_t done, int64_t total, const char* unit, const std::function<std::string()>& detail);
@@ -36,6 +36,7 @@ class Console {
   std::mutex mutex_;
   Clock::time_point began_ = Clock::now();
   Clock::time_point last_shown_ = began_;
+  int64_t done_before_ = 0;
   bool bar_is_showing_ = false;
 };
 

@@ -1,12 +1,16 @@
 #include "apps/job/job.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <bit>
 
+#include "apps/job/dry_run/outlook.h"
 #include "apps/job/gpu_choice.h"
 #include "datasets/formats/open_array.h"
 #include "engine/device/cpu/cpu_device.h"
+#include "engine/forecast/assumed_gpu.h"
+#include "engine/memory/output.h"
 #include "engine/memory/scratch.h"
 
 namespace spillway {
@@ -46,11 +50,22 @@ size_t ram_budget(const Machine& machine, std::optional<Size> asked) {
   return asked && asked->of(usable) <= usable ? asked->of(usable) : machine.default_ram_budget();
 }
 
-Job::Job(const JobOptions& options, Console& console, const StopFlag& stop)
+Job::Job(const JobOptions& options, Console& console, const StopFlag& stop, bool keeps_checkpoints)
     : options_(options),
       console_(console),
-      host_(ram_budget(machine_, options.ram), choose_scratch(options.scratch),
-            static_cast<int>(options.threads.value_or(machine_.threads)), stop) {
+      keeps_checkpoints_(keeps_checkpoints),
+      stop_(stop, options.max_time && !keeps_checkpoints && !options.is_dry()
+                      ? std::optional(seconds_after(began_, *options.max_time))
+                      : std::nullopt),
+      // A dry run may be for a larger machine.
+      host_(options.is_dry() && options.ram && options.ram->bytes > 0 ? options.ram->bytes
+                                                                      : ram_budget(machine_, options.ram),
+            choose_scratch(options.scratch), static_cast<int>(options.threads.value_or(machine_.threads)), stop_) {
+  if (options.is_dry()) host_.omitted.emplace();
+  if (options.assumed.any() && !options.is_dry())
+    throw InputError("the --assume options are for planning; add --dry-run, or leave them out");
+  if (options.assumed.are_of_a_gpu() && options.device.kind == DeviceChoice::Kind::cpu)
+    throw InputError("--device cpu would not use the assumed card; leave it out");
   host_.ram.allow_overdraft(24 * kMiB);  // It fits in the program's own allowance.
   if (!options.trace.empty() && !options.out.empty() &&
       fs::absolute(options.trace).lexically_normal() == fs::absolute(options.out).lexically_normal()) {
@@ -70,8 +85,20 @@ Job::Job(const JobOptions& options, Console& console, const StopFlag& stop)
   }
 }
 
-void Job::require_free(const fs::path& path, const std::vector<std::string>& inputs) const {
-  require_free_output(path, inputs, options_.force);
+void Job::claim_output(const fs::path& path) {
+  std::error_code ignored;
+  const fs::path file = fs::is_directory(path, ignored) ? path / "result" : path;
+  require_writable(file);
+  disk_needs_.output = nearest_existing_parent(file);
+  if (!options_.is_dry()) output_lock_ = OutputLock::take(path);
+}
+
+fs::path Job::place_to_write(const fs::path& path) const {
+  return options_.is_dry() ? host_.scratch / fmt::format("spillway-dry-run-{}", getpid()) / path.filename() : path;
+}
+
+void Job::require_free(const fs::path& path, const std::vector<std::string>& inputs, bool may_replace) const {
+  require_free_output(path, inputs, may_replace || options_.force || options_.is_dry());
 }
 
 void require_free_output(const fs::path& path, const std::vector<std::string>& inputs, bool force) {
@@ -93,7 +120,7 @@ void require_free_output(const fs::path& path, const std::vector<std::string>& i
 }
 
 void Job::run(Workload& workload) {
-  if (!options_.trace.empty()) trace_.emplace(options_.trace, host_.traffic);
+  if (!options_.trace.empty() && !options_.is_dry()) trace_.emplace(options_.trace, host_.traffic);
   std::string reason;
   try {
     if (options_.device.kind != DeviceChoice::Kind::cpu) start_on_gpu(workload);
@@ -120,15 +147,30 @@ void Job::run(Workload& workload) {
 
 Footprint Job::rehearse(Workload& workload, size_t vram) {
   const size_t burst = workload.adapt(*device_, {host_.ram.available(), vram});
-  Rehearsal rehearsal(*device_);
+  Rehearsal rehearsal(*device_, options_.is_dry());
   workload.rehearse(rehearsal);
   Footprint footprint = rehearsal.footprint();
   footprint.burst = burst;
   return footprint;
 }
 
+std::unique_ptr<Gpu> Job::choose_gpu() {
+  const Assumptions& assumed = options_.assumed;
+  // On a login node, --device cuda and --vram say which card the job will find.
+  const bool names_a_size = options_.vram && options_.vram->bytes > 0;
+  try {
+    if (!assumed.are_of_a_gpu()) return open_some_gpu(options_.device.index);
+  } catch (const GpuUnusable&) {
+    const bool wants_a_card = options_.device.kind == DeviceChoice::Kind::cuda || assumed.link_rate;
+    if (!options_.is_dry() || !wants_a_card) throw;
+  }
+  if (!assumed.gpu_bytes && !names_a_size) throw InputError("say how large a card to plan for, as in --assume-gpu 24G");
+  device_is_assumed_ = true;
+  return std::make_unique<AssumedGpu>(assumed.gpu_bytes ? *assumed.gpu_bytes : options_.vram.value().bytes);
+}
+
 void Job::start_on_gpu(Workload& workload) {
-  device_ = open_some_gpu(options_.device.index);
+  device_ = choose_gpu();
   const Gpu& gpu = *device_->gpu();
   const size_t budget = vram_.emplace(vram_budget(gpu.info(), options_.vram), "--vram").limit();
   const size_t vram = left_over(budget, gpu.library_bytes());
@@ -141,6 +183,10 @@ void Job::start_on_gpu(Workload& workload) {
     const size_t needed = least + gpu.library_bytes();
     const std::string other_way = or_try(placement_ == Placement::managed_pool ? "--gpu-memory explicit" : "",
                                          smaller_tile(workload, footprint, vram));
+    if (device_is_assumed_) {
+      throw InputError(fmt::format("this job needs {} of GPU memory, and would have {}; assume a larger card{}",
+                                   format_size(needed), format_size(budget), other_way));
+    }
     if (needed > gpu.info().free_memory || !options_.vram) {
       throw GpuUnusable(fmt::format("this job needs {} of GPU memory, and {} can be had; free some{}",
                                     format_size(needed), format_size(budget), other_way));
@@ -174,20 +220,51 @@ void Job::require_ram(const Workload& workload, const Footprint& footprint) cons
           ? ""
           : or_try(footprint.host_task > available ? workload.smaller_host_tasks(available) : "",
                    smaller_tile(workload, footprint, available));
-  throw InputError(fmt::format("--ram {} is too small for this job; use at least --ram {}{}",
-                               format_size(host_.ram.limit()), format_size_option(least), other_way));
+  throw TooLittleMemory(fmt::format("--ram {} is too small for this job; use at least --ram {}{}",
+                                    format_size(host_.ram.limit()), format_size_option(least), other_way),
+                        least);
 }
 
 void Job::start_engine(Workload& workload, const Footprint& footprint, size_t vram) {
   require_ram(workload, footprint);
+  if (options_.mode == RunMode::sizing) throw DryRunOver({});
   host_.ram.allow_overdraft(0);
   if (!std::exchange(prepared_, true)) {
     const size_t needed = std::max(ample_ram(footprint, placement_, vram), workload.least_ram_to_prepare());
-    workload.prepare(left_over(host_.ram.available(), needed));
+    const size_t spare = left_over(host_.ram.available(), needed);
+    disk_needs_.scratch = host_.scratch;
+    disk_needs_.scratch_bytes =
+        workload.bytes_to_stage(spare) + left_over(footprint.written, host_.ram.available() + vram);
+    disk_needs_.output_bytes = workload.output_bytes();
+    if (const std::string shortage = disk_needs_.shortage(); !shortage.empty() && !options_.is_dry())
+      throw Error(shortage);
+    workload.prepare(spare);
   }
-  engine_.emplace(host_, *device_, vram_ ? &*vram_ : nullptr,
-                  lay_out(footprint, placement_, {host_.ram.available(), vram}),
-                  EngineOptions{.trace = trace_ ? &*trace_ : nullptr});
+  const Layout layout = lay_out(footprint, placement_, {host_.ram.available(), vram});
+  if (options_.is_dry()) forecast(workload, footprint, layout);
+  engine_.emplace(host_, *device_, vram_ ? &*vram_ : nullptr, layout,
+                  EngineOptions{.trace = trace_ ? &*trace_ : nullptr, .defers_stop = keeps_checkpoints_});
+}
+
+void Job::forecast(Workload& workload, const Footprint& footprint, const Layout& layout) {
+  Outlook outlook{.job = summary(), .disk_needs = disk_needs_};
+  const Rates rates =
+      rates_for_forecast(*this, device_is_assumed_ ? nullptr : device_->gpu(), device_is_assumed_, outlook.assumptions);
+  constexpr size_t kMostCachePerThread = 8 * kMiB;  // A large one is shared with cores that this job does not have.
+  const ForecastSetting setting{rates, workload.kernel_threads(host_.threads),
+                                std::min(machine_.cache_bytes, kMostCachePerThread * host_.threads),
+                                device_is_assumed_};
+  workload.submit(forecaster_.emplace(host_, *device_, footprint, layout, setting));
+  forecaster_->finish();
+  Forecast found = forecaster_->forecast();
+  const size_t copied = workload.bytes_copied_at_end(found.seconds);
+  found.add_copy(static_cast<double>(copied), rates);
+  outlook.disk_needs.output_bytes += copied - workload.bytes_copied_at_end(0);
+  outlook.add(found, host_);
+  outlook.advise(workload, host_.ram.used() + ample_ram(footprint, placement_, vram_ ? vram_->limit() : 0),
+                 footprint.in_pages.live);
+  forecaster_.reset();
+  throw DryRunOver(std::move(outlook));
 }
 
 std::string Job::describe_memory() const {

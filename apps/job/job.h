@@ -1,39 +1,15 @@
 #pragma once
 
 #include "apps/job/console.h"
+#include "apps/job/disk_space.h"
 #include "apps/job/job_options.h"
+#include "apps/job/workload.h"
+#include "engine/forecast/forecaster.h"
 #include "engine/memory/machine.h"
+#include "engine/memory/output_lock.h"
 #include "engine/schedule/engine.h"
 
 namespace spillway {
-
-/// What a command runs on the engine. It outlives the engine, so its tasks may refer to it.
-class Workload {
- public:
-  virtual ~Workload() = default;
-
-  /// Is told the budgets before each rehearsal, where its answer does not depend on how it cuts its work. Returns
-  /// the `burst` of its footprint.
-  virtual size_t adapt(Device& /*device*/, Allowance /*allowance*/) { return 0; }
-
-  /// How many of the CPU's threads its kernels should have, beside the threads that read.
-  virtual int kernel_threads(int threads) const { return threads; }
-
-  /// Submits the largest task of every kind, with as many tiles alive as there will be. Nothing runs.
-  virtual void rehearse(TaskQueue& queue) = 0;
-
-  virtual size_t least_ram_to_prepare() const { return 0; }
-
-  /// Gets the inputs ready, keeping up to `spare_ram` for them.
-  virtual void prepare(size_t /*spare_ram*/) {}
-
-  virtual void submit(TaskQueue& queue) = 0;
-
-  /// Below this, a smaller `--tile` changes nothing.
-  virtual size_t least_tile_bytes() const { return kPageBytes; }
-  /// An option with which its host tasks would fit, such as "--shuffle-window 2MiB"; or nothing.
-  virtual std::string smaller_host_tasks(size_t /*allowed_bytes*/) const { return ""; }
-};
 
 /// What every job reports. All of it is counted or timed.
 struct JobSummary {
@@ -63,16 +39,28 @@ void require_free_output(const std::filesystem::path& path, const std::vector<st
 /// Gives a workload a device and budgets, refuses it if it cannot fit, and runs it.
 class Job {
  public:
-  Job(const JobOptions& options, Console& console, const StopFlag& stop);
+  /// One that `keeps_checkpoints` is not stopped by the engine or the clock: it chooses its moment itself.
+  Job(const JobOptions& options, Console& console, const StopFlag& stop, bool keeps_checkpoints = false);
 
   const JobOptions& options() const { return options_; }
   Console& console() { return console_; }
   Host& host() { return host_; }
   const Machine& machine() const { return machine_; }
 
-  void require_free(const std::filesystem::path& path, const std::vector<std::string>& inputs) const;
+  Clock::time_point began() const { return began_; }
 
+  /// Keeps other processes from writing the result at `path`.
+  void claim_output(const std::filesystem::path& path);
+  /// `path` itself, or in a dry run a place in scratch.
+  std::filesystem::path place_to_write(const std::filesystem::path& path) const;
+  void require_free(const std::filesystem::path& path, const std::vector<std::string>& inputs,
+                    bool may_replace = false) const;
+
+  /// A dry run ends by throwing `DryRunOver`, so that nothing goes on to publish a result.
   void run(Workload& workload);
+
+  /// In a dry run, how long the tasks would take that have finished.
+  double seconds_forecast() const { return forecaster_ ? forecaster_->forecast().seconds : 0; }
 
   /// "RAM 31.0 MiB", for progress. Any thread may call it while the workload runs.
   std::string describe_memory() const;
@@ -80,23 +68,31 @@ class Job {
   JobSummary summary() const;
 
  private:
+  std::unique_ptr<Gpu> choose_gpu();
   void start_on_gpu(Workload& workload);
   void start_on_cpu(Workload& workload, const std::string& reason);
   Footprint rehearse(Workload& workload, size_t vram);
   void require_ram(const Workload& workload, const Footprint& footprint) const;
   void start_engine(Workload& workload, const Footprint& footprint, size_t vram);
+  [[noreturn]] void forecast(Workload& workload, const Footprint& footprint, const Layout& layout);
 
   Clock::time_point began_ = Clock::now();
   JobOptions options_;
   Console& console_;
   Machine machine_ = examine_machine();
+  bool keeps_checkpoints_;
+  StopFlag stop_;
   Host host_;
+  std::unique_ptr<OutputLock> output_lock_;
+  DiskNeeds disk_needs_;
   std::optional<Budget> vram_;
   std::unique_ptr<Device> device_;
   Placement placement_ = Placement::host;
   bool prepared_ = false;
+  bool device_is_assumed_ = false;
   std::optional<Trace> trace_;
   std::optional<Engine> engine_;
+  std::optional<Forecaster> forecaster_;
   double stall_seconds_ = 0;
 };
 

@@ -21,6 +21,20 @@ size_t parse_tile(const std::string& text) {
   return size.bytes;
 }
 
+CheckpointInterval parse_interval(const std::string& text) {
+  if (text == "never") return {};
+  if (text.find_first_not_of("0123456789") == std::string::npos)
+    return {.steps = parse_whole(text, {"0 or more", 0, kAtLeastOne.most})};
+  return {.seconds = parse_duration(text)};
+}
+
+/// A size, or as "16GB/s" a size for each second.
+size_t parse_amount(const std::string& text) {
+  const Size size = parse_size(text.ends_with("/s") ? text.substr(0, text.size() - 2) : text);
+  if (size.bytes < kMiB) throw InputError("give at least 1M, with a unit, as in 16G");
+  return size.bytes;
+}
+
 }  // namespace
 
 void JobOptions::declare_reading(OptionTable& table) {
@@ -57,6 +71,31 @@ void JobOptions::declare(OptionTable& table, const std::string& out_help) {
   if (!out_help.empty()) table.text("--out,-o,--output", "PATH", out, out_help);
   declare_reporting(table);
   table.text("--trace", "FILE", trace, "Write a timeline that Perfetto opens");
+  declare_stopping(table);
+  declare_planning(table);
+}
+
+void JobOptions::declare_stopping(OptionTable& table) {
+  table.begin_group("Stopping and resuming (train and simulate keep checkpoints with --out; other jobs start again)");
+  table.add("--checkpoint-every", "N|DURATION", "Steps or time between checkpoints, or 'never' (default: 30min)",
+            [this](const std::string& value) { checkpoint_every = parse_interval(value); });
+  table.flag("--resume", resume, "Go on from the checkpoint, if there is one");
+  table.duration("--max-time", max_time, "Stop within this time, such as 6h (default: what Slurm allows)");
+}
+
+void JobOptions::declare_planning(OptionTable& table) {
+  const auto amount = [&](const char* name, const char* value_name, std::optional<size_t>& target, const char* help) {
+    table.add(name, value_name, help, [&target](const std::string& value) { target = parse_amount(value); });
+  };
+  table.begin_group("Planning");
+  table.add("--dry-run", "", "Print the memory, traffic and time that the job would take, and do not run it",
+            [this](const std::string&) { mode = RunMode::forecast; });
+  amount("--assume-gpu", "SIZE", assumed.gpu_bytes, "Plan for a card with this much memory, such as 24G");
+  table.real("--assume-tflops", assumed.gpu_teraflops, {"from 0.001 to 100000", 1e-3, 1e5},
+             "Its matmul rate (default: 20)");
+  amount("--assume-gpu-bandwidth", "RATE", assumed.gpu_memory_rate, "Of its memory (default: 500G/s)");
+  amount("--assume-link", "RATE", assumed.link_rate, "To and from the card (default: as measured, or else 12G/s)");
+  amount("--assume-disk", "RATE", assumed.disk_rate, "Reading and writing (default: as measured)");
 }
 
 bool managed_memory_is_barred() {

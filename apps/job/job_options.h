@@ -14,6 +14,32 @@ struct DeviceChoice {
 
 enum class GpuMemoryMode : uint8_t { automatic, managed, explicit_buffers };
 
+/// One of the two is set, or neither for no checkpoints at all.
+struct CheckpointInterval {
+  int64_t steps = 0;
+  double seconds = 0;
+
+  bool is_never() const { return steps == 0 && seconds == 0; }
+};
+
+/// Hardware that a dry run takes on trust. Rates are for each second.
+struct Assumptions {
+  std::optional<size_t> gpu_bytes;
+  std::optional<double> gpu_teraflops;
+  std::optional<size_t> gpu_memory_rate;
+  std::optional<size_t> link_rate;
+  std::optional<size_t> disk_rate;
+
+  bool are_of_a_gpu() const { return gpu_bytes || gpu_teraflops || gpu_memory_rate; }
+  bool any() const { return are_of_a_gpu() || link_rate || disk_rate; }
+};
+
+enum class RunMode : uint8_t {
+  real,
+  forecast,
+  sizing,  ///< A dry run that only finds whether `--ram` is enough.
+};
+
 /// The options of every job.
 struct JobOptions {
   DeviceChoice device;
@@ -30,7 +56,15 @@ struct JobOptions {
   bool quiet = false;
   std::string trace;
 
+  std::optional<CheckpointInterval> checkpoint_every;
+  bool resume = false;
+  std::optional<double> max_time;
+  RunMode mode = RunMode::real;
+  Assumptions assumed;
+
   TextOptions text;
+
+  bool is_dry() const { return mode != RunMode::real; }
 
   /// How tables are read.
   void declare_reading(OptionTable& table);
@@ -41,6 +75,10 @@ struct JobOptions {
   void declare_reporting(OptionTable& table);
   /// All but those for tables. `out_help` says what `--out` is to this job, and is empty if it has none.
   void declare(OptionTable& table, const std::string& out_help);
+
+ private:
+  void declare_stopping(OptionTable& table);
+  void declare_planning(OptionTable& table);
 };
 
 /// Whether SPILLWAY_GPU_MEMORY rules managed memory out.

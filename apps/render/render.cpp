@@ -79,6 +79,8 @@ RenderResult render(const RenderOptions& options, Console& console, const StopFl
   if (!encoders.contains(extension))
     throw InputError(
         fmt::format("--out {} names no format that render writes; end it in .png, .gif or .mp4", options.job.out));
+  require_writable(options.job.out);
+  const std::unique_ptr<OutputLock> lock = OutputLock::take(options.job.out);
   require_free_output(options.job.out, {options.field}, options.job.force);
 
   Host host(ram_budget(examine_machine(), options.job.ram), "", 1, stop);

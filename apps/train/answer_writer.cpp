@@ -8,7 +8,12 @@
 namespace spillway {
 
 AnswerWriter::AnswerWriter(Answer answer, bool as_npy, int64_t rows, const ModelCard& card, AnswerKey key, Sink sink)
-    : answer_(answer), as_npy_(as_npy), card_(card), key_(std::move(key)), sink_(std::move(sink)) {
+    : answer_(answer),
+      as_npy_(as_npy),
+      card_(card),
+      key_(std::move(key)),
+      least_bytes_(rows * (has_labels() ? 2 : card.outputs) * (as_npy ? sizeof(float) : 2)),
+      sink_(std::move(sink)) {
   if (!as_npy) {
     pending_ = (key_.name ? key_.heading + "," : "") + csv_header();
   } else {

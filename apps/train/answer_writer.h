@@ -28,6 +28,7 @@ class AnswerWriter {
   AnswerWriter(Answer answer, bool as_npy, int64_t rows, const ModelCard& card, AnswerKey key, Sink sink);
 
   void write_row(std::span<float> values);
+  size_t least_bytes() const { return least_bytes_; }
 
  private:
   bool has_labels() const { return answer_ == Answer::top_class || answer_ == Answer::yes_or_no; }
@@ -37,6 +38,7 @@ class AnswerWriter {
   bool as_npy_;
   const ModelCard& card_;
   AnswerKey key_;
+  size_t least_bytes_;
   int64_t row_ = 0;
   Sink sink_;
   std::string pending_;

@@ -1,38 +1,36 @@
 #pragma once
 
-#include <limits>
-
 #include "apps/train/network.h"
 
 namespace spillway {
 
 /// For early stopping: a copy of the weights from the epoch with the lowest validation loss.
-class BestWeights {
- public:
-  /// Counted from 1.
-  int64_t epoch() const { return epoch_; }
+struct BestWeights {
+  /// Copies the weights if `new_loss` is the lowest so far.
+  void consider(Network& network, int64_t new_epoch, double new_loss) {
+    if (epoch > 0 && new_loss >= loss) return;
+    make_room(network, new_epoch, new_loss);
+    for (auto& [parameter, copy] : copies) add_matrix(parameter->value, copy);
+  }
 
-  /// Copies the weights if `loss` is the lowest so far.
-  void consider(Network& network, int64_t epoch, double loss) {
-    if (loss >= loss_) return;
-    loss_ = loss;
-    epoch_ = epoch;
-    copies_.clear();
+  /// The copies are left unwritten.
+  void make_room(Network& network, int64_t new_epoch, double new_loss) {
+    epoch = new_epoch;
+    loss = new_loss;
+    copies.clear();
     for (Parameter& parameter : network.parameters()) {
-      if (!parameter.frozen)
-        add_matrix(parameter.value, copies_.emplace_back(&parameter, parameter.value.like()).second);
+      if (!parameter.frozen) copies.emplace_back(&parameter, parameter.value.like());
     }
   }
 
   void restore() {
-    for (auto& [parameter, copy] : copies_) parameter->value = std::move(copy);
-    copies_.clear();
+    for (auto& [parameter, copy] : copies) parameter->value = std::move(copy);
+    copies.clear();
   }
 
- private:
-  double loss_ = std::numeric_limits<double>::infinity();
-  int64_t epoch_ = 0;
-  std::vector<std::pair<Parameter*, Matrix>> copies_;
+  int64_t epoch = 0;  ///< Counted from 1; zero while there is none.
+  double loss = 0;
+  std::vector<std::pair<Parameter*, Matrix>> copies;
 };
 
 }  // namespace spillway

@@ -54,23 +54,35 @@ size_t Feeds::least_ram_to_stage() const {
   return least;
 }
 
-void Feeds::stage(size_t spare_ram) {
+void Feeds::for_each_copy(size_t spare_ram, const std::function<void(StagedArray&, bool)>& visitor) const {
   // Small arrays first: labels gain most, since their blocks are too short to be read efficiently.
-  std::stable_sort(entries_.begin(), entries_.end(),
+  std::vector<Entry> entries = entries_;
+  std::stable_sort(entries.begin(), entries.end(),
                    [](const Entry& a, const Entry& b) { return a.array->info().bytes() < b.array->info().bytes(); });
-  for (const auto& [array, passes] : entries_) {
+  for (const auto& [array, passes] : entries) {
     constexpr size_t kShortRowBytes = 16;
     const ArrayInfo& info = array->info();
     const bool worth_keeping = array->needs_copy() || passes > 1 || info.row_bytes() <= kShortRowBytes;
     const bool in_memory = worth_keeping && info.bytes() <= spare_ram;
     if (in_memory) spare_ram -= info.bytes();
-    if (!in_memory && !array->needs_copy()) continue;
-    if (!in_memory) {
-      job_.console().note(fmt::format("decoding {} once into {} of scratch in {}", info.label,
-                                      format_size(info.bytes()), job_.host().scratch.string()));
-    }
-    array->stage(job_.host(), in_memory);
+    if (in_memory || array->needs_copy()) visitor(*array, in_memory);
   }
+}
+
+size_t Feeds::bytes_to_stage(size_t spare_ram) const {
+  size_t bytes = 0;
+  for_each_copy(spare_ram, [&](StagedArray& array, bool in_memory) { bytes += in_memory ? 0 : array.info().bytes(); });
+  return bytes;
+}
+
+void Feeds::stage(size_t spare_ram) {
+  for_each_copy(spare_ram, [&](StagedArray& array, bool in_memory) {
+    if (!in_memory) {
+      job_.console().note(fmt::format("decoding {} once into {} of scratch in {}", array.info().label,
+                                      format_size(array.info().bytes()), job_.host().scratch.string()));
+    }
+    array.stage(job_.host(), in_memory);
+  });
 }
 
 std::string Feeds::smaller_window(size_t bytes) {

@@ -23,6 +23,8 @@ class Feeds {
   std::pair<Feed, Feed> make_split(const Samples& samples, bool shuffled, double passes, const RowSplit& split);
 
   size_t least_ram_to_stage() const;
+  /// What `stage` would write to scratch.
+  size_t bytes_to_stage(size_t spare_ram) const;
   void stage(size_t spare_ram);
 
   /// A `--shuffle-window` that would fit in `bytes`, or nothing.
@@ -34,6 +36,8 @@ class Feeds {
     double passes;
   };
 
+  /// Calls `visitor(array, in_memory)` for each array that is to be copied.
+  void for_each_copy(size_t spare_ram, const std::function<void(StagedArray&, bool)>& visitor) const;
   BlockGeometry geometry(const Samples& samples, int64_t granule_rows, bool shuffled) const;
   Samples wrap(const Samples& samples, int64_t block_rows, double passes);
   Feed feed(Samples samples, BlockGeometry blocks) const;

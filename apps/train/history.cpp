@@ -6,6 +6,21 @@
 #include <utility>
 
 namespace spillway {
+namespace {
+
+Json metrics_json(const Metrics& metrics) {
+  return metrics.accuracy ? Json{metrics.loss, *metrics.accuracy} : Json::array({metrics.loss});
+}
+
+Metrics metrics_from(const Json& json) {
+  return {json.at(0), json.size() > 1 ? std::optional<double>(json[1].get<double>()) : std::nullopt};
+}
+
+}  // namespace
+
+Json score_json(const Score& score) { return {score.loss, score.correct, score.samples}; }
+
+Score score_from(const Json& json) { return {json.at(0), json.at(1), json.at(2)}; }
 
 Metrics Metrics::of(const Score& score, bool has_accuracy) {
   return {score.loss / score.samples, has_accuracy ? std::optional(score.correct / score.samples) : std::nullopt};
@@ -28,7 +43,7 @@ void History::pause_clock() { step_seconds_ += seconds_since(mark_); }
 
 void History::resume_clock() { mark_ = Clock::now(); }
 
-void History::finish_step(int64_t rows, bool ends_epoch) {
+void History::finish_step(int64_t rows) {
   const Clock::time_point now = Clock::now();
   const double seconds = std::exchange(step_seconds_, 0) + seconds_between(std::exchange(mark_, now), now);
   remember_step_time(seconds);
@@ -38,7 +53,9 @@ void History::finish_step(int64_t rows, bool ends_epoch) {
   job_.console().show_progress(samples_, length_.samples, "samples", [this] {
     return fmt::format("loss {:.4g}  {}", recent_loss_.load(), job_.describe_memory());
   });
-  if (!ends_epoch) return;
+}
+
+void History::finish_epoch() {
   const std::lock_guard lock(mutex_);
   EpochResult& result = epoch(timed_++);
   result.steps = steps_;
@@ -84,6 +101,35 @@ void History::add_validation_score(const Score& score) {
   const std::lock_guard lock(mutex_);
   epoch(validated_++).validation = Metrics::of(score, has_accuracy_);
   announce_finished_epochs();
+}
+
+Json History::record() const {
+  Json epochs = Json::array();
+  for (const EpochResult& result : epochs_) {
+    Json& entry = epochs.emplace_back(
+        Json{{"steps", result.steps}, {"seconds", result.seconds}, {"training", metrics_json(result.training)}});
+    if (result.validation && result.steps < steps_) entry["validation"] = metrics_json(*result.validation);
+  }
+  return {{"steps", steps_},
+          {"samples", samples_},
+          {"epochs", epochs},
+          {"epoch_score", score_json(epoch_score_)},
+          {"epoch_seconds", epoch_seconds_},
+          {"first_losses", first_losses_}};
+}
+
+void History::restore(const Json& description) {
+  steps_ = description.at("steps");
+  samples_ = description.at("samples");
+  epoch_score_ = score_from(description.at("epoch_score"));
+  epoch_seconds_ = description.at("epoch_seconds");
+  description.at("first_losses").get_to(first_losses_);
+  for (const Json& entry : description.at("epochs")) {
+    epochs_.push_back({entry.at("steps"), entry.at("seconds"), metrics_from(entry.at("training")), std::nullopt});
+    if (entry.contains("validation")) epochs_[validated_++].validation = metrics_from(entry["validation"]);
+  }
+  timed_ = scored_ = epochs_.size();
+  announced_ = has_validation_ ? validated_ : timed_;
 }
 
 EpochResult& History::epoch(size_t index) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "apps/job/job.h"
+#include "apps/job/json.h"
 #include "engine/nn/losses.h"
 
 namespace spillway {
@@ -44,7 +45,8 @@ class History {
 
   void pause_clock();
   void resume_clock();
-  void finish_step(int64_t rows, bool ends_epoch);
+  void finish_step(int64_t rows);
+  void finish_epoch();
 
   /// The first `kStepsScoredSingly` scores are of one step each.
   void add_training_score(const Score& score, bool ends_epoch);
@@ -52,7 +54,13 @@ class History {
 
   // These are for when nothing runs.
   const std::vector<EpochResult>& epochs() const { return epochs_; }
+  int64_t samples() const { return samples_; }
   const std::vector<double>& first_losses() const { return first_losses_; }
+  /// Takes time in which nothing was trained out of the present step.
+  void leave_out(double seconds) { mark_ = seconds_after(mark_, seconds); }
+  Json record() const;
+  /// An epoch that had just ended is left to be validated again.
+  void restore(const Json& description);
   double median_step_seconds();
   double samples_per_second() const;
 
@@ -84,6 +92,9 @@ class History {
   size_t validated_ = 0;
   size_t announced_ = 0;
 };
+
+Json score_json(const Score& score);
+Score score_from(const Json& json);
 
 /// "loss 0.1234, accuracy 97.10%"
 std::string describe(const Metrics& metrics);

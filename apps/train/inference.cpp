@@ -1,10 +1,18 @@
 #include "apps/train/inference.h"
 
+#include <bit>
+#include <cmath>
+
 namespace spillway {
 
 std::vector<int64_t> distinct_batch_sizes(int64_t rows, int64_t batch_size) {
   if (rows <= batch_size || rows % batch_size == 0) return {std::min(rows, batch_size)};
   return {batch_size, rows % batch_size};
+}
+
+std::string larger_batch(int64_t batch_size, double factor) {
+  return "--batch-size " + std::to_string(std::bit_ceil(static_cast<uint64_t>(
+                               std::min(std::ceil(static_cast<double>(batch_size) * factor), 0x1p40))));
 }
 
 void score_outputs(Loss loss, const Outputs& outputs, Batch& batch, Tally& tally) {
@@ -25,7 +33,7 @@ void for_each_batch(Network& network, const Feed& feed, int64_t batch_size, bool
     return;
   }
   const Tiling batches{feed.geometry.rows, batch_size};
-  for (int64_t batch = 0; batch < batches.count(); ++batch) submit_batch(batches[batch].count);
+  network.queue().repeat(batches.count(), [&](int64_t batch) { submit_batch(batches[batch].count); });
 }
 
 }  // namespace spillway

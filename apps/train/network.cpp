@@ -35,11 +35,12 @@ int64_t edge_of(size_t tile_bytes) {
 
 }  // namespace
 
-Network::Network(TaskQueue& queue, const ModelCard& card, std::optional<size_t> tile_bytes)
-    : queue_(queue),
-      card_(card),
-      rule_{tile_bytes ? edge_of(*tile_bytes) : default_edge(card, queue.device().gpu() != nullptr)},
-      input_(card.input()) {
+TileRule Network::choose_rule(const ModelCard& card, std::optional<size_t> tile_bytes, Device& device) {
+  return {tile_bytes ? edge_of(*tile_bytes) : default_edge(card, device.gpu() != nullptr)};
+}
+
+Network::Network(TaskQueue& queue, const ModelCard& card, TileRule rule)
+    : queue_(queue), card_(card), rule_(rule), input_(card.input()) {
   for (const TensorSpec& tensor : card.tensors) {
     const auto [rows, columns] = tensor.cut(rule_);
     parameters_.emplace_back(queue, rows, columns).frozen = tensor.frozen;

@@ -24,10 +24,14 @@ struct Chance {
 /// A model on a queue: its weights, and the tasks of its forward pass.
 class Network {
  public:
-  /// `tile_bytes` is the user's choice, if any. The weights hold nothing until they are drawn or loaded.
-  Network(TaskQueue& queue, const ModelCard& card, std::optional<size_t> tile_bytes);
+  /// `tile_bytes` is the user's choice, if any.
+  static TileRule choose_rule(const ModelCard& card, std::optional<size_t> tile_bytes, Device& device);
+
+  /// The weights hold nothing until they are drawn or loaded.
+  Network(TaskQueue& queue, const ModelCard& card, TileRule rule);
 
   TaskQueue& queue() const { return queue_; }
+  TileRule rule() const { return rule_; }
   const std::vector<TensorSpec>& tensors() const { return card_.tensors; }
   /// One for each tensor.
   std::deque<Parameter>& parameters() { return parameters_; }

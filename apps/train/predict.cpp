@@ -49,6 +49,9 @@ class PredictionRun final : public Workload {
 
   void rehearse(TaskQueue& queue) override { submit_all(queue, true); }
   size_t least_ram_to_prepare() const override { return feeds_.least_ram_to_stage(); }
+  size_t bytes_to_stage(size_t spare_ram) const override { return feeds_.bytes_to_stage(spare_ram); }
+  size_t output_bytes() const override { return options_.job.out.empty() ? 0 : writer_.least_bytes(); }
+  std::string denser_work(double factor) const override { return larger_batch(batch_size(), factor); }
   void prepare(size_t spare_ram) override { feeds_.stage(spare_ram); }
 
   void submit(TaskQueue& queue) override {
@@ -62,16 +65,17 @@ class PredictionRun final : public Workload {
   }
 
  private:
+  int64_t batch_size() const { return options_.batch_size.value_or(default_batch_size(card_)); }
+
   void submit_all(TaskQueue& queue, bool rehearsing) {
-    Network network(queue, card_, options_.job.tile);
+    Network network(queue, card_, Network::choose_rule(card_, options_.job.tile, queue.device()));
     start_weights(network, weights_, RandomStream(0));
     Tally tally(queue);
     Turnstile in_order(queue);
-    for_each_batch(network, feed_, options_.batch_size.value_or(default_batch_size(card_)), rehearsing,
-                   [&](const Outputs& outputs, Batch& batch) {
-                     score_outputs(card_.loss, outputs, batch, tally);
-                     submit_writes(*answers(outputs).value, in_order);
-                   });
+    for_each_batch(network, feed_, batch_size(), rehearsing, [&](const Outputs& outputs, Batch& batch) {
+      score_outputs(card_.loss, outputs, batch, tally);
+      submit_writes(*answers(outputs).value, in_order);
+    });
     tally.report(
         [this](const Score& score) { score_ = Metrics::of(card_.in_users_units(score), card_.has_accuracy()); });
   }
@@ -137,7 +141,8 @@ class PredictionRun final : public Workload {
 void PredictOptions::declare(OptionTable& table) {
   table.text("MODEL", "FOLDER", model, "What 'spillway train --out' wrote, or a Hugging Face folder").required = true;
   table.text("--init", "FILE", init, "Weights, where MODEL is a name such as resnet18");
-  table.text("--model", "MODEL", architecture, "A name such as resnet18, where MODEL is a file of weights");
+  table.text("--architecture,--model", "MODEL", architecture,
+             "A name such as resnet18, where MODEL is a file of weights");
   table.text("--x", "ARRAY", data.x, "Inputs, as FILE[:NAME]; or an image, or a folder of them");
   table.text("--y", "ARRAY", data.y, "True targets, for the loss and the accuracy");
   table.text("--tokens", "ARRAY", data.tokens,
@@ -164,6 +169,7 @@ PredictResult predict(const PredictOptions& options, std::ostream& standard_outp
   std::vector<std::string> inputs = model.weight_files().paths();
   inputs.insert(inputs.end(), {options.data.x, options.data.y, options.data.tokens,
                                fs::path(inputs.at(0)).replace_filename(kCardFile)});
+  if (!out.empty()) job.claim_output(out);
   for (const std::string& path : {options.job.out, options.job.trace}) {
     if (!path.empty()) job.require_free(path, inputs);
   }
@@ -173,12 +179,12 @@ PredictResult predict(const PredictOptions& options, std::ostream& standard_outp
   const Samples samples = model.fit_to(data, job.host());
 
   std::optional<OutputFile> file;
-  if (!out.empty()) file.emplace(out, job.host().traffic);
+  if (!out.empty()) file.emplace(job.place_to_write(out), job.host().traffic);
   AnswerWriter writer(answer_for(card, options.logits), out.extension() == ".npy",
                       samples[0]->info().rows() * answers_per_sample(card), card, data.answer_key(card),
                       [&](std::string_view text) {
                         if (file) file->append(text);
-                        if (options.prints_answers()) standard_output << text;
+                        if (options.prints_answers() && !options.job.is_dry()) standard_output << text;
                       });
   PredictionRun run(job, options, card, match_weights(card, model.weight_files()), samples, writer);
   job.run(run);

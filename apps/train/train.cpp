@@ -5,6 +5,7 @@
 
 #include "apps/train/curves.h"
 #include "apps/train/targets.h"
+#include "apps/train/training_identity.h"
 #include "apps/train/training_run.h"
 #include "apps/train/yardstick.h"
 
@@ -14,9 +15,8 @@ namespace {
 constexpr const char* kMetricsFile = "metrics.csv";
 constexpr const char* kCurvesFile = "curves.svg";
 
-void require_free_outputs(const Job& job, const TrainOptions& options, const Architecture& architecture) {
-  if (!options.job.trace.empty()) job.require_free(options.job.trace, options.inputs());
-  const std::filesystem::path folder = options.job.out;
+void claim_folder(Job& job, const Architecture& architecture) {
+  const std::filesystem::path folder = job.options().out;
   if (folder.empty()) return;
   std::error_code ignored;
   if (std::filesystem::exists(folder, ignored) && !std::filesystem::is_directory(folder, ignored)) {
@@ -26,9 +26,17 @@ void require_free_outputs(const Job& job, const TrainOptions& options, const Arc
     throw InputError(fmt::format("--out {} is the model that this job starts from; write the result somewhere else",
                                  folder.string()));
   }
+  job.claim_output(folder);
+}
+
+void require_free_outputs(const Job& job, const TrainOptions& options, const Architecture& architecture, bool resumes) {
+  if (!options.job.trace.empty()) job.require_free(options.job.trace, options.inputs(), resumes);
+  const std::filesystem::path folder = options.job.out;
+  if (folder.empty()) return;
   for (const char* name : {kWeightsFile, kCardFile, kMetricsFile, kCurvesFile})
-    job.require_free(folder / name, options.inputs());
-  for (const CompanionFile& file : architecture.companions()) job.require_free(folder / file.name, options.inputs());
+    job.require_free(folder / name, options.inputs(), resumes);
+  for (const CompanionFile& file : architecture.companions())
+    job.require_free(folder / file.name, options.inputs(), resumes);
 }
 
 /// Decides the loss and the number of outputs.
@@ -99,11 +107,12 @@ int64_t held_out_rows(double share, int64_t rows) {
 }
 
 TrainingData make_feeds(Job& job, const TrainOptions& options, const Design& design, Feeds& feeds,
-                        std::vector<SkippedFile>& skipped) {
+                        std::vector<SkippedFile>& skipped, RunIdentity* identity) {
   const auto scored_feed = [&](const DataName& name, double passes) -> std::optional<Feed> {
     if (name.empty()) return std::nullopt;
     const Dataset data(name, design.card, true, job);
     if (data.tables()) data.tables()->report_gaps(design.card);
+    if (identity && &name == &options.validation) identify_data(*identity, name, data.images());
     for (const SkippedFile& file : data.skipped()) skipped.push_back(file);
     const Samples samples = data.samples(design.card);
     require_fitting_targets(samples, design.card, job.host());
@@ -144,13 +153,13 @@ void write_companions(const Architecture& architecture, OutputFolder& folder, Tr
   }
 }
 
-}  // namespace
-
-TrainResult train(const TrainOptions& options, Console& console, const StopFlag& stop) {
+TrainResult run_training(const TrainOptions& options, Console& console, const StopFlag& stop) {
   const std::shared_ptr<const Architecture> architecture = open_architecture(options.model);
   options.require_consistent(*architecture);
-  Job job(options.job, console, stop);
-  require_free_outputs(job, options, *architecture);
+  Job job(options.job, console, stop, Checkpoints::are_kept(options.job));
+  claim_folder(job, *architecture);
+  Checkpoints checkpoints(job, "train", options.job.out);
+  require_free_outputs(job, options, *architecture, checkpoints.earlier() != nullptr);
   for (const std::string& remark : architecture->remarks()) console.note(remark);
 
   const ModelCard outline{.architecture = architecture, .schema = {.lookback = options.lookback.value_or(0)}};
@@ -160,13 +169,18 @@ TrainResult train(const TrainOptions& options, Console& console, const StopFlag&
   WeightSources sources = find_initial_weights(card, options, job);
   Feeds feeds(job, options.shuffle_window);
   std::vector<SkippedFile> skipped = dataset.skipped();
-  const TrainingData data = make_feeds(job, options, design, feeds, skipped);
+  const TrainingData data = make_feeds(job, options, design, feeds, skipped, checkpoints.identity());
+  if (RunIdentity* identity = checkpoints.identity()) {
+    identify_data(*identity, options.training, dataset.images());
+    identify_training(*identity, options, card, sources);
+  }
 
   std::optional<OutputFolder> folder;
   if (!options.job.out.empty())
-    write_companions(*architecture, folder.emplace(options.job.out, job.host().traffic), job.host().traffic);
+    write_companions(*architecture, folder.emplace(job.place_to_write(options.job.out), job.host().traffic),
+                     job.host().traffic);
   TrainingRun run(job, options, card, feeds, data, std::move(sources),
-                  folder ? &folder->add(kWeightsFile).file() : nullptr);
+                  folder ? &folder->add(kWeightsFile).file() : nullptr, checkpoints);
   job.run(run);
 
   History& history = run.history();
@@ -184,12 +198,14 @@ TrainResult train(const TrainOptions& options, Console& console, const StopFlag&
       folder->add(kCurvesFile).append(draw_curves_svg(epochs));
     }
     folder->commit();
+    checkpoints.tidy();
   }
   return {.job = job.summary(),
           .loss = loss_names()[static_cast<size_t>(card.loss)],
           .parameters = card.parameter_count(),
           .trained_parameters = card.trained_parameter_count(),
           .steps = epochs.empty() ? 0 : epochs.back().steps,
+          .resumed_from_step = checkpoints.first_step(),
           .step_seconds = history.median_step_seconds(),
           .samples_per_second = history.samples_per_second(),
           .first_losses = history.first_losses(),
@@ -197,6 +213,12 @@ TrainResult train(const TrainOptions& options, Console& console, const StopFlag&
           .best_epoch = run.best_epoch(),
           .test = test,
           .skipped = std::move(skipped)};
+}
+
+}  // namespace
+
+TrainResult train(const TrainOptions& options, Console& console, const StopFlag& stop) {
+  return run_resumably(options.job, [&] { return run_training(options, console, stop); });
 }
 
 }  // namespace spillway

@@ -11,6 +11,7 @@ struct TrainResult {
   int64_t parameters = 0;
   int64_t trained_parameters = 0;
   int64_t steps = 0;
+  int64_t resumed_from_step = 0;
   double step_seconds = 0;  ///< The median, from one completion to the next.
   double samples_per_second = 0;
   std::vector<double> first_losses;  ///< Of single steps.
@@ -20,7 +21,8 @@ struct TrainResult {
   std::vector<SkippedFile> skipped;
 };
 
-/// Throws `InputError` for unusable input, and leaves no result after any failure.
+/// Throws `InputError` for unusable input, and `Suspended` when it is stopped with a checkpoint. No failure
+/// leaves a model.
 TrainResult train(const TrainOptions& options, Console& console, const StopFlag& stop);
 
 }  // namespace spillway

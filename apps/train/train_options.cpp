@@ -8,7 +8,7 @@ void TrainOptions::declare(OptionTable& table) {
   declare_data(table);
   declare_model(table);
   declare_training(table);
-  job.declare(table, "A folder for the model, its metrics and curves (default: nothing is saved)");
+  job.declare(table, "A folder for the model, its metrics, curves and checkpoint (default: nothing is saved)");
 }
 
 void TrainOptions::declare_data(OptionTable& table) {
@@ -70,7 +70,7 @@ void TrainOptions::declare_model(OptionTable& table) {
 
 void TrainOptions::declare_training(OptionTable& table) {
   table.begin_group("Training");
-  table.choice<OptimizerKind>("--optimizer", optimizer, {"sgd", "adam", "adamw", "rmsprop"}, "(default: adam)");
+  table.choice<OptimizerKind>("--optimizer", optimizer, optimizer_names(), "(default: adam)");
   table.real("--lr", lr, kNotNegative, "Learning rate (default: 0.001; 0.01 for rmsprop)");
   table.real("--momentum", momentum, kFraction, "For sgd and rmsprop (default: 0)");
   table.real("--weight-decay", weight_decay, kNotNegative, "(default: 0; 0.01 for adamw)");
@@ -78,7 +78,7 @@ void TrainOptions::declare_training(OptionTable& table) {
   table.real("--eps", eps, kPositive, "For adam, adamw and rmsprop (default: 1e-8)");
   table.real("--clip-norm", clip_norm, kPositive,
              "Scale gradients down to this joint norm (default: they are left alone)");
-  table.choice<Decay>("--schedule", schedule, {"constant", "cosine", "linear"},
+  table.choice<Decay>("--schedule", schedule, decay_names(),
                       "How the rate falls to zero over the run (default: constant)");
   table.add("--warmup", "N", "Steps over which the rate rises from zero, or a share of all, such as 0.1 (default: 0)",
             [this](const std::string& text) {

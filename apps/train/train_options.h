@@ -10,6 +10,9 @@ namespace spillway {
 
 enum class Shuffle : uint8_t { blocks, none };
 
+inline std::vector<std::string> optimizer_names() { return {"sgd", "adam", "adamw", "rmsprop"}; }
+inline std::vector<std::string> decay_names() { return {"constant", "cosine", "linear"}; }
+
 struct TrainOptions {
   JobOptions job;
 

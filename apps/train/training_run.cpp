@@ -4,7 +4,6 @@
 
 #include <cmath>
 
-#include "apps/train/best_weights.h"
 #include "apps/train/inference.h"
 #include "apps/train/targets.h"
 #include "apps/train/weights_file.h"
@@ -30,7 +29,7 @@ RunLength run_length(const TrainOptions& options, int64_t rows) {
 }
 
 TrainingRun::TrainingRun(Job& job, const TrainOptions& options, const ModelCard& card, Feeds& feeds, TrainingData data,
-                         WeightSources sources, File* weights)
+                         WeightSources sources, File* weights, Checkpoints& checkpoints)
     : job_(job),
       options_(options),
       card_(card),
@@ -39,6 +38,7 @@ TrainingRun::TrainingRun(Job& job, const TrainOptions& options, const ModelCard&
       weights_(weights),
       sources_(std::move(sources)),
       optimizer_(options.optimizer_settings()),
+      checkpoints_(checkpoints),
       length_(run_length(options, data_.training.geometry.rows)),
       schedule_{options.schedule,
                 static_cast<int64_t>(
@@ -52,31 +52,85 @@ TrainingRun::TrainingRun(Job& job, const TrainOptions& options, const ModelCard&
                     "in pixels, so try --random-crop {}",
                     shift, image.height, image.width, std::min(image.height, image.width) / 8));
   }
+  const int64_t copies = optimizer_.moments() + (options.patience ? 1 : 0);
+  checkpoints.plan(length_.steps, (card.parameter_count() + copies * card.trained_parameter_count()) * sizeof(float));
+  if (checkpoints.earlier()) resume(checkpoints.earlier_state());
 }
 
-Network TrainingRun::make_network(TaskQueue& queue) {
-  Network network(queue, card_, options_.job.tile);
-  start_weights(network, sources_, RandomStream(options_.job.seed, Purpose::weights));
-  return network;
+void TrainingRun::resume(const Json& saved) {
+  history_.restore(saved.at("history"));
+  steps_submitted_ = checkpoints_.first_step();
+  epochs_restored_ = std::ssize(history_.epochs());
+  first_loss_ = saved.at("first_loss").get<double>();
+  schedule_.warmup = saved.at("warmup_steps");
+  if (schedule_.decay != Decay::constant && saved.at("last_step") != length_.steps) {
+    job_.console().note(fmt::format("the --schedule was made for {} steps, and goes on as one for {}",
+                                    saved["last_step"].get<int64_t>(), length_.steps));
+  }
 }
+
+std::unique_ptr<TrainingState> TrainingRun::make_state(TaskQueue& queue) const {
+  if (!checkpoints_.earlier()) {
+    auto state =
+        std::make_unique<TrainingState>(queue, card_, Network::choose_rule(card_, options_.job.tile, queue.device()));
+    start_weights(state->network, sources_, RandomStream(options_.job.seed, Purpose::weights));
+    return state;
+  }
+  const Json& saved = checkpoints_.earlier_state();
+  auto state = std::make_unique<TrainingState>(queue, card_, TrainingState::rule_of(saved));
+  state->restore(*checkpoints_.earlier(), saved);
+  // After an epoch's end the score is of a validation, which begins again.
+  const bool is_mid_epoch =
+      epochs_restored_ == 0 || history_.epochs()[epochs_restored_ - 1].steps < checkpoints_.first_step();
+  if (is_mid_epoch) state->tally.restore(score_from(saved.at("unreported_score")));
+  return state;
+}
+
+Snapshot TrainingRun::snapshot(TrainingState& state) {
+  const auto submit_numbers = [this, &state](Turnstile& order, const Snapshot::Sink& sink) {
+    state.submit_numbers(
+        order, sink, [this, step = steps_submitted_ - 1](const Score& score) { watch_loss(score, step); },
+        [this] { fail_diverged("the weights are no longer finite"); });
+  };
+  const auto describe = [this, &state] {
+    Json saved = state.describe();
+    saved.update(Json{{"history", history_.record()},
+                      {"first_loss", first_loss_.value()},
+                      {"warmup_steps", schedule_.warmup},
+                      {"last_step", length_.steps}});
+    return saved;
+  };
+  return {steps_submitted_, submit_numbers, describe};
+}
+
+void TrainingRun::pass_boundary(TrainingState& state) {
+  // No task is running after a checkpoint, so the history can be touched.
+  if (const double seconds = checkpoints_.pass_boundary(state.network.queue(), snapshot(state)); seconds > 0)
+    history_.leave_out(seconds);
+}
+
+size_t TrainingRun::output_bytes() const {
+  return checkpoints_.bytes_needed() + (weights_ ? card_.parameter_count() * sizeof(float) : 0);
+}
+
+std::string TrainingRun::denser_work(double factor) const { return larger_batch(options_.batch_size, factor); }
 
 void TrainingRun::rehearse(TaskQueue& queue) {
-  Network network = make_network(queue);
+  const std::unique_ptr<TrainingState> state = make_state(queue);
   Loader loader(queue, data_.training);
-  Tally tally(queue);
-  BestWeights best;
-  if (options_.patience) best.consider(network, 1, 0);
+  if (options_.patience && state->best.epoch == 0) state->best.consider(state->network, 1, 0);
   // The optimizer's state is whole only from the second step on.
   const std::vector<int64_t> sizes = distinct_batch_sizes(data_.training.geometry.rows, options_.batch_size);
   for (const int64_t rows : {sizes.front(), sizes.front(), sizes.back()}) {
     loader.start_pass(std::nullopt);
-    submit_step(network, loader, tally, 0, rows);
+    submit_step(state->network, loader, state->tally, 0, rows);
   }
   loader.start_pass(std::nullopt);
-  if (data_.validation) submit_scoring(network, *data_.validation, tally, true);
-  if (data_.test) submit_scoring(network, *data_.test, tally, true);
-  tally.report([](const Score&) {});
-  save_weights(network, nullptr, [] {});
+  checkpoints_.rehearse(queue, snapshot(*state));
+  if (data_.validation) submit_scoring(*state, *data_.validation, true);
+  if (data_.test) submit_scoring(*state, *data_.test, true);
+  state->tally.report([](const Score&) {});
+  save_weights(state->network, nullptr, [] {});
 }
 
 void TrainingRun::announce(Device& device) const {
@@ -104,69 +158,104 @@ void TrainingRun::submit(TaskQueue& queue) {
   if (Gpu* gpu = queue.device().gpu(); gpu && options_.tf32) gpu->allow_tf32();
   // Planning counts as training time; drawing weights and scoring do not.
   history_.resume_clock();
+  job_.console().begin_progress(history_.samples());
   queue.when_done([this] { history_.pause_clock(); });
-  Network network = make_network(queue);
-  Tally tally(queue);
+  const std::unique_ptr<TrainingState> state = make_state(queue);
   queue.when_done([this] { history_.resume_clock(); });
-  submit_epochs(network, tally);
-  for (Parameter& parameter : network.parameters()) parameter.state.clear();  // So that it is not spilled.
+  if (length_.epochs > 0) submit_epochs(*state);
+  for (Parameter& parameter : state->network.parameters()) parameter.state.clear();  // So that it is not spilled.
   if (data_.test) {
-    submit_scoring(network, *data_.test, tally, false);
-    tally.report([this](const Score& score) {
+    submit_scoring(*state, *data_.test, false);
+    state->tally.report([this](const Score& score) {
       if (!std::isfinite(score.loss)) fail_diverged("the test loss is not finite");
       test_metrics_ = Metrics::of(card_.in_users_units(score), card_.has_accuracy());
     });
   }
-  save_weights(network, weights_, [this] { fail_diverged("the weights are no longer finite"); });
+  save_weights(state->network, weights_, [this] { fail_diverged("the weights are no longer finite"); });
 }
 
-void TrainingRun::submit_epochs(Network& network, Tally& tally) {
-  TaskQueue& queue = network.queue();
+void TrainingRun::submit_epochs(TrainingState& state) {
+  TaskQueue& queue = state.network.queue();
   Loader loader(queue, data_.training);
-  BestWeights best;
-  for (int64_t epoch = 1; epoch <= length_.epochs; ++epoch) {
-    submit_epoch(network, loader, tally, epoch - 1);
-    if (!data_.validation) continue;
-    submit_scoring(network, *data_.validation, tally, false);
-    tally.report([this](const Score& score) {
-      if (!std::isfinite(score.loss)) fail_diverged("the validation loss is not finite");
-      history_.add_validation_score(card_.in_users_units(score));
-    });
-    if (options_.patience) {
-      queue.finish();  // What comes next depends on the score.
-      best.consider(network, epoch, history_.epochs().back().validation.value().loss);
-      if (epoch - best.epoch() >= *options_.patience) break;
-    }
-    queue.when_done([this] { history_.resume_clock(); });
-  }
-  if (best.epoch() == 0) return;
-  best_epoch_ = best.epoch();
-  best.restore();
+  bool goes_on = true;
+  const auto train_and_validate = [&](int64_t epoch) {
+    if (!goes_on) return;
+    submit_epoch(state, loader, epoch);
+    goes_on = validate(state, epoch);
+  };
+  // A resumed run begins in the epoch of its last step, even if all that is left of that is its end.
+  const int64_t first =
+      std::max<int64_t>(0, steps_submitted_ - 1) / ceil_div(data_.training.geometry.rows, options_.batch_size);
+  const int64_t last = length_.epochs - 1;
+  if (first < last) train_and_validate(first);
+  queue.repeat(last - first - 1, [&](int64_t turn) { train_and_validate(first + 1 + turn); });
+  train_and_validate(last);
+  if (state.best.epoch == 0 || options_.job.is_dry()) return;
+  best_epoch_ = state.best.epoch;
+  state.best.restore();
   job_.console().note(fmt::format("keeping the weights of epoch {} of {}, which had the lowest validation loss",
-                                  best.epoch(), history_.epochs().size()));
+                                  state.best.epoch, history_.epochs().size()));
 }
 
-void TrainingRun::submit_epoch(Network& network, Loader& loader, Tally& tally, int64_t epoch) {
+void TrainingRun::submit_epoch(TrainingState& state, Loader& loader, int64_t epoch) {
+  TaskQueue& queue = state.network.queue();
   const Tiling batches{data_.training.geometry.rows, options_.batch_size};
   const int64_t first = epoch * batches.count();
-  const int64_t count = std::min(batches.count(), length_.steps - first);
+  const int64_t begin = std::max(first, checkpoints_.first_step());
+  const int64_t end = std::min(first + batches.count(), length_.steps);
   const int64_t report_every = steps_between_reports(card_.parameter_count(), options_.batch_size);
   const RandomStream order = RandomStream(options_.job.seed, Purpose::shuffle).branch(epoch);
-  loader.start_pass(options_.shuffle == Shuffle::blocks ? std::optional(order) : std::nullopt);
-
-  for (int64_t batch = 0; batch < count; ++batch) {
-    const int64_t step = first + batch;
-    const int64_t rows = batches[batch].count;
-    const bool ends_epoch = batch + 1 == count;
-    submit_step(network, loader, tally, step, rows);
-    network.queue().when_done([this, rows, ends_epoch] { history_.finish_step(rows, ends_epoch); });
-    if (!ends_epoch && step >= kStepsScoredSingly && step % report_every != 0) continue;
-    tally.report([this, step, ends_epoch](const Score& score) {
-      watch_loss(score, step);
-      history_.add_training_score(card_.in_users_units(score), ends_epoch);
-    });
+  if (begin < end) {
+    const int64_t first_row = batches[begin - first].first;
+    loader.start_pass(options_.shuffle == Shuffle::blocks ? std::optional(order) : std::nullopt,
+                      Range{first_row, batches[end - 1 - first].end() - first_row});
   }
+
+  // A checkpoint comes before its step's report, which depends on whether the run ends there.
+  queue.repeat(end - begin, [&](int64_t turn) {
+    const int64_t step = begin + turn;
+    if (step > first && (step <= kStepsScoredSingly || (step - 1) % report_every == 0))
+      report_training(state.tally, step - 1, false);
+    const int64_t rows = batches[step - first].count;
+    submit_step(state.network, loader, state.tally, step, rows);
+    queue.when_done([this, rows] { history_.finish_step(rows); });
+    steps_submitted_ = step + 1;
+    if (steps_submitted_ < length_.steps) pass_boundary(state);
+  });
   loader.start_pass(std::nullopt);  // Lets go of a window that --steps cut short.
+  if (begin < end && end == length_.steps) checkpoints_.save_last(queue, snapshot(state));
+  if (epoch < epochs_restored_) return;
+  queue.when_done([this] { history_.finish_epoch(); });
+  report_training(state.tally, end - 1, true);
+}
+
+void TrainingRun::report_training(Tally& tally, int64_t step, bool ends_epoch) {
+  tally.report([this, step, ends_epoch](const Score& score) {
+    watch_loss(score, step);
+    history_.add_training_score(card_.in_users_units(score), ends_epoch);
+  });
+}
+
+bool TrainingRun::validate(TrainingState& state, int64_t epoch) {
+  if (!data_.validation) return true;
+  TaskQueue& queue = state.network.queue();
+  submit_scoring(state, *data_.validation, false);
+  state.tally.report([this](const Score& score) {
+    if (!std::isfinite(score.loss)) fail_diverged("the validation loss is not finite");
+    history_.add_validation_score(card_.in_users_units(score));
+  });
+  if (options_.patience) {
+    queue.finish();  // What comes next depends on the score. A dry run has none, and takes each epoch for the best.
+    state.best.consider(state.network, epoch + 1,
+                        options_.job.is_dry() ? state.best.loss - 1 : history_.epochs().back().validation.value().loss);
+    if (epoch + 1 - state.best.epoch >= *options_.patience) {
+      if (steps_submitted_ > checkpoints_.first_step() && steps_submitted_ < length_.steps)
+        checkpoints_.save_last(queue, snapshot(state));
+      return false;
+    }
+  }
+  queue.when_done([this] { history_.resume_clock(); });
+  return true;
 }
 
 void TrainingRun::submit_step(Network& network, Loader& loader, Tally& tally, int64_t step, int64_t rows) const {
@@ -186,9 +275,11 @@ void TrainingRun::submit_step(Network& network, Loader& loader, Tally& tally, in
   if (clipper) clipper->release_to(update);
 }
 
-void TrainingRun::submit_scoring(Network& network, const Feed& feed, Tally& tally, bool rehearsing) const {
-  for_each_batch(network, feed, options_.batch_size, rehearsing,
-                 [&](const Outputs& outputs, Batch& batch) { score_outputs(card_.loss, outputs, batch, tally); });
+void TrainingRun::submit_scoring(TrainingState& state, const Feed& feed, bool rehearsing) {
+  for_each_batch(state.network, feed, options_.batch_size, rehearsing, [&](const Outputs& outputs, Batch& batch) {
+    score_outputs(card_.loss, outputs, batch, state.tally);
+    if (!rehearsing) pass_boundary(state);
+  });
 }
 
 void TrainingRun::watch_loss(const Score& score, int64_t step) {

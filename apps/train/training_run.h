@@ -3,8 +3,8 @@
 #include "apps/train/feeds.h"
 #include "apps/train/history.h"
 #include "apps/train/initial_weights.h"
-#include "apps/train/network.h"
 #include "apps/train/train_options.h"
+#include "apps/train/training_state.h"
 #include "datasets/formats/safetensors.h"
 
 namespace spillway {
@@ -23,12 +23,15 @@ class TrainingRun final : public Workload {
  public:
   /// `weights` is where the model is saved, or null.
   TrainingRun(Job& job, const TrainOptions& options, const ModelCard& card, Feeds& feeds, TrainingData data,
-              WeightSources sources, File* weights);
+              WeightSources sources, File* weights, Checkpoints& checkpoints);
 
   void rehearse(TaskQueue& queue) override;
   size_t least_ram_to_prepare() const override { return feeds_.least_ram_to_stage(); }
   void prepare(size_t spare_ram) override { feeds_.stage(spare_ram); }
   void submit(TaskQueue& queue) override;
+  size_t bytes_to_stage(size_t spare_ram) const override { return feeds_.bytes_to_stage(spare_ram); }
+  size_t output_bytes() const override;
+  std::string denser_work(double factor) const override;
   std::string smaller_host_tasks(size_t allowed_bytes) const override { return Feeds::smaller_window(allowed_bytes); }
 
   std::optional<int64_t> best_epoch() const { return best_epoch_; }
@@ -36,12 +39,19 @@ class TrainingRun final : public Workload {
   const std::optional<Metrics>& test_metrics() const { return test_metrics_; }
 
  private:
-  Network make_network(TaskQueue& queue);
+  void resume(const Json& saved);
+  std::unique_ptr<TrainingState> make_state(TaskQueue& queue) const;
+  Snapshot snapshot(TrainingState& state);
+  void pass_boundary(TrainingState& state);
+
   void announce(Device& device) const;
-  void submit_epochs(Network& network, Tally& tally);
-  void submit_epoch(Network& network, Loader& loader, Tally& tally, int64_t epoch);
+  void submit_epochs(TrainingState& state);
+  void submit_epoch(TrainingState& state, Loader& loader, int64_t epoch);
+  void report_training(Tally& tally, int64_t step, bool ends_epoch);
+  /// Returns whether training goes on.
+  bool validate(TrainingState& state, int64_t epoch);
   void submit_step(Network& network, Loader& loader, Tally& tally, int64_t step, int64_t rows) const;
-  void submit_scoring(Network& network, const Feed& feed, Tally& tally, bool rehearsing) const;
+  void submit_scoring(TrainingState& state, const Feed& feed, bool rehearsing);
   void watch_loss(const Score& score, int64_t step);
   [[noreturn]] void fail_diverged(const std::string& symptom) const;
 
@@ -53,9 +63,12 @@ class TrainingRun final : public Workload {
   File* weights_;
   WeightSources sources_;
   OptimizerSettings optimizer_;
+  Checkpoints& checkpoints_;
   RunLength length_;
   Schedule schedule_;
   History history_;
+  int64_t steps_submitted_ = 0;
+  int64_t epochs_restored_ = 0;
   std::optional<int64_t> best_epoch_;
   std::optional<double> first_loss_;
   std::optional<Metrics> test_metrics_;

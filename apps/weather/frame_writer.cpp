@@ -42,17 +42,16 @@ FrameLayout layout_of(const Model& model, const std::vector<size_t>& outputs) {
 
 }  // namespace
 
-FrameWriter::FrameWriter(const std::filesystem::path& path, const Model& model, std::vector<size_t> outputs,
-                         Traffic& traffic)
-    : model_(model), outputs_(std::move(outputs)), file_(path, layout_of(model, outputs_), traffic) {}
+FrameWriter::FrameWriter(Job& job, const Model& model, std::vector<size_t> outputs)
+    : model_(model), outputs_(std::move(outputs)), files_(job, layout_of(model, outputs_)) {}
 
-void FrameWriter::submit(const SlabLook& slab, int64_t frame, double time, Turnstile& order) {
+void FrameWriter::submit(const SlabLook& slab, int64_t frame, double time, Turnstile& order, double times) {
   const Grid& grid = model_.grid();
   const auto write = [this, frame, time](const Window& state, Bytes workspace) {
-    if (state.planes.first == 0) file_.write_time(frame, time);
+    if (state.planes.first == 0) files_.write_time(frame, time);
     visit_real(state.grid.type, [&]<class Real>(Real) { write_slab<Real>(state, frame, workspace); });
   };
-  slab.on_host("write frame", write, &order,
+  slab.on_host({"write frame", {.times = times}}, write, &order,
                slab.planes().count * grid.rows.cells * grid.columns.cells * size_of(grid.type));
 }
 
@@ -60,7 +59,7 @@ template <class Real>
 void FrameWriter::write_slab(const Window& state, int64_t frame, Bytes workspace) {
   const int64_t rows = state.grid.rows.cells;
   const std::array<Range, 3> ranges{{{0, state.grid.columns.cells}, {0, rows}, state.planes}};
-  std::vector<Range> box;
+  Box box{{frame, 1}};
   for (const auto& dimension : model_.facts().dimensions) box.push_back(ranges[static_cast<size_t>(dimension.axis)]);
   const bool rows_come_first = model_.facts().dimensions[0].axis == Axis::rows;
 
@@ -73,7 +72,7 @@ void FrameWriter::write_slab(const Window& state, int64_t frame, Bytes workspace
         std::copy(line.begin(), line.end(), reinterpret_cast<Real*>(workspace.data()) + place * line.size());
       }
     }
-    file_.write(field, frame, box, workspace);
+    files_.write(field, box, workspace);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "apps/weather/frame_files.h"
 #include "apps/weather/model.h"
 #include "engine/grid/stepper.h"
 
@@ -9,12 +10,12 @@ namespace spillway {
 class FrameWriter {
  public:
   /// `outputs` are numbers of the model's.
-  FrameWriter(const std::filesystem::path& path, const Model& model, std::vector<size_t> outputs, Traffic& traffic);
+  FrameWriter(Job& job, const Model& model, std::vector<size_t> outputs);
 
-  /// Submits the host task for one slab. All take turns of `order`.
-  void submit(const SlabLook& slab, int64_t frame, double time, Turnstile& order);
+  /// Submits the host task for one slab. All take turns of `order`. `times` is for a forecast, as in `Effort`.
+  void submit(const SlabLook& slab, int64_t frame, double time, Turnstile& order, double times);
 
-  void commit(int64_t frames) { file_.commit(frames); }
+  FrameFiles& files() { return files_; }
 
  private:
   template <class Real>
@@ -22,7 +23,7 @@ class FrameWriter {
 
   const Model& model_;
   std::vector<size_t> outputs_;
-  NetcdfWriter file_;
+  FrameFiles files_;
 };
 
 /// The outputs that `--variables` names; the usual ones if it is empty.

@@ -62,7 +62,7 @@ void SimulateOptions::declare(OptionTable& table) {
   table.begin_group("Physics");
   table.real("--viscosity", viscosity, kNotNegative,
              "In m2/s (default: 75 for density-current, 1 for heat, otherwise 0)");
-  table.choice<air::Symmetry>("--symmetry", symmetry, {"auto", "round", "xz", "yz"},
+  table.choice<air::Symmetry>("--symmetry", symmetry, air::symmetry_names(),
                               "A round bubble in 3D, or the 2D case in one plane (default: auto, round where it fits)");
   table.choice<air::Background>("--background", background, air::background_names(), "For rest (default: neutral)");
   table.real("--wind", wind, {"from -200 to 200", -200, 200},

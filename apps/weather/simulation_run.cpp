@@ -10,25 +10,95 @@ namespace spillway {
 
 struct SimulationRun::Submission {
   Submission(TaskQueue& task_queue, const SimulationRun& run)
-      : queue(task_queue), stepper(queue, run.model_, run.slabs_.value(), run.skew_), order(queue) {}
+      : queue(task_queue),
+        stepper(queue, run.model_, run.slabs_.value(), run.skew_),
+        order(queue),
+        frames(run.sound_frames_),
+        last_frame_step(run.earlier_frame_step_) {
+    const CheckpointReader* const file = run.checkpoints_.earlier();
+    if (!file) return;
+    stepper.restore(run.checkpoints_.first_step(),
+                    [file, bytes = run.model_.grid().packed_plane_bytes()](Range planes, Bytes out) {
+                      file->read(planes.first * bytes, out);
+                    });
+  }
 
   TaskQueue& queue;
   Stepper stepper;
   Turnstile order;  // Frames and checks take turns, so a check knows that the frames before it are whole.
   std::vector<int64_t> unchecked_frames;  // Their steps.
-  int64_t frames = 0;
+  int64_t frames;
+  int64_t last_frame_step;
   int64_t unchecked_steps = 0;
 };
 
 SimulationRun::SimulationRun(Job& job, const SimulateOptions& options, Experiment& experiment, const Timeline& timeline,
-                             FrameWriter* writer)
+                             FrameWriter* writer, Checkpoints& checkpoints)
     : job_(job),
       options_(options),
       model_(*experiment.model),
       verifications_(experiment.verifications),
       timeline_(timeline),
-      writer_(writer) {
-  plane_masses_.fill(std::vector<double>(model_.grid().planes.cells));
+      writer_(writer),
+      checkpoints_(checkpoints) {
+  const Grid& grid = model_.grid();
+  plane_masses_.fill(std::vector<double>(grid.planes.cells));
+  checkpoints.plan(timeline.steps(), grid.planes.cells * grid.packed_plane_bytes());
+  if (checkpoints.earlier()) resume(*checkpoints.earlier(), checkpoints.earlier_state());
+}
+
+std::optional<Pace> SimulationRun::earlier_pace(const Checkpoints& checkpoints) {
+  if (!checkpoints.earlier()) return std::nullopt;
+  return Pace{checkpoints.earlier_state().at("dt"), checkpoints.earlier_state().at("lag")};
+}
+
+void SimulationRun::resume(const CheckpointReader& file, const Json& saved) {
+  const Grid& grid = model_.grid();
+  file.read(grid.planes.cells * grid.packed_plane_bytes(), std::as_writable_bytes(std::span(plane_masses_[0])));
+  writer_->files().restore(file, saved.at("frames"));
+  sound_frames_ = writer_->files().sealed_frames();
+  earlier_frame_step_ = saved.at("last_frame_step");
+  const Json& findings = saved.at("verification");
+  for (size_t i = 0; i < std::min(findings.size(), verifications_.size()); ++i)
+    findings[i].get_to(verifications_[i].findings());
+}
+
+Snapshot SimulationRun::snapshot(Submission& submission) {
+  const int64_t step = submission.stepper.steps_done();
+  const auto submit_numbers = [this, &submission](Turnstile& order, const Snapshot::Sink& sink) {
+    submit_check(submission);  // A state that has blown up is not saved.
+    submission.stepper.pack_lines("checkpoint", order, sink);
+    const auto add_masses = [this, sink](View<std::byte> /*turn*/) {
+      sink(std::as_bytes(std::span(plane_masses_[0])));
+    };
+    submission.queue.on_host("checkpoint the first mass", add_masses, order.turn());
+  };
+  const auto describe = [this, &submission, step] {
+    const Pace pace = timeline_.pace_after(step);
+    Json findings = Json::array();
+    for (Verification& verification : verifications_) findings.push_back(verification.findings());
+    return Json{{"dt", pace.dt},
+                {"lag", pace.lag},
+                {"frames", writer_->files().seal()},
+                {"last_frame_step", submission.last_frame_step},
+                {"verification", findings}};
+  };
+  return {step, submit_numbers, describe};
+}
+
+size_t SimulationRun::output_bytes() const {
+  if (!writer_) return 0;
+  const int64_t first = checkpoints_.first_step();
+  const size_t frames = timeline_.frames_after(first) + (first == 0 ? 1 : 0);
+  return checkpoints_.bytes_needed() + frames * writer_->files().frame_bytes() + bytes_copied_at_end(0);
+}
+
+size_t SimulationRun::bytes_copied_at_end(double seconds) const {
+  const int64_t first = checkpoints_.first_step();
+  const bool has_parts = first < timeline_.steps() && (first > 0 || checkpoints_.count_on_the_way(seconds) > 0);
+  return has_parts
+             ? (std::max<int64_t>(1, sound_frames_) + timeline_.frames_after(first)) * writer_->files().frame_bytes()
+             : 0;
 }
 
 size_t SimulationRun::adapt(Device& device, Allowance allowance) {
@@ -53,9 +123,11 @@ size_t SimulationRun::adapt(Device& device, Allowance allowance) {
 
 void SimulationRun::rehearse(TaskQueue& queue) {
   Submission submission(queue, *this);
-  survey(submission, plane_masses_[0]);
-  submit_pass(submission, std::min(skew_.steps_per_pass, timeline_.steps()));
-  survey(submission, plane_masses_[1]);
+  submission.last_frame_step = -1;
+  survey(submission, plane_masses_[0], 0);
+  submit_pass(submission, std::min(skew_.steps_per_pass, timeline_.steps() - checkpoints_.first_step()));
+  survey(submission, plane_masses_[1], 0);
+  checkpoints_.rehearse(queue, snapshot(submission));
 }
 
 void SimulationRun::submit(TaskQueue& queue) {
@@ -65,19 +137,25 @@ void SimulationRun::submit(TaskQueue& queue) {
                                   slabs_->count() == 1 ? "" : "s", timeline_.steps(), timeline_.dt()));
   const auto disk_bytes = [&traffic = job_.host().traffic] { return traffic.disk_read + traffic.disk_written; };
   Submission submission(queue, *this);
-  survey(submission, plane_masses_[0]);
+  const int64_t earlier_frames = submission.frames;
+  const int64_t first = checkpoints_.first_step();
+  if (first == 0) survey(submission, plane_masses_[0], 1);
   if (skew_.fits_near) submission.stepper.place_on_device();
   queue.compute(
       "end of set-up", [](Device&, View<std::byte>) {}, submission.order.turn());
   queue.when_done([=, this] {
     began_ = Clock::now();
     disk_bytes_before_ = disk_bytes();
-    job_.console().begin_progress();
+    job_.console().begin_progress(first);
   });
 
-  for (int64_t left = timeline_.steps(); left > 0; left = timeline_.steps() - submission.stepper.steps_done()) {
-    submit_pass(submission, ceil_div(left, ceil_div(left, skew_.steps_per_pass)));  // Passes of even length.
-  }
+  // Passes end where checkpoints are due.
+  const Tiling spans{timeline_.steps(),
+                     checkpoints_.steps_between() > 0 ? checkpoints_.steps_between() : timeline_.steps()};
+  const int64_t first_span = first / spans.edge;
+  queue.repeat(spans.count() - first_span, [&](int64_t span) {
+    submit_passes(submission, spans[first_span + span].overlap({first, timeline_.steps() - first}).count);
+  });
 
   queue.when_done([=, this] {
     stepping_seconds_ = seconds_since(began_);
@@ -86,11 +164,23 @@ void SimulationRun::submit(TaskQueue& queue) {
   // The first slabs would otherwise be written while the last are timed.
   queue.compute(
       "end of steps", [](Device&, View<std::byte>) {}, submission.order.turn());
-  survey(submission, plane_masses_[1]);
+  survey(submission, plane_masses_[1], static_cast<double>(timeline_.frames_after(first)));
+  if (submission.frames > earlier_frames) checkpoints_.save_last(queue, snapshot(submission));
 }
 
-/// Sums the mass of the present state, and writes it as a frame.
-void SimulationRun::survey(Submission& submission, std::vector<double>& plane_masses) {
+/// In passes of even length.
+void SimulationRun::submit_passes(Submission& submission, int64_t steps) {
+  const int64_t passes = ceil_div(steps, skew_.steps_per_pass);
+  if (passes > 0) longest_pass_ = std::max(longest_pass_, ceil_div(steps, passes));
+  submission.queue.repeat(passes, [&](int64_t pass) {
+    submit_pass(submission, steps / passes + (pass < steps % passes ? 1 : 0));
+    if (submission.stepper.steps_done() < timeline_.steps())
+      saving_seconds_ += checkpoints_.pass_boundary(submission.queue, snapshot(submission));
+  });
+}
+
+/// Sums the mass of the present state, and writes it as a frame, which a forecast counts `frames_counted` times.
+void SimulationRun::survey(Submission& submission, std::vector<double>& plane_masses, double frames_counted) {
   const auto weigh = [&plane_masses](const Window& state, Bytes /*workspace*/) {
     std::vector<double> line(state.grid.columns.cells);
     for (int64_t plane = state.planes.first; plane < state.planes.end(); ++plane) {
@@ -103,15 +193,17 @@ void SimulationRun::survey(Submission& submission, std::vector<double>& plane_ma
   const int64_t step = submission.stepper.steps_done();
   std::vector<Observer> observers{
       {step, [&](const SlabLook& slab) { slab.on_host("sum mass", weigh, &submission.order); }}};
-  if (writer_) observers.push_back(frame_observer(submission, step));
+  if (writer_ && step != submission.last_frame_step)
+    observers.push_back(frame_observer(submission, step, frames_counted));
   submission.stepper.submit_pass({}, observers);
   submit_check(submission);
 }
 
-Observer SimulationRun::frame_observer(Submission& submission, int64_t step) {
+Observer SimulationRun::frame_observer(Submission& submission, int64_t step, double frames_counted) {
   submission.unchecked_frames.push_back(step);
-  return {step, [this, &submission, frame = submission.frames++, time = timeline_.time_after(step)](
-                    const SlabLook& slab) { writer_->submit(slab, frame, time, submission.order); }};
+  submission.last_frame_step = step;
+  return {step, [this, &submission, frames_counted, frame = submission.frames++, time = timeline_.time_after(step)](
+                    const SlabLook& slab) { writer_->submit(slab, frame, time, submission.order, frames_counted); }};
 }
 
 void SimulationRun::submit_pass(Submission& submission, int64_t steps) {
@@ -123,7 +215,7 @@ void SimulationRun::submit_pass(Submission& submission, int64_t steps) {
   std::vector<Observer> observers;
   for (int64_t step = timeline_.next_frame_after(first); writer_ && step <= last && step < timeline_.steps();
        step = timeline_.next_frame_after(step)) {
-    observers.push_back(frame_observer(submission, step));
+    observers.push_back(frame_observer(submission, step, 0));
   }
   for (Verification& verification : verifications_) {
     const int64_t step = std::max<int64_t>(1, timeline_.step_nearest(verification.lead_seconds()));
@@ -178,16 +270,18 @@ SimulateResult SimulationRun::result() const {
     first_mass += model_.cell_weight(plane) * plane_masses_[0][plane];
     gain += model_.cell_weight(plane) * (plane_masses_[1][plane] - plane_masses_[0][plane]);
   }
+  const int64_t steps = timeline_.steps() - checkpoints_.first_step();
   SimulateResult result{
       .job = job_.summary(),
       .cells = model_.grid().cells(),
       .steps = timeline_.steps(),
+      .resumed_from_step = checkpoints_.first_step(),
       .dt = timeline_.dt(),
-      .step_seconds = stepping_seconds_ / static_cast<double>(timeline_.steps()),
+      .step_seconds = steps > 0 ? (stepping_seconds_ - saving_seconds_) / static_cast<double>(steps) : 0,
       .mass_drift = std::abs(gain / first_mass),
       .frames = sound_frames_,
       .state_bytes = model_.grid().bytes(),
-      .steps_per_pass = ceil_div(timeline_.steps(), ceil_div(timeline_.steps(), skew_.steps_per_pass)),
+      .steps_per_pass = longest_pass_,
       .stepping_disk_bytes = stepping_disk_bytes_};
   for (const Verification& verification : verifications_) result.verification.push_back(verification.score());
   return result;

@@ -9,6 +9,7 @@
 #include "datasets/formats/byte_source.h"
 #include "datasets/formats/hdf5_file.h"
 #include "datasets/formats/hdf5_library.h"
+#include "datasets/formats/hyperslab.h"
 #include "datasets/formats/open_array.h"
 #include "engine/core/units.h"
 
@@ -178,12 +179,7 @@ const NetcdfVariable* NetcdfFile::find(const std::string& name) const {
 }
 
 void NetcdfFile::read_stored(const NetcdfVariable& variable, const Box& box, void* out) const {
-  std::vector<size_t> starts;
-  std::vector<size_t> counts;
-  for (const Range& range : box) {
-    starts.push_back(range.first);
-    counts.push_back(range.count);
-  }
+  const auto [starts, counts] = Hyperslab<size_t>(box);
   const auto held = hdf5::lock();
   const Reservation decoding(host_.ram, variable.decoding_bytes, "decoding a chunk");
   check(nc_get_vara(variable.group, variable.id, starts.data(), counts.data(), out));

@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "datasets/formats/hdf5_library.h"
+#include "datasets/formats/hyperslab.h"
 #include "engine/core/error.h"
 
 namespace spillway {
@@ -92,18 +93,13 @@ void NetcdfWriter::write_time(int64_t frame, double time) {
   frames_begun_ = std::max(frames_begun_, frame + 1);
 }
 
-void NetcdfWriter::write(size_t field, int64_t frame, const std::vector<Range>& box, ConstBytes values) {
-  std::vector<size_t> starts{static_cast<size_t>(frame)};
-  std::vector<size_t> counts{1};
-  for (const Range& range : box) {
-    starts.push_back(range.first);
-    counts.push_back(range.count);
-  }
+void NetcdfWriter::write(size_t field, const Box& box, ConstBytes values) {
+  const auto [starts, counts] = Hyperslab<size_t>(box);
   {
     const auto held = hdf5::lock();
     check(nc_put_vara(id_, field_ids_[field], starts.data(), counts.data(), values.data()));
   }
-  frames_begun_ = std::max(frames_begun_, frame + 1);
+  frames_begun_ = std::max(frames_begun_, box[0].end());
   output_.file().count_cached_write(values.size());
 }
 
@@ -120,11 +116,11 @@ void NetcdfWriter::cut_to(int64_t frames) {
   if (H5Fflush(*file, H5F_SCOPE_GLOBAL) < 0) check(NC_EHDFERR);
 }
 
-void NetcdfWriter::commit(int64_t frames) {
+void NetcdfWriter::commit(int64_t frames, const std::filesystem::path& path) {
   const auto held = hdf5::lock();
   check(nc_close(std::exchange(id_, -1)));
   if (frames < frames_begun_) cut_to(frames);
-  output_.commit();
+  output_.commit_as(path);
 }
 
 }  // namespace spillway

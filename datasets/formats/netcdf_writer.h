@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "datasets/formats/netcdf_attributes.h"
+#include "engine/core/box.h"
 #include "engine/core/element_type.h"
-#include "engine/core/shape.h"
 #include "engine/memory/output.h"
 
 namespace spillway {
@@ -40,11 +40,11 @@ class NetcdfWriter {
   ~NetcdfWriter();
 
   void write_time(int64_t frame, double time);
-  /// `values` are in the layout's type.
-  void write(size_t field, int64_t frame, const std::vector<Range>& box, ConstBytes values);
+  /// `box` begins with one frame, and `values` are in the layout's type.
+  void write(size_t field, const Box& box, ConstBytes values);
 
-  /// Publishes the file with its first `frames` frames. Any later one is cut off.
-  void commit(int64_t frames);
+  /// Publishes the file at `path`, on the same disk, with its first `frames` frames. Any later one is cut off.
+  void commit(int64_t frames, const std::filesystem::path& path);
 
  private:
   void check(int status) const;

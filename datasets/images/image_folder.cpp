@@ -7,7 +7,7 @@
 #include "datasets/formats/lanes.h"
 #include "datasets/images/decoder.h"
 #include "engine/core/text.h"
-#include "engine/core/units.h"
+#include "engine/memory/set_up_pass.h"
 
 namespace spillway {
 namespace {
@@ -94,8 +94,10 @@ void ImageFolder::try_all(bool needs_classes) {
       left_over(host_.ram.limit(), host_.ram.used()) / host_.threads / kPageBytes * kPageBytes, kPageBytes, kMostRoom);
   const HostBuffer lanes(host_.ram, lane_bytes * host_.threads, "checking images");
   std::mutex mutex;
+  SetUpPass pass(host_, std::ssize(images_));
+  int64_t begun = 0;
   for_each_in_lanes(std::ssize(images_), lanes.bytes(), lane_bytes, [&](int64_t index, Bytes lane) {
-    host_.stop.throw_if_requested();
+    if (const std::lock_guard lock(mutex); !pass.goes_on_after(begun++)) return;
     Image& image = images_[index];
     image.label = kRejected;
     DecodingRoom room{host_, lane};

@@ -69,11 +69,20 @@ Loader::Loader(TaskQueue& queue, Feed feed)
     : queue_(queue),
       feed_(std::make_shared<const Feed>(std::move(feed))),
       pack_rows_(std::max<int64_t>(1, static_cast<int64_t>(feed_->pack_bytes / widest_row(feed_->arrays)))),
-      turnstile_(queue) {}
+      turnstile_(queue) {
+  start_pass(std::nullopt);
+}
 
-void Loader::start_pass(std::optional<RandomStream> random) {
+void Loader::start_pass(std::optional<RandomStream> random, std::optional<Range> part) {
+  const BlockGeometry& geometry = feed_->geometry;
+  const Range rows = part.value_or(Range{0, geometry.rows});
+  const auto rows_of = [&](int64_t window) { return WindowOrder(geometry, window, random).rows(); };
   random_ = random;
   next_window_ = 0;
+  rows_to_skip_ = rows.first;
+  while (rows_to_skip_ > 0 && rows_to_skip_ >= rows_of(next_window_)) rows_to_skip_ -= rows_of(next_window_++);
+  uncounted_rows_ = std::min(round_up(rows_to_skip_ + rows.count, geometry.window(0).count * geometry.block_rows),
+                             geometry.rows - rows.first + rows_to_skip_);
   unread_ = {};
   packs_.clear();
 }
@@ -95,8 +104,13 @@ void Loader::fill_next_window() {
           {packs_[pack].emplace_back(queue_, packs[pack].count * array->info().row_bytes()).id(), Mode::overwrite});
     }
   }
-  unread_ = {0, fill.order.rows()};
-  queue_.submit(std::make_unique<Task>(Task{"fill window", TaskKind::host, std::move(accesses), fill}));
+  const int64_t rows = fill.order.rows();
+  unread_ = {rows_to_skip_, rows - rows_to_skip_};
+  rows_to_skip_ = 0;
+  const Effort effort{.points = rows,
+                      .subject = feed_->arrays[0].get(),
+                      .times = static_cast<double>(std::exchange(uncounted_rows_, 0)) / static_cast<double>(rows)};
+  queue_.submit(std::make_unique<Task>(Task{{"fill window", effort}, TaskKind::host, std::move(accesses), fill}));
 }
 
 void Loader::take(std::span<const BatchTarget> targets) {

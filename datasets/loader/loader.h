@@ -28,8 +28,8 @@ class Loader {
 
   const Feed& feed() const { return *feed_; }
 
-  /// Without `random` the rows keep their order.
-  void start_pass(std::optional<RandomStream> random);
+  /// Without `random` the rows keep their order. `part` is the rows of that order that will be taken, if not all.
+  void start_pass(std::optional<RandomStream> random, std::optional<Range> part = std::nullopt);
 
   /// Fills one matrix for each array with the pass's next rows.
   void take(std::span<const BatchTarget> targets);
@@ -43,6 +43,8 @@ class Loader {
   Turnstile turnstile_;
   std::optional<RandomStream> random_;
   int64_t next_window_ = 0;
+  int64_t rows_to_skip_ = 0;
+  int64_t uncounted_rows_ = 0;            // That the pass will read, and of which no task has told a forecast.
   Range unread_;                          // Rows of the present window.
   std::vector<std::vector<Tile>> packs_;  // For each pack, a tile for each array.
 };

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/core/units.h"
+#include "engine/memory/set_up_pass.h"
 
 namespace spillway {
 namespace {
@@ -48,8 +48,8 @@ void scan(ArrayReader& array, Host& host, const std::function<void(Range, ConstB
   const size_t lane = std::max(array.workspace_bytes(band_rows), kPageBytes);
   const size_t lanes = std::clamp<size_t>(left_over(budget.available(), band) / lane, 1, host.threads);
   const HostBuffer buffer(budget, band + lanes * lane, "reading the data");
-  for (int64_t first = 0; first < array.info().rows(); first += band_rows) {
-    host.stop.throw_if_requested();
+  SetUpPass pass(host, array.info().rows());
+  for (int64_t first = 0; first < array.info().rows() && pass.goes_on_after(first); first += band_rows) {
     const Range rows{first, std::min(band_rows, array.info().rows() - first)};
     const Bytes numbers = buffer.bytes().first(rows.count * array.info().row_bytes());
     array.read(rows, numbers, buffer.bytes().subspan(band));

@@ -18,6 +18,7 @@ void StagedArray::stage(Host& host, bool in_memory) {
     memory_.emplace(host.ram, info().bytes(), "the data");
   } else {
     scratch_ = File::create_scratch(host.scratch, host.traffic);
+    scratch_->resize(info().bytes());
   }
   scan(*source_, host, [&](Range rows, ConstBytes numbers) {
     require_finite(info(), rows, numbers);

@@ -134,6 +134,13 @@ ElementType ArrayTarget::storable(ElementType type) const {
                                                                                                : type;
 }
 
+size_t ArrayTarget::least_bytes(const ArrayPlan& plan) const {
+  constexpr size_t kDigitAndComma = 2;
+  return plan.gzip_level > 0
+             ? 0
+             : element_count(plan.shape) * (format == ArrayFormat::csv ? kDigitAndComma : size_of(plan.type));
+}
+
 std::unique_ptr<ArrayWriter> ArrayTarget::create(ArrayPlan plan, Traffic& traffic) const {
   Shape& chunk = plan.notes.chunk;
   if ((format < ArrayFormat::hdf5 || plan.shape.empty()) && (!chunk.empty() || plan.gzip_level > 0)) {

@@ -5,7 +5,7 @@
 
 namespace spillway {
 
-/// What is to be written. `notes.chunk` and `notes.compression` are the user's choice, if any.
+/// What is to be written. `notes.chunk` is the user's choice, if any.
 struct ArrayPlan {
   Shape shape;
   ElementType type;
@@ -35,6 +35,8 @@ struct ArrayTarget {
 
   /// The nearest type that the format has.
   ElementType storable(ElementType type) const;
+  /// Text may take more, and how much a compressed file takes cannot be known.
+  size_t least_bytes(const ArrayPlan& plan) const;
   std::unique_ptr<ArrayWriter> create(ArrayPlan plan, Traffic& traffic) const;
 
   std::string path;

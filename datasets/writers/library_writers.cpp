@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "datasets/formats/hdf5_library.h"
+#include "datasets/formats/hyperslab.h"
 #include "datasets/writers/array_writer.h"
 #include "engine/core/error.h"
 
@@ -28,16 +29,6 @@ class LibraryWriter : public ArrayWriter {
     const bool out_of_room = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
     throw Error(fmt::format("cannot write {}: {}; free some space, or choose another name", output_.label(),
                             out_of_room ? system_message(errno) : reason));
-  }
-
-  template <class Index>
-  static std::pair<std::vector<Index>, std::vector<Index>> starts_and_counts(const Box& box) {
-    std::pair<std::vector<Index>, std::vector<Index>> both;
-    for (const Range& range : box) {
-      both.first.push_back(range.first);
-      both.second.push_back(range.count);
-    }
-    return both;
   }
 
   OutputFile output_;
@@ -78,7 +69,7 @@ class Hdf5Writer final : public LibraryWriter {
   }
 
   void write(const Box& box, ConstBytes values) override {
-    const auto [starts, counts] = starts_and_counts<hsize_t>(box);
+    const auto [starts, counts] = Hyperslab<hsize_t>(box);
     {
       const auto held = hdf5::lock();
       const hdf5::Handle in_file(H5Dget_space(*dataset_));
@@ -156,7 +147,7 @@ class NetcdfArrayWriter final : public LibraryWriter {
   }
 
   void write(const Box& box, ConstBytes values) override {
-    const auto [starts, counts] = starts_and_counts<size_t>(box);
+    const auto [starts, counts] = Hyperslab<size_t>(box);
     {
       const auto held = hdf5::lock();
       check(nc_put_vara(id_, variable_, starts.data(), counts.data(), values.data()));

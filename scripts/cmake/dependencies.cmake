@@ -10,6 +10,7 @@ find_package(Freetype REQUIRED)
 find_package(fmt REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(tomlplusplus 3 REQUIRED)
 
 # For libraries whose own CMake files are missing from some distributions, or ask for more than they need.
 function(spillway_find_library name header)
@@ -28,6 +29,7 @@ spillway_find_library(deflate libdeflate.h)
 spillway_find_library(lzf lzf.h)
 spillway_find_library(zip zip.h)
 spillway_find_library(netcdf netcdf.h)
+spillway_find_library(xxhash xxhash.h)
 
 # It is built into the program, so that pictures look the same on a machine without fonts.
 find_file(SPILLWAY_FONT DejaVuSans.ttf PATHS /usr /usr/local ${CMAKE_PREFIX_PATH}

@@ -12,6 +12,7 @@ enum class Symmetry : uint8_t {
   xz,  ///< Uniform along y.
   yz,  ///< Turned, and uniform along x.
 };
+inline std::vector<std::string> symmetry_names() { return {"auto", "round", "xz", "yz"}; }
 
 /// Bryan and Fritsch (2002).
 Setup thermal(const Shape& size, Symmetry symmetry);

@@ -20,6 +20,8 @@ class Verification {
   /// Several threads may call it, for different slabs.
   void compare(const Model& model, const Window& state);
   ForecastScore score() const;
+  /// All that `compare` has found, for a checkpoint.
+  std::vector<double>& findings() { return squares_; }
 
  private:
   double root_mean(const std::vector<double>& squares) const;

@@ -1,4 +1,4 @@
-#include "apps/doctor/bench.h"
+#include "apps/job/dry_run/bench.h"
 
 #include <fmt/format.h>
 
@@ -7,6 +7,7 @@
 #include "engine/array/array_kernels.h"
 #include "engine/device/cpu/cpu_device.h"
 #include "engine/memory/file.h"
+#include "engine/memory/scratch.h"
 
 namespace spillway {
 namespace {
@@ -38,10 +39,8 @@ void synchronize(Device& device) {
 }
 
 /// `memory` is the device's, and is used as four quarters.
-void measure_device(Device& device, Bytes memory, const Host& host, std::vector<Rate>& rates) {
+void measure_device(Device& device, Bytes memory, const Host& host, Rates& rates) {
   const ComputeScope scope(device);
-  const std::string key = device.gpu() ? "gpu" : "cpu";
-  const std::string name = device.gpu() ? "GPU" : "CPU";
   constexpr int64_t kColumns = 4096;
   const auto floats = static_cast<int64_t>(memory.size() / sizeof(float));
   auto* const data = reinterpret_cast<float*>(memory.data());
@@ -51,7 +50,7 @@ void measure_device(Device& device, Bytes memory, const Host& host, std::vector<
     launch(device, {floats / kColumns / 2, kColumns}, AddTo{{data, kColumns}, {data + floats / 2, kColumns}, {}});
     synchronize(device);
   });
-  rates.push_back({key + "_memory_bytes_per_second", name + " memory", bandwidth});
+  (device.gpu() ? rates.gpu_memory_bytes : rates.cpu_memory_bytes) = bandwidth;
 
   double flops = 0;
   for (int64_t n = 256; n * n <= floats / 4; n *= 2) {
@@ -64,30 +63,31 @@ void measure_device(Device& device, Bytes memory, const Host& host, std::vector<
                        synchronize(device);
                      }));
   }
-  rates.push_back({key + "_matmul_flops", name + " float32 matmul", flops});
+  (device.gpu() ? rates.gpu_matmul_flops : rates.cpu_matmul_flops) = flops;
 }
 
-void measure_disk(Bytes buffer, Host& host, std::vector<Rate>& rates) {
+void measure_disk(Bytes buffer, Host& host, Rates& rates) {
   const Bytes piece = buffer.first(std::min(buffer.size(), 16 * kMiB));
   const RandomStream random(0);  // Some disks compress.
   for (size_t i = 0; i < piece.size(); ++i) piece[i] = static_cast<std::byte>(random.bits(i));
   const std::shared_ptr<File> file = File::create_scratch(host.scratch, host.traffic);
-  const size_t most = std::min<size_t>(kGiB, std::filesystem::space(host.scratch).available / 2);
+  const size_t most = std::min<size_t>(kGiB, free_space(host.scratch).value_or(kGiB) / 2);
   size_t written = 0;
-  const double write_rate = rate_of(static_cast<double>(piece.size()), host, [&] {
+  rates.disk_write_bytes = rate_of(static_cast<double>(piece.size()), host, [&] {
     file->write_pages(written % std::max(piece.size(), std::bit_floor(most)), piece);
     written += piece.size();
   });
   size_t read = 0;
-  const double read_rate = rate_of(static_cast<double>(piece.size()), host, [&] {
+  rates.disk_read_bytes = rate_of(static_cast<double>(piece.size()), host, [&] {
     file->read_pages(read % file->size(), piece);
     read += piece.size();
   });
-  rates.push_back({"disk_write_bytes_per_second", "scratch write", write_rate});
-  rates.push_back({"disk_read_bytes_per_second", "scratch read", read_rate});
+  const auto some_page = [&, pages = file->size() / kPageBytes] { return random.bits(++read) % pages * kPageBytes; };
+  rates.disk_writes = rate_of(1, host, [&] { file->write_pages(some_page(), piece.first(kPageBytes)); });
+  rates.disk_reads = rate_of(1, host, [&] { file->read_pages(some_page(), piece.first(kPageBytes)); });
 }
 
-void measure_gpu(Gpu& gpu, Budget& vram, Bytes buffer, Host& host, std::vector<Rate>& rates) {
+void measure_gpu(Gpu& gpu, Budget& vram, Bytes buffer, Host& host, Rates& rates) {
   const size_t bytes = buffer_bytes(left_over(vram.limit(), gpu.library_bytes()), "--vram");
   const Reservation on_card(vram, bytes + gpu.library_bytes(), "--bench");
   const Bytes piece = buffer.first(std::min({buffer.size(), bytes, 64 * kMiB}));
@@ -95,17 +95,18 @@ void measure_gpu(Gpu& gpu, Budget& vram, Bytes buffer, Host& host, std::vector<R
   if (!memory) throw Error("the GPU has too little free memory for --bench; lower --vram");
   measure_device(gpu, {memory->base(), bytes}, host, rates);
   const auto size = static_cast<double>(piece.size());
-  rates.push_back(
-      {"to_device_bytes_per_second", "link to the GPU", rate_of(size, host, [&] { memory->upload(piece, 0); })});
-  rates.push_back(
-      {"from_device_bytes_per_second", "link from the GPU", rate_of(size, host, [&] { memory->download(0, piece); })});
+  rates.to_device_bytes = rate_of(size, host, [&] { memory->upload(piece, 0); });
+  rates.from_device_bytes = rate_of(size, host, [&] { memory->download(0, piece); });
 }
 
 }  // namespace
 
-std::vector<Rate> measure_rates(Host& host, Gpu* gpu, Budget& vram) {
-  std::vector<Rate> rates;
+Rates measure_rates(Host& host, Gpu* gpu, Budget& vram) {
+  Rates rates;
   const HostBuffer buffer(host.ram, buffer_bytes(host.ram.available(), "--ram"), "--bench");
+  const Clock::time_point untouched = Clock::now();
+  std::fill(buffer.bytes().begin(), buffer.bytes().end(), std::byte{0});
+  rates.fresh_memory_bytes = static_cast<double>(buffer.bytes().size()) / seconds_since(untouched);
   measure_device(*open_cpu(host.threads), buffer.bytes(), host, rates);
   measure_disk(buffer.bytes(), host, rates);
   if (gpu) measure_gpu(*gpu, vram, buffer.bytes(), host, rates);

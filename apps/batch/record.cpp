@@ -1,0 +1,35 @@
+#include "apps/batch/record.h"
+
+#include <fstream>
+
+#include "datasets/formats/array_reader.h"
+#include "engine/memory/output.h"
+
+namespace spillway {
+namespace {
+
+constexpr int kRecordVersion = 1;
+
+}  // namespace
+
+std::optional<Record> Record::load(const std::filesystem::path& path) {
+  try {
+    const Json stored = Json::parse(std::ifstream(path));
+    require_known_version(path, stored.at("version"), kRecordVersion);
+    return Record{stored.at("recipe"), stored.at("output"), stored.at("mark"), stored.at("summary")};
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
+void Record::store(const std::filesystem::path& path) const {
+  Traffic uncounted;
+  OutputFile file(path, uncounted);
+  file.append(
+      json_text(
+          {{"version", kRecordVersion}, {"recipe", recipe}, {"output", output}, {"mark", mark}, {"summary", summary}}) +
+      "\n");
+  file.commit();
+}
+
+}  // namespace spillway

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "apps/batch/job_file.h"
+#include "apps/cli/cli.h"
+
+namespace spillway {
+
+struct Command {
+  const char* name;
+  const char* purpose;
+  const char* example;
+  DeclaredOptions options;
+  std::function<DeclaredOptions()> declare_afresh;
+  /// With the values that `options` have by then.
+  std::function<void(const Terminal&, const StopFlag&)> run;
+};
+
+std::vector<Command> make_commands();
+
+}  // namespace spillway

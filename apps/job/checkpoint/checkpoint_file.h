@@ -1,0 +1,41 @@
+// A checkpoint is one file: a header with the version, lengths and checksums, the numbers, and a description in JSON.
+#pragma once
+
+#include "apps/job/checkpoint/checksum.h"
+#include "apps/job/json.h"
+#include "engine/memory/output.h"
+
+namespace spillway {
+
+/// The file replaces an earlier one only once it is durable. One thread at a time may call it.
+class CheckpointWriter {
+ public:
+  CheckpointWriter(const std::filesystem::path& path, Traffic& traffic) : output_(path, traffic) {}
+
+  void append(ConstBytes numbers);
+  void commit(const Json& description);
+
+ private:
+  OutputFile output_;
+  Checksum checksum_;
+  uint64_t appended_ = 0;
+};
+
+class CheckpointReader {
+ public:
+  /// Reads all of the file, and throws `InputError` unless it is whole. A dry run takes the numbers on trust.
+  CheckpointReader(const std::filesystem::path& path, Host& host);
+
+  const Json& description() const { return description_; }
+  /// `offset` counts from the first number. Any thread may call it.
+  void read(uint64_t offset, Bytes out) const;
+
+  [[noreturn]] void refuse(const std::string& symptom) const;
+
+ private:
+  std::shared_ptr<File> file_;
+  uint64_t number_bytes_ = 0;
+  Json description_;
+};
+
+}  // namespace spillway

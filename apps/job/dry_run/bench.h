@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+
+#include "engine/device/gpu.h"
+#include "engine/forecast/rates.h"
+
+namespace spillway {
+
+struct RateName {
+  double Rates::*rate;
+  const char* key;  ///< In JSON. It ends in the unit.
+  const char* description;
+};
+
+inline constexpr std::array<RateName, 11> kRateNames{{
+    {&Rates::cpu_memory_bytes, "cpu_memory_bytes_per_second", "CPU memory"},
+    {&Rates::fresh_memory_bytes, "fresh_memory_bytes_per_second", "first touch of memory"},
+    {&Rates::cpu_matmul_flops, "cpu_matmul_flops", "CPU float32 matmul"},
+    {&Rates::disk_write_bytes, "disk_write_bytes_per_second", "scratch write"},
+    {&Rates::disk_read_bytes, "disk_read_bytes_per_second", "scratch read"},
+    {&Rates::disk_writes, "disk_writes_per_second", "small scratch writes"},
+    {&Rates::disk_reads, "disk_reads_per_second", "small scratch reads"},
+    {&Rates::gpu_memory_bytes, "gpu_memory_bytes_per_second", "GPU memory"},
+    {&Rates::gpu_matmul_flops, "gpu_matmul_flops", "GPU float32 matmul"},
+    {&Rates::to_device_bytes, "to_device_bytes_per_second", "link to the GPU"},
+    {&Rates::from_device_bytes, "from_device_bytes_per_second", "link from the GPU"},
+}};
+
+/// Times the hardware itself, without the engine, within the budgets. `gpu` may be null. It takes a few seconds.
+Rates measure_rates(Host& host, Gpu* gpu, Budget& vram);
+
+}  // namespace spillway

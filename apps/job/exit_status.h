@@ -1,0 +1,10 @@
+#pragma once
+
+namespace spillway {
+
+inline constexpr int kFailed = 1;
+inline constexpr int kBadInput = 2;
+/// The same command with `--resume` goes on. It is EX_TEMPFAIL of sysexits.h.
+inline constexpr int kSuspended = 75;
+
+}  // namespace spillway

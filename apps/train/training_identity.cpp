@@ -1,0 +1,78 @@
+#include "apps/train/training_identity.h"
+
+#include <fmt/ranges.h>
+
+#include <set>
+
+#include "apps/job/checkpoint/checksum.h"
+#include "apps/train/targets.h"
+
+namespace spillway {
+namespace {
+
+void identify_model(RunIdentity& identity, const TrainOptions& options, const ModelCard& card,
+                    const WeightSources& sources) {
+  identity.add("--model", card.describe());
+  for (const CompanionFile& file : card.architecture->companions()) {
+    if (file.copied_from.empty())
+      identity.add("the model's " + file.name,
+                   fmt::format("{:016x}", checksum_of(std::as_bytes(std::span(file.contents)))));
+  }
+  std::set<std::string> files;
+  for (const std::optional<StoredTensor>& source : sources) {
+    if (source) files.insert(source->file->label());
+  }
+  identity.add_files(options.init.empty() ? "the model's weights" : "--init", {files.begin(), files.end()});
+  if (!options.freeze.empty()) identity.add("--freeze", fmt::to_string(fmt::join(options.freeze, ",")));
+  identity.add("--dropout", options.dropout);
+  identity.add("--loss", loss_names()[static_cast<size_t>(card.loss)]);
+  identity.add("--precision", options.tf32 ? "tf32" : "f32");
+  identity.add("the shape of a sample", format_shape(card.sample_shape));
+  identity.add("--classes", card.outputs);
+}
+
+void identify_optimizer(RunIdentity& identity, const TrainOptions& options) {
+  const OptimizerSettings settings = options.optimizer_settings();
+  identity.add("--optimizer", optimizer_names()[static_cast<size_t>(settings.kind)]);
+  identity.add("--lr", settings.rate);
+  identity.add("--momentum", settings.momentum);
+  identity.add("--weight-decay", settings.weight_decay);
+  identity.add("--alpha", settings.alpha);
+  identity.add("--eps", settings.eps);
+  identity.add("--clip-norm", options.clip_norm);
+  identity.add("--schedule", decay_names()[static_cast<size_t>(options.schedule)]);
+  identity.add("--warmup", options.warmup);
+  identity.add("--patience", options.patience);
+  identity.add("--batch-size", options.batch_size);
+}
+
+}  // namespace
+
+void identify_training(RunIdentity& identity, const TrainOptions& options, const ModelCard& card,
+                       const WeightSources& sources) {
+  identify_model(identity, options, card, sources);
+  identify_optimizer(identity, options);
+  identity.add("--seed", options.job.seed);
+  identity.add("--tile", options.job.tile);
+  identity.add("--val-split", options.val_split.value_or(0));
+  identity.add("--lookback", options.lookback);
+  identity.add("--random-flip", options.augmentation.flip);
+  identity.add("--random-crop", options.augmentation.shift);
+  identity.add("--normalize", normalize_mode_names()[static_cast<size_t>(options.normalize)]);
+  identity.add("--shuffle", options.shuffle == Shuffle::blocks ? "blocks" : "none");
+  if (const std::optional<Size> window = options.shuffle_window)
+    identity.add("--shuffle-window",
+                 window->share > 0 ? fmt::format("{}%", 100 * window->share) : std::to_string(window->bytes));
+  if (const auto mark = options.job.text.decimal)
+    identity.add("--decimal", *mark == DecimalMark::point ? "point" : "comma");
+  if (const auto order = options.job.text.dates)
+    identity.add("--dates", *order == DateOrder::day_first ? "day-first" : "month-first");
+}
+
+void identify_data(RunIdentity& identity, const DataName& name, const ImageFolder* images) {
+  images ? identity.add_images(name.role + "x", *images) : identity.add_array(name.role + "x", name.x);
+  identity.add_array(name.role + "y", name.y);
+  identity.add_array(name.role + "tokens", name.tokens);
+}
+
+}  // namespace spillway

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "apps/job/checkpoint/checkpoints.h"
+#include "apps/train/best_weights.h"
+
+namespace spillway {
+
+/// What a training run has on its queue between two steps, and how that goes to and from a checkpoint.
+class TrainingState {
+ public:
+  TrainingState(TaskQueue& queue, const ModelCard& card, TileRule rule) : network(queue, card, rule), tally(queue) {}
+
+  /// Hands over each matrix, tile by tile. The callbacks may throw, to keep a ruined state from being saved.
+  void submit_numbers(Turnstile& order, const Snapshot::Sink& sink,
+                      const std::function<void(const Score&)>& check_score, const std::function<void()>& on_non_finite);
+  /// Once those tasks have run.
+  Json describe();
+
+  static TileRule rule_of(const Json& description) { return {description.at("tile_edge")}; }
+  /// Tiles are read from `file` as they are needed.
+  void restore(const CheckpointReader& file, const Json& description);
+
+  Network network;
+  Tally tally;
+  BestWeights best;
+
+ private:
+  /// Each tensor and its optimizer's state, then the best weights.
+  std::vector<Matrix*> matrices();
+  Json describe_cuts();
+
+  std::shared_ptr<Score> unreported_ = std::make_shared<Score>();
+};
+
+}  // namespace spillway
