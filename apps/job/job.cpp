@@ -250,9 +250,7 @@ void Job::forecast(Workload& workload, const Footprint& footprint, const Layout&
   Outlook outlook{.job = summary(), .disk_needs = disk_needs_};
   const Rates rates =
       rates_for_forecast(*this, device_is_assumed_ ? nullptr : device_->gpu(), device_is_assumed_, outlook.assumptions);
-  constexpr size_t kMostCachePerThread = 8 * kMiB;  // A large one is shared with cores that this job does not have.
-  const ForecastSetting setting{rates, workload.kernel_threads(host_.threads),
-                                std::min(machine_.cache_bytes, kMostCachePerThread * host_.threads),
+  const ForecastSetting setting{rates, workload.kernel_threads(host_.threads), machine_.cache_for(host_.threads),
                                 device_is_assumed_};
   workload.submit(forecaster_.emplace(host_, *device_, footprint, layout, setting));
   forecaster_->finish();

@@ -102,11 +102,8 @@ size_t SimulationRun::bytes_copied_at_end(double seconds) const {
 }
 
 size_t SimulationRun::adapt(Device& device, Allowance allowance) {
-  // A large cache is shared with cores that this job does not have.
-  constexpr size_t kMostCachePerThread = 4 * kMiB;
   const int threads = job_.host().threads;
-  SkewRoom room{std::clamp(job_.machine().cache_bytes / 2, kMiB, kMostCachePerThread * threads), allowance.ram,
-                device.gpu() != nullptr, threads};
+  SkewRoom room{job_.machine().cache_for(threads), allowance.ram, device.gpu() != nullptr, threads};
   if (room.on_gpu) room.near = allowance.vram;
   if (room.on_gpu && (options_.job.gpu_memory == GpuMemoryMode::managed || device.gpu()->info().integrated)) {
     room.near = std::min(room.near, allowance.ram / 2);  // The pool comes out of RAM.

@@ -1,7 +1,5 @@
 #include "engine/forecast/forecaster.h"
 
-#include <cmath>
-
 #include "engine/schedule/engine.h"
 
 namespace spillway {
@@ -32,7 +30,7 @@ TileId Forecaster::add_tile(size_t bytes, TileSource source) {
   const bool has_source = static_cast<bool>(source);
   const TileId tile = planner_.add_tile(bytes, has_source);
   if (index_of(tile) >= tiles_.size()) tiles_.resize(index_of(tile) + 1);
-  tiles_[index_of(tile)] = {bytes, std::move(source), has_source, kernel_bytes_};
+  tiles_[index_of(tile)] = {bytes, std::move(source), has_source, true, kernel_bytes_};
   return tile;
 }
 
@@ -55,24 +53,19 @@ Price Forecaster::price_kernel(const Task& task) {
   const Effort& effort = task.label.effort;
   const auto cache = static_cast<double>(setting_.cache_bytes);
   double bytes = 0;
-  double uncached = 0;
   for (const Access& access : task.accesses) {
     TileFacts& tile = tiles_[index_of(access.tile)];
     const size_t touched = effort.points > 0 ? std::min(tile.bytes, effort.points * sizeof(double)) : tile.bytes;
     const auto moved = static_cast<double>(access.mode == Mode::update ? 2 * touched : touched);
-    if (kernel_bytes_ - tile.last_touched > cache) uncached += moved;
-    if (kernel_bytes_ - tile.last_touched > cache || access.mode == Mode::overwrite)
-      kernel_bytes_ += static_cast<double>(touched);
+    tile.is_cached = device_.gpu() || kernel_bytes_ - tile.last_touched <= cache;
+    if (!tile.is_cached || access.mode == Mode::overwrite) kernel_bytes_ += static_cast<double>(touched);
     tile.last_touched = kernel_bytes_;
     bytes += moved;
   }
   const Rates& rates = setting_.rates;
   if (setting_.device_is_assumed)
     return {kSecondsToLaunch + std::max(effort.operations / rates.gpu_matmul_flops, bytes / rates.gpu_memory_bytes)};
-  const Price sampled = sampler_.price(task, tiles_);
-  if (device_.gpu() || bytes > cache) return sampled;
-  // The samples found their tiles in the cache. Fetching them overlaps with the arithmetic in part.
-  return {std::hypot(sampled.seconds, uncached / rates.cpu_memory_bytes)};
+  return sampler_.price(task, tiles_);
 }
 
 void Forecaster::plan_down_to(size_t tasks) {
@@ -93,7 +86,7 @@ void Forecaster::finish() {
 Occupancy Forecaster::count_step(const Step& step, const PricedTask& task) {
   const Rates& rates = setting_.rates;
   const Lane lane = step.ticket.lane;
-  if (lane == Lane::host) return count_host_work(task.price, task.weight * task.times);
+  if (lane == Lane::host) return count_host_work(task.price, task.weight * task.times, rates.file_write_bytes);
   if (lane == Lane::upload || lane == Lane::download)
     return count_link(lane, crosses_link(step) ? step.bytes : 0, task.weight);
   if (lane == Lane::compute) {
@@ -109,12 +102,12 @@ Occupancy Forecaster::count_step(const Step& step, const PricedTask& task) {
   if (step.action == Action::store)
     price = {.seconds = 1 / rates.disk_writes + pages / rates.disk_write_bytes, .disk_written = pages};
   totals_.tile_disk_bytes += task.weight * (price.disk_read + price.disk_written);
-  return count_host_work(price, task.weight);
+  return count_host_work(price, task.weight, rates.disk_write_bytes);
 }
 
-Occupancy Forecaster::count_host_work(const Price& price, double weight) {
+Occupancy Forecaster::count_host_work(const Price& price, double weight, double write_rate) {
   Occupancy occupancy{.reading = price.disk_read / setting_.rates.disk_read_bytes,
-                      .writing = price.disk_written / setting_.rates.disk_write_bytes,
+                      .writing = price.disk_written / write_rate,
                       .cores = price.processor_seconds / host_.threads};
   // A sample's writes went no further than the page cache.
   occupancy.seconds = std::max(price.seconds, occupancy.writing > 0 ? price.processor_seconds + occupancy.writing : 0);

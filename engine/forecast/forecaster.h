@@ -14,7 +14,7 @@ namespace spillway {
 struct Forecast {
   /// For bytes that are read and written again while nothing else runs.
   void add_copy(double bytes, const Rates& rates) {
-    const double copying = bytes / rates.disk_read_bytes + bytes / rates.disk_write_bytes;
+    const double copying = bytes / rates.disk_read_bytes + bytes / rates.file_write_bytes;
     seconds += copying;
     disk_seconds += copying;
     disk_read += bytes;
@@ -74,7 +74,7 @@ class Forecaster final : public TaskQueue {
   Price price_kernel(const Task& task);
   void plan_down_to(size_t tasks);
   Occupancy count_step(const Step& step, const PricedTask& task);
-  Occupancy count_host_work(const Price& price, double weight);
+  Occupancy count_host_work(const Price& price, double weight, double write_rate);
   Occupancy count_link(Lane lane, size_t bytes, double weight);
 
   Host& host_;

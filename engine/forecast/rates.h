@@ -9,7 +9,8 @@ struct Rates {
   double cpu_matmul_flops = 0;
   double disk_write_bytes = 0;
   double disk_read_bytes = 0;
-  double disk_writes = 0;  ///< Of a page each, one after another, as are the next.
+  double file_write_bytes = 0;  ///< As results are: to a growing file, through the page cache, and flushed.
+  double disk_writes = 0;       ///< Of a page each, one after another, as are the next.
   double disk_reads = 0;
   double gpu_memory_bytes = 0;
   double gpu_matmul_flops = 0;

@@ -5,6 +5,10 @@
 #include <cstring>
 #include <ctime>
 
+#if defined(__x86_64__)
+#include <emmintrin.h>
+#endif
+
 #include "engine/core/random.h"
 
 namespace spillway {
@@ -25,6 +29,17 @@ void fill_with_noise(Bytes tile) {
     std::memcpy(&tile[done], pattern.data(), std::min(pattern.size(), tile.size() - done));
 }
 
+void flush_from_cache([[maybe_unused]] ConstBytes tile) {
+  constexpr size_t kLine = 64;
+  for (size_t offset = 0; offset < tile.size(); offset += kLine) {
+#if defined(__x86_64__)
+    _mm_clflush(&tile[offset]);
+#elif defined(__aarch64__)
+    asm volatile("dc civac, %0" : : "r"(&tile[offset]) : "memory");
+#endif
+  }
+}
+
 double processor_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
 }  // namespace
@@ -42,25 +57,36 @@ Sampler::Sampler(Host& host, Device& device, const Footprint& footprint)
       pool_(std::max({footprint.in_pages.kernel, footprint.host_task, kPageBytes})),
       kernel_bytes_(std::max(footprint.in_pages.kernel, kPageBytes)) {}
 
+void Sampler::Kind::add_sample(const Price& price, double size) {
+  samples.emplace_back().add(price, 1 / size);
+  each = {};
+  for (const Price& sample : samples) each.add(sample, 1 / static_cast<double>(samples.size()));
+  // The slowest have paid for setting a library up, or for a hiccup of the machine.
+  std::sort(samples.begin(), samples.end(), [](const Price& a, const Price& b) { return a.seconds < b.seconds; });
+  const size_t kept = std::max<size_t>(1, samples.size() - 1 - samples.size() / 16);
+  Price usual;
+  for (size_t i = 0; i < kept; ++i) usual.add(samples[i], 1 / static_cast<double>(kept));
+  each.seconds = usual.seconds;
+  each.processor_seconds = usual.processor_seconds;
+}
+
 template <class Sample>
 Price Sampler::price_of(const Key& key, double size, Sample sample) {
-  constexpr int64_t kSamplesInARow = 8;
-  constexpr double kSecondsForAKind = 0.1;
   constexpr double kSecondsInAll = 3;
   Kind& kind = kinds_[key];
+  // Kinds that take more of the job's time get more samples, spread over all that are seen.
+  const double allowed = std::clamp(kind.each.seconds * size * static_cast<double>(kind.seen) / 4, 0.03, 1.0);
   if (kind.seen == 0 ||
-      (kind.seen == kind.next_sample && kind.seconds_spent < kSecondsForAKind && seconds_spent_ < kSecondsInAll)) {
+      (kind.seen >= kind.next_sample && kind.seconds_spent < allowed && seconds_spent_ < kSecondsInAll)) {
     const Clock::time_point start = Clock::now();
-    if (kind.seen == 1) kind.total = {}, kind.size = 0;  // The first also paid for setting libraries up.
-    kind.total.add(sample(), 1);
-    kind.size += size;
-    kind.next_sample = kind.seen + (kind.seen < kSamplesInARow ? 1 : kind.seen / 3);
+    kind.add_sample(sample(), size);
+    kind.next_sample = kind.seen + 1 + kind.seen / 16;
     kind.seconds_spent += seconds_since(start);
     seconds_spent_ += seconds_since(start);
   }
   ++kind.seen;
   Price price;
-  price.add(kind.total, size / kind.size);
+  price.add(kind.each, size);
   return price;
 }
 
@@ -102,6 +128,7 @@ Price Sampler::sample_task(const Task& task, const std::vector<TileFacts>& tiles
       throw std::logic_error(std::string("task '") + task.label.name + "' was not rehearsed");
     const Bytes contents = pool_.bytes().subspan(access.offset, tile.bytes);
     tile.source&& tile.bytes <= kLargestTable ? tile.source(contents) : fill_with_noise(contents);
+    if (task.kind == TaskKind::compute && !tile.is_cached) flush_from_cache(contents);
   }
   if (task.kind == TaskKind::compute) return time_kernel(task, accesses, end);
   return time_on_host([&] { task.body({device_, pool_.bytes().data(), accesses, host_.stop}); });
@@ -109,7 +136,6 @@ Price Sampler::sample_task(const Task& task, const std::vector<TileFacts>& tiles
 
 Price Sampler::time_kernel(const Task& task, const std::vector<Access>& accesses, size_t bytes) {
   constexpr double kShortestTiming = 2e-4;
-  constexpr double kLongEnoughWhenCold = 0.05;
   Gpu* const gpu = device_.gpu();
   if (gpu && !gpu_pool_) gpu_pool_ = gpu->allocate({.bytes = kernel_bytes_, .ring_bytes = kMiB, .pin = {}}, link_);
   if (gpu && !gpu_pool_)
@@ -123,10 +149,9 @@ Price Sampler::time_kernel(const Task& task, const std::vector<Access>& accesses
     if (gpu) gpu->signal()();
     return seconds_since(start) / launches;
   };
-  // The first launch wakes the threads.
-  const double cold = seconds_each(1);
-  if (cold > kLongEnoughWhenCold) return {cold};
-  return {seconds_each(static_cast<int>(std::clamp(kShortestTiming / cold, gpu ? 8.0 : 1.0, 16.0)))};
+  // Short kernels follow each other with their threads awake, and on a GPU without a wait.
+  const double first = seconds_each(1);
+  return {first > kShortestTiming ? first : seconds_each(gpu ? 8 : 2)};
 }
 
 Price Sampler::time_on_host(const std::function<void()>& work) const {

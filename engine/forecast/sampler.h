@@ -24,6 +24,7 @@ struct TileFacts {
   size_t bytes = 0;
   TileSource source{};
   bool has_contents = false;
+  bool is_cached = true;    ///< As the present task would find it.
   double last_touched = 0;  ///< By the count of bytes that kernels have gone through.
 };
 
@@ -37,15 +38,15 @@ class Sampler {
   Price price(const Task& task, const std::vector<TileFacts>& tiles);
   Price price_source(const TileFacts& tile);
 
-  double seconds_spent() const { return seconds_spent_; }
-
  private:
   struct Kind {
+    void add_sample(const Price& price, double size);
+
     int64_t seen = 0;
     int64_t next_sample = 0;
     double seconds_spent = 0;
-    double size = 0;  // Of all its samples, as is the next.
-    Price total;
+    std::vector<Price> samples;  // For a size of 1, as is the next.
+    Price each;
   };
   /// Its name and subject, how many tiles it makes, and roughly its size and bytes.
   using Key = std::tuple<std::string_view, const void*, int64_t, int, int>;

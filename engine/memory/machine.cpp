@@ -75,6 +75,12 @@ std::string environment_variable(const char* name) {
   return value ? value : "";
 }
 
+size_t Machine::cache_for(int job_threads) const {
+  // A large cache is shared with cores that this job does not have.
+  constexpr size_t kMostCachePerThread = 4 * kMiB;
+  return std::clamp(cache_bytes / 2, kMiB, kMostCachePerThread * job_threads);
+}
+
 size_t Machine::default_ram_budget() const {
   const size_t usable = usable_memory();
   return std::max(std::min(usable / 4 * 3, left_over(usable, 96 * kMiB)), usable / 4);

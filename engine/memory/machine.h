@@ -34,6 +34,9 @@ struct Machine {
 
   size_t usable_memory() const { return memory_limits.front().bytes; }
 
+  /// How much of the cache so many threads can count on.
+  size_t cache_for(int job_threads) const;
+
   /// Leaves room for the program itself, for libraries and for other processes.
   size_t default_ram_budget() const;
 };

@@ -10,7 +10,7 @@ void Abridger::repeat(int64_t count, const std::function<void(int64_t)>& body) {
   const size_t enough = tasks_ + left_over(kTasksInAll, tasks_) / 8;
   int64_t taken = 0;
   while (taken < count && (taken == 0 || tasks_ < enough || count <= 2 * taken)) body(taken++);
-  if (taken == count) return;
+  if (taken >= count) return;
 
   // From anywhere in the rest, so that loops over the same tiles do not find those of the loop before in memory.
   const int64_t rest = count - taken;

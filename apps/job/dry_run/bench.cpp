@@ -67,11 +67,19 @@ void measure_device(Device& device, Bytes memory, const Host& host, Rates& rates
 }
 
 void measure_disk(Bytes buffer, Host& host, Rates& rates) {
-  const Bytes piece = buffer.first(std::min(buffer.size(), 16 * kMiB));
-  const RandomStream random(0);  // Some disks compress.
+  const Bytes piece = buffer.first(std::min(buffer.size(), kMiB));  // About a tile.
+  const RandomStream random(0);                                     // Some disks compress.
   for (size_t i = 0; i < piece.size(); ++i) piece[i] = static_cast<std::byte>(random.bits(i));
   const std::shared_ptr<File> file = File::create_scratch(host.scratch, host.traffic);
   const size_t most = std::min<size_t>(kGiB, free_space(host.scratch).value_or(kGiB) / 2);
+  // First, since a flush would also wait for what the other measurements leave in the disk's own cache.
+  const std::shared_ptr<File> result = File::create_scratch(host.scratch, host.traffic);
+  const size_t stretch = std::clamp(most / 8, piece.size(), 65 * kMiB);  // Such a file is flushed every 64 MiB.
+  size_t appended = 0;
+  rates.file_write_bytes = rate_of(static_cast<double>(stretch), host, [&] {
+    for (const size_t end = appended + stretch; appended < end; appended += piece.size())
+      result->write(appended % (most + piece.size()), piece);
+  });
   size_t written = 0;
   rates.disk_write_bytes = rate_of(static_cast<double>(piece.size()), host, [&] {
     file->write_pages(written % std::max(piece.size(), std::bit_floor(most)), piece);

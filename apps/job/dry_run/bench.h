@@ -13,12 +13,13 @@ struct RateName {
   const char* description;
 };
 
-inline constexpr std::array<RateName, 11> kRateNames{{
+inline constexpr std::array<RateName, 12> kRateNames{{
     {&Rates::cpu_memory_bytes, "cpu_memory_bytes_per_second", "CPU memory"},
     {&Rates::fresh_memory_bytes, "fresh_memory_bytes_per_second", "first touch of memory"},
     {&Rates::cpu_matmul_flops, "cpu_matmul_flops", "CPU float32 matmul"},
     {&Rates::disk_write_bytes, "disk_write_bytes_per_second", "scratch write"},
     {&Rates::disk_read_bytes, "disk_read_bytes_per_second", "scratch read"},
+    {&Rates::file_write_bytes, "file_write_bytes_per_second", "writing a result"},
     {&Rates::disk_writes, "disk_writes_per_second", "small scratch writes"},
     {&Rates::disk_reads, "disk_reads_per_second", "small scratch reads"},
     {&Rates::gpu_memory_bytes, "gpu_memory_bytes_per_second", "GPU memory"},

@@ -46,7 +46,7 @@ Rates rates_for_forecast(Job& job, Gpu* gpu, bool gpu_is_assumed, std::vector<st
     assumptions.push_back("a link of " + format_rate(rates.to_device_bytes));
   }
   if (assumed.disk_rate) {
-    rates.disk_read_bytes = rates.disk_write_bytes = static_cast<double>(*assumed.disk_rate);
+    rates.disk_read_bytes = rates.disk_write_bytes = rates.file_write_bytes = static_cast<double>(*assumed.disk_rate);
     assumptions.push_back("a disk of " + format_rate(rates.disk_read_bytes));
   }
   if (job.host().ram.limit() > job.machine().usable_memory())
