@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
+#include <thread>
 
 #include "apps/cli/cli.h"
 
@@ -31,6 +32,19 @@ void stop_on_signals() {
   sigaction(SIGXFSZ, &action, nullptr);  // A file that grows too large is then reported as a failed write.
 }
 
+/// Some of oneDNN's products point the stack at a buffer on the heap, which a signal's frame would overrun. So
+/// signals go to a thread that does nothing else, and every later thread inherits this one's mask.
+void keep_signals_from_kernels() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM, SIGUSR1, SIGHUP}) sigaddset(&signals, signal);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::thread([signals] {
+    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+    for (;;) pause();
+  }).detach();
+}
+
 /// By default GCC's OpenMP threads spin for milliseconds, which makes small steps ten times slower again when other
 /// work wants the same cores. It reads the setting only as it is loaded, hence the fresh start.
 void restart_with_short_spins(char** argv) {
@@ -53,5 +67,6 @@ int main(int argc, char** argv) {
   restart_with_short_spins(argv);
   mallopt(M_ARENA_MAX, 1);  // Each further arena would take 64 MiB of a limited address space.
   stop_on_signals();
+  keep_signals_from_kernels();
   return spillway::run_cli({argv + 1, argv + argc}, {std::cout, std::cerr, terminal_columns()}, stop_flag);
 }

@@ -50,7 +50,8 @@ struct Repeat {
   int32_t next;   ///< `kNone` at the end of the chain.
   int32_t leads;  ///< 1 at its start, unless the id is not trained.
 
-  static constexpr int32_t kNone = INT32_MAX;
+  /// More than a tile has rows. Whatever is beyond it ends a chain too, as the noise of a dry run does.
+  static constexpr int32_t kNone = 1 << 24;
 };
 
 /// Runs over all pairs of rows.
@@ -87,7 +88,7 @@ struct AddEmbeddingGradient {
   SPILLWAY_HD bool skips(int64_t row) const { return repeats(row, 0).leads == 0 || range.lacks(ids(row, 0)); }
   SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
     float sum = 0;
-    for (int64_t same = row; same != Repeat::kNone; same = repeats(same, 0).next) sum += dy(same, column);
+    for (int64_t same = row; same < Repeat::kNone; same = repeats(same, 0).next) sum += dy(same, column);
     gradient(range.row_of(ids(row, 0)), column) += sum;
   }
 };

@@ -1,5 +1,7 @@
 #include "engine/schedule/workers.h"
 
+#include <cfenv>
+
 namespace spillway {
 
 void Workers::add(std::function<void()> job) {
@@ -21,6 +23,7 @@ void Workers::stop() {
 }
 
 void Workers::work() {
+  std::fesetenv(FE_DFL_ENV);  // A thread that is started between kernels would inherit their flushing of denormals.
   for (;;) {
     std::unique_lock lock(mutex_);
     ++idle_;

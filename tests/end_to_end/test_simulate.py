@@ -100,7 +100,8 @@ def test_what_a_killed_run_leaves_is_removed_by_the_next_but_not_before(spillway
 
     command = [spillway.binary, "simulate", "rest", "--until", "1000d", "--threads", "1", "--out", "long.nc"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
-        process.stderr.readline()
+        while not hidden_files():
+            assert process.poll() is None
         spillway.summary("simulate", "rest", "--steps", 1, "--out", "first.nc")
         while_running = hidden_files()
         process.kill()

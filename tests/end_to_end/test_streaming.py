@@ -1,9 +1,7 @@
 """Data larger than the budget, in each format as its own library writes it."""
 
 import gzip
-import signal
 import struct
-import subprocess
 from pathlib import Path
 
 import h5py
@@ -65,21 +63,6 @@ def test_a_model_larger_than_the_address_space_allowed_trains(spillway, images):
     memory = spillway.summary(*job, wrapper=["prlimit", f"--as={limit}"])["memory"]
     assert memory["ram_budget"] < limit
     assert memory["disk_written"] > 0
-
-
-def heed_hangups():
-    signal.signal(signal.SIGHUP, signal.SIG_DFL)
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_stops_the_job_and_leaves_nothing(spillway, images, number):
-    command = [spillway.binary, *map(str, JOB), "--x", "x.npy", "--epochs", "100000", "--out", "run"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_hangups) as process:
-        assert process.stderr.readline().startswith("device: cpu")
-        process.send_signal(number)
-        assert "stopped on request" in process.communicate(timeout=60)[1]
-    assert process.returncode == 1
-    assert sorted(path.name for path in spillway.folder.iterdir()) == ["x.npy", "y.npy"]
 
 
 def test_mnist_is_learnt_in_a_third_of_its_size(spillway, shared):

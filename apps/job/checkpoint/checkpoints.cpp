@@ -105,7 +105,8 @@ bool Checkpoints::is_out_of_time(double queued_seconds) {
 double Checkpoints::pass_boundary(TaskQueue& queue, const Snapshot& snapshot) {
   if (!are_kept_ || job_.options().is_dry()) return 0;
   const double lead_seconds = std::min(1.0, job_.options().max_time.value_or(INFINITY) / 10);
-  const bool is_late = is_out_of_time(queue.keep_pace(lead_seconds));
+  // However short the limit, a run gets further than the last.
+  const bool is_late = is_out_of_time(queue.keep_pace(lead_seconds)) && snapshot.step > first_step_;
   const bool stops = is_late || job_.host().stop.requested();
   const bool is_due = interval_.steps > 0 ? snapshot.step / interval_.steps > saved_step_ / interval_.steps
                                           : seconds_since(saved_at_) >= interval_.seconds;
