@@ -82,6 +82,8 @@ int64_t Timeline::step_nearest(double elapsed) const {
 int64_t Timeline::next_frame_after(int64_t step) const {
   if (!every_) return steps_;
   const double frames_so_far = std::floor(((static_cast<double>(step) + 0.5) * dt_ - lag_) / *every_);
+  // A frame that lies halfway between two steps may have been rounded to the later one.
+  if (const int64_t last = step_nearest(frames_so_far * *every_); last > step) return last;
   return std::max(step + 1, step_nearest((frames_so_far + 1) * *every_));
 }
 

@@ -26,23 +26,9 @@ class Spillway:
         return json.loads(done.stdout)
 
 
-@pytest.fixture(scope="session")
-def cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
-
-
 @pytest.fixture
-def rates(spillway, cache):
-    """The file in which dry runs find this machine's rates."""
-    if not any(cache.iterdir()):
-        spillway.summary("doctor", "--bench", "--device", "cpu", "--scratch", ".")
-    (file,) = cache.glob("spillway/*.json")
-    return file
-
-
-@pytest.fixture
-def spillway(tmp_path, monkeypatch, cache):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
+def spillway(tmp_path, monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
     monkeypatch.chdir(tmp_path)
     return Spillway(tmp_path)
 

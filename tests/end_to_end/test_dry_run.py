@@ -22,9 +22,19 @@ JOBS = {
 }
 
 
+@pytest.fixture
+def rates(spillway, monkeypatch, tmp_path_factory):
+    """The file in which dry runs find this machine's rates. They are measured once."""
+    cache = tmp_path_factory.getbasetemp() / "rates"
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
+    if not cache.exists():
+        spillway.summary("doctor", "--bench", "--device", "cpu")
+    (file,) = cache.glob("spillway/*.json")
+    return file
+
+
 @pytest.fixture(autouse=True)
-def data(spillway, rates, monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(spillway.folder))
+def data(spillway, rates):
     generator = np.random.default_rng(0)
     np.save("x.npy", generator.integers(256, size=(30000, 400), dtype=np.uint8))
     np.save("y.npy", generator.integers(10, size=30000))
@@ -33,7 +43,7 @@ def data(spillway, rates, monkeypatch):
 @pytest.mark.parametrize("name", JOBS)
 def test_traffic_and_the_least_budget_are_forecast(spillway, name):
     job, ram = JOBS[name]
-    job = [*job, "--device", "cpu", "--scratch", ".", "--force"]
+    job = [*job, "--device", "cpu", "--force"]
     forecast = spillway.summary(*job, "--ram", ram, "--dry-run")
     assert sorted(path.name for path in spillway.folder.iterdir()) == ["x.npy", "y.npy"]
     assert forecast["result"]["fits"]

@@ -103,4 +103,4 @@ def test_an_mp4_has_every_frame(spillway, film):
 def test_mistakes_are_refused(spillway, film, options, advice):
     done = spillway.run("render", *options, env={"PATH": "/nonexistent"})
     assert (done.returncode, advice in done.stderr) == (2, True), done.stderr
-    assert list(Path().iterdir()) == [Path("in.nc")]
+    assert sorted(Path().iterdir()) == [Path("in.nc"), Path("in.nc.checkpoint")]

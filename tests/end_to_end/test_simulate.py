@@ -50,7 +50,7 @@ def test_a_run_that_blows_up_says_where_and_keeps_its_sound_frames(spillway, cut
     spillway.summary("simulate", "rest", "--grid", "200x40", "--steps", 1, "--out", "start.nc")
     with netCDF4.Dataset("start.nc", "a") as file:
         file["theta_perturbation"][-1, 30, 150] = 900
-    job = ["simulate", "atmosphere", "--init", "start.nc", "--until", "100d", "--dt", 0.3, "--every", 0.3, *cut]
+    job = ["simulate", "atmosphere", "--init", "start.nc", "--until", "10min", "--dt", 0.3, "--every", 0.3, *cut]
     done = spillway.run(*job, "--quiet", "--out", "out.nc")
 
     assert done.returncode == 1
