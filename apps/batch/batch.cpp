@@ -10,6 +10,7 @@
 #include "apps/batch/child.h"
 #include "apps/batch/record.h"
 #include "apps/job/exit_status.h"
+#include "apps/weather/frame_files.h"
 
 namespace spillway {
 namespace {
@@ -24,8 +25,13 @@ bool says_how_to_run(const std::string& key) {
   return keys.contains(key);
 }
 
-bool can_resume(const Trial& trial) {
-  return (trial.job->command == "train" || trial.job->command == "simulate") && !trial.output().empty();
+bool keeps_checkpoints(const Trial& trial) { return trial.job->command == "train" || trial.job->command == "simulate"; }
+
+bool can_resume(const Trial& trial) { return keeps_checkpoints(trial) && !trial.output().empty(); }
+
+fs::path checkpoint_of(const Trial& trial) {
+  return (trial.job->command == "train" ? fs::path(trial.output()) : FrameFiles::folder_for(trial.output())) /
+         kCheckpointFile;
 }
 
 class BatchRun {
@@ -150,19 +156,26 @@ class BatchRun {
     const Trial& trial = outcome.trial;
     const std::optional<Record> earlier = Record::load(record_path(trial));
     const bool may_replace = is_forced(outcome) || (earlier && earlier->output == trial.output());
+    // At once, so that a kill cannot make the next run resume what this one gave up.
+    const bool has_lost_output = earlier && !earlier->summary.is_null() && !has_output(trial);
+    if (std::error_code ignored; can_resume(trial) && (is_forced(outcome) || has_lost_output))
+      fs::remove(folder_ / checkpoint_of(trial), ignored);
     Record record{recipe, may_replace || !has_output(trial) ? trial.output() : "",
                   fmt::format("{:08x}", std::random_device()()), nullptr};
     record.store(record_path(trial));
 
     std::vector<std::string> more;
     if (may_replace) more.emplace_back("--force");
-    if (can_resume(trial) && !is_forced(outcome)) more.emplace_back("--resume");
-    if (can_resume(trial) && options_.job.max_time && !trial.settings.contains("max-time"))
-      more.push_back(fmt::format("--max-time={:.3f}", std::max(0.0, seconds_left())));
+    // One that cannot resume has no limit if it comes first, or it might never be done.
+    if (options_.job.max_time && !trial.settings.contains("max-time") &&
+        (can_resume(trial) || (has_started_ && !keeps_checkpoints(trial))))
+      more.push_back(fmt::format("--max-time={:.3f}", std::max(0.0, seconds_left() + 1e-3)));
     start(outcome, more);
-    if (!outcome.is_done()) return;
-    outcome.mark = record.mark;
-    record.summary = outcome.summary;
+    if (!has_output(trial)) record.output.clear();
+    if (outcome.is_done()) {
+      outcome.mark = record.mark;
+      record.summary = outcome.summary;
+    }
     record.store(record_path(trial));
   }
 
@@ -170,6 +183,7 @@ class BatchRun {
     const DeclaredOptions declared = commands_.at(outcome.trial.job->command)();
     std::vector<std::string> arguments = command_line(outcome.trial, commands_);
     arguments.emplace_back("--json");
+    if (can_resume(outcome.trial) && !is_forced(outcome)) arguments.emplace_back("--resume");
     if (options_.job.quiet) arguments.emplace_back("--quiet");
     if (options_.job.is_dry() && !find_option(declared.table, "dry-run")) return;
     for (const std::string& word : more) {
@@ -181,7 +195,7 @@ class BatchRun {
     if (child.status == 0) outcome.summary = Json::parse(child.output, nullptr, false);
     if (outcome.summary.is_object()) {
       outcome.state = options_.job.is_dry() ? TrialState::forecast : TrialState::done;
-    } else if (child.status == kSuspended || stop_.requested()) {
+    } else if (child.status == kSuspended || stop_.requested() || (child.status == kFailed && seconds_left() <= 0)) {
       outcome.state = TrialState::stopped;
       has_stopped_ = true;
     } else {

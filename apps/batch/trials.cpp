@@ -113,8 +113,8 @@ class TrialMaker {
     for (const SweepAxis& axis : job_.sweep.axes) {
       if (used_.contains(axis.name)) continue;
       file_.refuse(axis.line,
-                   fmt::format("there is no key '{0}' to sweep; did you mean '{1}'? Or else put {{{0}}} in a value",
-                               axis.name, nearest_name(axis.name, keys)));
+                   fmt::format("there is no key '{0}' to sweep; {1}name an option, or put {{{0}}} in a value",
+                               axis.name, suggest(axis.name, keys)));
     }
   }
 

@@ -43,8 +43,9 @@ std::string summarize(const char* command, const Outlook& outlook, const JobOpti
                     ? fmt::format("; {} is too small, so what follows is for the least", format_size(outlook.ram_asked))
                     : ""));
   text += resource_lines(outlook.job);
-  text += line("Disk space", fmt::format("{} of scratch, {} of results", format_size(outlook.disk_needs.scratch_bytes),
-                                         format_size(outlook.disk_needs.output_bytes)));
+  text += line("Disk space",
+               fmt::format("at least {} of scratch and {} of results", format_size(outlook.disk_needs.scratch_bytes),
+                           format_size(outlook.disk_needs.output_bytes)));
   if (!shortage.empty()) text += line("No room", shortage);
   text +=
       line("Busy", fmt::format("set-up {}, compute {}, disk {}, {}decoding {}", format_duration(outlook.set_up_seconds),

@@ -110,6 +110,7 @@ void require_free_output(const fs::path& path, const std::vector<std::string>& i
       continue;
     throw InputError(fmt::format("{} is an input of this job; write the result somewhere else", path.string()));
   }
+  if (!path.has_filename()) throw InputError(fmt::format("{} names a folder; name a file to write", path.string()));
   if (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored)) {
     throw InputError(fmt::format("{} exists and is not a plain file; name a file to write", path.string()));
   }

@@ -54,12 +54,12 @@ struct JobOptions {
   bool force = false;
   bool json = false;
   bool quiet = false;
+  bool resume = false;
+  RunMode mode = RunMode::real;
   std::string trace;
 
   std::optional<CheckpointInterval> checkpoint_every;
-  bool resume = false;
   std::optional<double> max_time;
-  RunMode mode = RunMode::real;
   Assumptions assumed;
 
   TextOptions text;

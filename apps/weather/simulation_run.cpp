@@ -54,6 +54,10 @@ std::optional<Pace> SimulationRun::earlier_pace(const Checkpoints& checkpoints) 
 
 void SimulationRun::resume(const CheckpointReader& file, const Json& saved) {
   const Grid& grid = model_.grid();
+  if (timeline_.pace_after(checkpoints_.first_step()).lag != saved.at("lag"))
+    throw InputError(
+        "the checkpoint is already past --until; ask for a later time, or start again with --force in place of "
+        "--resume");
   file.read(grid.planes.cells * grid.packed_plane_bytes(), std::as_writable_bytes(std::span(plane_masses_[0])));
   writer_->files().restore(file, saved.at("frames"));
   sound_frames_ = writer_->files().sealed_frames();

@@ -122,7 +122,7 @@ def arrays(spillway: Spillway, folder: Path, targets: Targets) -> None:
 
 def terabytes(spillway: Spillway, folder: Path, targets: Targets) -> None:
     def sparse(name: str, shape: tuple[int, ...], element: str) -> Path:
-        np.lib.format.open_memmap(folder / name, "w+", element, shape)  # type: ignore[no-untyped-call]
+        np.lib.format.open_memmap(folder / name, "w+", element, shape)
         return folder / name
 
     x, y = sparse("x.npy", (1 << 28, 4096), "u1"), sparse("y.npy", (1 << 28,), "u1")

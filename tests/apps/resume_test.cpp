@@ -80,6 +80,8 @@ TEST(Resume, ExtendsASimulationPastAShortLastStep) {
       "simulate thermal --grid 20x10 --device cpu --dt 2 --every 10 --out @run.nc --resume --until ";
   summary_of(folder, job + "13");
   EXPECT_EQ(summary_of(folder, job + "13")["result"]["frames"], 3);
+  EXPECT_TRUE(is_refused(folder, job + "12.5", {"past --until"}));
+  EXPECT_TRUE(is_refused(folder, job + "24 --out @new/", {"names a folder"}));
   EXPECT_EQ(summary_of(folder, job + "24")["result"]["resumed_from_step"], 7);
   const std::vector<double> times = read_array(folder / "run.nc:time");
   ASSERT_EQ(times.size(), 5);

@@ -112,7 +112,10 @@ def test_the_environment_can_rule_managed_memory_out(spillway, emulator, monkeyp
     assert spillway.run(*SMALL, "--gpu-memory", "managed", wrapper=emulator()).returncode == 2
 
 
-def test_the_bundled_gpu_check_passes_without_managed_memory(spillway, emulator):
+def test_the_bundled_gpu_check_passes_without_managed_memory(spillway, emulator, monkeypatch):
+    # A share of the C++ tests shows that the bundle runs them; .ci/run runs them all.
+    monkeypatch.setenv("GTEST_TOTAL_SHARDS", "8")
+    monkeypatch.setenv("GTEST_SHARD_INDEX", "0")
     subprocess.run([ROOT / "scripts/gpu_check.sh", "--bundle", "bundle.tar.gz"], check=True)
     assert os.path.getsize("bundle.tar.gz") < 50e6
     subprocess.run(["tar", "xf", "bundle.tar.gz"], check=True)

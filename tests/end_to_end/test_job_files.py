@@ -89,6 +89,9 @@ def test_a_random_sweep_keeps_its_points_when_it_grows_and_a_run_is_extended(spi
     Path("jobs.toml").write_text(Path("jobs.toml").read_text().replace("every = 300", "every = 300\nuntil = 960"))
     (extended,) = spillway.summary("run", "jobs.toml", "--index", 0)["result"]["jobs"]
     assert extended["summary"]["result"]["resumed_from_step"] == first[0]["summary"]["result"]["steps"]
+    Path(extended["out"]).unlink()
+    (again,) = spillway.summary("run", "jobs.toml", "--index", 0)["result"]["jobs"]
+    assert again["summary"]["result"]["resumed_from_step"] == 0
 
 
 def test_a_failure_stops_only_what_needs_it(chain):
@@ -116,6 +119,18 @@ def test_a_file_that_no_job_wrote_is_never_replaced_unasked(chain):
     assert [states(chain())["copy"] for _ in range(2)] == ["failed"] * 2
     assert Path("my jobs/copy.h5").read_text() == "precious"
     assert states(chain("--force", "--only", "copy")) == {"copy": "done"}
+
+
+def test_a_job_that_failed_has_no_claim_on_its_output(chain):
+    Path("my jobs/a.npy").rename("a.npy")
+    chain()
+    Path("a.npy").rename("my jobs/a.npy")
+    Path("my jobs/copy.h5").write_text("precious")
+    assert states(chain())["copy"] == "failed"
+
+
+def test_a_time_limit_lets_each_run_do_one_job_at_least(chain):
+    assert [chain("--max-time", 0).returncode for _ in range(5)] == [75] * 4 + [0]
 
 
 def test_the_tasks_of_an_array_run_each_job_once(spillway, chain):

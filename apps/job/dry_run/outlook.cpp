@@ -11,12 +11,13 @@ namespace spillway {
 namespace {
 
 Rates measured_rates(Job& job, Gpu* gpu) {
-  constexpr size_t kLeastBuffer = 32 * kMiB;  // It fits in the program's own allowance.
+  constexpr size_t kLeastToMeasure = 32 * kMiB;  // It fits in the program's own allowance.
   constexpr size_t kBeyondCaches = 256 * kMiB;
   const RateCache cache(job.machine(), job.host());
   if (const std::optional<Rates> stored = cache.load(gpu)) return *stored;
   job.console().note("measuring this machine; 'spillway doctor --bench' does so once for all dry runs");
-  const size_t ram = std::max(kLeastBuffer, std::min(job.host().ram.available(), job.machine().default_ram_budget()));
+  const size_t ram =
+      std::max(kLeastToMeasure, std::min(job.host().ram.available(), job.machine().default_ram_budget()));
   Host host(ram, job.host().scratch, job.host().threads, job.host().stop);
   Budget vram(gpu ? vram_budget(gpu->info(), std::nullopt) : 0, "--vram");
   const Rates rates = measure_rates(host, gpu, vram);
@@ -88,8 +89,7 @@ void Outlook::advise(const Workload& workload, size_t ample_ram, size_t live_byt
     advice = either(workload.denser_work(excess), "--ram " + format_size_option(ample_ram)) + " would hide it";
   } else {
     bottleneck = "disk";
-    advice = fmt::format(
-        "it moves inputs and results, so only a disk {:.1f} times as fast, or smaller types, would hide it", excess);
+    advice = "it moves inputs and results, so only a faster disk or smaller types would help";
   }
 }
 
