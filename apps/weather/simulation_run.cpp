@@ -100,9 +100,9 @@ size_t SimulationRun::output_bytes() const {
 size_t SimulationRun::bytes_copied_at_end(double seconds) const {
   const int64_t first = checkpoints_.first_step();
   const bool has_parts = first < timeline_.steps() && (first > 0 || checkpoints_.count_on_the_way(seconds) > 0);
-  return has_parts
-             ? (std::max<int64_t>(1, sound_frames_) + timeline_.frames_after(first)) * writer_->files().frame_bytes()
-             : 0;
+  return has_parts ? (std::max<int64_t>(1, writer_->files().sealed_frames()) + timeline_.frames_after(first)) *
+                         writer_->files().frame_bytes()
+                   : 0;
 }
 
 size_t SimulationRun::adapt(Device& device, Allowance allowance) {
