@@ -24,8 +24,9 @@ class SourceNode final : public Node {
                                                                                                View<std::byte> spare) {
       source.read(box, {out.data, bytes}, {spare.data, room});
     };
-    evaluation.queue().on_host({"read", {.points = piece.elements(), .subject = this}}, read, piece.write<std::byte>(),
-                               workspace.overwrite<std::byte>());
+    evaluation.queue().on_host(
+        {"read", {.points = piece.elements(), .subject = this, .variant = box.empty() ? 0 : box[0].count}}, read,
+        piece.write<std::byte>(), workspace.overwrite<std::byte>());
     return piece;
   }
 

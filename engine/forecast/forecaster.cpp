@@ -6,6 +6,8 @@ namespace spillway {
 namespace {
 
 constexpr double kSecondsToPlanATask = 1e-6;
+/// Waking another thread for a step, and hearing back from it. It shows with tiles of some kilobytes.
+constexpr double kSecondsToHandOver = 25e-6;
 /// What a launch or a copy costs on a GPU, however small it is.
 constexpr double kSecondsToLaunch = 5e-6;
 
@@ -108,9 +110,10 @@ Occupancy Forecaster::count_step(const Step& step, const PricedTask& task) {
 Occupancy Forecaster::count_host_work(const Price& price, double weight, double write_rate) {
   Occupancy occupancy{.reading = price.disk_read / setting_.rates.disk_read_bytes,
                       .writing = price.disk_written / write_rate,
-                      .cores = price.processor_seconds / host_.threads};
+                      .cores = price.processor_seconds / host_.threads + kSecondsToHandOver};
   // A sample's writes went no further than the page cache.
   occupancy.seconds = std::max(price.seconds, occupancy.writing > 0 ? price.processor_seconds + occupancy.writing : 0);
+  occupancy.seconds += kSecondsToHandOver;
   totals_.disk_read += weight * price.disk_read;
   totals_.disk_written += weight * price.disk_written;
   totals_.host_seconds += weight * occupancy.cores;

@@ -99,13 +99,14 @@ Price Sampler::price(const Task& task, const std::vector<TileFacts>& tiles) {
   const int64_t made = std::count_if(task.accesses.begin(), task.accesses.end(), [&](const Access& access) {
     return task.kind == TaskKind::compute && access.mode == Mode::overwrite;
   });
-  return price_of({task.label.name, effort.subject, made, size_class(size), effort.points > 0 ? 0 : size_class(bytes)},
+  return price_of({task.label.name, effort.subject, effort.variant, made, size_class(size),
+                   effort.points > 0 ? 0 : size_class(bytes)},
                   size, [&] { return sample_task(task, tiles); });
 }
 
 Price Sampler::price_source(const TileFacts& tile) {
   const auto size = static_cast<double>(tile.bytes + 1);
-  return price_of({tile.source.target_type().name(), nullptr, 0, size_class(size), 0}, size, [&] {
+  return price_of({tile.source.target_type().name(), nullptr, 0, 0, size_class(size), 0}, size, [&] {
     const Bytes out = pool_.bytes().first(tile.bytes);
     fill_with_noise(out);  // So that no page is fresh.
     return time_on_host([&] { tile.source(out); });

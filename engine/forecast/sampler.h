@@ -48,8 +48,8 @@ class Sampler {
     std::vector<Price> samples;  // For a size of 1, as is the next.
     Price each;
   };
-  /// Its name and subject, how many tiles it makes, and roughly its size and bytes.
-  using Key = std::tuple<std::string_view, const void*, int64_t, int, int>;
+  /// Its name, subject and variant, how many tiles it makes, and roughly its size and bytes.
+  using Key = std::tuple<std::string_view, const void*, int64_t, int64_t, int, int>;
 
   template <class Sample>
   Price price_of(const Key& key, double size, Sample sample);

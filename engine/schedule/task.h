@@ -65,6 +65,7 @@ struct Effort {
   double operations = 0;  ///< In floating point.
   int64_t points = 0;
   const void* subject = nullptr;  ///< Such as the file that it reads.
+  int64_t variant = 0;            ///< Tells apart tasks that differ in nothing else, yet cost differently.
   /// For tasks so rare that an abridged loop may miss them: one counts for them all, and the others for none.
   double times = 1;
 };
