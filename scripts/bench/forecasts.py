@@ -120,6 +120,23 @@ def arrays(spillway: Spillway, folder: Path, targets: Targets) -> None:
         compare(spillway, folder, targets, name, job, ["4G", "64M"])
 
 
+def small_tiles(spillway: Spillway, folder: Path, targets: Targets) -> None:
+    """So many tasks that the dry run has to sample its loops, as it does for a large job."""
+    random = np.random.default_rng(0)
+    np.save(folder / "square.npy", random.random((4096, 4096), np.float32))
+    np.save(folder / "cube.npy", random.random((1024, 256, 512), np.float32))
+    np.savez(folder / "few.npz", x=random.integers(0, 16, (4096, 28, 28), np.uint8), y=random.integers(0, 10, 4096))
+    out = ["--out", folder / "result.npy"]
+    data = ["--x", folder / "few.npz:x", "--y", folder / "few.npz:y"]
+    jobs: dict[str, Job] = {
+        "matmul": ["compute", "a @ a.T", f"a={folder}/square.npy", *out, "--tile", "8K"],
+        "anomaly": ["compute", "(a - mean(a, 0)) / std(a, 0)", f"a={folder}/cube.npy", *out, "--tile", "32K"],
+        "MLP": ["train", *data, "--model", "mlp:512,512", "--batch", 32, "--epochs", 2, "--tile", "32K"],
+    }
+    for name, job in jobs.items():
+        compare(spillway, folder, targets, name, job, ["6M"])
+
+
 def terabytes(spillway: Spillway, folder: Path, targets: Targets) -> None:
     def sparse(name: str, shape: tuple[int, ...], element: str) -> Path:
         np.lib.format.open_memmap(folder / name, "w+", element, shape)
@@ -149,4 +166,5 @@ def rates(spillway: Spillway, folder: Path, _: Targets) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(run_cases(__doc__, {case.__name__: case for case in (rates, training, simulation, arrays, terabytes)}))
+    CASES = (rates, small_tiles, training, simulation, arrays, terabytes)
+    sys.exit(run_cases(__doc__, {case.__name__: case for case in CASES}))
