@@ -27,8 +27,13 @@ class Run:
     peak_rss: int
 
     @property
-    def cell_rate(self) -> float:
-        return float(self.result["cell_steps_per_second"])
+    def step_seconds(self) -> float:
+        return float(self.result["step_seconds"])
+
+    @property
+    def epoch_seconds(self) -> float:
+        """The median, without the first."""
+        return float(statistics.median(epoch["seconds"] for epoch in self.result["epochs"][1:]))
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Spillway:
     def simulate(self, *options: object) -> Run:
         return self.run("simulate", *options)
 
-    def run(self, job: str, *options: object) -> Run:
+    def run(self, job: object, *options: object) -> Run:
         # GNU time stands between, since a child's peak RSS would otherwise start from this process's.
         with tempfile.NamedTemporaryFile("r") as rss:
             command = ["time", "-f", "%M", "-o", rss.name, self.binary, job, "--device", self.device, "--json"]
@@ -135,3 +140,13 @@ def drop_from_page_cache(path: Path) -> None:
     with path.open("rb") as file:
         os.fsync(file.fileno())
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def cool(folder: Path) -> None:
+    """Leaves none of the folder's files in the page cache, and no earlier result to be deleted on the clock."""
+    for path in folder.iterdir():
+        if path.name in ("out.npy", "peer.npy"):
+            path.unlink()
+        elif path.is_file():
+            drop_from_page_cache(path)
+    os.sync()
