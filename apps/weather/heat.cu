@@ -16,7 +16,8 @@ struct Diffuse : Stencil<Real, /*variables*/ 1, /*halo*/ 1> {
 
   SPILLWAY_HD Values<Real, 1> operator()(const CellView<Real, 1>& t) const {
     const Real neighbours = (t(0, -1) + t(0, 1)) + (t(0, 0, -1) + t(0, 0, 1)) + (t(0, 0, 0, -1) + t(0, 0, 0, 1));
-    return {t(0) + rate * (neighbours - 6 * t(0))};
+    const Real own = t(0);
+    return {fused(rate, fused(-6, own, neighbours), own)};
   }
 };
 

@@ -114,7 +114,7 @@ size_t SimulationRun::adapt(Device& device, Allowance allowance) {
     room.host -= room.near;
   }
   skew_ = choose_skew(model_, room, {options_.job.tile, options_.steps_per_pass});
-  slabs_.emplace(model_.grid(), skew_.slab_planes);
+  slabs_.emplace(skew_.cut(model_));
   // With room for a second state, steps need not wait while a frame is written.
   const bool writes_on_the_way = writer_ && timeline_.next_frame_after(0) < timeline_.steps();
   return writes_on_the_way && 3 * model_.grid().bytes() < allowance.ram && !room.on_gpu

@@ -126,7 +126,7 @@ void update_block(const Rule& stencil, const SlabUpdate& update, const CellBlock
 template <class Rule>
 void run_stencil(const SlabUpdate& update, Range planes, const Rule& stencil) {
   const Grid& grid = update.previous.grid;
-  const Range rows{0, grid.rows.cells};
+  const Range rows = update.rows;
   const Range columns{0, grid.columns.cells};
   const int64_t work = planes.count * rows.count * columns.count * 4 * Rule::kVariables * Rule::kHalo;
   const auto run = [&](const CellBlock& block) {
@@ -134,7 +134,9 @@ void run_stencil(const SlabUpdate& update, Range planes, const Rule& stencil) {
   };
   constexpr int64_t kManyParts = 16;
   if (rows.count >= kManyParts) {
-    share_out(rows.count, work, [&](int64_t begin, int64_t end) { run({planes, {begin, end - begin}, columns}); });
+    share_out(rows.count, work, [&](int64_t begin, int64_t end) {
+      run({planes, {rows.first + begin, end - begin}, columns});
+    });
   } else if (columns.count / kColumnRun >= std::min(kManyParts, planes.count)) {
     share_out_columns(columns.count, work, [&](int64_t begin, int64_t end) {
       run({planes, rows, {begin, end - begin}});

@@ -77,6 +77,11 @@ struct Grid {
     return margin + (row * variables + variable) * line_stride;
   }
 
+  /// The same for a plane that holds only some rows: those from `first_row` on, perhaps round the end.
+  SPILLWAY_HD int64_t line_offset_from(int64_t first_row, int64_t row) const {
+    return line_offset(row - first_row + (row < first_row ? rows.cells : 0));
+  }
+
   /// Sets the ghost cells of one line that stand for the columns from `begin` to before `end`.
   template <class Real>
   SPILLWAY_HD void fill_ghosts(Real* line, int64_t begin, int64_t end) const {

@@ -18,8 +18,8 @@ class LineUpdate {
   SPILLWAY_HD LineUpdate(const SlabUpdate& update, int64_t plane, int64_t row)
       : update_(update),
         around_(update.previous, plane, row),
-        start_(reinterpret_cast<const Real*>(update.start) + update.offset_of(plane, row)),
-        out_(reinterpret_cast<Real*>(update.out) + update.offset_of(plane, row)) {}
+        start_(reinterpret_cast<const Real*>(update.start) + update.offset_of(plane, row, update.start_first_row)),
+        out_(reinterpret_cast<Real*>(update.out) + update.offset_of(plane, row, update.out_first_row)) {}
 
   template <Axis kAxis>
   SPILLWAY_HD Faces<kAxis> faces(int side) const {

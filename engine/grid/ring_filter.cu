@@ -3,6 +3,7 @@
 // are accurate enough.
 #include "engine/device/loops.cuh"
 #include "engine/grid/ring_filter.h"
+#include "engine/grid/stencil.h"
 
 namespace spillway {
 namespace {
@@ -16,7 +17,7 @@ SPILLWAY_HD void filter_ring(const SlabUpdate& update, const RingFilter& filter,
   const int64_t plane = filter.planes.first + ring / filter.variables;
   const auto variable = static_cast<int>(ring % filter.variables);
   const int64_t length = update.previous.grid.columns.cells;
-  const int64_t offset = update.offset_of(plane, 0, variable);
+  const int64_t offset = update.offset_of(plane, 0) + variable * update.previous.grid.line_stride;
   Real* const out = reinterpret_cast<Real*>(update.out) + offset;
   Real* const spare = reinterpret_cast<Real*>(filter.spare) + offset;
 
@@ -26,8 +27,9 @@ SPILLWAY_HD void filter_ring(const SlabUpdate& update, const RingFilter& filter,
     Real* const to = from == out ? spare : out;
     const Real weight = decay / ((1 + decay) * (1 + decay));
     const auto sweep = [&](int64_t begin, int64_t end, int64_t left, int64_t right) {
-      Team::for_each(begin, end,
-                     [=](int64_t i) { to[i] = from[i] + weight * (from[i + left] + from[i + right] - 2 * from[i]); });
+      Team::for_each(begin, end, [=](int64_t i) {
+        to[i] = fused(weight, fused(-2, from[i], from[i + left] + from[i + right]), from[i]);
+      });
     };
     const int64_t reach = 2 * distance <= length ? distance : length - distance;
     sweep(0, reach, length - reach, reach);

@@ -16,6 +16,8 @@ class Scheme {
 
   virtual const Grid& grid() const = 0;
   virtual int stages() const { return 1; }
+  /// A relay asks for one plane at a time, which would cost a `FluxStencil` the faces that planes share.
+  virtual bool suits_relay() const { return true; }
 
   /// The first state of some rows of a plane: all their cells for variable 0, then for variable 1, and so on.
   /// `values` comes zeroed. It may be asked for the same rows again.

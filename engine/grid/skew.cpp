@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
-#include "engine/grid/slabs.h"
 #include "engine/schedule/arena.h"
 
 namespace spillway {
 namespace {
 
 constexpr size_t kCpuSlabBytesPerThread = 256 * kKiB;
+/// For each thread, where memory allows.
+constexpr int64_t kRunBytes = 8 * kMiB;
 constexpr size_t kGpuSlabBytes = 32 * kMiB;
 /// Slabs shrink until a pass can have this many levels, since fewer leave the link or the disk in the way.
 constexpr size_t kWantedLevels = 24;
@@ -25,9 +26,12 @@ int64_t slabs_per_step(int stages, int64_t reach) { return (2 * stages + std::ma
 /// What is left when the planner has kept its room for prefetching.
 size_t usable(size_t bytes) { return bytes / 4 * 3; }
 
+size_t slab_bytes_for(const Grid& grid, const SkewRoom& room) {
+  return std::max(room.on_gpu ? kGpuSlabBytes : kCpuSlabBytesPerThread * room.threads, grid.bytes() / kMostSlabs);
+}
+
 int64_t choose_slab_planes(const Grid& grid, const SkewRoom& room, size_t far) {
-  size_t bytes =
-      std::max(room.on_gpu ? kGpuSlabBytes : kCpuSlabBytesPerThread * room.threads, grid.bytes() / kMostSlabs);
+  size_t bytes = slab_bytes_for(grid, room);
   const auto shrink_for = [&](size_t tier) {
     if (grid.bytes() > usable(tier)) bytes = std::min(bytes, usable(tier) / (3 * kWantedLevels));
   };
@@ -39,6 +43,53 @@ int64_t choose_slab_planes(const Grid& grid, const SkewRoom& room, size_t far) {
   int64_t planes = std::max<int64_t>(grid.halo, static_cast<int64_t>(bytes / grid.plane_bytes()));
   while (planes < all && Slabs(grid, planes).reach() > 1) ++planes;
   return planes;
+}
+
+/// A block is at least this many times as long as its rim, which so costs an eighth more at most.
+constexpr int64_t kLeastRimsInBlock = 8;
+
+std::optional<RelayShape> choose_relay_shape(const Scheme& scheme, const SkewRoom& room) {
+  const int64_t rows = scheme.grid().rows.cells;
+  for (int64_t steps = scheme.stages() > 1 ? 1 : kMostStepsInCache; steps * scheme.stages() > 1; steps /= 2) {
+    RelayShape shape{steps, rows, room.threads};
+    const int64_t least_rows = std::min(rows, kLeastRimsInBlock * shape.rim(scheme));
+    for (; shape.block_rows >= least_rows; shape.block_rows /= 2) {
+      if (shape.cached_bytes(scheme) * room.threads <= room.near) return shape;
+    }
+  }
+  return std::nullopt;
+}
+
+/// Nothing if the grid or the memory is too small for blocks that are long beside their rims.
+std::optional<Skew> choose_relay(const Scheme& scheme, const SkewRoom& room) {
+  constexpr int64_t kLeastStepsOutOfCore = 8;
+  const Grid& grid = scheme.grid();
+  const std::optional<RelayShape> shape = choose_relay_shape(scheme, room);
+  if (!shape || !scheme.suits_relay()) return std::nullopt;
+  Skew skew{.steps_per_pass = shape->steps, .steps_per_group = shape->steps, .relay = shape};
+  skew.slab_planes = std::max<int64_t>(shape->halo(scheme), slab_bytes_for(grid, room) / grid.plane_bytes());
+  while (skew.slab_planes < grid.planes.cells && skew.cut(scheme).reach() > 1) ++skew.slab_planes;
+
+  const Slabs slabs = skew.cut(scheme);
+  const int64_t blocks_along_run = ceil_div<int64_t>(room.threads, ceil_div(grid.rows.cells, shape->block_rows));
+  const int64_t least_planes = blocks_along_run * kLeastRimsInBlock * shape->rim(scheme);
+  if (least_planes > grid.planes.cells) return std::nullopt;
+  const size_t bytes = left_over(room.host, shape->workspace_bytes(scheme, {0, grid.planes.cells}));
+  const auto slabs_in = [&](size_t some) {
+    return static_cast<int64_t>(some / slot_bytes(slabs.bytes(0), Grain::pages));
+  };
+  // A level keeps two slabs between runs, and two more at the seam of a periodic grid.
+  const int64_t per_level = grid.planes.boundary == Boundary::periodic ? 4 : 2;
+  const int64_t least_run = ceil_div(least_planes, skew.slab_planes);
+  skew.run_slabs =
+      std::min(slabs.count(), std::max(2 * least_run, kRunBytes * room.threads / static_cast<int64_t>(slabs.bytes(0))));
+  if (slabs_in(bytes) >= slabs.count() + 2 * skew.run_slabs + per_level) return skew;
+
+  const int64_t held = slabs_in(usable(bytes));
+  const int64_t for_levels = ceil_div(kLeastStepsOutOfCore, shape->steps) * per_level;
+  skew.run_slabs = std::max(least_run, std::min({held / 3, (held - for_levels) / 2, skew.run_slabs}));
+  skew.steps_per_pass = std::min((held - 2 * skew.run_slabs) / per_level * shape->steps, kMostStepsPerPass);
+  return skew.steps_per_pass >= kLeastStepsOutOfCore ? std::optional(skew) : std::nullopt;
 }
 
 }  // namespace
@@ -71,6 +122,7 @@ Skew choose_skew(const Scheme& scheme, const SkewRoom& room, const SkewWishes& w
     skew.run_slabs = std::clamp<int64_t>(held / 6, 1, kMostRunSlabs);
     skew.steps_per_pass = steps_in(held - skew.run_slabs);
   }
+  if (!skew.fits_near && !room.on_gpu && !wishes.slab_bytes) skew = choose_relay(scheme, room).value_or(skew);
   skew.steps_per_pass = wishes.steps_per_pass.value_or(skew.steps_per_pass);
   return skew;
 }

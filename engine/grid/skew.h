@@ -3,7 +3,8 @@
 
 #include <optional>
 
-#include "engine/grid/scheme.h"
+#include "engine/grid/relay.h"
+#include "engine/grid/slabs.h"
 
 namespace spillway {
 
@@ -15,7 +16,10 @@ struct Skew {
   int64_t steps_per_pass = 1;
   int64_t steps_per_group = 1;
   int64_t run_slabs = 1;
-  bool fits_near = false;  ///< The whole state does.
+  bool fits_near = false;             ///< The whole state does.
+  std::optional<RelayShape> relay{};  ///< With one, a group's steps on a run are one task.
+
+  Slabs cut(const Scheme& scheme) const { return {scheme.grid(), slab_planes, relay ? relay->halo(scheme) : 0}; }
 };
 
 struct SkewRoom {

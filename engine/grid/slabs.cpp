@@ -5,16 +5,15 @@
 namespace spillway {
 
 int64_t Slabs::reach() const {
-  const int64_t halo = grid_.halo;
-  if (grid_.planes.boundary == Boundary::wall) return ceil_div(halo, cut_.edge);
-  return 1 + ceil_div(std::max<int64_t>(0, halo - planes(count() - 1).count), cut_.edge);  // The last may be thin.
+  if (grid_.planes.boundary == Boundary::wall) return ceil_div(halo_, cut_.edge);
+  return 1 + ceil_div(std::max<int64_t>(0, halo_ - planes(count() - 1).count), cut_.edge);  // The last may be thin.
 }
 
 /// Calls `visitor(is_after, distance_less_one, plane)` for each plane of the halo.
 template <class Visitor>
-void Slabs::visit_halo(int64_t slab, Visitor visitor) const {
+void Slabs::visit_halo(int64_t slab, int64_t halo, Visitor visitor) const {
   const Range own = planes(slab);
-  for (int i = 0; i < grid_.halo; ++i) {
+  for (int i = 0; i < halo; ++i) {
     visitor(false, i, grid_.planes.resolve(own.first - 1 - i).index);
     visitor(true, i, grid_.planes.resolve(own.end() + i).index);
   }
@@ -24,18 +23,23 @@ std::vector<int64_t> Slabs::neighbours(int64_t slab) const {
   std::vector<int64_t> slabs;
   slabs.reserve(2 * grid_.halo + 1);
   slabs.push_back(slab);
-  visit_halo(slab, [&](bool, int, int64_t plane) {
+  visit_halo(slab, halo_, [&](bool, int, int64_t plane) {
     if (std::find(slabs.begin(), slabs.end(), plane / cut_.edge) == slabs.end()) slabs.push_back(plane / cut_.edge);
   });
   return slabs;
 }
 
+std::byte* Slabs::find_plane(int64_t plane, std::span<const int64_t> slabs, const TaskContext& task,
+                             size_t first_access) const {
+  const size_t place = std::find(slabs.begin(), slabs.end(), plane / cut_.edge) - slabs.begin();
+  return task.tile(first_access + place) + plane % cut_.edge * grid_.plane_bytes();
+}
+
 Window Slabs::window(int64_t slab, const TaskContext& task) const {
   const std::vector<int64_t> slabs = neighbours(slab);
   Window window{grid_, planes(slab), task.tile(0)};
-  visit_halo(slab, [&](bool is_after, int i, int64_t plane) {
-    const size_t access = std::find(slabs.begin(), slabs.end(), plane / cut_.edge) - slabs.begin();
-    (is_after ? window.after : window.before)[i] = task.tile(access) + plane % cut_.edge * grid_.plane_bytes();
+  visit_halo(slab, grid_.halo, [&](bool is_after, int i, int64_t plane) {
+    (is_after ? window.after : window.before)[i] = find_plane(plane, slabs, task);
   });
   return window;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "engine/array/tiling.h"
@@ -11,7 +12,9 @@ namespace spillway {
 /// A grid cut into slabs of planes, and which slabs each one's halo reaches.
 class Slabs {
  public:
-  Slabs(const Grid& grid, int64_t planes_each) : grid_(grid), cut_{grid.planes.cells, planes_each} {}
+  /// Tasks read `halo` planes beyond a slab, if that is more than the grid's halo.
+  Slabs(const Grid& grid, int64_t planes_each, int64_t halo = 0)
+      : grid_(grid), cut_{grid.planes.cells, planes_each}, halo_(std::max<int64_t>(halo, grid.halo)) {}
 
   const Grid& grid() const { return grid_; }
   int64_t count() const { return cut_.count(); }
@@ -24,15 +27,20 @@ class Slabs {
   /// The slab itself, then the others that its halo reaches. Each of those reaches it in turn.
   std::vector<int64_t> neighbours(int64_t slab) const;
 
+  /// Where a plane of the grid is, for a task whose accesses from `first_access` on are to `slabs`.
+  std::byte* find_plane(int64_t plane, std::span<const int64_t> slabs, const TaskContext& task,
+                        size_t first_access = 0) const;
+
   /// For a task whose first accesses are `neighbours(slab)`.
   Window window(int64_t slab, const TaskContext& task) const;
 
  private:
   template <class Visitor>
-  void visit_halo(int64_t slab, Visitor visitor) const;
+  void visit_halo(int64_t slab, int64_t halo, Visitor visitor) const;
 
   Grid grid_;
   Tiling cut_;
+  int64_t halo_;
 };
 
 }  // namespace spillway

@@ -9,6 +9,8 @@
 //     State operator()(const Cell& cell, const State& divergence) const;
 #pragma once
 
+#include <cmath>
+#include <type_traits>
 #include <utility>
 
 #include "engine/device/device.h"
@@ -25,6 +27,12 @@ SPILLWAY_HD void unrolled(const Body& body) {
   }
 }
 
+/// a × b + c with one rounding. Stencils are built so that nothing else is fused.
+template <class Real>
+SPILLWAY_HD Real fused(std::type_identity_t<Real> a, Real b, std::type_identity_t<Real> c) {
+  return std::fma(a, b, c);
+}
+
 /// Where the lines round one row lie. Boundaries are resolved here, once for all columns.
 template <class Real, int kHalo>
 struct Surroundings {
@@ -32,7 +40,7 @@ struct Surroundings {
       : stride(window.grid.line_stride), plane(plane_index), row(row_index) {
     unrolled<2 * kHalo + 1>([&](int i) {
       planes[i] = window.plane<Real>(plane + i - kHalo);
-      rows[i] = window.grid.line_offset(window.grid.rows.resolve(row + i - kHalo).index);
+      rows[i] = window.grid.line_offset_from(window.first_row, window.grid.rows.resolve(row + i - kHalo).index);
     });
   }
 
@@ -55,7 +63,8 @@ struct CellView {
 
   /// A variable of the previous stage, here or at a neighbour.
   SPILLWAY_HD Real operator()(int variable, int64_t column_shift = 0, int row_shift = 0, int plane_shift = 0) const {
-    return around.line(row_shift, plane_shift)[variable * around.stride + column + column_shift];
+    // Added last, a constant shift becomes part of the address, and takes no register.
+    return (around.line(row_shift, plane_shift) + (variable * around.stride + column))[column_shift];
   }
   /// A variable here at the start of the step.
   SPILLWAY_HD Real start(int variable) const { return start_line[variable * around.stride + column]; }
@@ -94,7 +103,7 @@ struct FaceView {
   int64_t column;
 
   SPILLWAY_HD Real operator()(int variable, int cell) const {
-    if constexpr (kAxis == Axis::columns) return line.lines[0][variable * line.stride + column + cell];
+    if constexpr (kAxis == Axis::columns) return (line.lines[0] + (variable * line.stride + column))[cell];
     return line.lines[kHalo + cell][variable * line.stride + column];
   }
   /// -1 for a cell beyond a wall, where the velocity across that wall is reversed; otherwise 1.

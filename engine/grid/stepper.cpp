@@ -1,6 +1,7 @@
 #include "engine/grid/stepper.h"
 
 #include <cstring>
+#include <set>
 
 namespace spillway {
 namespace {
@@ -121,52 +122,69 @@ void Stepper::place_on_device() {
   }
 }
 
-void Stepper::submit_pass(std::span<const double> step_lengths, const std::vector<Observer>& observers) {
+void Stepper::lay_out_levels(int64_t steps, const std::vector<Observer>& observers) {
   const int64_t stages = scheme_.stages();
-  levels_.resize(std::ssize(step_lengths) * stages + 1);
-  for (const Observer& observer : observers) {
-    levels_.at((observer.after_step - steps_done_) * stages).observers.push_back(&observer);
+  const auto stages_before = [&](const Observer& observer) { return (observer.after_step - steps_done_) * stages; };
+  for (int64_t done = 0;;) {
+    int64_t next = std::min(steps * stages, done + (skew_.relay ? skew_.relay->steps * stages : 1));
+    for (const Observer& observer : observers) {
+      if (stages_before(observer) == done) levels_.back().observers.push_back(&observer);
+      if (stages_before(observer) > done) next = std::min(next, stages_before(observer));
+    }
+    if (next == done) return;
+    levels_.push_back({.stages_done = done = next});
   }
+}
+
+void Stepper::submit_pass(std::span<const double> step_lengths, const std::vector<Observer>& observers) {
+  lay_out_levels(std::ssize(step_lengths), observers);
 
   // On a periodic axis each level starts further on, and ends with the slabs that it left out: the seam.
   const int64_t count = slabs_.count();
   const int64_t turn = slabs_.grid().planes.boundary == Boundary::periodic ? slabs_.reach() : 0;
   const int64_t lag = slabs_.reach() + turn;
-  const int64_t group_levels = skew_.steps_per_group * stages;
+  const int64_t group_levels = skew_.relay ? 1 : skew_.steps_per_group * scheme_.stages();
   for (int64_t run = 0; run < count + lag * last_level(); run += skew_.run_slabs) {
     for (int64_t group = 0; group <= last_level(); group += group_levels) {
+      std::vector<int64_t> relayed;
       for (int64_t front = run; front < run + skew_.run_slabs; ++front) {
         for (int64_t level = group; level < group + group_levels && level <= last_level(); ++level) {
           const int64_t place = front - lag * level;
-          if (place >= 0 && place < count) visit(level, (place + turn * (level + 1)) % count, step_lengths);
+          if (place < 0 || place >= count) continue;
+          const int64_t slab = (place + turn * (level + 1)) % count;
+          show_to_observers(level, slab);
+          if (level < last_level()) skew_.relay ? relayed.push_back(slab) : submit_stage(level, slab, step_lengths);
         }
       }
+      if (!relayed.empty()) submit_relay(group, relayed, step_lengths);
     }
   }
 
   steps_done_ += std::ssize(step_lengths);
   levels_.erase(levels_.begin(), levels_.end() - 1);
-  levels_[0].observers.clear();
+  levels_[0] = {.slabs = std::move(levels_[0].slabs)};
 }
 
-/// Submits everything that reads the window round one slab of `level`.
-void Stepper::visit(int64_t level, int64_t slab, std::span<const double> step_lengths) {
-  const std::vector<int64_t> neighbours = slabs_.neighbours(slab);
+std::vector<Access> Stepper::reads_of(int64_t level, std::span<const int64_t> slabs) const {
   std::vector<Access> reads;
-  reads.reserve(neighbours.size() + 5);
-  for (const int64_t neighbour : neighbours)
-    reads.push_back({levels_[level].slabs.at(neighbour).tile.id(), Mode::read});
-  for (const Observer* observer : levels_[level].observers) observer->look({queue_, slabs_, slab, reads});
-  if (level == last_level()) return;
-
-  const int64_t stage = level % scheme_.stages();
-  submit_stage(level, slab, std::move(reads), step_lengths[level / scheme_.stages()]);
-  for (const int64_t neighbour : neighbours) count_read(level, neighbour);
-  if (stage > 0) count_read(level - stage, slab);
+  reads.reserve(slabs.size() + 5);
+  for (const int64_t slab : slabs) reads.push_back({levels_[level].slabs.at(slab).tile.id(), Mode::read});
+  return reads;
 }
 
-void Stepper::submit_stage(int64_t level, int64_t slab, std::vector<Access> accesses, double dt) {
+void Stepper::show_to_observers(int64_t level, int64_t slab) const {
+  for (const Observer* observer : levels_[level].observers)
+    observer->look({queue_, slabs_, slab, reads_of(level, slabs_.neighbours(slab))});
+}
+
+Alarm::Code Stepper::watched_level(int64_t level) const {
+  return (steps_done_ - steps_reported_) * scheme_.stages() + levels_[level].stages_done;
+}
+
+void Stepper::submit_stage(int64_t level, int64_t slab, std::span<const double> step_lengths) {
   const auto stage = static_cast<int>(level % scheme_.stages());
+  const std::vector<int64_t> neighbours = slabs_.neighbours(slab);
+  std::vector<Access> accesses = reads_of(level, neighbours);
   const Tile& out = levels_[level + 1].slabs[slab].tile = Tile(queue_, slabs_.bytes(slab));
   const size_t start = accesses.size();
   accesses.insert(accesses.end(), {{levels_[level - stage].slabs.at(slab).tile.id(), Mode::read},
@@ -179,25 +197,67 @@ void Stepper::submit_stage(int64_t level, int64_t slab, std::vector<Access> acce
     accesses.push_back({workspace.id(), Mode::overwrite});
   }
 
-  const Alarm::Code watched_level = (steps_done_ - steps_reported_) * scheme_.stages() + level;
-  const auto advance = [&scheme = scheme_, &slabs = slabs_, slab, start, watched_level, stage,
-                        dt](const TaskContext& task) {
+  const auto advance = [&scheme = scheme_, &slabs = slabs_, slab, start, watched = watched_level(level), stage,
+                        dt = step_lengths[level / scheme_.stages()]](const TaskContext& task) {
     scheme.advance(task.device, {.previous = slabs.window(slab, task),
+                                 .rows = {0, slabs.grid().rows.cells},
                                  .start = task.tile(start),
                                  .out = task.tile(start + 1),
                                  .constants = task.tile(start + 2),
                                  .workspace = task.accesses.size() > start + 4 ? task.tile(start + 4) : nullptr,
-                                 .alarm = {task.tile<Alarm::Code>(start + 3), watched_level},
+                                 .alarm = {task.tile<Alarm::Code>(start + 3), watched},
                                  .stage = stage,
                                  .dt = dt});
   };
   const Grid& grid = slabs_.grid();
   const Effort effort{.points = slabs_.planes(slab).count * grid.plane_stride};
   queue_.submit(std::make_unique<Task>(Task{{"stencil", effort}, TaskKind::compute, std::move(accesses), advance}));
+  for (const int64_t neighbour : neighbours) count_read(level, neighbour);
+  if (stage > 0) count_read(level - stage, slab);
+}
+
+void Stepper::submit_relay(int64_t level, const std::vector<int64_t>& run, std::span<const double> step_lengths) {
+  std::vector<int64_t> reached;
+  Range planes{slabs_.planes(run.front()).first, 0};
+  for (const int64_t slab : run) {
+    std::ranges::copy(slabs_.neighbours(slab), std::back_inserter(reached));
+    planes.count += slabs_.planes(slab).count;
+  }
+  const std::set<int64_t> distinct(reached.begin(), reached.end());
+  const std::vector<int64_t> sources(distinct.begin(), distinct.end());
+  std::vector<Access> accesses = reads_of(level, sources);
+  for (const int64_t slab : run) {
+    const Tile& out = levels_[level + 1].slabs[slab].tile = Tile(queue_, slabs_.bytes(slab));
+    accesses.push_back({out.id(), Mode::overwrite});
+  }
+  const RelayShape shape = skew_.relay.value();
+  const Tile workspace(queue_, shape.workspace_bytes(scheme_, planes));
+  accesses.insert(accesses.end(),
+                  {{constants_.id(), Mode::read}, {alarm_.id(), Mode::update}, {workspace.id(), Mode::overwrite}});
+
+  const std::vector<double> steps(step_lengths.begin() + levels_[level].stages_done / scheme_.stages(),
+                                  step_lengths.begin() + levels_[level + 1].stages_done / scheme_.stages());
+  const auto relay = [&scheme = scheme_, &slabs = slabs_, shape, sources, run, planes, steps,
+                      watched = watched_level(level)](const TaskContext& task) {
+    const GridAxis& axis = slabs.grid().planes;
+    std::vector<const std::byte*> from;
+    std::vector<std::byte*> to;
+    for (int64_t plane = planes.first - shape.halo(scheme); plane < planes.end() + shape.halo(scheme); ++plane)
+      from.push_back(slabs.find_plane(axis.resolve(plane).index, sources, task));
+    for (int64_t plane = planes.first; plane < planes.end(); ++plane)
+      to.push_back(slabs.find_plane(axis.resolve(plane).index, run, task, sources.size()));
+    const size_t rest = sources.size() + run.size();
+    run_relay(
+        task.device, scheme, shape,
+        {planes, from, to, steps, task.tile(rest), task.tile(rest + 2), {task.tile<Alarm::Code>(rest + 1), watched}});
+  };
+  const Effort effort{.points = planes.count * slabs_.grid().plane_stride * std::ssize(steps)};
+  queue_.submit(std::make_unique<Task>(Task{{"stencil relay", effort}, TaskKind::compute, std::move(accesses), relay}));
+  for (const int64_t slab : reached) count_read(level, slab);
 }
 
 void Stepper::count_read(int64_t level, int64_t slab) {
-  const int64_t as_start = level % scheme_.stages() == 0 ? scheme_.stages() - 1 : 0;
+  const int64_t as_start = !skew_.relay && level % scheme_.stages() == 0 ? scheme_.stages() - 1 : 0;
   auto& slabs = levels_[level].slabs;
   if (++slabs.at(slab).reads == std::ssize(slabs_.neighbours(slab)) + as_start) slabs.erase(slab);
 }

@@ -79,11 +79,16 @@ class Stepper {
   struct Level {
     std::unordered_map<int64_t, Slab> slabs{};
     std::vector<const Observer*> observers{};
+    int64_t stages_done = 0;  ///< In this pass.
   };
 
   int64_t last_level() const { return std::ssize(levels_) - 1; }
-  void visit(int64_t level, int64_t slab, std::span<const double> step_lengths);
-  void submit_stage(int64_t level, int64_t slab, std::vector<Access> accesses, double dt);
+  void lay_out_levels(int64_t steps, const std::vector<Observer>& observers);
+  std::vector<Access> reads_of(int64_t level, std::span<const int64_t> slabs) const;
+  void show_to_observers(int64_t level, int64_t slab) const;
+  Alarm::Code watched_level(int64_t level) const;
+  void submit_stage(int64_t level, int64_t slab, std::span<const double> step_lengths);
+  void submit_relay(int64_t level, const std::vector<int64_t>& run, std::span<const double> step_lengths);
   void count_read(int64_t level, int64_t slab);
   void reset_alarm();
 

@@ -12,6 +12,7 @@ struct Window {
   const std::byte* slab = nullptr;
   Values<const std::byte*, kMostHalo> before{};  ///< Nearest first, as is the next.
   Values<const std::byte*, kMostHalo> after{};
+  int64_t first_row = 0;  ///< See `Grid::line_offset_from`.
 
   /// `index` counts in the whole grid, and may lie within the halo, also beyond an end.
   template <class Real>
@@ -54,17 +55,21 @@ struct Alarm {
 /// One stage of one time step, for one slab.
 struct SlabUpdate {
   Window previous;                   ///< What the stage before this one left.
+  Range rows;                        ///< Those to compute.
   const std::byte* start = nullptr;  ///< The slab at the start of the step.
   std::byte* out = nullptr;
+  int64_t start_first_row = 0;
+  int64_t out_first_row = 0;
   const std::byte* constants = nullptr;
   std::byte* workspace = nullptr;
   Alarm alarm{};
   int stage = 0;
   double dt = 0;
 
-  /// Numbers from the start of the slab to column 0 of a line.
-  SPILLWAY_HD int64_t offset_of(int64_t plane, int64_t row, int variable = 0) const {
-    return (plane - previous.planes.first) * previous.grid.plane_stride + previous.grid.line_offset(row, variable);
+  /// Numbers from the start of the slab to column 0 of a row's first line.
+  SPILLWAY_HD int64_t offset_of(int64_t plane, int64_t row, int64_t first_row = 0) const {
+    const Grid& grid = previous.grid;
+    return (plane - previous.planes.first) * grid.plane_stride + grid.line_offset_from(first_row, row);
   }
 
   /// How far this stage of a three-stage Runge-Kutta step goes from `start`: a third, a half, then all of `dt`.

@@ -94,7 +94,7 @@ def hdf5_epoch(name: str, layout: dict[str, Any], track: Track) -> Race:
 
 
 def heat(track: Track) -> Race:
-    edge, steps = 512, 96
+    edge, steps = 512, 256
     return Race(
         "Step of `heat`, 512³",
         lambda: track.spillway.simulate("heat", "--grid", f"{edge}x{edge}x{edge}", "--steps", steps).step_seconds,
@@ -134,7 +134,7 @@ def check_numba_water(track: Track) -> None:
 
 def shallow_water(track: Track) -> Race:
     check_numba_water(track)
-    steps = ["--steps", 64, "--dt", 5]
+    steps = ["--steps", 200, "--dt", 5]
     return Race(
         "Step of shallow water, 2880x1440",
         lambda: track.spillway.simulate("williamson6", "--grid", "2880x1440", *steps).step_seconds,

@@ -40,6 +40,7 @@ class Atmosphere final : public Model {
   }
 
   int stages() const override { return 3; }
+  bool suits_relay() const override { return false; }
 
   void initialize(int64_t plane, Range rows, std::span<double> values) const override {
     const size_t cells = rows.count * setup_.x.cells;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 
 #include "apps/weather/sphere/water_stencil.h"
 
@@ -21,6 +22,21 @@ Pattern pattern(Along along) {
     const auto at = along(latitude);
     const double step = 2 * pi / static_cast<double>(values.size());
     for (size_t i = 0; i < values.size(); ++i) values[i] = at(first_longitude + static_cast<double>(i) * step);
+  };
+}
+
+/// The same for a function of `count` waves round the circle, which is given their cosine and sine. Turning those
+/// from cell to cell is many times faster than computing them.
+template <class Along>
+Pattern waves(double count, Along along) {
+  return [count, along](double latitude, double first_longitude, std::span<double> values) {
+    const auto at = along(latitude);
+    const std::complex turn = std::polar(1.0, count * 2 * pi / static_cast<double>(values.size()));
+    std::complex phase = std::polar(1.0, count * first_longitude);
+    for (double& value : values) {
+      value = at(phase.real(), phase.imag());
+      phase *= turn;
+    }
   };
 }
 
@@ -110,21 +126,22 @@ Setup rossby_haurwitz_wave() {
     const double b =
         2 * (kRotation + kRate) * kRate * c4 * (n * n + 2 * n + 2 - (n + 1) * (n + 1) * c2) / ((n + 1) * (n + 2));
     const double c = kRate * kRate / 4 * c4 * c4 * ((n + 1) * c2 - (n + 2));
-    return
-        [=](double lon) { return 8000 + kRadius * kRadius / kGravity * (a + b * cos(n * lon) + c * cos(2 * n * lon)); };
+    return [=](double wave, double) {
+      return 8000 + kRadius * kRadius / kGravity * (a + b * wave + c * (2 * wave * wave - 1));
+    };
+  };
+  const auto eastward = [](double lat) {
+    return [c = cos(lat), s = sin(lat)](double wave, double) {
+      return kSpeed * (c + c * c * c * (kWaves * s * s - c * c) * wave);
+    };
+  };
+  const auto northward = [](double lat) {
+    return [c = cos(lat), s = sin(lat)](double, double wave) { return -kSpeed * kWaves * c * c * c * s * wave; };
   };
   return {.title = "Williamson case 6: Rossby-Haurwitz wave",
-          .surface = pattern(surface),
-          .eastward = pattern([](double lat) {
-            return [c = cos(lat), s = sin(lat)](double lon) {
-              return kSpeed * (c + c * c * c * (kWaves * s * s - c * c) * cos(kWaves * lon));
-            };
-          }),
-          .northward = pattern([](double lat) {
-            return [c = cos(lat), s = sin(lat)](double lon) {
-              return -kSpeed * kWaves * c * c * c * s * sin(kWaves * lon);
-            };
-          }),
+          .surface = waves(kWaves, surface),
+          .eastward = waves(kWaves, eastward),
+          .northward = waves(kWaves, northward),
           .mean_level = 9500,
           .greatest_depth = 10560,
           .first_speed = 2 * kSpeed,

@@ -81,17 +81,20 @@ struct Flow {
     return at.east_gain * (u(i + 1, j) - u(i, j)) + (at.north_gain * v(i, j + 1) - at.south_gain * v(i, j));
   }
 
-  SPILLWAY_HD Real bernoulli(int i, int j) const {
-    const Real squares =
-        (u(i, j) * u(i, j) + u(i + 1, j) * u(i + 1, j)) + (v(i, j) * v(i, j) + v(i, j + 1) * v(i, j + 1));
-    return Real(kGravity) * cell(kSurface, i, 0, j) + Real(0.25) * squares;
+  /// How much higher the Bernoulli function is here than in the cell to the west (1, 0) or the south (0, 1). The
+  /// wind between the two cancels.
+  SPILLWAY_HD Real bernoulli_rise(int i, int j) const {
+    const auto squares = [](Real a, Real b, Real c) { return fused(a, a, fused(b, b, c * c)); };
+    const Real own = i == 1 ? squares(u(1, 0), v(0, 0), v(0, 1)) : squares(v(0, 1), u(0, 0), u(1, 0));
+    const Real other = i == 1 ? squares(u(-1, 0), v(-1, 0), v(-1, 1)) : squares(v(0, -1), u(0, -1), u(1, -1));
+    return fused(kGravity, cell(kSurface) - cell(kSurface, -i, 0, -j), Real(0.25) * (own - other));
   }
 
  private:
   SPILLWAY_HD Real curl(int i, int j) const {
     const Circle<Real>& at = circle(j);
-    return at.face_curl_v * (cell(kNorthward, i, 0, j) - cell(kNorthward, i - 1, 0, j)) -
-           (at.face_curl_north * u(i, j) - at.face_curl_south * u(i, j - 1));
+    const Real shear = fused(at.face_curl_south, u(i, j - 1), -(at.face_curl_north * u(i, j)));
+    return fused(at.face_curl_v, cell(kNorthward, i, 0, j) - cell(kNorthward, i - 1, 0, j), shear);
   }
 
   /// The mean of the nearest winds on both sides of the pole. An odd count of longitudes has two opposite cells.
@@ -119,10 +122,10 @@ struct Dynamics : Stencil<Real, kFull ? 4 : 3, 2> {
     const Flow<Real, kNearPole> flow{cell, geometry};
     const Real kept = flow.circle(0).kept;
     State next;
-    next[kSurface] = kept * cell.start(kSurface) + dt * surface_tendency(flow);
-    next[kEastward] = kept * cell.start(kEastward) + dt * eastward_tendency(flow);
+    next[kSurface] = fused(dt, surface_tendency(flow), kept * cell.start(kSurface));
+    next[kEastward] = fused(dt, eastward_tendency(flow), kept * cell.start(kEastward));
     const bool on_pole = kNearPole && cell.plane() == 0;
-    next[kNorthward] = on_pole ? 0 : kept * cell.start(kNorthward) + dt * northward_tendency(flow);
+    next[kNorthward] = on_pole ? 0 : fused(dt, northward_tendency(flow), kept * cell.start(kNorthward));
     if constexpr (kFull) next[kTerrain] = cell(kTerrain);
     return next;
   }
@@ -130,9 +133,9 @@ struct Dynamics : Stencil<Real, kFull ? 4 : 3, 2> {
  private:
   /// `speed` times the absolute vorticity, between the middle two of four corners.
   SPILLWAY_HD static Real carried(Real speed, Real coriolis, Real first, Real second, Real third, Real fourth) {
-    const Real centred = Real(7.0 / 12) * (second + third) - Real(1.0 / 12) * (first + fourth);
-    const Real upwinding = Real(1.0 / 12) * (fourth - first) - Real(0.25) * (third - second);
-    return speed * (coriolis + centred) + (speed > -speed ? speed : -speed) * upwinding;
+    const Real centred = fused(7.0 / 12, second + third, fused(-1.0 / 12, first + fourth, coriolis));
+    const Real upwinding = Real(1.0 / 12) * fused(-3, third - second, fourth - first);
+    return fused(speed, centred, std::fabs(speed) * upwinding);
   }
 
   SPILLWAY_HD Real surface_tendency(const Flow<Real, kNearPole>& flow) const {
@@ -142,12 +145,12 @@ struct Dynamics : Stencil<Real, kFull ? 4 : 3, 2> {
       return kFull ? surface(i, j) - flow.cell(kTerrain, i, 0, j) : surface(i, j);
     };
     const auto outflow = [&](Real speed, int i, int j, Real per_distance) {
-      const Real advected = speed * (mean_level + Real(0.5) * (excess(0, 0) + excess(i, j)));
+      const Real advected = speed * fused(0.5, excess(i, j), fused(0.5, excess(0, 0), mean_level));
       return kFull ? advected - viscosity * per_distance * (surface(i, j) - surface(0, 0)) : advected;
     };
-    return -(
-        at.east_gain * (outflow(flow.u(1, 0), 1, 0, at.per_dx) + outflow(-flow.u(0, 0), -1, 0, at.per_dx)) +
-        (at.north_gain * outflow(flow.v(0, 1), 0, 1, per_dy) + at.south_gain * outflow(-flow.v(0, 0), 0, -1, per_dy)));
+    const Real zonal = outflow(flow.u(1, 0), 1, 0, at.per_dx) + outflow(-flow.u(0, 0), -1, 0, at.per_dx);
+    const Real southward = at.south_gain * outflow(-flow.v(0, 0), 0, -1, per_dy);
+    return -fused(at.east_gain, zonal, fused(at.north_gain, outflow(flow.v(0, 1), 0, 1, per_dy), southward));
   }
 
   SPILLWAY_HD Real eastward_tendency(const Flow<Real, kNearPole>& flow) const {
@@ -155,9 +158,9 @@ struct Dynamics : Stencil<Real, kFull ? 4 : 3, 2> {
     const Real v = Real(0.25) * ((flow.v(-1, 0) + flow.v(0, 0)) + (flow.v(-1, 1) + flow.v(0, 1)));
     const Real coriolis =
         kFull ? at.coriolis + at.tilted_coriolis * geometry.west_cosines[flow.cell.column] : at.coriolis;
-    const Real inviscid =
-        carried(v, coriolis, flow.vorticity(0, -1), flow.vorticity(0, 0), flow.vorticity(0, 1), flow.vorticity(0, 2)) -
-        at.per_dx * (flow.bernoulli(0, 0) - flow.bernoulli(-1, 0));
+    const Real turning =
+        carried(v, coriolis, flow.vorticity(0, -1), flow.vorticity(0, 0), flow.vorticity(0, 1), flow.vorticity(0, 2));
+    const Real inviscid = fused(-at.per_dx, flow.bernoulli_rise(1, 0), turning);
     if constexpr (!kFull) return inviscid;
     return inviscid + viscosity * (at.per_dx * (flow.divergence(0, 0) - flow.divergence(-1, 0)) -
                                    per_dy * (flow.vorticity(0, 1) - flow.vorticity(0, 0)));
@@ -168,9 +171,9 @@ struct Dynamics : Stencil<Real, kFull ? 4 : 3, 2> {
     const Real u = Real(0.25) * ((flow.u(0, -1) + flow.u(0, 0)) + (flow.u(1, -1) + flow.u(1, 0)));
     const Real coriolis = kFull ? at.face_coriolis + at.face_tilted_coriolis * geometry.centre_cosines[flow.cell.column]
                                 : at.face_coriolis;
-    const Real inviscid =
-        per_dy * (flow.bernoulli(0, -1) - flow.bernoulli(0, 0)) -
+    const Real turning =
         carried(u, coriolis, flow.vorticity(-1, 0), flow.vorticity(0, 0), flow.vorticity(1, 0), flow.vorticity(2, 0));
+    const Real inviscid = -fused(per_dy, flow.bernoulli_rise(0, 1), turning);
     if constexpr (!kFull) return inviscid;
     return inviscid + viscosity * (per_dy * (flow.divergence(0, 0) - flow.divergence(0, -1)) +
                                    at.face_per_dx * (flow.vorticity(1, 0) - flow.vorticity(0, 0)));

@@ -31,6 +31,7 @@ void set_float_mode_of_all_threads(uint64_t mode) {
 }  // namespace
 
 void run_on_all_threads(int64_t count, RangeFunction function, const void* context) {
+  if (omp_in_parallel()) return function(context, 0, count);
 #pragma omp parallel
   {
     const int64_t threads = omp_get_num_threads();

@@ -59,15 +59,18 @@ class StoredStart : public Scheme {
 
 class DriftScheme final : public StoredStart {
  public:
-  using StoredStart::StoredStart;
-  int stages() const override { return 2; }
+  explicit DriftScheme(const Grid& grid, int stages = 2) : StoredStart(grid), stages_(stages) {}
+  int stages() const override { return stages_; }
 
   void advance(Device& device, const SlabUpdate& update) const override {
     Drift stencil{};
     stencil.per_column = stencil.per_row = stencil.per_plane = 1;
-    stencil.dt = update.dt / (2 - update.stage);
+    stencil.dt = update.dt / (stages_ - update.stage);
     apply_stencil(device, update, update.previous.planes, stencil);
   }
+
+ private:
+  int stages_;
 };
 
 std::array<double, 2> plain_divergence(PlainState& state, Index cell) {
@@ -154,6 +157,32 @@ TEST_P(EveryBackend, AnySkewOfAnyGridEqualsPlainSteps) {
       expected = plain_drift_step(expected, 0.1);
       ASSERT_TRUE(all_near(seen[step].values, expected.values, 1e-13)) << "seed " << seed << ", step " << step;
     }
+  }
+}
+
+TEST_P(EveryBackend, ARelayGivesTheBitsOfSingleStages) {
+  if (on_gpu()) GTEST_SKIP() << "only the CPU relays";
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    std::mt19937 generator(seed);
+    const auto up_to = [&](unsigned most) { return 1 + static_cast<int64_t>(generator() % most); };
+    const auto axis = [&](unsigned most) { return GridAxis{up_to(most), static_cast<Boundary>(generator() % 2)}; };
+    DriftScheme scheme(Grid{axis(9), axis(30), axis(40), 2, 2, ElementType::f64}, static_cast<int>(up_to(3)));
+    scheme.first.values = Dense::random(1, std::ssize(scheme.first.values), generator).values;
+    const RelayShape shape{scheme.stages() == 1 ? up_to(4) : 1, up_to(12), static_cast<int>(up_to(5))};
+    const int64_t on_the_way = up_to(6);
+
+    const auto states = [&](const Skew& skew) {
+      const Slabs slabs = skew.cut(scheme);
+      std::array seen{PlainState(scheme.grid()), PlainState(scheme.grid())};
+      run(seed % 2 == 0 ? kLeastRoom : kAmpleRoom, [&](TaskQueue& queue) {
+        Stepper stepper(queue, scheme, slabs, skew);
+        stepper.submit_pass(std::vector{0.1, 0.2, 0.1, 0.3, 0.1, 0.2}, {seen[0].fetcher(on_the_way)});
+        stepper.submit_pass(std::vector{0.1, 0.05}, {seen[1].fetcher(8)});
+      });
+      return std::pair(seen[0].values, seen[1].values);
+    };
+    ASSERT_TRUE(states({.slab_planes = up_to(9), .run_slabs = up_to(6), .relay = shape}) == states({40}))
+        << "seed " << seed;
   }
 }
 

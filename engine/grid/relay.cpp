@@ -1,0 +1,135 @@
+#include "engine/grid/relay.h"
+
+#include <atomic>
+
+#include "engine/array/tiling.h"
+#include "engine/device/cpu/threads.h"
+
+namespace spillway {
+namespace {
+
+int64_t planes_in_ring(const Grid& grid) { return 2 * grid.halo + 1; }
+
+bool cuts_rows(const Scheme& scheme, const RelayShape& shape) {
+  return shape.block_rows + 2 * shape.rim(scheme) < scheme.grid().rows.cells;
+}
+
+size_t cached_plane_bytes(const Scheme& scheme, const RelayShape& shape) {
+  const Grid& grid = scheme.grid();
+  const int64_t rows = cuts_rows(scheme, shape) ? shape.block_rows + 2 * shape.rim(scheme) : grid.rows.cells;
+  return grid.line_offset(rows) * size_of(grid.type);
+}
+
+Range widened(Range cells, int64_t by, const GridAxis& axis) {
+  const Range wide{cells.first - by, cells.count + 2 * by};
+  return axis.boundary == Boundary::wall ? wide.overlap({0, axis.cells}) : wide;
+}
+
+/// One thread's work on one block.
+class Leg {
+ public:
+  Leg(Device& cpu, const Scheme& scheme, const RelayShape& shape, const Relay& relay, std::byte* workspace)
+      : cpu_(cpu),
+        scheme_(scheme),
+        grid_(scheme.grid()),
+        shape_(shape),
+        relay_(relay),
+        stages_(std::ssize(relay.step_lengths) * scheme.stages()),
+        plane_bytes_(cached_plane_bytes(scheme, shape)),
+        rings_(workspace) {}
+
+  void run(Range planes, Range rows) {
+    const bool has_rim = rows.count < grid_.rows.cells;
+    const auto rim = [&](int64_t stage) { return (stages_ - 1 - stage) * grid_.halo; };
+    first_cached_row_ = has_rim ? grid_.rows.resolve(widened(rows, rim(0), grid_.rows).first).index : 0;
+    for (int64_t front = planes.first - rim(0); front < planes.end() + rim(0); ++front) {
+      for (int64_t stage = 0; stage < stages_; ++stage) {
+        const int64_t plane = front - stage * grid_.halo;
+        if (widened(planes, rim(stage), grid_.planes).overlap({plane, 1}).count > 0)
+          advance(stage, plane, has_rim ? widened(rows, rim(stage), grid_.rows) : rows);
+      }
+    }
+  }
+
+ private:
+  std::byte* written_by(int64_t stage, int64_t plane) const {
+    if (stage + 1 == stages_) return relay_.to[plane - relay_.planes.first];
+    const int64_t place = (plane + shape_.halo(scheme_)) % planes_in_ring(grid_);
+    return rings_ + (stage * planes_in_ring(grid_) + place) * plane_bytes_;
+  }
+
+  const std::byte* read_by(int64_t stage, int64_t plane) const {
+    if (grid_.planes.boundary == Boundary::wall) plane = grid_.planes.resolve(plane).index;
+    return stage > 0 ? written_by(stage - 1, plane) : relay_.from[plane - relay_.planes.first + shape_.halo(scheme_)];
+  }
+
+  /// Of what `stage` reads.
+  int64_t first_row(int64_t stage) const { return stage == 0 || stage == stages_ ? 0 : first_cached_row_; }
+
+  void advance(int64_t stage, int64_t plane, Range rows) const {
+    const int64_t within_step = stage % scheme_.stages();
+    const Range place{grid_.planes.resolve(plane).index, 1};
+    SlabUpdate update{
+        .previous = {.grid = grid_, .planes = place, .slab = read_by(stage, plane), .first_row = first_row(stage)},
+        .rows = {},
+        .start = read_by(stage - within_step, plane),
+        .out = written_by(stage, plane),
+        .start_first_row = first_row(stage - within_step),
+        .out_first_row = first_row(stage + 1),
+        .constants = relay_.constants,
+        .workspace = scheme_.workspace_bytes(place) > 0 ? rings_ + shape_.cached_bytes(scheme_) : nullptr,
+        .alarm = {relay_.alarm.code, relay_.alarm.level + stage},
+        .stage = static_cast<int>(within_step),
+        .dt = relay_.step_lengths[stage / scheme_.stages()]};
+    for (int i = 0; i < grid_.halo; ++i) {
+      update.previous.before[i] = read_by(stage, plane - 1 - i);
+      update.previous.after[i] = read_by(stage, plane + 1 + i);
+    }
+    for (const int64_t turn : {-grid_.rows.cells, int64_t{0}, grid_.rows.cells}) {
+      update.rows = Range{rows.first + turn, rows.count}.overlap({0, grid_.rows.cells});
+      if (update.rows.count > 0) scheme_.advance(cpu_, update);
+    }
+  }
+
+  Device& cpu_;
+  const Scheme& scheme_;
+  const Grid& grid_;
+  const RelayShape& shape_;
+  const Relay& relay_;
+  int64_t stages_;
+  size_t plane_bytes_;
+  std::byte* rings_;
+  int64_t first_cached_row_ = 0;
+};
+
+}  // namespace
+
+size_t RelayShape::cached_bytes(const Scheme& scheme) const {
+  return (steps * scheme.stages() - 1) * planes_in_ring(scheme.grid()) * cached_plane_bytes(scheme, *this);
+}
+
+size_t RelayShape::workspace_bytes(const Scheme& scheme, Range planes) const {
+  const GridAxis& axis = scheme.grid().planes;
+  const Range computed = widened(planes, rim(scheme), axis);
+  size_t for_scheme = 0;
+  for (int64_t plane = computed.first; plane < computed.end(); ++plane)
+    for_scheme = std::max(for_scheme, scheme.workspace_bytes({axis.resolve(plane).index, 1}));
+  return threads * round_up(cached_bytes(scheme) + for_scheme, kPageBytes);
+}
+
+void run_relay(Device& cpu, const Scheme& scheme, const RelayShape& shape, const Relay& relay) {
+  const int64_t all_rows = scheme.grid().rows.cells;
+  const Tiling rows = Tiling::balanced(all_rows, cuts_rows(scheme, shape) ? shape.block_rows : all_rows);
+  const Tiling planes{relay.planes.count, ceil_div(relay.planes.count, ceil_div<int64_t>(shape.threads, rows.count()))};
+  const size_t bytes_each = shape.workspace_bytes(scheme, relay.planes) / shape.threads;
+  std::atomic<int64_t> next = 0;
+  cpu::share_out(shape.threads, cpu::kLeastSharedWork, [&](int64_t thread, int64_t /*end*/) {
+    Leg leg(cpu, scheme, shape, relay, relay.workspace + thread * bytes_each);
+    for (int64_t block = next++; block < rows.count() * planes.count(); block = next++) {
+      const Range part = planes[block / rows.count()];
+      leg.run({relay.planes.first + part.first, part.count}, rows[block % rows.count()]);
+    }
+  });
+}
+
+}  // namespace spillway
