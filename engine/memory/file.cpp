@@ -167,8 +167,13 @@ void File::count_cached_write(size_t bytes) {
 
 /// Dirty pages count against a cgroup, and cannot be dropped.
 void File::limit_cached_writes() {
+  // Started early, the disk works while more is written, and little is left to wait for.
+  if (unflushed_ > on_their_way_ + kMostCached / 16) {
+    on_their_way_ = unflushed_.load();
+    sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE);
+  }
   if (unflushed_ <= kMostCached) return;
-  unflushed_ = 0;
+  unflushed_ = on_their_way_ = 0;
   if (fdatasync(descriptor_) != 0) fail_write();
   drop_cached_pages();
 }

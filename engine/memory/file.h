@@ -73,6 +73,7 @@ class File {
   int direct_descriptor_ = -1;
   mutable std::atomic<bool> direct_works_{false};
   std::atomic<uint64_t> unflushed_{0};
+  std::atomic<uint64_t> on_their_way_{0};
   mutable std::atomic<uint64_t> read_into_cache_{0};
   std::string label_;
   std::string write_advice_;
