@@ -62,9 +62,13 @@ void TrainOptions::declare_model(OptionTable& table) {
   table.real("--dropout", dropout, {kFraction.description, 0, 1 - 1e-6},
              "The rate of all the model's dropout; 0 turns it off (default: the model's)");
   table.choice<Loss>("--loss", loss, loss_names(), "(default: from the targets)");
-  table.add("--precision", "f32|tf32", "tf32 multiplies faster and less exactly on a GPU since Ampere (default: f32)",
+  table.add("--precision", "f32|tf32|bf16",
+            "What the factors of products are rounded to, for speed; weights and sums stay float32 (default: f32)",
             [this](const std::string& text) {
-              tf32 = parse_choice(text, {"tf32", "f32", "fp32", "float32"}) == 0;
+              std::vector<std::string> names = precision_names();
+              names.insert(names.end(), {"fp32", "float32"});
+              const size_t choice = parse_choice(text, names);
+              precision = choice < precision_names().size() ? static_cast<Precision>(choice) : Precision::f32;
             });
 }
 

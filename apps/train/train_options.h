@@ -11,6 +11,7 @@ namespace spillway {
 enum class Shuffle : uint8_t { blocks, none };
 
 inline std::vector<std::string> optimizer_names() { return {"sgd", "adam", "adamw", "rmsprop"}; }
+inline std::vector<std::string> precision_names() { return {"f32", "tf32", "bf16"}; }
 inline std::vector<std::string> decay_names() { return {"constant", "cosine", "linear"}; }
 
 struct TrainOptions {
@@ -33,7 +34,7 @@ struct TrainOptions {
   std::optional<int64_t> classes;
   std::optional<double> dropout;
   std::optional<Loss> loss;
-  bool tf32 = false;
+  Precision precision = Precision::f32;
 
   OptimizerKind optimizer = OptimizerKind::adam;
   std::optional<double> lr;

@@ -26,7 +26,7 @@ void identify_model(RunIdentity& identity, const TrainOptions& options, const Mo
   if (!options.freeze.empty()) identity.add("--freeze", fmt::to_string(fmt::join(options.freeze, ",")));
   identity.add("--dropout", options.dropout);
   identity.add("--loss", loss_names()[static_cast<size_t>(card.loss)]);
-  identity.add("--precision", options.tf32 ? "tf32" : "f32");
+  identity.add("--precision", precision_names()[static_cast<size_t>(options.precision)]);
   identity.add("the shape of a sample", format_shape(card.sample_shape));
   identity.add("--classes", card.outputs);
 }

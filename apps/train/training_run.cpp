@@ -7,7 +7,6 @@
 #include "apps/train/inference.h"
 #include "apps/train/targets.h"
 #include "apps/train/weights_file.h"
-#include "engine/device/gpu.h"
 #include "engine/nn/clipping.h"
 
 namespace spillway {
@@ -70,6 +69,7 @@ void TrainingRun::resume(const Json& saved) {
 }
 
 std::unique_ptr<TrainingState> TrainingRun::make_state(TaskQueue& queue) const {
+  queue.set_precision(options_.precision);
   if (!checkpoints_.earlier()) {
     auto state =
         std::make_unique<TrainingState>(queue, card_, Network::choose_rule(card_, options_.job.tile, queue.device()));
@@ -148,14 +148,14 @@ void TrainingRun::announce(Device& device) const {
   }
   if (schedule_.warmup > length_.steps)
     console.note(fmt::format("the run ends after {} steps, before its warm-up does", length_.steps));
-  constexpr int kAmpere = 80;
-  if (options_.tf32 && (!device.gpu() || device.gpu()->info().capability < kAmpere))
-    console.note("this device has no TF32, so products are in float32");
+  if (device.accelerates(options_.precision)) return;
+  console.note(options_.precision == Precision::tf32 ? "this device has no TF32, so products are in float32"
+                                                     : "this device has no bf16 instructions, so factors are rounded "
+                                                       "but multiplied no faster; --precision f32 is quicker here");
 }
 
 void TrainingRun::submit(TaskQueue& queue) {
   announce(queue.device());
-  if (Gpu* gpu = queue.device().gpu(); gpu && options_.tf32) gpu->allow_tf32();
   // Planning counts as training time; drawing weights and scoring do not.
   history_.resume_clock();
   job_.console().begin_progress(history_.samples());

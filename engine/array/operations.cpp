@@ -70,7 +70,8 @@ void add_product(const char* name, const Factor& a, const Factor& b, Matrix& sum
                           .a = {.stride = left.columns, .transposed = a.transposed},
                           .b = {.stride = b.matrix.extent(b.at).columns, .transposed = b.transposed},
                           .c = {.stride = result.columns},
-                          .accumulate = sum.has(at)};
+                          .accumulate = sum.has(at),
+                          .precision = sum.queue().precision()};
   TaskQueue& queue = sum.queue();
   const Operand<float> c = sum.contribute(at);
   std::vector<Access> accesses{

@@ -11,12 +11,19 @@ namespace spillway {
 
 class Gpu;
 
+/// What the factors of a product are rounded to. Operands, sums and results are always floats.
+enum class Precision : uint8_t { f32, tf32, bf16 };
+
 /// How the row-major floats of one operand of a product are stored.
 struct MatmulOperand {
   int64_t stride = 0;        ///< From one stored row to the next.
   int64_t batch_stride = 0;  ///< From one matrix of a batch to the next.
   bool transposed = false;   ///< It is stored the other way round.
 
+  /// From its first float to its last, for `batch` matrices that are used as `rows` by `columns`.
+  int64_t span(int64_t batch, int64_t rows, int64_t columns) const {
+    return (batch - 1) * batch_stride + ((transposed ? columns : rows) - 1) * stride + (transposed ? rows : columns);
+  }
   MatmulOperand transpose() const { return {stride, batch_stride, !transposed}; }
   auto operator<=>(const MatmulOperand&) const = default;
 };
@@ -31,6 +38,7 @@ struct MatmulShape {
   MatmulOperand c;
   bool accumulate = false;
   int64_t batch = 1;
+  Precision precision = Precision::f32;
 
   double operations() const { return 2.0 * static_cast<double>(batch * m * n * k); }
   auto operator<=>(const MatmulShape&) const = default;
@@ -51,11 +59,13 @@ struct ConvolutionShape {
   int64_t out_channels = 0;
   int64_t groups = 1;
   bool accumulate = false;
+  Precision precision = Precision::f32;
 
-  double operations() const {
-    const int64_t weights = sweep.taps() * in_channels / groups * out_channels;
-    return 2.0 * static_cast<double>(samples * sweep.output_pixels() * weights);
-  }
+  bool is_depthwise() const { return groups > 1 && groups == in_channels && groups == out_channels; }
+  int64_t input_rows() const { return samples * sweep.input_pixels(); }
+  int64_t output_rows() const { return samples * sweep.output_pixels(); }
+  int64_t weights() const { return sweep.taps() * in_channels / groups * out_channels; }
+  double operations() const { return 2.0 * static_cast<double>(output_rows() * weights()); }
   auto operator<=>(const ConvolutionShape&) const = default;
 };
 
@@ -73,6 +83,9 @@ class Device {
   /// These bracket every series of launches, on the launching thread. They leave the caller's state as it was.
   virtual void begin_compute() = 0;
   virtual void end_compute() noexcept {}
+
+  /// Whether it has instructions for such factors. Without them tf32 is f32, and bf16 is rounded but no faster.
+  virtual bool accelerates(Precision precision) const = 0;
 
   /// Bytes of the device's memory that `matmul` needs for this shape.
   virtual size_t matmul_workspace(const MatmulShape& shape) = 0;

@@ -68,14 +68,16 @@ class Gpu : public Device {
 
   virtual const GpuInfo& info() const = 0;
 
+  bool accelerates(Precision precision) const final {
+    constexpr int kAmpere = 80;
+    return precision == Precision::f32 || info().capability >= kAmpere;
+  }
+
   /// The `cudaStream_t` that kernels are launched on.
   virtual void* stream() const = 0;
 
   /// Card memory that libraries hold for as long as the GPU is open.
   virtual size_t library_bytes() const = 0;
-
-  /// Lets products round their factors to ten bits, which tensor cores multiply many times faster.
-  virtual void allow_tf32() = 0;
 
   /// Returns a function that blocks until everything launched so far has run, and throws if any of it failed.
   virtual std::function<void()> signal() = 0;

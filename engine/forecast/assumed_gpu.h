@@ -8,7 +8,7 @@
 namespace spillway {
 
 /// A card that this machine does not have. Work can be planned for it, and never run.
-class AssumedGpu final : public Gpu {
+class AssumedGpu final : public cuda::CublasGpu {
  public:
   explicit AssumedGpu(size_t memory)
       : info_{.name = "an assumed card",
@@ -19,10 +19,6 @@ class AssumedGpu final : public Gpu {
 
   std::string id() const override { return "cuda:0"; }
   const GpuInfo& info() const override { return info_; }
-  size_t library_bytes() const override { return cuda::cublas_workspace_bytes(info_.capability); }
-  size_t matmul_workspace(const MatmulShape& /*shape*/) override { return 0; }
-  size_t convolution_workspace(const ConvolutionShape& shape) override { return cuda::convolution_workspace(shape); }
-  void allow_tf32() override {}
 
   void* stream() const override { refuse(); }
   void begin_compute() override { refuse(); }

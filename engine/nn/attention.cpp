@@ -14,27 +14,29 @@ using Out = View<float>;
 
 /// The products of a block of queries with a block of keys. Queries that share a key head form one matrix.
 struct BlockProducts {
-  BlockProducts(const HeadRegion& queries, const HeadRegion& keys)
+  BlockProducts(const HeadRegion& queries, const HeadRegion& keys, Precision factors)
       : batch(keys.sequences.count * keys.heads.count),
         m(queries.rows() / batch),
         n(keys.tokens.count),
-        d(keys.head_size) {}
+        d(keys.head_size),
+        precision(factors) {}
 
   Extent scores() const { return {batch * m, n}; }
   Extent outputs() const { return {batch * m, d}; }
 
-  MatmulShape to_scores() const { return {m, n, d, {d, m * d}, {d, n * d, true}, {n, m * n}, false, batch}; }
+  MatmulShape to_scores() const { return {m, n, d, {d, m * d}, {d, n * d, true}, {n, m * n}, false, batch, precision}; }
   MatmulShape to_queries(bool accumulate) const {
-    return {m, d, n, {n, m * n}, {d, n * d}, {d, m * d}, accumulate, batch};
+    return {m, d, n, {n, m * n}, {d, n * d}, {d, m * d}, accumulate, batch, precision};
   }
   MatmulShape to_keys(bool accumulate) const {
-    return {n, d, m, {n, m * n, true}, {d, m * d}, {d, n * d}, accumulate, batch};
+    return {n, d, m, {n, m * n, true}, {d, m * d}, {d, n * d}, accumulate, batch, precision};
   }
 
   int64_t batch;
   int64_t m;
   int64_t n;
   int64_t d;
+  Precision precision;
 };
 
 Tile workspace_for(TaskQueue& queue, std::initializer_list<MatmulShape> shapes) {
@@ -159,7 +161,7 @@ class CausalAttention {
   }
 
   void attend(const TokenBlock& later, const TokenBlock& earlier, HeadTile& outputs) const {
-    const BlockProducts products(later.queries.region(), earlier.keys.region());
+    const BlockProducts products(later.queries.region(), earlier.keys.region(), queue_.precision());
     const ScoreBlock place = place_of(later.queries.region(), earlier.keys.region());
     const bool continues = outputs.is_written();
     const auto run = [products, place, continues](Device& device, In queries, In keys, In values, Out scores,
@@ -197,7 +199,7 @@ class CausalAttention {
 
   void attend_backwards(const TokenBlock& later, const TokenBlock& earlier, const HeadTile& from_above,
                         HeadTile& to_queries, TokenBlock& to_earlier) const {
-    const BlockProducts products(later.queries.region(), earlier.keys.region());
+    const BlockProducts products(later.queries.region(), earlier.keys.region(), queue_.precision());
     const ScoreBlock place = place_of(later.queries.region(), earlier.keys.region());
     const MatmulShape into_queries = products.to_queries(to_queries.is_written());
     const MatmulShape into_keys = products.to_keys(to_earlier.keys.is_written());

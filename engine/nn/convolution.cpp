@@ -87,9 +87,11 @@ class Convolver {
     });
   }
 
-  void submit(const char* name, const ConvolutionShape& shape, Operand<const float> a, Operand<const float> b,
+  void submit(const char* name, ConvolutionShape shape, Operand<const float> a, Operand<const float> b,
               Operand<float> c) const {
     TaskQueue& queue = filters_->value.queue();
+    if (convolution_.groups != convolution_.in_channels || convolution_.groups == 1)
+      shape.precision = queue.precision();  // Filters of one channel are bound by memory, and would only slow down.
     const Tile workspace(queue, std::max<size_t>(1, queue.device().convolution_workspace(shape)));
     const auto run = [shape](Device& device, View<const float> first, View<const float> second, View<float> result,
                              View<std::byte> room) {

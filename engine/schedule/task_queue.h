@@ -31,6 +31,10 @@ class TaskQueue {
 
   virtual Device& device() = 0;
 
+  /// For the products and convolutions of layers that are submitted from now on.
+  void set_precision(Precision precision) { precision_ = precision; }
+  Precision precision() const { return precision_; }
+
   /// May run earlier tasks, and throws the first failure of any task.
   virtual void submit(std::unique_ptr<Task> task) = 0;
 
@@ -80,6 +84,8 @@ class TaskQueue {
     };
     submit(std::make_unique<Task>(Task{label, kind, {operands.access()...}, std::move(bound)}));
   }
+
+  Precision precision_ = Precision::f32;
 };
 
 /// Owns a tile. It takes memory from the first task that writes it until the last one submitted before its owner

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures test accuracy on MNIST as the median of five seeds, also from files that are sorted by label."""
+"""Measures test accuracy on MNIST as the median of five seeds, also in bf16 and from files sorted by label."""
 
 import statistics
 import sys
@@ -39,8 +39,10 @@ def main() -> int:
         figure = f"{name}, {results[0]['parameters']} parameters: {with_range(percents, '.2f')} %"
         targets.report(figure, f"{least}", statistics.median(percents) >= least)
 
-    measure("mlp:128,64", 97.0, *mnist.training_options(), *SMALL)
-    measure("784-512-512-10", 98.0, *mnist.training_options(), *LARGE)
+    for precision in ("f32", "bf16"):
+        data = [*mnist.training_options(), "--precision", precision]
+        measure(f"mlp:128,64 in {precision}", 97.0, *data, *SMALL)
+        measure(f"784-512-512-10 in {precision}", 98.0, *data, *LARGE)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_sorted(mnist, folder)

@@ -67,6 +67,13 @@ def test_managed_memory_works_without_discard_as_in_cuda_12(spillway, emulator, 
     assert managed["evicted_bytes"] == 0
 
 
+def test_without_hints_the_driver_pages_on_demand(spillway, emulator, monkeypatch):
+    monkeypatch.setenv("SPILLWAY_GPU_HINTS", "off")
+    managed = train_wide(spillway, emulator, "managed")["managed"]
+    assert_matches_cpu(spillway)
+    assert managed["demand_faulted_share"] == 1
+
+
 @pytest.mark.parametrize("call", ["cudaHostAlloc:1", "cudaHostRegister:1", "cudaMalloc:2"])
 def test_a_refused_allocation_costs_only_speed(spillway, emulator, call):
     train_wide(spillway, emulator, "explicit", "--fail", call)

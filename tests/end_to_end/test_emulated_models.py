@@ -68,3 +68,23 @@ def test_tf32_rounds_products_on_the_gpu_alone(spillway, emulator):
     assert rounded != pytest.approx(exact, rel=1e-6)
     assert rounded == pytest.approx(exact, rel=1e-2)
     assert "no TF32" in spillway.run(*job, "--precision", "tf32", "--device", "cpu").stderr
+
+
+@pytest.mark.parametrize("capability", [75, 86])
+def test_bf16_rounds_alike_on_both_devices_and_under_any_budget(spillway, emulator, capability):
+    Path("gpt2/config.json").write_text(json.dumps(GPT2 | {"vocab_size": 256}))
+    np.save("ids.npy", np.arange(100) * 7 % 256)
+
+    def train(out, precision, *options, **how):
+        job = ["train", "--model", *FAMILIES["gpt2"], "--optimizer", "sgd", "--lr", 0.1, "--steps", 2, "--tile", "16KiB"]
+        summary = spillway.summary(*job, "--precision", precision, "--out", out, *options, **how)
+        return summary["memory"], weights_in(out)
+
+    _, exact = train("f32", "f32", "--device", "cpu")
+    _, rounded = train("ample", "bf16", "--device", "cpu")
+    memory, spilled = train("scarce", "bf16", "--device", "cpu", "--ram", "1MiB")
+    _, on_gpu = train("gpu", "bf16", "--device", "cuda", wrapper=emulator("--capability", capability))
+    assert memory["disk_written"] > 2 * spilled.nbytes
+    assert np.array_equal(spilled, rounded)
+    assert 0 < np.linalg.norm(rounded - exact) < 1e-3 * np.linalg.norm(exact)
+    assert np.linalg.norm(on_gpu - rounded) < np.linalg.norm(rounded - exact)

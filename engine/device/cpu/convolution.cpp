@@ -11,8 +11,6 @@ namespace {
 using Layout = dnnl::memory::desc;
 using Tag = dnnl::memory::format_tag;
 
-constexpr auto kFloat = dnnl::memory::data_type::f32;
-
 /// One of the three arrays of a pass, as we keep it and as oneDNN's kernel wants it.
 struct Role {
   int argument;
@@ -39,18 +37,39 @@ typename Operation::primitive_desc describe_pass(const std::tuple<Arguments...>&
   return std::apply(construct, arguments);
 }
 
-ConvolutionPlan plan_convolution(const ConvolutionShape& shape) {
-  const auto& [y, x] = shape.sweep;
-  const Layout input({shape.samples, shape.in_channels, y.inputs, x.inputs}, kFloat, Tag::nhwc);
-  const Layout output({shape.samples, shape.out_channels, y.outputs, x.outputs}, kFloat, Tag::nhwc);
-  Dims filter_dims{shape.out_channels / shape.groups, shape.in_channels / shape.groups, y.size, x.size};
-  if (shape.groups > 1) filter_dims.insert(filter_dims.begin(), shape.groups);
-  const Layout filters(filter_dims, kFloat, shape.groups > 1 ? Tag::goihw : Tag::oihw);
-  const auto operation = std::tuple(dnnl::algorithm::convolution_direct, input, Layout(filter_dims, kFloat, Tag::any),
-                                    output, Dims{y.stride, x.stride}, Dims{y.pad, x.pad}, Dims{y.pad, x.pad});
+/// The three arrays of a convolution. The one that `pass` writes holds floats.
+struct Arrays {
+  Arrays(const ConvolutionShape& shape, ConvolutionPass pass, DataType factors) : sweep(shape.sweep) {
+    const auto type = [&](ConvolutionPass writer) { return pass == writer ? DataType::f32 : factors; };
+    const auto& [y, x] = sweep;
+    input = {{shape.samples, shape.in_channels, y.inputs, x.inputs}, type(ConvolutionPass::input_gradient), Tag::nhwc};
+    output = {{shape.samples, shape.out_channels, y.outputs, x.outputs}, type(ConvolutionPass::forward), Tag::nhwc};
+    Dims lengths{shape.out_channels / shape.groups, shape.in_channels / shape.groups, y.size, x.size};
+    if (shape.groups > 1) lengths.insert(lengths.begin(), shape.groups);
+    filters = {lengths, type(ConvolutionPass::weight_gradient), shape.groups > 1 ? Tag::goihw : Tag::oihw};
+    any_filters = {lengths, type(ConvolutionPass::weight_gradient), Tag::any};
+  }
 
-  const auto forward = describe_pass<dnnl::convolution_forward>(
-      std::tuple_cat(std::tuple(dnnl::prop_kind::forward_training), operation));
+  auto operation() const {
+    const auto& [y, x] = sweep;
+    return std::tuple(dnnl::algorithm::convolution_direct, input, any_filters, output, Dims{y.stride, x.stride},
+                      Dims{y.pad, x.pad}, Dims{y.pad, x.pad});
+  }
+
+  Sweep sweep;
+  Layout input;
+  Layout output;
+  Layout filters;
+  Layout any_filters;
+};
+
+ConvolutionPlan plan_convolution(const ConvolutionShape& shape, DataType factors) {
+  const auto forward = describe_pass<dnnl::convolution_forward>(std::tuple_cat(
+      std::tuple(dnnl::prop_kind::forward_training), Arrays(shape, ConvolutionPass::forward, factors).operation()));
+  const Arrays arrays(shape, shape.pass, factors);
+  const Layout& input = arrays.input;
+  const Layout& output = arrays.output;
+  const Layout& filters = arrays.filters;
   if (shape.pass == ConvolutionPass::forward) {
     return {dnnl::convolution_forward(forward),
             forward.scratchpad_desc(),
@@ -59,14 +78,14 @@ ConvolutionPlan plan_convolution(const ConvolutionShape& shape) {
               {DNNL_ARG_DST, output, output}}}};
   }
   if (shape.pass == ConvolutionPass::input_gradient) {
-    const auto pass = describe_pass<dnnl::convolution_backward_data>(operation, forward);
+    const auto pass = describe_pass<dnnl::convolution_backward_data>(arrays.operation(), forward);
     return {dnnl::convolution_backward_data(pass),
             pass.scratchpad_desc(),
             {{{DNNL_ARG_DIFF_DST, output, output},
               {DNNL_ARG_WEIGHTS, filters, pass.weights_desc()},
               {DNNL_ARG_DIFF_SRC, input, input}}}};
   }
-  const auto pass = describe_pass<dnnl::convolution_backward_weights>(operation, forward);
+  const auto pass = describe_pass<dnnl::convolution_backward_weights>(arrays.operation(), forward);
   return {dnnl::convolution_backward_weights(pass),
           pass.scratchpad_desc(),
           {{{DNNL_ARG_SRC, input, input},
@@ -83,8 +102,8 @@ struct Detour {
 
 class Convolution final : public Primitive {
  public:
-  explicit Convolution(const ConvolutionShape& shape)
-      : plan_(plan_convolution(shape)), stream_(cpu_engine()), scratch_bytes_(plan_.scratch.get_size()) {
+  Convolution(const ConvolutionShape& shape, DataType factors)
+      : plan_(plan_convolution(shape, factors)), stream_(cpu_engine()), scratch_bytes_(plan_.scratch.get_size()) {
     for (size_t index = 0; index < detours_.size(); ++index) {
       const Role& role = plan_.roles[index];
       const bool accumulate = index == kResult && shape.accumulate;
@@ -100,8 +119,8 @@ class Convolution final : public Primitive {
 
   size_t workspace_bytes() const override { return copy_bytes_ + scratch_bytes_; }
 
-  void run(const float* a, const float* b, float* c, void* workspace) override {
-    const std::array<void*, 3> arrays{const_cast<float*>(a), const_cast<float*>(b), c};
+  void run(const void* a, const void* b, float* c, void* workspace) override {
+    const std::array<void*, 3> arrays{const_cast<void*>(a), const_cast<void*>(b), c};
     auto* const copies = static_cast<std::byte*>(workspace);
     std::unordered_map<int, dnnl::memory> arguments{
         {DNNL_ARG_SCRATCHPAD, {plan_.scratch, cpu_engine(), copies + copy_bytes_}}};
@@ -131,6 +150,8 @@ class Convolution final : public Primitive {
 
 }  // namespace
 
-std::unique_ptr<Primitive> prepare(const ConvolutionShape& shape) { return std::make_unique<Convolution>(shape); }
+std::unique_ptr<Primitive> prepare(const ConvolutionShape& shape, bool narrow) {
+  return std::make_unique<Convolution>(shape, factor_type(narrow));
+}
 
 }  // namespace spillway::cpu

@@ -6,6 +6,7 @@
 
 #include "engine/device/cpu/primitive.h"
 #include "engine/device/cpu/threads.h"
+#include "engine/device/rounded_factors.h"
 
 namespace spillway {
 namespace {
@@ -18,32 +19,46 @@ class CpuDevice final : public Device {
   void begin_compute() override { kernel_threads_.emplace(threads_); }
   void end_compute() noexcept override { kernel_threads_.reset(); }
 
+  bool accelerates(Precision precision) const override {
+    return precision == Precision::f32 || (precision == Precision::bf16 && cpu::multiplies_bf16());
+  }
+
   size_t matmul_workspace(const MatmulShape& shape) override { return prepared(shape).workspace_bytes(); }
 
   void matmul(const MatmulShape& shape, const float* a, const float* b, float* c, void* workspace) override {
-    prepared(shape).run(a, b, c, workspace);
+    prepared(shape).run(*this, a, b, c, workspace);
   }
 
   size_t convolution_workspace(const ConvolutionShape& shape) override { return prepared(shape).workspace_bytes(); }
 
   void convolve(const ConvolutionShape& shape, const float* a, const float* b, float* c, void* workspace) override {
-    prepared(shape).run(a, b, c, workspace);
+    prepared(shape).run(*this, a, b, c, workspace);
   }
 
  private:
-  template <class Shape>
-  cpu::Primitive& prepared(const Shape& shape) {
-    std::unique_ptr<cpu::Primitive>& primitive = primitives_[shape];
-    if (!primitive) {
-      const cpu::KernelThreads threads(threads_);  // oneDNN plans for the number of threads that it sees now.
-      primitive = cpu::prepare(shape);
+  struct Prepared {
+    size_t workspace_bytes() const { return rounded.bytes() + primitive->workspace_bytes(); }
+
+    void run(Device& device, const float* a, const float* b, float* c, void* workspace) const {
+      const RoundedFactors::Places factors = rounded.write(device, a, b, workspace);
+      primitive->run(factors.a, factors.b, c, factors.rest_of_workspace);
     }
-    return *primitive;
+
+    RoundedFactors rounded;
+    std::unique_ptr<cpu::Primitive> primitive;
+  };
+
+  template <class Shape>
+  const Prepared& prepared(const Shape& shape) {
+    if (const auto known = prepared_.find(shape); known != prepared_.end()) return known->second;
+    const cpu::KernelThreads threads(threads_);  // oneDNN plans for the number of threads that it sees now.
+    const RoundedFactors rounded(*this, shape);
+    return prepared_.emplace(shape, Prepared{rounded, cpu::prepare(shape, rounded.are_narrow())}).first->second;
   }
 
   int threads_;
   std::optional<cpu::KernelThreads> kernel_threads_;
-  std::map<std::variant<MatmulShape, ConvolutionShape>, std::unique_ptr<cpu::Primitive>> primitives_;
+  std::map<std::variant<MatmulShape, ConvolutionShape>, Prepared> prepared_;
 };
 
 }  // namespace

@@ -6,21 +6,21 @@
 namespace spillway::cpu {
 namespace {
 
-dnnl::memory::desc describe(int64_t batch, int64_t rows, int64_t columns, const MatmulOperand& operand) {
+dnnl::memory::desc describe(int64_t batch, int64_t rows, int64_t columns, const MatmulOperand& operand, DataType type) {
   Dims lengths{rows, columns};
   Dims strides = operand.transposed ? Dims{1, operand.stride} : Dims{operand.stride, 1};
   if (batch > 1) {
     lengths.insert(lengths.begin(), batch);
     strides.insert(strides.begin(), operand.batch_stride);
   }
-  return {lengths, dnnl::memory::data_type::f32, strides};
+  return {lengths, type, strides};
 }
 
-dnnl::matmul::primitive_desc plan(const MatmulShape& shape) {
+dnnl::matmul::primitive_desc plan(const MatmulShape& shape, DataType factors) {
   const dnnl::primitive_attr attributes = attributes_for(shape.accumulate);
-  const auto a = describe(shape.batch, shape.m, shape.k, shape.a);
-  const auto b = describe(shape.batch, shape.k, shape.n, shape.b);
-  const auto c = describe(shape.batch, shape.m, shape.n, shape.c);
+  const auto a = describe(shape.batch, shape.m, shape.k, shape.a, factors);
+  const auto b = describe(shape.batch, shape.k, shape.n, shape.b, factors);
+  const auto c = describe(shape.batch, shape.m, shape.n, shape.c, DataType::f32);
 #if DNNL_VERSION_MAJOR >= 3
   return {cpu_engine(), a, b, c, attributes};
 #else
@@ -39,9 +39,9 @@ class PrimitiveMatmul final : public Primitive {
 
   size_t workspace_bytes() const override { return workspace_bytes_; }
 
-  void run(const float* a, const float* b, float* c, void* workspace) override {
+  void run(const void* a, const void* b, float* c, void* workspace) override {
     constexpr std::array kRoles{DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST, DNNL_ARG_SCRATCHPAD};
-    const std::array<void*, 4> addresses{const_cast<float*>(a), const_cast<float*>(b), c, workspace};
+    const std::array<void*, 4> addresses{const_cast<void*>(a), const_cast<void*>(b), c, workspace};
     std::array<dnnl_exec_arg_t, 4> arguments{};
     for (size_t i = 0; i < arguments.size(); ++i) {
       operands_[i].set_data_handle(addresses[i]);
@@ -63,6 +63,14 @@ class PrimitiveMatmul final : public Primitive {
 
 }  // namespace
 
-std::unique_ptr<Primitive> prepare(const MatmulShape& shape) { return std::make_unique<PrimitiveMatmul>(plan(shape)); }
+bool multiplies_bf16() {
+  constexpr auto kNeeded = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
+  static const bool multiplies = (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & kNeeded) == kNeeded;
+  return multiplies;
+}
+
+std::unique_ptr<Primitive> prepare(const MatmulShape& shape, bool narrow) {
+  return std::make_unique<PrimitiveMatmul>(plan(shape, factor_type(narrow)));
+}
 
 }  // namespace spillway::cpu

@@ -5,6 +5,9 @@
 namespace spillway::cpu {
 
 using Dims = dnnl::memory::dims;
+using DataType = dnnl::memory::data_type;
+
+inline DataType factor_type(bool narrow) { return narrow ? DataType::bf16 : DataType::f32; }
 
 inline const dnnl::engine& cpu_engine() {
   static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);

@@ -12,10 +12,13 @@ class Primitive {
   virtual ~Primitive() = default;
 
   virtual size_t workspace_bytes() const = 0;
-  virtual void run(const float* a, const float* b, float* c, void* workspace) = 0;
+  virtual void run(const void* a, const void* b, float* c, void* workspace) = 0;
 };
 
-std::unique_ptr<Primitive> prepare(const MatmulShape& shape);
-std::unique_ptr<Primitive> prepare(const ConvolutionShape& shape);
+bool multiplies_bf16();
+
+/// The two factors are bf16 if `narrow`, and floats otherwise.
+std::unique_ptr<Primitive> prepare(const MatmulShape& shape, bool narrow);
+std::unique_ptr<Primitive> prepare(const ConvolutionShape& shape, bool narrow);
 
 }  // namespace spillway::cpu

@@ -9,33 +9,15 @@
 namespace spillway::cuda {
 namespace {
 
-/// A product for each group, between patches, filters and outputs.
-MatmulShape product_for(const ConvolutionShape& shape, int64_t pixels, bool accumulate) {
-  const int64_t weights = patch_length(shape) / shape.groups;
-  const int64_t filters = shape.out_channels / shape.groups;
-  const MatmulOperand patches{patch_length(shape), weights};
-  const MatmulOperand outputs{shape.out_channels, filters};
-  const MatmulOperand bank{weights, filters * weights};
-  switch (shape.pass) {
-    case ConvolutionPass::forward:
-      return {pixels, filters, weights, patches, bank.transpose(), outputs, accumulate, shape.groups};
-    case ConvolutionPass::input_gradient:
-      return {pixels, weights, filters, outputs, bank, patches, accumulate, shape.groups};
-    case ConvolutionPass::weight_gradient:
-      break;
-  }
-  return {filters, weights, pixels, outputs.transpose(), patches, bank, accumulate, shape.groups};
-}
-
 void convolve_depthwise(Gpu& gpu, const ConvolutionShape& shape, const float* a, const float* b, float* c,
                         float* workspace) {
   const int64_t channels = shape.groups;
   const int64_t taps = shape.sweep.taps();
   if (shape.pass == ConvolutionPass::forward) {
-    run_loop(gpu, {output_rows(shape), channels},
+    run_loop(gpu, {shape.output_rows(), channels},
              FilterDepthwise<false>{{}, {a, channels}, {b, taps}, {c, channels}, shape.sweep, shape.accumulate});
   } else if (shape.pass == ConvolutionPass::input_gradient) {
-    run_loop(gpu, {input_rows(shape), channels},
+    run_loop(gpu, {shape.input_rows(), channels},
              FilterDepthwise<true>{{}, {a, channels}, {b, taps}, {c, channels}, shape.sweep, shape.accumulate});
   } else {
     const Extent shares{shape.samples * shape.sweep.y.outputs, taps * channels};
@@ -68,28 +50,29 @@ void refold(Gpu& gpu, const ConvolutionShape& shape, const float* patches, Range
 }  // namespace
 
 void convolve(Gpu& gpu, const ConvolutionShape& shape, const float* a, const float* b, float* c, float* workspace) {
-  if (is_depthwise(shape)) return convolve_depthwise(gpu, shape, a, b, c, workspace);
+  if (shape.is_depthwise()) return convolve_depthwise(gpu, shape, a, b, c, workspace);
   const bool refolds = shape.pass == ConvolutionPass::input_gradient && !is_pointwise(shape.sweep);
   if (refolds && !shape.accumulate) {
-    check(cudaMemsetAsync(c, 0, input_rows(shape) * shape.in_channels * sizeof(float),
+    check(cudaMemsetAsync(c, 0, shape.input_rows() * shape.in_channels * sizeof(float),
                           static_cast<cudaStream_t>(gpu.stream())),
           "clearing a gradient");
   }
   const int64_t at_once = patches_at_once(shape);
-  for (int64_t first = 0; first < output_rows(shape); first += at_once) {
-    const Range outputs{first, std::min(at_once, output_rows(shape) - first)};
+  float* const room = workspace + patch_bytes(shape) / sizeof(float);
+  for (int64_t first = 0; first < shape.output_rows(); first += at_once) {
+    const Range outputs{first, std::min(at_once, shape.output_rows() - first)};
     const int64_t offset = first * shape.out_channels;
     if (shape.pass == ConvolutionPass::forward) {
       gpu.matmul(product_for(shape, outputs.count, shape.accumulate), unfold(gpu, shape, a, outputs, workspace), b,
-                 c + offset, nullptr);
+                 c + offset, room);
     } else if (shape.pass == ConvolutionPass::weight_gradient) {
       gpu.matmul(product_for(shape, outputs.count, shape.accumulate || first > 0), b + offset,
-                 unfold(gpu, shape, a, outputs, workspace), c, nullptr);
+                 unfold(gpu, shape, a, outputs, workspace), c, room);
     } else if (refolds) {
-      gpu.matmul(product_for(shape, outputs.count, false), a + offset, b, workspace, nullptr);
+      gpu.matmul(product_for(shape, outputs.count, false), a + offset, b, workspace, room);
       refold(gpu, shape, workspace, outputs, c);
     } else {
-      gpu.matmul(product_for(shape, outputs.count, shape.accumulate), a, b, c, nullptr);
+      gpu.matmul(product_for(shape, outputs.count, shape.accumulate), a, b, c, room);
     }
   }
 }

@@ -24,6 +24,19 @@ Function* find(void* library, const char* name) {
   throw Error(fmt::format("the cuBLAS that was found lacks {}; install a complete CUDA toolkit", name));
 }
 
+// The header overloads these two for C++, so `decltype` cannot name them.
+using Gemm = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*,
+                            const void*, cudaDataType, int, const void*, cudaDataType, int, const void*, void*,
+                            cudaDataType, int, cublasComputeType_t, cublasGemmAlgo_t);
+using BatchedGemm = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*,
+                                   const void*, cudaDataType, int, long long, const void*, cudaDataType, int, long long,
+                                   const void*, void*, cudaDataType, int, long long, int, cublasComputeType_t,
+                                   cublasGemmAlgo_t);
+static_assert(requires(Gemm * one, BatchedGemm* many) {
+  one = &cublasGemmEx;
+  many = &cublasGemmStridedBatchedEx;
+});
+
 struct Api {
   void* library = load_library();
   decltype(&cublasCreate_v2) create = find<decltype(cublasCreate_v2)>(library, "cublasCreate_v2");
@@ -31,10 +44,8 @@ struct Api {
   decltype(&cublasSetStream_v2) set_stream = find<decltype(cublasSetStream_v2)>(library, "cublasSetStream_v2");
   decltype(&cublasSetWorkspace_v2) set_workspace =
       find<decltype(cublasSetWorkspace_v2)>(library, "cublasSetWorkspace_v2");
-  decltype(&cublasSgemm_v2) sgemm = find<decltype(cublasSgemm_v2)>(library, "cublasSgemm_v2");
-  decltype(&cublasSgemmStridedBatched) sgemm_batch =
-      find<decltype(cublasSgemmStridedBatched)>(library, "cublasSgemmStridedBatched");
-  decltype(&cublasSetMathMode) set_math_mode = find<decltype(cublasSetMathMode)>(library, "cublasSetMathMode");
+  Gemm* gemm = find<Gemm>(library, "cublasGemmEx");
+  BatchedGemm* batched_gemm = find<BatchedGemm>(library, "cublasGemmStridedBatchedEx");
   decltype(&cublasGetStatusString) describe = find<decltype(cublasGetStatusString)>(library, "cublasGetStatusString");
 };
 
@@ -49,7 +60,7 @@ void check_cublas(cublasStatus_t status, const char* action) {
                           api().describe(status)));
 }
 
-int narrow(int64_t size) {
+int to_int(int64_t size) {
   if (size > std::numeric_limits<int>::max()) throw InputError("a tile is too large for cuBLAS; lower --tile");
   return static_cast<int>(size);
 }
@@ -67,23 +78,24 @@ Cublas::Cublas(cudaStream_t stream, size_t workspace_bytes) : workspace_(try_all
   check_cublas(api().set_workspace(handle, workspace_.get(), workspace_bytes), "starting");
 }
 
-void Cublas::allow_tf32() {
-  check_cublas(api().set_math_mode(handle_.get(), CUBLAS_TF32_TENSOR_OP_MATH), "choosing TF32");
-}
-
-void Cublas::multiply(const MatmulShape& shape, const float* a, const float* b, float* c) {
+void Cublas::multiply(const MatmulShape& shape, bool narrow, const void* a, const void* b, float* c) {
   const float one = 1;
   const float kept = shape.accumulate ? 1 : 0;
   const auto operation = [](const MatmulOperand& operand) { return operand.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
+  const cudaDataType factors = narrow ? CUDA_R_16BF : CUDA_R_32F;
+  const cublasComputeType_t sums =
+      shape.precision == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
   // cuBLAS is column-major, so it computes the transpose of C from the operands in the other order.
+  const auto call = [&](auto* function, auto... operands) {
+    return function(handle_.get(), operation(shape.b), operation(shape.a), to_int(shape.n), to_int(shape.m),
+                    to_int(shape.k), &one, operands..., sums, CUBLAS_GEMM_DEFAULT);
+  };
   const cublasStatus_t status =
-      shape.batch == 1 ? api().sgemm(handle_.get(), operation(shape.b), operation(shape.a), narrow(shape.n),
-                                     narrow(shape.m), narrow(shape.k), &one, b, narrow(shape.b.stride), a,
-                                     narrow(shape.a.stride), &kept, c, narrow(shape.c.stride))
-                       : api().sgemm_batch(handle_.get(), operation(shape.b), operation(shape.a), narrow(shape.n),
-                                           narrow(shape.m), narrow(shape.k), &one, b, narrow(shape.b.stride),
-                                           shape.b.batch_stride, a, narrow(shape.a.stride), shape.a.batch_stride, &kept,
-                                           c, narrow(shape.c.stride), shape.c.batch_stride, narrow(shape.batch));
+      shape.batch == 1 ? call(api().gemm, b, factors, to_int(shape.b.stride), a, factors, to_int(shape.a.stride), &kept,
+                              c, CUDA_R_32F, to_int(shape.c.stride))
+                       : call(api().batched_gemm, b, factors, to_int(shape.b.stride), shape.b.batch_stride, a, factors,
+                              to_int(shape.a.stride), shape.a.batch_stride, &kept, c, CUDA_R_32F,
+                              to_int(shape.c.stride), shape.c.batch_stride, to_int(shape.batch));
   check_cublas(status, "multiplying matrices");
 }
 

@@ -12,8 +12,8 @@ class Cublas {
  public:
   Cublas(cudaStream_t stream, size_t workspace_bytes);
 
-  void allow_tf32();
-  void multiply(const MatmulShape& shape, const float* a, const float* b, float* c);
+  /// The two factors are bf16 if `narrow`, and floats otherwise.
+  void multiply(const MatmulShape& shape, bool narrow, const void* a, const void* b, float* c);
 
  private:
   struct Destroyer {

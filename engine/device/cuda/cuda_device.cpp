@@ -30,27 +30,26 @@ Stream create_proven_stream() {
   return stream;
 }
 
-class CudaDevice final : public Gpu {
+class CudaDevice final : public CublasGpu {
  public:
   explicit CudaDevice(int index)
-      : info_(select_and_examine(index)), stream_(create_proven_stream()), cublas_(stream_.get(), library_bytes()) {}
+      : info_(select_and_examine(index)),
+        stream_(create_proven_stream()),
+        cublas_(stream_.get(), cublas_workspace_bytes(info_.capability)) {}
 
   std::string id() const override { return fmt::format("cuda:{}", info_.index); }
   const GpuInfo& info() const override { return info_; }
   void* stream() const override { return stream_.get(); }
 
-  size_t library_bytes() const override { return cublas_workspace_bytes(info_.capability); }
-
   void begin_compute() override { check(cudaSetDevice(info_.index), "selecting the GPU"); }
-  size_t matmul_workspace(const MatmulShape& /*shape*/) override { return 0; }
 
-  void matmul(const MatmulShape& shape, const float* a, const float* b, float* c, void* /*workspace*/) override {
-    cublas_.multiply(shape, a, b, c);
+  void matmul(const MatmulShape& shape, const float* a, const float* b, float* c, void* workspace) override {
+    const RoundedFactors rounded(*this, shape);
+    const RoundedFactors::Places factors = rounded.write(*this, a, b, workspace);
+    MatmulShape product = shape;
+    if (!accelerates(shape.precision)) product.precision = Precision::f32;
+    cublas_.multiply(product, rounded.are_narrow(), factors.a, factors.b, c);
   }
-
-  void allow_tf32() override { cublas_.allow_tf32(); }
-
-  size_t convolution_workspace(const ConvolutionShape& shape) override { return cuda::convolution_workspace(shape); }
 
   void convolve(const ConvolutionShape& shape, const float* a, const float* b, float* c, void* workspace) override {
     cuda::convolve(*this, shape, a, b, c, static_cast<float*>(workspace));

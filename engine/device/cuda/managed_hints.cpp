@@ -45,13 +45,16 @@ void keep_only_copy_at(void* block, int place) {
 }  // namespace
 
 ManagedHints::ManagedHints(int device)
-    : device_(device), may_discard_(environment_variable("SPILLWAY_GPU_DISCARD") != "off") {}
+    : device_(device),
+      enabled_(environment_variable("SPILLWAY_GPU_HINTS") != "off"),
+      may_discard_(environment_variable("SPILLWAY_GPU_DISCARD") != "off") {}
 
 bool ManagedHints::try_discard(std::byte* block, cudaStream_t stream) const {
   return may_discard_ && succeeded(discard_call(block, stream));
 }
 
 bool ManagedHints::start(std::byte* block, PageMove move, cudaStream_t stream) const {
+  if (!enabled_) return false;
   switch (move) {
     case PageMove::in_fresh: {
       const bool discarded = try_discard(block, stream);

@@ -18,6 +18,7 @@ class ManagedHints {
   bool try_discard(std::byte* block, cudaStream_t stream) const;
 
   int device_;
+  bool enabled_;  // Without hints the driver pages on demand, which is what they are measured against.
   bool may_discard_;
 };
 

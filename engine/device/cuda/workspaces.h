@@ -5,40 +5,66 @@
 #include <algorithm>
 
 #include "engine/core/units.h"
-#include "engine/device/device.h"
+#include "engine/device/gpu.h"
+#include "engine/device/rounded_factors.h"
 
 namespace spillway::cuda {
 
 /// The workspace that cuBLAS recommends. It never follows the budget, since it affects the order of sums.
 inline size_t cublas_workspace_bytes(int capability) { return capability >= 90 ? 32 * kMiB : 4 * kMiB; }
 
-inline bool is_depthwise(const ConvolutionShape& shape) {
-  return shape.groups > 1 && shape.groups == shape.in_channels && shape.groups == shape.out_channels;
-}
-
 /// The image is its own unfolded form.
 inline bool is_pointwise(const Sweep& sweep) {
   return sweep.y == Slide::fixed(sweep.y.outputs, 1, 1, 0) && sweep.x == Slide::fixed(sweep.x.outputs, 1, 1, 0);
 }
 
-inline int64_t input_rows(const ConvolutionShape& shape) { return shape.samples * shape.sweep.input_pixels(); }
-inline int64_t output_rows(const ConvolutionShape& shape) { return shape.samples * shape.sweep.output_pixels(); }
 inline int64_t patch_length(const ConvolutionShape& shape) { return shape.in_channels * shape.sweep.taps(); }
 
 /// How many patches are unfolded at once, so that they take no more than twice what the largest operand does.
 inline int64_t patches_at_once(const ConvolutionShape& shape) {
-  if (is_pointwise(shape.sweep)) return output_rows(shape);
-  const int64_t largest = std::max({input_rows(shape) * shape.in_channels, output_rows(shape) * shape.out_channels,
-                                    patch_length(shape) / shape.groups * shape.out_channels});
-  return std::min(ceil_div(2 * largest, patch_length(shape)), output_rows(shape));
+  if (is_pointwise(shape.sweep)) return shape.output_rows();
+  const int64_t largest =
+      std::max({shape.input_rows() * shape.in_channels, shape.output_rows() * shape.out_channels, shape.weights()});
+  return std::min(ceil_div(2 * largest, patch_length(shape)), shape.output_rows());
 }
 
-inline size_t convolution_workspace(const ConvolutionShape& shape) {
-  if (!is_depthwise(shape))
-    return is_pointwise(shape.sweep) ? 0 : patches_at_once(shape) * patch_length(shape) * sizeof(float);
-  return shape.pass == ConvolutionPass::weight_gradient
-             ? shape.samples * shape.sweep.y.outputs * patch_length(shape) * sizeof(float)
-             : 0;
+/// A product for each group, between patches, filters and outputs.
+inline MatmulShape product_for(const ConvolutionShape& shape, int64_t pixels, bool accumulate) {
+  const int64_t weights = patch_length(shape) / shape.groups;
+  const int64_t filters = shape.out_channels / shape.groups;
+  const MatmulOperand patches{patch_length(shape), weights};
+  const MatmulOperand outputs{shape.out_channels, filters};
+  const MatmulOperand bank{weights, filters * weights};
+  switch (shape.pass) {
+    case ConvolutionPass::forward:
+      return {pixels, filters, weights, patches, bank.transpose(), outputs, accumulate, shape.groups, shape.precision};
+    case ConvolutionPass::input_gradient:
+      return {pixels, weights, filters, outputs, bank, patches, accumulate, shape.groups, shape.precision};
+    case ConvolutionPass::weight_gradient:
+      break;
+  }
+  return {filters, weights, pixels, outputs.transpose(), patches, bank, accumulate, shape.groups, shape.precision};
 }
+
+/// The patches come first in the workspace, and what their products need follows.
+inline size_t patch_bytes(const ConvolutionShape& shape) {
+  if (is_pointwise(shape.sweep)) return 0;
+  return round_up<size_t>(patches_at_once(shape) * patch_length(shape) * sizeof(float), 4 * kKiB);
+}
+
+/// A card whose products are cuBLAS's.
+class CublasGpu : public Gpu {
+ public:
+  size_t library_bytes() const final { return cublas_workspace_bytes(info().capability); }
+  size_t matmul_workspace(const MatmulShape& shape) final { return RoundedFactors(*this, shape).bytes(); }
+
+  size_t convolution_workspace(const ConvolutionShape& shape) final {
+    if (!shape.is_depthwise())
+      return patch_bytes(shape) + matmul_workspace(product_for(shape, patches_at_once(shape), false));
+    return shape.pass == ConvolutionPass::weight_gradient
+               ? shape.samples * shape.sweep.y.outputs * patch_length(shape) * sizeof(float)
+               : 0;
+  }
+};
 
 }  // namespace spillway::cuda

@@ -5,6 +5,7 @@
 #include "engine/nn/activations.h"
 #include "engine/nn/linear.h"
 #include "engine/nn/losses.h"
+#include "tests/engine/nn/operation_check.h"
 #include "tests/support/backends.h"
 #include "tests/support/dense.h"
 
@@ -144,6 +145,15 @@ TEST_P(EveryBackend, TheTopClassIsFoundAcrossTiles) {
   run(kLeastRoom,
       [&](TaskQueue& queue) { fetch(top_classes({Variable::constant(tiled(queue, logits, kEdge))}), answers); });
   EXPECT_TRUE(all_near(answers.values, {5, 0.5, 0, 0.5}, 1e-6));
+}
+
+TEST_P(EveryBackend, LinearLayersInBf16RoundTheirFactors) {
+  const auto tiled = [](Tape& tape, TiledOperands& operands) {
+    const Variable x = operands.variable(0, Matrix(operands.queue(), {kBatch, kEdge}, {7, kEdge}));
+    return linear(tape, x, operands.parameter(1, kEdge, kEdge), nullptr);
+  };
+  const auto plain = [](const std::vector<Dense>& in) { return plain_linear(in[0], in[1], Dense(1, in[1].rows)); };
+  check_bf16(*device_, GetParam(), {{{kBatch, 7}, {9, 7}}, tiled, plain});
 }
 
 }  // namespace spillway::test

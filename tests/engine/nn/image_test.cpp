@@ -130,6 +130,23 @@ TEST_P(EveryBackend, ConvolutionsMatchAPlainOne) {
   }
 }
 
+TEST_P(EveryBackend, ConvolutionsInBf16RoundTheirFactors) {
+  for (const Convolution& convolution : std::vector<Convolution>{
+           {square_sweep(3, 2, 1), 7, 6}, {square_sweep(1, 1, 0), 7, 6}, {square_sweep(3, 1, 2), 6, 6, 3}}) {
+    const Tiling rows = convolution.filter_rows(kImageRule);
+    const Tiling columns = convolution.filter_columns(kImageRule);
+    const auto tiled = [&](Tape& tape, TiledOperands& operands) {
+      return convolve(tape, tiled_images(operands, convolution.in_channels), convolution,
+                      operands.parameter(1, rows.edge, columns.edge), nullptr, kImageRule);
+    };
+    const auto plain = [&](const std::vector<Dense>& in) {
+      return plain_convolution(convolution, in[0], in[1], Dense(1, rows.length));
+    };
+    check_bf16(*device_, GetParam(),
+               {{{kImages * kPixels, convolution.in_channels}, {rows.length, columns.length}}, tiled, plain});
+  }
+}
+
 TEST_P(EveryBackend, PoolingMatchesAPlainOne) {
   const auto adaptive = [](int32_t side) {
     return Sweep{Slide::adaptive(kHeight, side), Slide::adaptive(kWidth, side)};

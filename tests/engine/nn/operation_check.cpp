@@ -95,4 +95,32 @@ void check_operation(Device& device, Placement placement, const Operation& opera
   }
 }
 
+void check_bf16(Device& device, Placement placement, const Operation& operation) {
+  const auto findings = [&](Precision precision, double error) {
+    std::mt19937 generator(operation.operands[0].rows);
+    const auto draw = [&](int64_t rows, int64_t columns) {
+      Dense numbers = Dense::random(rows, columns, generator);
+      for (double& value : numbers.values) value = std::round(8 * value) * (generator() % 2 ? 1 + error : 1 - error);
+      return numbers;
+    };
+    std::vector<Dense> values;
+    values.reserve(operation.operands.size());
+    for (const Extent& operand : operation.operands) values.push_back(draw(operand.rows, operand.columns));
+    const Dense shape = operation.plain(values);
+    const Dense from_above = draw(shape.rows, shape.columns);
+    Findings found{from_above, values};
+    run_on(device, placement, kLeastRoom, [&](TaskQueue& queue) {
+      queue.set_precision(precision);
+      submit_twice(queue, operation, values, from_above, found);
+    });
+    std::vector<std::vector<double>> arrays{found.result.values};
+    for (const Dense& gradient : found.gradients) arrays.push_back(gradient.values);
+    return arrays;
+  };
+  constexpr double kLostInRounding = 0x1p-10;
+  const auto exact = findings(Precision::f32, 0);
+  EXPECT_EQ(findings(Precision::bf16, kLostInRounding), exact);
+  EXPECT_NE(findings(Precision::f32, kLostInRounding), exact);
+}
+
 }  // namespace spillway::test

@@ -40,4 +40,8 @@ struct Operation {
 /// It runs under the least budget and under an ample one, which must give the same bits.
 void check_operation(Device& device, Placement placement, const Operation& operation);
 
+/// For a product of its operands: in bf16, small whole numbers that are a little off must give exactly what the whole
+/// numbers give in f32, and so must the gradients.
+void check_bf16(Device& device, Placement placement, const Operation& operation);
+
 }  // namespace spillway::test
