@@ -38,7 +38,11 @@ struct CopyStrided {
     const int64_t k = static_cast<uint32_t>(row) % walk.fast.length;
     const From* from = in.data + i * walk.slowest.from_step + j * walk.slow.from_step + k * walk.fast.from_step;
     To* to = out.data + i * walk.slowest.to_step + j * walk.slow.to_step + k * walk.fast.to_step;
-    to[column * walk.fastest.to_step] = static_cast<To>(from[column * walk.fastest.from_step]);
+    if (walk.fastest.from_step == 1 && walk.fastest.to_step == 1) {
+      to[column] = static_cast<To>(from[column]);  // The usual case, which must be spelled out to vectorise well.
+    } else {
+      to[column * walk.fastest.to_step] = static_cast<To>(from[column * walk.fastest.from_step]);
+    }
   }
 };
 

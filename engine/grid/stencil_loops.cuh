@@ -1,5 +1,5 @@
-// Defines `apply_stencil`. Only .cu files include this, and they are built without fused multiply-adds, so that
-// every vector lane and both devices round alike.
+// Defines `apply_stencil`. Only .cu files include this, and the compiler fuses no multiply and add in them by
+// itself, so that every vector lane and both devices round alike.
 #pragma once
 
 #include "engine/grid/cpu_stencil_loops.h"

@@ -79,7 +79,11 @@ class ShallowWater final : public Model {
     }
     visit_real(grid_.type, [&]<class Real>(Real) {
       std::array<Real, 2> poles{};
-      for (const auto& pole : poles_within(state, {plane, 1}, poles.data())) pole(0, 0);
+      for (const auto& pole : poles_within(state, {plane, 1}, poles.data())) {
+        auto sum = pole.identity();
+        for (int64_t i = 0; i < longitudes_; ++i) sum = pole.combine(sum, pole.load(0, i));
+        pole.store(0, sum);
+      }
       const Geometry<Real> tables = geometry(constants_.data(), poles.data());
       const Surroundings<Real, 2> around(state, plane, 0);
       for (int64_t i = 0; i < longitudes_; ++i) {
@@ -159,9 +163,8 @@ class ShallowWater final : public Model {
     const double gain = std::cos(edge) / (kRadius * (1 - std::sin(edge)) * static_cast<double>(longitudes_));
     const auto eastward = [&](int64_t j) { return state.plane<Real>(j) + grid_.line_offset(0, kEastward); };
     std::vector<PoleVorticity<Real>> poles;
-    if (planes.first < kPolarCircles) poles.push_back({eastward(0), longitudes_, -gain, vorticities});
-    if (planes.end() > latitudes_ - kPolarCircles)
-      poles.push_back({eastward(latitudes_ - 1), longitudes_, gain, vorticities + 1});
+    if (planes.first < kPolarCircles) poles.push_back({eastward(0), -gain, vorticities});
+    if (planes.end() > latitudes_ - kPolarCircles) poles.push_back({eastward(latitudes_ - 1), gain, vorticities + 1});
     return poles;
   }
 
@@ -180,7 +183,7 @@ class ShallowWater final : public Model {
     apply(Dynamics<Real, kFull, false>{}, {kPolarCircles, latitudes_ - 2 * kPolarCircles});
     if (!update.workspace) return;
 
-    for (const auto& pole : poles_within(update.previous, planes, poles)) launch(device, {1, 1}, pole);
+    for (const auto& pole : poles_within(update.previous, planes, poles)) launch(device, {1, longitudes_}, pole);
     apply(Dynamics<Real, kFull, true>{}, {0, kPolarCircles});
     apply(Dynamics<Real, kFull, true>{}, {latitudes_ - kPolarCircles, kPolarCircles});
     for (const Range cap : {filtered_south_, filtered_north_}) {

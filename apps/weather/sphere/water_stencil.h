@@ -180,21 +180,30 @@ struct Dynamics : Stencil<Real, kFull ? 4 : 3, 2> {
   }
 };
 
-/// The vorticity at a pole: the circulation of the nearest circle, over the area within it. One thread sums it, in
-/// order, so that both devices agree.
+/// The vorticity at a pole: the circulation of the nearest circle, over the area within it. Each wind is split into
+/// multiples of 2^-20 and of 2^-52, whose sums are exact, so that both devices agree in whatever order they add.
 template <class Real>
 struct PoleVorticity {
-  static constexpr Loop kLoop = Loop::points;
+  static constexpr Loop kLoop = Loop::rows;
+
+  struct State {
+    double coarse;
+    double fine;
+  };
 
   const Real* eastward;
-  int64_t longitudes;
   double gain;
   Real* vorticity;
 
-  SPILLWAY_HD void operator()(int64_t /*row*/, int64_t /*column*/) const {
-    double sum = 0;
-    for (int64_t i = 0; i < longitudes; ++i) sum += eastward[i];
-    *vorticity = static_cast<Real>(gain * sum);
+  SPILLWAY_HD static State identity() { return {0, 0}; }
+  SPILLWAY_HD static State combine(State a, State b) { return {a.coarse + b.coarse, a.fine + b.fine}; }
+  SPILLWAY_HD State load(int64_t /*row*/, int64_t column) const {
+    const double wind = eastward[column];
+    const double coarse = (wind + 0x1.8p32) - 0x1.8p32;
+    return {coarse, ((wind - coarse) + 1.5) - 1.5};
+  }
+  SPILLWAY_HD void store(int64_t /*row*/, State sum) const {
+    *vorticity = static_cast<Real>(gain * (sum.coarse + sum.fine));
   }
 };
 
