@@ -1,22 +1,25 @@
 #!/usr/bin/env bash
-# Runs the GPU tests and a short benchmark, and prints a table. It needs nothing but bash and coreutils.
+# Runs the GPU tests and a short benchmark, and prints a table. That needs nothing but bash and coreutils.
+# With Python it then races PyTorch and cuBLASXt.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 started_in=$PWD
 
 usage() {
   cat <<EOF
-Usage: gpu_check.sh [--managed] [--bundle [FILE.tar.gz]]
+Usage: gpu_check.sh [--managed] [--no-peers] [--bundle [FILE.tar.gz]]
 
-  --managed  Check Unified Memory too. Leave it out on a card that others use.
-  --bundle   Check nothing; pack this script and the programs for a machine that has only a driver and cuBLAS.
+  --managed   Check Unified Memory too, with and without hints. Leave it out on a card that others use.
+  --no-peers  Leave out the races, which take some minutes and 10 GB in \$TMPDIR. \$PYTHON runs them.
+  --bundle    Check nothing; pack this script and the programs for a machine that has only a driver and cuBLAS.
 EOF
 }
 
-modes=(explicit) bundle=
+modes=(explicit) bundle= peers=yes race_options=(--rounds 2)
 while (($# > 0)); do
   case $1 in
-    --managed) modes=(explicit managed) ;;
+    --managed) modes=(explicit managed) race_options+=(--managed) ;;
+    --no-peers) peers= ;;
     --bundle)
       bundle=$here/../build/spillway-gpu-check.tar.gz
       if [[ ${2:--} != -* ]]; then bundle=$(realpath -m "$2") && shift; fi
@@ -90,6 +93,7 @@ if awk -v flops="$flops" 'BEGIN { exit flops < 1e12 }'; then
   weather=(simulate thermal --grid 256x2048x128 --steps 48) weather_vram=192MiB
   convnet=resnet18 side=224 samples=32 context=1024 gpt2='{"model_type": "gpt2"}' model_vram=512MiB
 else
+  peers=
   width=1024 batch=8 steps=2 scarce=(--vram 48MiB --tile 1MiB)
   weather=(simulate thermal --grid 64x256x32 --steps 2) weather_vram=48MiB
   convnet='conv 8 3, batchnorm, relu, maxpool 2, flatten, linear 10' side=16 samples=8 context=16 model_vram=48MiB
@@ -129,4 +133,12 @@ for mode in "${modes[@]}"; do
 done
 
 cat "$work/table"
+if [[ -n $peers ]]; then
+  python=${PYTHON:-python3}
+  if "$python" -c 'import h5py, numpy' 2>/dev/null && type -P time >/dev/null; then
+    "$python" "$here/bench/versus_gpu_peers.py" --spillway "$bin/spillway" --scratch "$work" "${race_options[@]}" || status=1
+  else
+    echo "The races with peers were left out; they need GNU time, and NumPy and h5py in $python." >&2
+  fi
+fi
 exit "$status"

@@ -30,7 +30,7 @@ cmake -B build-lint -G Ninja --log-level=WARNING "${unity[@]}"
 gcc_flags=(--extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-unused-command-line-argument)
 tidy() { xargs -0 -r -n 1 -P "$(nproc)" clang-tidy-14 --quiet "${gcc_flags[@]}" "$@"; }
 sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build-lint/compile_commands.json | tr '\n' '\0' | tidy -p build-lint
-printf '%s\0' scripts/bench/*.cpp | tidy --extra-arg=-fopenmp --extra-arg=-std=c++20 -p build-lint
+printf '%s\0' scripts/bench/peers/*.cpp | tidy --extra-arg=-fopenmp --extra-arg=-std=c++20 -p build-lint
 if grep -qs engine/device/cuda/ build/compile_commands.json; then
   files 'engine/device/cuda/*.cpp' | tidy -p build
 else

@@ -27,6 +27,11 @@ class Run:
     peak_rss: int
 
     @property
+    def allowed_rss(self) -> int:
+        """The program and its libraries are outside the budget."""
+        return int(self.memory["ram_budget"]) + 64 * MIB
+
+    @property
     def step_seconds(self) -> float:
         return float(self.result["step_seconds"])
 
@@ -50,11 +55,11 @@ class Spillway:
     def simulate(self, *options: object) -> Run:
         return self.run("simulate", *options)
 
-    def run(self, job: object, *options: object) -> Run:
+    def run(self, job: object, *options: object, **environment: str) -> Run:
         # GNU time stands between, since a child's peak RSS would otherwise start from this process's.
         with tempfile.NamedTemporaryFile("r") as rss:
             command = ["time", "-f", "%M", "-o", rss.name, self.binary, job, "--device", self.device, "--json"]
-            output = subprocess.check_output([*map(str, command), "--quiet", *map(str, options)])
+            output = subprocess.check_output([*map(str, command), "--quiet", *map(str, options)], env=os.environ | environment)
             summary = json.loads(output)
             return Run(summary["result"], summary["memory"], summary["seconds"], int(rss.read()) * 1024)
 
@@ -92,6 +97,10 @@ class Targets:
     def report(self, figure: str, target: str, met: bool) -> None:
         print(f"{figure}; target {target}: {'met' if met else 'MISSED'}", flush=True)
         self.status |= not met
+
+    def report_rss(self, run: Run) -> None:
+        most = run.allowed_rss
+        self.report(f"peak RSS: {run.peak_rss / MIB:.0f} MiB", f"at most {most // MIB}", run.peak_rss <= most)
 
 
 def make_parser(description: str | None) -> argparse.ArgumentParser:
@@ -145,7 +154,7 @@ def drop_from_page_cache(path: Path) -> None:
 def cool(folder: Path) -> None:
     """Leaves none of the folder's files in the page cache, and no earlier result to be deleted on the clock."""
     for path in folder.iterdir():
-        if path.name in ("out.npy", "peer.npy"):
+        if path.name in ("out.npy", "out.h5", "peer.npy"):
             path.unlink()
         elif path.is_file():
             drop_from_page_cache(path)

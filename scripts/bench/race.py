@@ -1,9 +1,11 @@
 """A race: Spillway and its rivals do the same work by turns, and each reports the seconds for it."""
 
+import argparse
 import os
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,13 +29,23 @@ class Track:
 
     def peer(self, program: str, *arguments: object, **environment: str) -> Runner:
         """A program of peers/, in a process of its own so that no two thread pools meet."""
-        command: list[object] = [sys.executable, PEERS / program]
-        if program.endswith(".cpp"):
-            command = [self.folder / Path(program).stem]
+
+        def run() -> float:
+            start = [self.compiled(program)] if program.endswith(".cpp") else [sys.executable, PEERS / program]
+            words = [str(word) for word in (*start, *arguments)]
+            return float(subprocess.check_output(words, env=os.environ | KEEP_FREED_MEMORY | environment).split()[0])
+
+        return run
+
+    def pytorch(self, program: str, *arguments: object) -> Runner:
+        return self.peer(program, *arguments, "--device", self.spillway.device)
+
+    def compiled(self, source: str) -> Path:
+        binary = self.folder / Path(source).stem
+        if not binary.exists():
             flags = ["-O3", "-march=native", "-fopenmp", *os.environ.get("CXXFLAGS", "").split(), "-ldnnl"]
-            subprocess.run([os.environ.get("CXX", "c++"), PEERS / program, *flags, "-o", str(command[0])], check=True)
-        words = [str(word) for word in (*command, *arguments)]
-        return lambda: float(subprocess.check_output(words, env=os.environ | KEEP_FREED_MEMORY | environment).split()[0])
+            subprocess.run([os.environ.get("CXX", "c++"), PEERS / source, *flags, "-o", binary], check=True)
+        return binary
 
 
 @dataclass
@@ -72,3 +84,28 @@ class Race:
         ours, theirs = (f"{statistics.median(side.seconds):.3g} s" for side in (self, rival))
         verdict = f"{rival.target:g}" + ("" if self.meets(rival) else ", **missed**")
         return f"| {self.work} | {ours} | {rival.name} | {theirs} | {with_range(self.ratios(rival), '.2f')} | {verdict} |"
+
+
+Races = dict[str, Callable[[Track], Race]]
+
+
+def add_race_options(parser: argparse.ArgumentParser, races: Races) -> None:
+    parser.add_argument("--only", choices=races, nargs="+", default=races)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--scratch", default="/var/tmp", help="a folder on the disk to measure")
+
+
+def run_races(races: Races, arguments: argparse.Namespace, track_in: Callable[[Path], Track]) -> bool:
+    """Prints a table, and returns whether all targets were met."""
+    print("| Work | Spillway | Against | Its time | Times as fast | Target |\n|---|---|---|---|---|---|", flush=True)
+    met = True
+    for name in filter(races.__contains__, arguments.only):
+        with tempfile.TemporaryDirectory(dir=arguments.scratch) as folder:
+            race = races[name](track_in(Path(folder)))
+            race.run(arguments.rounds if race.rivals else 0)
+        for rival in race.rivals:
+            print(race.row(rival), flush=True)
+            met &= race.meets(rival)
+        if not race.rivals:
+            print(f"{name} was left out, since its peer was not named; see --help", file=sys.stderr)
+    return met

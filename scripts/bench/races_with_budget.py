@@ -7,10 +7,9 @@ from functools import partial
 
 import workloads
 from common import MIB, Run, cool
-from race import Race, Rival, Track
+from race import Race, Races, Rival, Track
 
 AMPLE = "75%"
-OUTSIDE_THE_BUDGET = 64 * MIB  # The program and its libraries.
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Load:
     def time(self, track: Track, job: workloads.Arguments, ram: object) -> float:
         cool(track.folder)
         run = track.spillway.run(*job, "--ram", ram)
-        if run.peak_rss > run.memory["ram_budget"] + OUTSIDE_THE_BUDGET:
+        if run.peak_rss > run.allowed_rss:
             sys.exit(f"{self.work}: a peak RSS of {run.peak_rss // MIB} MiB under --ram {ram}")
         return self.seconds(run)
 
@@ -57,6 +56,6 @@ def at_eight_times(load: Load, track: Track) -> Race:
     return Race(f"{load.work}, under {ram // MIB} MiB", partial(load.time, track, job, ram), [in_memory])
 
 
-RACES: dict[str, Callable[[Track], Race]] = {
+RACES: Races = {
     f"{name}-8x": partial(at_eight_times, load) for name, load in LOADS.items()
 }

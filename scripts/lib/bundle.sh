@@ -9,7 +9,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 top=$work/spillway-gpu-check
 mkdir -p "$top"/{bin,lib/cuda,lib/glibc}
-cp scripts/gpu_check.sh "$top"
+cp -r scripts/gpu_check.sh scripts/bench "$top"
 
 for program in "${programs[@]}"; do
   strip -o "$top/bin/$program" "build/bin/$program"
