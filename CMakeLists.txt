@@ -25,7 +25,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "
 endif()
 if(SPILLWAY_WERROR)
   list(APPEND host_flags -Werror)
-  add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings;-Xptxas=--warn-on-spills,--warning-as-error>")
 endif()
 list(JOIN host_flags "," nvcc_host_flags)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>"

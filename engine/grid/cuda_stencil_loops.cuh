@@ -14,8 +14,9 @@ __device__ typename Rule::State flux_difference(const Rule& stencil, const LineU
   return difference;
 }
 
+/// Unless told that one block at a time will do, the compiler spills registers to fit more.
 template <class Rule>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads, 1)
     update_cells(const SlabUpdate update, const Range planes, const Rule stencil) {
   const Grid& grid = update.previous.grid;
   const int64_t column = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;

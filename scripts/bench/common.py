@@ -45,6 +45,7 @@ class Run:
 class Spillway:
     binary: Path
     device: str = "cpu"
+    launcher: Sequence[object] = ()
 
     def train(self, *options: object) -> Run:
         return self.run("train", *options)
@@ -58,8 +59,9 @@ class Spillway:
     def run(self, job: object, *options: object, **environment: str) -> Run:
         # GNU time stands between, since a child's peak RSS would otherwise start from this process's.
         with tempfile.NamedTemporaryFile("r") as rss:
-            command = ["time", "-f", "%M", "-o", rss.name, self.binary, job, "--device", self.device, "--json"]
-            output = subprocess.check_output([*map(str, command), "--quiet", *map(str, options)], env=os.environ | environment)
+            program = ["time", "-f", "%M", "-o", rss.name, *self.launcher, self.binary]
+            command = [*program, job, "--device", self.device, "--json", "--quiet", *options]
+            output = subprocess.check_output([str(word) for word in command], env=os.environ | environment)
             summary = json.loads(output)
             return Run(summary["result"], summary["memory"], summary["seconds"], int(rss.read()) * 1024)
 

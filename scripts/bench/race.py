@@ -13,7 +13,7 @@ from pathlib import Path
 from common import Mnist, Spillway, with_range
 
 PEERS = Path(__file__).with_name("peers")
-# A peer's freed arrays stay with it, as under the allocators that PyTorch advises, so that no step pays for page faults.
+# A peer keeps its freed arrays, as under the allocators that PyTorch advises, so that no step pays for page faults.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 36), "MALLOC_ARENA_MAX": "1"}
 Runner = Callable[[], float]
 
@@ -83,7 +83,9 @@ class Race:
     def row(self, rival: Rival) -> str:
         ours, theirs = (f"{statistics.median(side.seconds):.3g} s" for side in (self, rival))
         verdict = f"{rival.target:g}" + ("" if self.meets(rival) else ", **missed**")
-        return f"| {self.work} | {ours} | {rival.name} | {theirs} | {with_range(self.ratios(rival), '.2f')} | {verdict} |"
+        return (
+            f"| {self.work} | {ours} | {rival.name} | {theirs} | {with_range(self.ratios(rival), '.2f')} | {verdict} |"
+        )
 
 
 Races = dict[str, Callable[[Track], Race]]

@@ -56,6 +56,4 @@ def at_eight_times(load: Load, track: Track) -> Race:
     return Race(f"{load.work}, under {ram // MIB} MiB", partial(load.time, track, job, ram), [in_memory])
 
 
-RACES: Races = {
-    f"{name}-8x": partial(at_eight_times, load) for name, load in LOADS.items()
-}
+RACES: Races = {f"{name}-8x": partial(at_eight_times, load) for name, load in LOADS.items()}

@@ -83,7 +83,9 @@ def compare(write: Writer, spillway: Spillway, folder: Path, targets: Targets) -
     small, large = (best_run(spillway, folder, write(folder, size)) for size in (1, 10))
     growth = large.seconds / small.seconds
     targets.report(
-        f"{small.seconds:.2f} s, then {large.seconds:.2f} s: {growth:.1f} times", f"{MOST_GROWTH}", growth <= MOST_GROWTH
+        f"{small.seconds:.2f} s, then {large.seconds:.2f} s: {growth:.1f} times",
+        f"{MOST_GROWTH}",
+        growth <= MOST_GROWTH,
     )
     targets.report_rss(small)
     targets.report_rss(large)

@@ -81,7 +81,8 @@ PYTORCH: Races = {
 }
 CUBLASXT: Races = {"product": versus_cublasxt}
 MANAGED: Races = {
-    f"{name}-hints": partial(versus_no_hints, LOADS[name]) for name in ("wide-mlp", "gpt2", "atmosphere", "sphere", "product")
+    f"{name}-hints": partial(versus_no_hints, LOADS[name])
+    for name in ("wide-mlp", "gpt2", "atmosphere", "sphere", "product")
 }
 
 

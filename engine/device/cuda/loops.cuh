@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 
 #include "engine/device/cuda/runtime.h"
 #include "engine/device/gpu.h"
@@ -64,35 +65,44 @@ __global__ void fold_rows(const Extent extent, const Kernel kernel) {
   if (threadIdx.x == 0) kernel.store(row, state);
 }
 
-/// A block for each 32 columns. Its warps take turns at the rows, so that every load is coalesced.
+/// A block for each 32 columns, or for all of fewer. Its lines of threads take turns at the rows, so that loads are
+/// coalesced, and then join their states in a tree.
 template <class Kernel>
 __global__ void fold_columns(const Extent extent, const Kernel kernel) {
-  __shared__ typename Kernel::State parts[kBlockWarps][kWarp];
-  const int64_t column = int64_t{blockIdx.x} * kWarp + threadIdx.x;
+  __shared__ typename Kernel::State parts[kBlockThreads];
+  const int64_t column = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  const unsigned own = threadIdx.y * blockDim.x + threadIdx.x;
   auto state = Kernel::identity();
-  for (int64_t row = threadIdx.y; column < extent.columns && row < extent.rows; row += kBlockWarps) {
+  for (int64_t row = threadIdx.y; column < extent.columns && row < extent.rows; row += blockDim.y) {
     state = Kernel::combine(state, kernel.load(row, column));
   }
-  parts[threadIdx.y][threadIdx.x] = state;
-  __syncthreads();
-  if (threadIdx.y != 0 || column >= extent.columns) return;
-  for (int warp = 1; warp < kBlockWarps; ++warp) state = Kernel::combine(state, parts[warp][threadIdx.x]);
-  kernel.store(column, state);
+  for (unsigned half = blockDim.y / 2; half > 0; half /= 2) {
+    if (threadIdx.y >= half && threadIdx.y < 2 * half) parts[own] = state;
+    __syncthreads();
+    if (threadIdx.y < half) state = Kernel::combine(state, parts[own + half * blockDim.x]);
+  }
+  if (threadIdx.y == 0 && column < extent.columns) kernel.store(column, state);
+}
+
+/// No wider than `widest`, nor than the columns need, so that a narrow matrix still gives every thread work.
+inline dim3 block_for(int64_t columns, unsigned widest) {
+  const auto width = static_cast<unsigned>(std::bit_ceil(std::min<uint64_t>(columns, widest)));
+  return {width, kBlockThreads / width};
 }
 
 template <class Kernel>
 void run_loop(Gpu& gpu, Extent extent, const Kernel& kernel) {
   const auto stream = static_cast<cudaStream_t>(gpu.stream());
   if constexpr (Kernel::kLoop == Loop::points || Kernel::kLoop == Loop::patches) {
-    int64_t width = kBlockThreads;
-    while (width / 2 >= extent.columns && width > 1) width /= 2;
-    const int64_t height = kBlockThreads / width;
-    const dim3 grid(ceil_div(extent.columns, width), std::min<int64_t>(ceil_div(extent.rows, height), 65535));
-    visit_points<<<grid, dim3(width, height), 0, stream>>>(extent, kernel);
+    const dim3 block = block_for(extent.columns, kBlockThreads);
+    const dim3 grid(ceil_div<int64_t>(extent.columns, block.x),
+                    std::min<int64_t>(ceil_div<int64_t>(extent.rows, block.y), 65535));
+    visit_points<<<grid, block, 0, stream>>>(extent, kernel);
   } else if constexpr (Kernel::kLoop == Loop::rows) {
     fold_rows<<<ceil_div<int64_t>(extent.rows, kBlockWarps), dim3(kWarp, kBlockWarps), 0, stream>>>(extent, kernel);
   } else {
-    fold_columns<<<ceil_div<int64_t>(extent.columns, kWarp), dim3(kWarp, kBlockWarps), 0, stream>>>(extent, kernel);
+    const dim3 block = block_for(extent.columns, kWarp);
+    fold_columns<<<ceil_div<int64_t>(extent.columns, block.x), block, 0, stream>>>(extent, kernel);
   }
   check(cudaGetLastError(), "launching a kernel");
 }

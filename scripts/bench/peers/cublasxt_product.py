@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Multiplies a.npy by b.npy with cuBLASXt, which streams blocks from host memory, and prints the seconds for the job."""
+"""Multiplies a.npy by b.npy with cuBLASXt, which streams blocks from host memory, and prints the job's seconds."""
 
 import argparse
 import ctypes
