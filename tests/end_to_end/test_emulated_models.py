@@ -76,7 +76,19 @@ def test_bf16_rounds_alike_on_both_devices_and_under_any_budget(spillway, emulat
     np.save("ids.npy", np.arange(100) * 7 % 256)
 
     def train(out, precision, *options, **how):
-        job = ["train", "--model", *FAMILIES["gpt2"], "--optimizer", "sgd", "--lr", 0.1, "--steps", 2, "--tile", "16KiB"]
+        job = [
+            "train",
+            "--model",
+            *FAMILIES["gpt2"],
+            "--optimizer",
+            "sgd",
+            "--lr",
+            0.1,
+            "--steps",
+            2,
+            "--tile",
+            "16KiB",
+        ]
         summary = spillway.summary(*job, "--precision", precision, "--out", out, *options, **how)
         return summary["memory"], weights_in(out)
 

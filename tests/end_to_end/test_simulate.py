@@ -94,6 +94,18 @@ def test_a_card_smaller_than_the_grid_gives_the_cpus_bits(spillway, emulator, mo
         assert report["managed"]["evicted_bytes"] == 0
 
 
+@pytest.mark.parametrize("ram", ["1GiB", "40MiB"])
+@pytest.mark.parametrize(("case", "grid"), [("williamson5", "2048x2048"), ("heat", "96x250x768")])
+def test_relayed_stages_give_the_bits_of_single_ones(spillway, case, grid, ram):
+    job = ["simulate", case, "--grid", grid, "--steps", 11, "--device", "cpu", "--threads", 2]
+    spillway.summary(*job, "--ram", ram, "--trace", "relayed.json", "--out", "relayed.nc")
+    spillway.summary(*job, "--tile", "1MiB", "--trace", "single.json", "--out", "single.nc")
+
+    assert "stencil relay" in (spillway.folder / "relayed.json").read_text()
+    assert "stencil relay" not in (spillway.folder / "single.json").read_text()
+    xr.testing.assert_identical(xr.load_dataset("relayed.nc"), xr.load_dataset("single.nc"))
+
+
 def test_what_a_killed_run_leaves_is_removed_by_the_next_but_not_before(spillway):
     def hidden_files():
         return list(spillway.folder.glob(".spillway-partial-*"))
