@@ -92,7 +92,7 @@ void ArrayJob::submit_request(Evaluation& evaluation, const Request& request) {
   int64_t done = 0;
   repeat_for_cells(evaluation.queue(), whole_box(node.shape),
                    evaluation.cell_for(node.shape, node.grain, request.writer->unit()), [&](const Box& box) {
-                     const Piece piece = evaluation.evaluate(node, box).as(request.type);
+                     const Piece piece = evaluation.evaluate(node, box, request.type);
                      done += piece.elements();
                      const auto write = [this, &request, box, done, bytes = piece.elements() * size_of(piece.type())](
                                             View<const std::byte> values, View<std::byte> /*turn*/) {

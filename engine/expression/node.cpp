@@ -25,8 +25,8 @@ void Evaluation::prepare(const Node& node) {
   node.prepare(*this);
 }
 
-Piece Evaluation::evaluate(const Node& node, const Box& box) {
-  Piece piece = node.evaluate(*this, box);
+Piece Evaluation::evaluate(const Node& node, const Box& box, std::optional<ElementType> wanted) {
+  Piece piece = wanted ? node.evaluate_as(*this, box, *wanted) : node.evaluate(*this, box);
   recent_.clear();
   return piece;
 }

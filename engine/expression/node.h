@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 
 #include "engine/expression/piece.h"
@@ -19,6 +20,9 @@ class Node {
   virtual void prepare(Evaluation& /*evaluation*/) const {}
   /// In `type`, or in double.
   virtual Piece evaluate(Evaluation& evaluation, const Box& box) const = 0;
+  virtual Piece evaluate_as(Evaluation& evaluation, const Box& box, ElementType wanted) const {
+    return evaluate(evaluation, box).as(wanted);
+  }
   /// Null unless it is the transpose of a matrix.
   virtual NodePtr transpose_of() const { return nullptr; }
 
@@ -49,12 +53,14 @@ class Evaluation {
   void prepare(const Node& node);
 
   /// For the last node of a chain.
-  Piece evaluate(const Node& node, const Box& box);
+  Piece evaluate(const Node& node, const Box& box, std::optional<ElementType> wanted = {});
   /// For the inputs of a node. What a chain uses twice is computed once.
   Piece input(const Node& node, const Box& box);
 
   /// What nodes have prepared, under keys of their choice.
   std::map<const void*, PieceGrid> stored;
+  /// What a node may be asked for again.
+  std::map<const Node*, Piece> last_made;
 
  private:
   TaskQueue& queue_;

@@ -61,22 +61,33 @@ class MapNode final : public Node {
   }
 
   Piece evaluate(Evaluation& evaluation, const Box& box) const override {
+    return evaluate_as(evaluation, box, ElementType::f64);
+  }
+
+  Piece evaluate_as(Evaluation& evaluation, const Box& box, ElementType wanted) const override {
     std::vector<Piece> operands;
     operands.reserve(inputs.size());
-    for (const NodePtr& operand : inputs) operands.push_back(evaluation.input(*operand, box).as(ElementType::f64));
-    Piece result(evaluation.queue(), box, ElementType::f64);
+    for (const NodePtr& operand : inputs) {
+      const Piece piece = evaluation.input(*operand, box);
+      operands.push_back(piece.as(float_or_double(piece.type())));
+    }
+    Piece result(evaluation.queue(), box, float_or_double(wanted));
     constexpr std::array kSubmitters{&submit<Operator::add>, &submit<Operator::subtract>, &submit<Operator::multiply>,
                                      &submit<Operator::divide>, &submit<Operator::constant>};
     kSubmitters[static_cast<size_t>(std::min(op_, Operator::constant))](op_, operands, result);
-    return result;
+    return result.as(wanted);
   }
 
  private:
   template <Operator kOperator>
   static void submit(Operator op, const std::vector<Piece>& operands, Piece& result) {
-    const auto operand = [&](size_t index) { return operands[std::min(index, operands.size() - 1)].read<double>(); };
-    submit_kernel<MapPoints<kOperator>>(result.queue(), {1, result.elements()}, op, operand(0), operand(1), operand(2),
-                                        result.write<double>());
+    const auto operand = [&](size_t index) -> const Piece& { return operands[std::min(index, operands.size() - 1)]; };
+    const auto is_float = [](const Piece& piece) { return piece.type() == ElementType::f32; };
+    const MapSettings settings{
+        op, {is_float(operand(0)), is_float(operand(1)), is_float(operand(2))}, is_float(result)};
+    submit_kernel<MapPoints<kOperator>>(result.queue(), {1, result.elements()}, settings,
+                                        operand(0).template read<std::byte>(), operand(1).template read<std::byte>(),
+                                        operand(2).template read<std::byte>(), result.write<std::byte>());
   }
 
   Operator op_;
@@ -102,6 +113,23 @@ class ViewNode final : public Node {
   }
 
   Piece evaluate(Evaluation& evaluation, const Box& box) const override {
+    // Along an axis that only repeats values, box after box is the same.
+    Box source = box;
+    bool repeats = false;
+    for (size_t axis = 0; axis < box.size(); ++axis) {
+      if (axes_[axis].of) continue;
+      source[axis].first = 0;
+      repeats |= box[axis].count < shape[axis];
+    }
+    if (!repeats) return gather(evaluation, box);
+    auto last = evaluation.last_made.find(this);
+    if (last == evaluation.last_made.end() || last->second.box() != source)
+      last = evaluation.last_made.insert_or_assign(this, gather(evaluation, source)).first;
+    return last->second.moved_to(box);
+  }
+
+ private:
+  Piece gather(Evaluation& evaluation, const Box& box) const {
     // A box with steps covers more of the base than its size, so it is made in parts.
     Shape cell;
     for (size_t axis = 0; axis < box.size(); ++axis)
@@ -129,7 +157,6 @@ class ViewNode final : public Node {
     return result.value();
   }
 
- private:
   Shape corner_;
   std::vector<ViewAxis> axes_;
 };

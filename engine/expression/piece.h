@@ -14,6 +14,9 @@ struct Placing {
   Shape steps;
 };
 
+/// What kernels read a type as.
+inline ElementType float_or_double(ElementType type) { return type == ElementType::f32 ? type : ElementType::f64; }
+
 /// A box of an array as one tile, in C order. Copies of it share the tile.
 class Piece {
  public:
@@ -42,6 +45,13 @@ class Piece {
   void copy(const Box& part, const Piece& from, const Placing& source);
   /// The same for whatever the two boxes share.
   void copy_overlap(const Piece& from);
+
+  /// The same tile, standing for another box of the same shape.
+  Piece moved_to(Box box) const {
+    Piece moved = *this;
+    moved.box_ = std::move(box);
+    return moved;
+  }
 
   /// Itself, or a copy in double, float or, for truth values, uint8.
   Piece as(ElementType type) const;

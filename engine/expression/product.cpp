@@ -99,7 +99,7 @@ class ProductNode final : public Node {
 }  // namespace
 
 NodePtr product_node(NodePtr a, NodePtr b, ElementType type) {
-  return std::make_shared<ProductNode>(std::move(a), std::move(b), type == ElementType::f32 ? type : ElementType::f64);
+  return std::make_shared<ProductNode>(std::move(a), std::move(b), float_or_double(type));
 }
 
 }  // namespace spillway

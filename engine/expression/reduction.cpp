@@ -87,8 +87,9 @@ NodePtr Reduction::node(const Statistic& statistic, ElementType type) {
 }
 
 void Reduction::run(Evaluation& evaluation) const {
-  // Totals are read and written once a tile, so a tile should bring each of them several values.
-  constexpr int64_t kValuesEach = 16;
+  // Totals are read and written once a tile, so a tile should bring each of them several values. More would
+  // leave the runs in a file too short to be read fast.
+  constexpr int64_t kValuesEach = 8;
   const Shape& shape = input_->shape;
   Shape grain = input_->grain;
   Shape column = shape;
@@ -121,7 +122,7 @@ Piece Reduction::with_reduced_axes_first(const Piece& piece) const {
       source.steps.push_back(stored.steps[axis]);
     }
   }
-  const ElementType type = piece.type() == ElementType::f32 ? ElementType::f32 : ElementType::f64;
+  const ElementType type = float_or_double(piece.type());
   if (source.steps == strides_of(shape_of(box))) return piece.as(type);
   Piece turned(piece.queue(), box, type);
   turned.copy(box, piece, source);
