@@ -107,7 +107,8 @@ size_t SimulationRun::bytes_copied_at_end(double seconds) const {
 
 size_t SimulationRun::adapt(Device& device, Allowance allowance) {
   const int threads = job_.host().threads;
-  SkewRoom room{job_.machine().cache_for(threads), allowance.ram, device.gpu() != nullptr, threads};
+  SkewRoom room{job_.machine().cache_for(threads), allowance.ram, device.gpu() != nullptr, threads,
+                job_.machine().core_cache_bytes};
   if (room.on_gpu) room.near = allowance.vram;
   if (room.on_gpu && (options_.job.gpu_memory == GpuMemoryMode::managed || device.gpu()->info().integrated)) {
     room.near = std::min(room.near, allowance.ram / 2);  // The pool comes out of RAM.

@@ -48,16 +48,25 @@ int64_t choose_slab_planes(const Grid& grid, const SkewRoom& room, size_t far) {
 /// A block is at least this many times as long as its rim, which so costs an eighth more at most.
 constexpr int64_t kLeastRimsInBlock = 8;
 
-std::optional<RelayShape> choose_relay_shape(const Scheme& scheme, const SkewRoom& room) {
+std::optional<RelayShape> relay_shape_within(const Scheme& scheme, int threads, size_t bytes_each,
+                                             int64_t least_stages) {
   const int64_t rows = scheme.grid().rows.cells;
-  for (int64_t steps = scheme.stages() > 1 ? 1 : kMostStepsInCache; steps * scheme.stages() > 1; steps /= 2) {
-    RelayShape shape{steps, rows, room.threads};
+  for (int64_t steps = scheme.stages() > 1 ? 1 : kMostStepsInCache; steps * scheme.stages() >= least_stages;
+       steps /= 2) {
+    RelayShape shape{steps, rows, threads};
     const int64_t least_rows = std::min(rows, kLeastRimsInBlock * shape.rim(scheme));
     for (; shape.block_rows >= least_rows; shape.block_rows /= 2) {
-      if (shape.cached_bytes(scheme) * room.threads <= room.near) return shape;
+      if (shape.cached_bytes(scheme) <= bytes_each) return shape;
     }
   }
   return std::nullopt;
+}
+
+/// On some processors the shared cache is hardly faster than memory, so a core's own is worth half the steps. A third
+/// of it is left for the planes that come and go.
+std::optional<RelayShape> choose_relay_shape(const Scheme& scheme, const SkewRoom& room) {
+  const auto in_own = relay_shape_within(scheme, room.threads, room.core_cache / 3 * 2, kMostStepsInCache / 2);
+  return in_own ? in_own : relay_shape_within(scheme, room.threads, room.near / room.threads, 2);
 }
 
 /// Nothing if the grid or the memory is too small for blocks that are long beside their rims.

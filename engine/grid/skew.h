@@ -27,6 +27,7 @@ struct SkewRoom {
   size_t host = 0;
   bool on_gpu = false;
   int threads = 1;
+  size_t core_cache = 0;
 };
 
 /// The user's choices, if any.

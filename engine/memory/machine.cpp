@@ -93,10 +93,12 @@ Machine examine_machine(const SystemView& system) {
   machine.memory_limits = memory_limits(system, machine.total_memory);
   count_threads(system, machine);
   machine.processor = read_field(system.root / "proc/cpuinfo", "model name");
-  for (const char* index : {"index2", "index3"}) {
+  const auto cache_at = [&](const char* index) {
     const std::string size = read_line(system.root / "sys/devices/system/cpu/cpu0/cache" / index / "size");
-    machine.cache_bytes = std::max(machine.cache_bytes, leading_number(size).value_or(0) * kKiB);
-  }
+    return leading_number(size).value_or(0) * kKiB;
+  };
+  machine.core_cache_bytes = cache_at("index2");
+  machine.cache_bytes = std::max(machine.core_cache_bytes, cache_at("index3"));
   const std::string kernel = read_line(system.root / "proc/sys/kernel/osrelease");
   machine.wsl = kernel.find("icrosoft") != std::string::npos || !system.variable("WSL_DISTRO_NAME").empty();
   return machine;

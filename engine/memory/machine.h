@@ -29,7 +29,8 @@ struct Machine {
   int threads = 1;
   std::string threads_source;
   std::string processor;
-  size_t cache_bytes = 0;  ///< The largest cache of a core, which it may share; 0 if unknown.
+  size_t cache_bytes = 0;       ///< The largest cache of a core, which it may share; 0 if unknown.
+  size_t core_cache_bytes = 0;  ///< Its second level.
   bool wsl = false;
 
   size_t usable_memory() const { return memory_limits.front().bytes; }

@@ -94,7 +94,7 @@ def test_a_card_smaller_than_the_grid_gives_the_cpus_bits(spillway, emulator, mo
         assert report["managed"]["evicted_bytes"] == 0
 
 
-@pytest.mark.parametrize("ram", ["1GiB", "40MiB"])
+@pytest.mark.parametrize("ram", ["1GiB", "56MiB"])
 @pytest.mark.parametrize(("case", "grid"), [("williamson5", "2048x2048"), ("heat", "96x250x768")])
 def test_relayed_stages_give_the_bits_of_single_ones(spillway, case, grid, ram):
     job = ["simulate", case, "--grid", grid, "--steps", 11, "--device", "cpu", "--threads", 2]
