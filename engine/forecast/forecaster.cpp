@@ -119,6 +119,9 @@ Occupancy Forecaster::count_host_work(const Price& price, double weight, double 
   totals_.host_seconds += weight * occupancy.cores;
   reading_seconds_ += weight * occupancy.reading;
   writing_seconds_ += weight * occupancy.writing;
+  const double taken_by_disk = (price.disk_read + price.disk_written) / setting_.rates.disk_core_bytes;
+  occupancy.cores += taken_by_disk;
+  disk_core_seconds_ += weight * taken_by_disk;
   return occupancy;
 }
 
@@ -144,8 +147,8 @@ Forecast Forecaster::forecast() const {
     if (tiers.is_managed() || gpu->info().integrated) result.ram_peak += tiers.pool.capacity;
   }
   // Rare tasks count in these totals, though the timetable may have missed them.
-  const double cores =
-      result.host_seconds + (gpu ? 0 : result.compute_seconds * setting_.kernel_threads / host_.threads);
+  const double cores = result.host_seconds + disk_core_seconds_ +
+                       (gpu ? 0 : result.compute_seconds * setting_.kernel_threads / host_.threads);
   result.seconds = std::max({result.seconds, result.disk_seconds, cores}) +
                    static_cast<double>(result.ram_peak) / rates.fresh_memory_bytes;
   return result;

@@ -90,6 +90,7 @@ class Forecaster final : public TaskQueue {
   double kernel_bytes_ = 0;  // That kernels have gone through.
   double reading_seconds_ = 0;
   double writing_seconds_ = 0;
+  double disk_core_seconds_ = 0;
   Forecast totals_;
 };
 

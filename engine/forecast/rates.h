@@ -12,6 +12,7 @@ struct Rates {
   double file_write_bytes = 0;  ///< As results are: to a growing file, through the page cache, and flushed.
   double disk_writes = 0;       ///< Of a page each, one after another, as are the next.
   double disk_reads = 0;
+  double disk_core_bytes = 0;  ///< That the disk moves for each second that it takes from the kernels.
   double gpu_memory_bytes = 0;
   double gpu_matmul_flops = 0;
   double to_device_bytes = 0;

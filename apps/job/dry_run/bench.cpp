@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
+#include <future>
+#include <utility>
 
 #include "engine/array/array_kernels.h"
 #include "engine/device/cpu/cpu_device.h"
@@ -66,6 +69,41 @@ void measure_device(Device& device, Bytes memory, const Host& host, Rates& rates
   (device.gpu() ? rates.gpu_matmul_flops : rates.cpu_matmul_flops) = flops;
 }
 
+/// Interrupts, and a virtual machine's own copying, take the cores from kernels whenever the disk is busy.
+double disk_bytes_per_lost_second(File& file, Bytes buffer, Host& host) {
+  constexpr int kRounds = 3;
+  constexpr double kLeastLoss = 0.01;  // Noise hides a smaller one.
+  constexpr int64_t kColumns = 4096;
+  const size_t piece = std::min<size_t>(kMiB, file.size());
+  const Bytes data = buffer.subspan(2 * kMiB, 2 * kMiB);
+  const std::unique_ptr<Device> cpu = open_cpu(host.threads);
+  const ComputeScope scope(*cpu);
+  const auto kernel_rate = [&] {
+    auto* const sums = reinterpret_cast<float*>(data.data());
+    const auto rows = static_cast<int64_t>(data.size() / sizeof(float) / kColumns / 2);
+    return rate_of(1, host, [&] {
+      launch(*cpu, {rows, kColumns}, AddTo{{sums, kColumns}, {sums + rows * kColumns, kColumns}, {}});
+    });
+  };
+  std::vector<double> rates;
+  for (int round = 0; round < kRounds; ++round) {
+    const double alone = kernel_rate();
+    const auto keep_moving = [&](bool writes) {
+      size_t moved = 0;
+      return rate_of(static_cast<double>(piece), host, [&] {
+        const size_t offset = std::exchange(moved, moved + piece) % file.size();
+        writes ? file.write_pages(offset, buffer.first(piece)) : file.read_pages(offset, buffer.subspan(kMiB, piece));
+      });
+    };
+    auto writing = std::async(std::launch::async, keep_moving, true);
+    auto reading = std::async(std::launch::async, keep_moving, false);
+    const double loss = std::max(kLeastLoss, 1 - kernel_rate() / alone);
+    rates.push_back((writing.get() + reading.get()) / loss);
+  }
+  std::ranges::sort(rates);
+  return rates[kRounds / 2];
+}
+
 void measure_disk(Bytes buffer, Host& host, Rates& rates) {
   const Bytes piece = buffer.first(std::min(buffer.size(), kMiB));  // About a tile.
   const RandomStream random(0);                                     // Some disks compress.
@@ -93,6 +131,7 @@ void measure_disk(Bytes buffer, Host& host, Rates& rates) {
   const auto some_page = [&, pages = file->size() / kPageBytes] { return random.bits(++read) % pages * kPageBytes; };
   rates.disk_writes = rate_of(1, host, [&] { file->write_pages(some_page(), piece.first(kPageBytes)); });
   rates.disk_reads = rate_of(1, host, [&] { file->read_pages(some_page(), piece.first(kPageBytes)); });
+  rates.disk_core_bytes = disk_bytes_per_lost_second(*file, buffer, host);
 }
 
 void measure_gpu(Gpu& gpu, Budget& vram, Bytes buffer, Host& host, Rates& rates) {

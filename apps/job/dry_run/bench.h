@@ -13,7 +13,7 @@ struct RateName {
   const char* description;
 };
 
-inline constexpr std::array<RateName, 12> kRateNames{{
+inline constexpr std::array<RateName, 13> kRateNames{{
     {&Rates::cpu_memory_bytes, "cpu_memory_bytes_per_second", "CPU memory"},
     {&Rates::fresh_memory_bytes, "fresh_memory_bytes_per_second", "first touch of memory"},
     {&Rates::cpu_matmul_flops, "cpu_matmul_flops", "CPU float32 matmul"},
@@ -22,6 +22,7 @@ inline constexpr std::array<RateName, 12> kRateNames{{
     {&Rates::file_write_bytes, "file_write_bytes_per_second", "writing a result"},
     {&Rates::disk_writes, "disk_writes_per_second", "small scratch writes"},
     {&Rates::disk_reads, "disk_reads_per_second", "small scratch reads"},
+    {&Rates::disk_core_bytes, "disk_handling_bytes_per_second", "cores handling disk"},
     {&Rates::gpu_memory_bytes, "gpu_memory_bytes_per_second", "GPU memory"},
     {&Rates::gpu_matmul_flops, "gpu_matmul_flops", "GPU float32 matmul"},
     {&Rates::to_device_bytes, "to_device_bytes_per_second", "link to the GPU"},
