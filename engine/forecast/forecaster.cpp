@@ -1,5 +1,7 @@
 #include "engine/forecast/forecaster.h"
 
+#include <cmath>
+
 #include "engine/schedule/engine.h"
 
 namespace spillway {
@@ -42,6 +44,9 @@ void Forecaster::submit(std::unique_ptr<Task> task) {
   for (Access& access : task->accesses) {
     // The turn of a loop that would have written it may have been left out.
     if (!std::exchange(tiles_[index_of(access.tile)].has_contents, true)) access.mode = Mode::overwrite;
+    // What another thread writes is in no cache of the kernels'.
+    if (task->kind == TaskKind::host && access.mode != Mode::read)
+      tiles_[index_of(access.tile)].last_touched = -INFINITY;
   }
   Price price;
   if (task->kind == TaskKind::compute) price = price_kernel(*task);

@@ -118,6 +118,7 @@ Price Sampler::sample_task(const Task& task, const std::vector<TileFacts>& tiles
   host_.stop.throw_if_requested();
   std::vector<Access> accesses = task.accesses;
   std::map<TileId, size_t> offsets;
+  std::vector<ConstBytes> cold;
   size_t end = 0;
   for (Access& access : accesses) {
     const auto [place, is_new] = offsets.try_emplace(access.tile, end);
@@ -129,13 +130,14 @@ Price Sampler::sample_task(const Task& task, const std::vector<TileFacts>& tiles
       throw std::logic_error(std::string("task '") + task.label.name + "' was not rehearsed");
     const Bytes contents = pool_.bytes().subspan(access.offset, tile.bytes);
     tile.source&& tile.bytes <= kLargestTable ? tile.source(contents) : fill_with_noise(contents);
-    if (task.kind == TaskKind::compute && !tile.is_cached) flush_from_cache(contents);
+    if (!tile.is_cached) cold.emplace_back(contents);
   }
-  if (task.kind == TaskKind::compute) return time_kernel(task, accesses, end);
+  if (task.kind == TaskKind::compute) return time_kernel(task, accesses, end, cold);
   return time_on_host([&] { task.body({device_, pool_.bytes().data(), accesses, host_.stop}); });
 }
 
-Price Sampler::time_kernel(const Task& task, const std::vector<Access>& accesses, size_t bytes) {
+Price Sampler::time_kernel(const Task& task, const std::vector<Access>& accesses, size_t bytes,
+                           const std::vector<ConstBytes>& cold) {
   constexpr double kShortestTiming = 2e-4;
   Gpu* const gpu = device_.gpu();
   if (gpu && !gpu_pool_) gpu_pool_ = gpu->allocate({.bytes = kernel_bytes_, .ring_bytes = kMiB, .pin = {}}, link_);
@@ -144,6 +146,7 @@ Price Sampler::time_kernel(const Task& task, const std::vector<Access>& accesses
   if (gpu) gpu_pool_->upload(pool_.bytes().first(bytes), 0);
   const ComputeScope scope(device_);
   const auto seconds_each = [&](int launches) {
+    for (const ConstBytes tile : cold) flush_from_cache(tile);
     const Clock::time_point start = Clock::now();
     for (int launch = 0; launch < launches; ++launch)
       task.body({device_, gpu ? gpu_pool_->base() : pool_.bytes().data(), accesses, host_.stop});
@@ -152,7 +155,7 @@ Price Sampler::time_kernel(const Task& task, const std::vector<Access>& accesses
   };
   // Short kernels follow each other with their threads awake, and on a GPU without a wait.
   const double first = seconds_each(1);
-  return {first > kShortestTiming ? first : seconds_each(gpu ? 8 : 2)};
+  return {first > kShortestTiming ? first : seconds_each(gpu ? 8 : 1)};
 }
 
 Price Sampler::time_on_host(const std::function<void()>& work) const {

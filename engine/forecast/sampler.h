@@ -54,7 +54,8 @@ class Sampler {
   template <class Sample>
   Price price_of(const Key& key, double size, Sample sample);
   Price sample_task(const Task& task, const std::vector<TileFacts>& tiles);
-  Price time_kernel(const Task& task, const std::vector<Access>& accesses, size_t bytes);
+  Price time_kernel(const Task& task, const std::vector<Access>& accesses, size_t bytes,
+                    const std::vector<ConstBytes>& cold);
   Price time_on_host(const std::function<void()>& work) const;
 
   Host& host_;
