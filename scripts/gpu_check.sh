@@ -15,7 +15,7 @@ Usage: gpu_check.sh [--managed] [--no-peers] [--bundle [FILE.tar.gz]]
 EOF
 }
 
-modes=(explicit) bundle= peers=yes race_options=(--rounds 2)
+modes=(explicit) bundle='' peers=yes race_options=(--rounds 2)
 while (($# > 0)); do
   case $1 in
     --managed) modes=(explicit managed) race_options+=(--managed) ;;

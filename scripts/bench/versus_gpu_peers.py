@@ -35,7 +35,8 @@ class MadeUpDigits(Mnist):
 
 def cuda_library(track: Track, name: str) -> str:
     version = subprocess.check_output([track.spillway.binary, "--version"], text=True)
-    return f"lib{name}.so." + re.findall(r"CUDA (\d+)", version)[0]
+    major = re.findall(r"CUDA (\d+)", version)[0]
+    return f"lib{name}.so.{major}"
 
 
 def versus_pytorch(on_any_device: Callable[[Track], Race], track: Track) -> Race:

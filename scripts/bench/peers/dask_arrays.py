@@ -36,7 +36,7 @@ def save(result: Any, path: Path) -> None:
 
     class Bands:
         def __setitem__(self, where: tuple[slice, ...], band: Any) -> None:
-            os.pwrite(descriptor, np.ascontiguousarray(band), offset + (where[0].start or 0) * row_bytes)
+            os.pwrite(descriptor, np.ascontiguousarray(band).data, offset + (where[0].start or 0) * row_bytes)
 
     da.store(result.rechunk(dict.fromkeys(range(1, result.ndim), -1)), Bands(), lock=False)
     os.fsync(descriptor)
