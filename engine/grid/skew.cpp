@@ -80,7 +80,7 @@ std::optional<Skew> choose_relay(const Scheme& scheme, const SkewRoom& room) {
   while (skew.slab_planes < grid.planes.cells && skew.cut(scheme).reach() > 1) ++skew.slab_planes;
 
   const Slabs slabs = skew.cut(scheme);
-  const int64_t blocks_along_run = ceil_div<int64_t>(room.threads, ceil_div(grid.rows.cells, shape->block_rows));
+  const auto blocks_along_run = ceil_div<int64_t>(room.threads, ceil_div(grid.rows.cells, shape->block_rows));
   const int64_t least_planes = blocks_along_run * kLeastRimsInBlock * shape->rim(scheme);
   if (least_planes > grid.planes.cells) return std::nullopt;
   const size_t bytes = left_over(room.host, shape->workspace_bytes(scheme, {0, grid.planes.cells}));

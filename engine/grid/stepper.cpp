@@ -136,28 +136,29 @@ void Stepper::lay_out_levels(int64_t steps, const std::vector<Observer>& observe
   }
 }
 
+int64_t Stepper::turn() const { return slabs_.grid().planes.boundary == Boundary::periodic ? slabs_.reach() : 0; }
+
+void Stepper::submit_group(Range fronts, Range levels, std::span<const double> step_lengths) {
+  std::vector<int64_t> relayed;
+  for (int64_t front = fronts.first; front < fronts.end(); ++front) {
+    for (int64_t level = levels.first; level < levels.end(); ++level) {
+      const int64_t place = front - (slabs_.reach() + turn()) * level;
+      if (place < 0 || place >= slabs_.count()) continue;
+      const int64_t slab = (place + turn() * (level + 1)) % slabs_.count();
+      show_to_observers(level, slab);
+      if (level < last_level()) skew_.relay ? relayed.push_back(slab) : submit_stage(level, slab, step_lengths);
+    }
+  }
+  if (!relayed.empty()) submit_relay(levels.first, relayed, step_lengths);
+}
+
 void Stepper::submit_pass(std::span<const double> step_lengths, const std::vector<Observer>& observers) {
   lay_out_levels(std::ssize(step_lengths), observers);
 
-  // On a periodic axis each level starts further on, and ends with the slabs that it left out: the seam.
-  const int64_t count = slabs_.count();
-  const int64_t turn = slabs_.grid().planes.boundary == Boundary::periodic ? slabs_.reach() : 0;
-  const int64_t lag = slabs_.reach() + turn;
   const int64_t group_levels = skew_.relay ? 1 : skew_.steps_per_group * scheme_.stages();
-  for (int64_t run = 0; run < count + lag * last_level(); run += skew_.run_slabs) {
-    for (int64_t group = 0; group <= last_level(); group += group_levels) {
-      std::vector<int64_t> relayed;
-      for (int64_t front = run; front < run + skew_.run_slabs; ++front) {
-        for (int64_t level = group; level < group + group_levels && level <= last_level(); ++level) {
-          const int64_t place = front - lag * level;
-          if (place < 0 || place >= count) continue;
-          const int64_t slab = (place + turn * (level + 1)) % count;
-          show_to_observers(level, slab);
-          if (level < last_level()) skew_.relay ? relayed.push_back(slab) : submit_stage(level, slab, step_lengths);
-        }
-      }
-      if (!relayed.empty()) submit_relay(group, relayed, step_lengths);
-    }
+  for (int64_t run = 0; run < slabs_.count() + (slabs_.reach() + turn()) * last_level(); run += skew_.run_slabs) {
+    for (int64_t group = 0; group <= last_level(); group += group_levels)
+      submit_group({run, skew_.run_slabs}, Range{group, group_levels}.overlap({0, last_level() + 1}), step_lengths);
   }
 
   steps_done_ += std::ssize(step_lengths);

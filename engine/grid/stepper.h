@@ -87,6 +87,9 @@ class Stepper {
   std::vector<Access> reads_of(int64_t level, std::span<const int64_t> slabs) const;
   void show_to_observers(int64_t level, int64_t slab) const;
   Alarm::Code watched_level(int64_t level) const;
+  /// On a periodic axis each level starts so many slabs further on, and ends with those that it left out: the seam.
+  int64_t turn() const;
+  void submit_group(Range fronts, Range levels, std::span<const double> step_lengths);
   void submit_stage(int64_t level, int64_t slab, std::span<const double> step_lengths);
   void submit_relay(int64_t level, const std::vector<int64_t>& run, std::span<const double> step_lengths);
   void count_read(int64_t level, int64_t slab);

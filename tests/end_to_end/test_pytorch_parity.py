@@ -54,9 +54,10 @@ def test_ten_steps_agree_on_ragged_tiles(spillway, loss, name, optimizer_class, 
         ],
     )["result"]
 
-    optimizer = optimizer_class(model.parameters(), **settings)
+    # In double, since RMSprop magnifies the rounding of a gradient near zero, the reference's too.
+    optimizer = optimizer_class(model.double().parameters(), **settings)
     total = 0
-    for inputs, targets in zip(x.split(21), y.split(21), strict=True):
+    for inputs, targets in zip(x.double().split(21), (y.double() if y.ndim > 1 else y).split(21), strict=True):
         optimizer.zero_grad()
         value = LOSSES[loss](model(inputs), targets)
         value.backward()
@@ -67,7 +68,7 @@ def test_ten_steps_agree_on_ragged_tiles(spillway, loss, name, optimizer_class, 
     assert result["epochs"][0]["loss"] == pytest.approx(total / 200, rel=1e-6)
     loaded = make_model()
     loaded.load_state_dict(safetensors.load_file("run/model.safetensors"))
-    torch.testing.assert_close(loaded.state_dict(), model.state_dict(), rtol=0, atol=5e-6)
+    torch.testing.assert_close(loaded.state_dict(), model.float().state_dict(), rtol=0, atol=5e-6)
     if loss != "mse":
         spillway.summary("predict", "run", "--x", "x.npy", "--logits", "--out", "logits.npy")
         np.testing.assert_allclose(np.load("logits.npy"), loaded(x).detach().numpy(), atol=2e-6)
