@@ -13,13 +13,16 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
 
 include(scripts/cmake/cuda.cmake)
 include(scripts/cmake/dependencies.cmake)
 
 # The two maths flags let loops with sqrt and conditions vectorise. Unlike -ffast-math, they change no result.
-set(host_flags -Wall -Wextra -Wshadow -fno-math-errno -fno-trapping-math -fopenmp-simd)
+set(vector_flags -fno-math-errno -fno-trapping-math -fopenmp-simd)
+set(host_flags -Wall -Wextra -Wshadow -fno-semantic-interposition ${vector_flags})
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12")
   list(APPEND host_flags -Wno-restrict)  # GCC 12 raises it falsely inside std::string.
 endif()
@@ -35,6 +38,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 add_subdirectory(engine)
 add_subdirectory(datasets)
 add_subdirectory(apps)
+include(scripts/cmake/install.cmake)
 
 if(SPILLWAY_TESTS)
   find_package(GTest)

@@ -1,11 +1,38 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-add_library(spillway_apps STATIC ${sources})
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$|/apps/(library|capi|examples)/")
+add_library(spillway_apps OBJECT ${sources})
 spillway_add_kernels(spillway_apps EXACT weather/*.cu weather/*/*.cu)
 target_link_libraries(spillway_apps PUBLIC spillway_datasets nlohmann_json::nlohmann_json
                       PRIVATE CLI11::CLI11 PNG::PNG GIF::GIF Freetype::Freetype system::xxhash tomlplusplus::tomlplusplus)
 set_source_files_properties(cli/cli.cpp PROPERTIES COMPILE_DEFINITIONS SPILLWAY_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(render/font.cpp PROPERTIES COMPILE_DEFINITIONS SPILLWAY_FONT="${SPILLWAY_FONT}")
 
+# Everything is in the one shared library. Its own sources see the CPU's loops through the public headers, so they must
+# launch none of the engine's kernels themselves: that would give those a second form, without GPU code.
+file(GLOB sources CONFIGURE_DEPENDS library/*.cpp capi/*.cpp)
+add_library(spillway_shared SHARED ${sources})
+target_link_libraries(spillway_shared PRIVATE spillway_engine spillway_datasets spillway_apps)
+target_include_directories(spillway_shared PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/library>
+                                                  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/capi>)
+configure_file(capi/exports.map.in exports.map)
+target_link_options(spillway_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map
+                                            LINKER:-Bsymbolic-functions,--no-undefined)
+set_target_properties(spillway_shared PROPERTIES OUTPUT_NAME spillway EXPORT_NAME spillway SOVERSION 0
+                                                 LINK_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/exports.map)
+
+# What a user's kernels need to vectorise, and to round alike in every lane and on both devices.
+set(kernel_flags ${vector_flags} -ffp-contract=off)
+list(JOIN kernel_flags "," nvcc_kernel_flags)
+target_compile_features(spillway_shared INTERFACE $<INSTALL_INTERFACE:cxx_std_20>)
+target_compile_options(spillway_shared INTERFACE
+  "$<INSTALL_INTERFACE:$<$<COMPILE_LANGUAGE:CXX>:${kernel_flags}>>"
+  "$<INSTALL_INTERFACE:$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--extended-lambda;--fmad=false;--ftz=true;-Xcompiler=${nvcc_kernel_flags}>>")
+if(NOT spillway_has_cuda)
+  target_compile_definitions(spillway_shared INTERFACE $<INSTALL_INTERFACE:SPILLWAY_WITHOUT_CUDA>)
+endif()
+
 add_executable(spillway cli/main.cpp)
-target_link_libraries(spillway PRIVATE spillway_apps)
+target_link_libraries(spillway PRIVATE spillway_shared Threads::Threads)
+
+add_executable(spillway_describe cli/describe/main.cpp)
+target_link_libraries(spillway_describe PRIVATE spillway_shared fmt::fmt nlohmann_json::nlohmann_json)

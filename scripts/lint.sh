@@ -8,7 +8,7 @@ apt_install clang-format-14 clang-tidy-14 libomp-14-dev shellcheck git || fail "
 use_python --requirement tests/requirements.txt --requirement scripts/lint-requirements.txt
 
 files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
-sources() { files '*.h' '*.cpp' '*.cuh' '*.cu'; }
+sources() { files '*.h' '*.hpp' '*.c' '*.cpp' '*.cuh' '*.cu'; }
 
 if [[ ${1:-} == --fix ]]; then
   sources | xargs -0 clang-format-14 -i
@@ -31,6 +31,8 @@ gcc_flags=(--extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-unused-comma
 tidy() { xargs -0 -r -n 1 -P "$(nproc)" clang-tidy-14 --quiet "${gcc_flags[@]}" "$@"; }
 sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build-lint/compile_commands.json | tr '\n' '\0' | tidy -p build-lint
 printf '%s\0' scripts/bench/peers/*.cpp | tidy --extra-arg=-fopenmp --extra-arg=-std=c++20 -p build-lint
+files 'apps/examples/*.cpp' | xargs -0 -I FILE clang-tidy-14 --quiet FILE -- -std=c++20 -I. -Iapps/library
+files '*.c' | xargs -0 -I FILE clang-tidy-14 --quiet FILE -- -Iapps/capi
 if grep -qs engine/device/cuda/ build/compile_commands.json; then
   files 'engine/device/cuda/*.cpp' | tidy -p build
 else

@@ -74,5 +74,5 @@ use_toolchain
 
 read -ra extra_settings <<<"${CMAKE_ARGS:-}"
 CMAKE_GENERATOR=Ninja cmake -B build --log-level=WARNING "${settings[@]}" "${extra_settings[@]}"
-build build --target spillway
+build build --target installable
 say "Built build/bin/spillway: $(build/bin/spillway --version)"

@@ -7,6 +7,7 @@ scripts/setup.sh "$@"
 [[ " $* " != *" -h "* && " $* " != *" --help "* ]] || exit 0
 use_toolchain
 build build
+export GOMP_SPINCOUNT=${GOMP_SPINCOUNT:-4000} # As the command sets it for itself; see apps/cli/main.cpp.
 ctest --test-dir build --output-on-failure --no-tests=error
 
 use_python --requirement tests/requirements.txt

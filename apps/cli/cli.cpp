@@ -1,8 +1,11 @@
 #include "apps/cli/cli.h"
 
 #include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <iostream>
 
 #include "apps/cli/commands.h"
 #include "apps/job/exit_status.h"
@@ -60,7 +63,7 @@ void dispatch(std::vector<std::string> arguments, const Terminal& terminal, cons
   const std::vector<Command> commands = make_commands();
   CLI::App app("Spillway runs jobs that do not fit in memory, on a GPU or the CPU.", "spillway");
   app.allow_extras()->require_subcommand(0, 1)->footer("Example:\n  spillway doctor");
-  app.set_version_flag("--version", fmt::format("spillway {} ({})", SPILLWAY_VERSION, describe_cuda_build()));
+  app.set_version_flag("--version", fmt::format("spillway {} ({})", release_number(), describe_cuda_build()));
   for (const Command& command : commands) add_command(app, command);
   // CLI11 would take an expression that begins with a minus for an option.
   if (arguments.size() > 1 && arguments[0] == "compute" && arguments[1].starts_with('-') &&
@@ -92,23 +95,38 @@ void dispatch(std::vector<std::string> arguments, const Terminal& terminal, cons
 
 }  // namespace
 
+Terminal standard_terminal() {
+  winsize size{};
+  const bool has_width = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+  const int columns = has_width ? size.ws_col : 80;
+  return {std::cout, std::cerr, isatty(STDERR_FILENO) == 0 ? 0 : columns};
+}
+
+const char* release_number() { return SPILLWAY_VERSION; }
+
+std::pair<int, std::string> describe_failure() {
+  try {
+    throw;
+  } catch (const Suspended& pause) {
+    return {kSuspended, pause.what()};
+  } catch (const InputError& error) {
+    return {kBadInput, error.what()};
+  } catch (const std::bad_alloc&) {
+    return {kFailed, "the system refused memory; lower --ram, or raise --tile if it is tiny"};
+  } catch (const std::exception& error) {
+    return {kFailed, error.what()};
+  }
+}
+
 int run_cli(const std::vector<std::string>& arguments, const Terminal& terminal, const StopFlag& stop) {
-  const auto report = [&](const char* message, int status) {
-    terminal.err << "spillway: error: " << message << std::endl;
-    return status;
-  };
   try {
     dispatch(arguments, terminal, stop);
-    return terminal.out.flush() ? 0 : report("cannot write to standard output; check where it leads", kFailed);
-  } catch (const Suspended& pause) {
-    terminal.err << "spillway: " << pause.what() << std::endl;
-    return kSuspended;
-  } catch (const InputError& error) {
-    return report(error.what(), kBadInput);
-  } catch (const std::bad_alloc&) {
-    return report("the system refused memory; lower --ram, or raise --tile if it is tiny", kFailed);
-  } catch (const std::exception& error) {
-    return report(error.what(), kFailed);
+    if (!terminal.out.flush()) throw Error("cannot write to standard output; check where it leads");
+    return 0;
+  } catch (const std::exception&) {
+    const auto [status, message] = describe_failure();
+    terminal.err << (status == kSuspended ? "spillway: " : "spillway: error: ") << message << std::endl;
+    return status;
   }
 }
 

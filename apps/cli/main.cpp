@@ -1,12 +1,10 @@
 #include <malloc.h>
 #include <sys/auxv.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
-#include <iostream>
 #include <thread>
 
 #include "apps/cli/cli.h"
@@ -55,12 +53,6 @@ void restart_with_short_spins(char** argv) {
   if (!failure && setenv("GOMP_SPINCOUNT", "4000", 0) == 0) execv(program.c_str(), argv);
 }
 
-int terminal_columns() {
-  if (isatty(STDERR_FILENO) == 0) return 0;
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -68,5 +60,5 @@ int main(int argc, char** argv) {
   mallopt(M_ARENA_MAX, 1);  // Each further arena would take 64 MiB of a limited address space.
   stop_on_signals();
   keep_signals_from_kernels();
-  return spillway::run_cli({argv + 1, argv + argc}, {std::cout, std::cerr, terminal_columns()}, stop_flag);
+  return spillway::run_cli({argv + 1, argv + argc}, spillway::standard_terminal(), stop_flag);
 }

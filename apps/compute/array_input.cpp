@@ -4,6 +4,7 @@
 
 #include "datasets/formats/raw_array.h"
 #include "datasets/loader/scan.h"
+#include "datasets/writers/flat_writer.h"
 #include "engine/core/error.h"
 #include "engine/memory/set_up_pass.h"
 
@@ -46,16 +47,14 @@ void ArrayInput::stage(Host& host) {
     const HostBuffer buffer(host.ram, least_staging_bytes(), "decoding a chunk");
     const Shape& chunk = array_->notes.chunk;
     SetUpPass pass(host, element_count(info().shape));
+    FlatWriter writer(info().shape, info().type, FlatWriter::into(*copy));
     int64_t done = 0;
     for_each_cell(whole_box(info().shape), chunk, [&](const Box& box) {
       if (!pass.goes_on_after(done)) return;
       done += element_count(shape_of(box));
-      Bytes values = buffer.bytes().first(element_count(shape_of(box)) * element);
+      const Bytes values = buffer.bytes().first(element_count(shape_of(box)) * element);
       array_->read_box(box, values, buffer.bytes().last(array_->box_workspace_bytes(element_count(chunk))));
-      for_each_run(box, strides_of(info().shape), [&](int64_t offset, int64_t count) {
-        copy->write(offset * element, values.first(count * element));
-        values = values.subspan(count * element);
-      });
+      writer.write(box, values);
     });
   } else {
     scan(*array_, host, [&](Range rows, ConstBytes values) { copy->write(rows.first * info().row_bytes(), values); });

@@ -3,27 +3,17 @@
 #include <bit>
 
 #include "apps/compute/selection.h"
+#include "apps/job/skew_room.h"
+#include "datasets/writers/flat_writer.h"
 
 namespace spillway {
 namespace {
 
-class Keeper final : public ArrayWriter {
- public:
-  Keeper(const Shape& shape, std::vector<double>& values) : strides_(strides_of(shape)), values_(values) {}
-
-  void write(const Box& box, ConstBytes values) override {
-    for_each_run(box, strides_, [&](int64_t offset, int64_t count) {
-      std::memcpy(&values_[offset], values.data(), count * sizeof(double));
-      values = values.subspan(count * sizeof(double));
-    });
-  }
-
-  void commit() override {}
-
- private:
-  Shape strides_;
-  std::vector<double>& values_;
-};
+ArrayJob::Arrays open_all(Job& job, const std::map<std::string, std::string>& files) {
+  ArrayJob::Arrays arrays;
+  for (const auto& [name, file] : files) arrays[name] = open_array(file, job.host(), job.options().text);
+  return arrays;
+}
 
 /// Small enough for the cache, and for a budget of a tenth of the data.
 int64_t default_tile_elements(size_t input_bytes) {
@@ -33,17 +23,19 @@ int64_t default_tile_elements(size_t input_bytes) {
 }  // namespace
 
 ArrayJob::ArrayJob(Job& job, const std::map<std::string, std::string>& files, const std::vector<std::string>& selection)
-    : job_(job) {
-  size_t bytes = 0;
-  for (const auto& [name, file] : files)
-    bytes += sources_.emplace_back(open_array(file, job.host(), job.options().text)).info().bytes();
+    : ArrayJob(job, open_all(job, files), 0) {
+  select_by_coordinates(selection, inputs_);
+}
+
+ArrayJob::ArrayJob(Job& job, const Arrays& arrays, size_t made_bytes) : job_(job) {
+  size_t bytes = made_bytes;
+  for (const auto& [name, array] : arrays) bytes += sources_.emplace_back(array).info().bytes();
   const std::optional<size_t> tile = job.options().tile;
   tile_elements_ =
       tile ? std::max<int64_t>(1, static_cast<int64_t>(*tile / sizeof(double))) : default_tile_elements(bytes);
   auto source = sources_.begin();
-  for (const auto& [name, file] : files)
+  for (const auto& [name, array] : arrays)
     inputs_.emplace(name, source++->labelled(Evaluation::most_elements(tile_elements_)));
-  select_by_coordinates(selection, inputs_);
 }
 
 void ArrayJob::write(NodePtr node, ElementType type, ArrayWriter& writer) {
@@ -53,13 +45,15 @@ void ArrayJob::write(NodePtr node, ElementType type, ArrayWriter& writer) {
 
 const std::vector<double>& ArrayJob::keep(NodePtr node) {
   std::vector<double>& values = kept_.emplace_back(element_count(node->shape));
-  keepers_.push_back(std::make_unique<Keeper>(node->shape, values));
+  keepers_.push_back(std::make_unique<FlatWriter>(node->shape, ElementType::f64,
+                                                  FlatWriter::into(std::as_writable_bytes(std::span(values)))));
   write(std::move(node), ElementType::f64, *keepers_.back());
   return values;
 }
 
 size_t ArrayJob::adapt(Device& device, Allowance allowance) {
   constexpr size_t kTilesInFlight = 24;
+  grid_room_ = skew_room(job_, device, allowance);
   room_bytes_ = device.gpu() ? allowance.vram : allowance.ram;
   return kTilesInFlight * tile_elements_ * sizeof(double);
 }
@@ -83,6 +77,7 @@ void ArrayJob::prepare(size_t /*spare_ram*/) {
 void ArrayJob::submit(TaskQueue& queue) {
   Evaluation evaluation(queue, tile_elements_, room_bytes_);
   for (const Request& request : requests_) submit_request(evaluation, request);
+  if (program_) program_(evaluation);
 }
 
 void ArrayJob::submit_request(Evaluation& evaluation, const Request& request) {

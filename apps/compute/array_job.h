@@ -5,14 +5,20 @@
 #include "apps/compute/array_input.h"
 #include "apps/job/job.h"
 #include "datasets/writers/array_writer.h"
+#include "engine/grid/skew.h"
 
 namespace spillway {
 
 /// Evaluates expressions over users' arrays on the engine.
 class ArrayJob final : public Workload {
  public:
+  using Arrays = std::map<std::string, std::shared_ptr<StoredArray>>;
+
   /// `files` gives each input's `FILE[:NAME]`.
   ArrayJob(Job& job, const std::map<std::string, std::string>& files, const std::vector<std::string>& selection);
+
+  /// `made_bytes` is the size of inputs that are computed from nothing.
+  ArrayJob(Job& job, const Arrays& arrays, size_t made_bytes);
 
   /// After the selection.
   const std::map<std::string, Labelled>& inputs() const { return inputs_; }
@@ -21,6 +27,12 @@ class ArrayJob final : public Workload {
   void write(NodePtr node, ElementType type, ArrayWriter& writer);
   /// Asks for a small result in C order. It is there once the job has run.
   const std::vector<double>& keep(NodePtr node);
+
+  /// Asks for tasks of the caller's own, after the results. It is called for each rehearsal too.
+  void add_program(std::function<void(Evaluation&)> program) { program_ = std::move(program); }
+
+  /// For stencils, while tasks are submitted.
+  const SkewRoom& grid_room() const { return grid_room_; }
 
   void expect_output(size_t bytes) { output_bytes_ = bytes; }
 
@@ -50,6 +62,8 @@ class ArrayJob final : public Workload {
   std::map<std::string, Labelled> inputs_;
   int64_t tile_elements_ = 0;
   size_t room_bytes_ = 0;
+  SkewRoom grid_room_;
+  std::function<void(Evaluation&)> program_;
   size_t output_bytes_ = 0;
   bool mostly_reads_ = false;
   std::vector<Request> requests_;

@@ -3,22 +3,12 @@
 #include <fmt/format.h>
 #include <regex>
 
-#include "apps/compute/array_job.h"
 #include "apps/compute/parser.h"
 
 namespace spillway {
 namespace {
 
 constexpr int64_t kMostPrinted = 1000;
-
-void declare_selection(OptionTable& table, std::vector<std::string>& selection) {
-  table
-      .add("--sel", "AXIS=VALUE,...", "Read only these coordinates, as in level=500,lat=30:60,time=2020-01",
-           [&selection](const std::string& text) {
-             for (const std::string& entry : split_list(text)) selection.push_back(entry);
-           })
-      .may_recur = true;
-}
 
 int parse_compression(const std::string& text) {
   const size_t colon = text.find(':');
@@ -43,6 +33,15 @@ std::string default_name(const ComputeOptions& options) {
 }
 
 }  // namespace
+
+void declare_selection(OptionTable& table, std::vector<std::string>& selection) {
+  table
+      .add("--sel", "AXIS=VALUE,...", "Read only these coordinates, as in level=500,lat=30:60,time=2020-01",
+           [&selection](const std::string& text) {
+             for (const std::string& entry : split_list(text)) selection.push_back(entry);
+           })
+      .may_recur = true;
+}
 
 void StatsOptions::declare(OptionTable& table) {
   table.text("ARRAY", "FILE[:NAME]", array, "The array").required = true;
@@ -97,6 +96,12 @@ void ComputeOptions::declare(OptionTable& table) {
 
 void ComputeOptions::declare_result(OptionTable& table, const std::string& out_help) {
   declare_selection(table, selection);
+  declare_storage(table);
+  job.declare_reading(table);
+  job.declare(table, out_help);
+}
+
+void ComputeOptions::declare_storage(OptionTable& table) {
   table.add("--chunks", "N,N,...",
             "The shape of the chunks of a .h5 or .nc result (default: none, unless it is compressed)",
             [this](const std::string& text) {
@@ -106,8 +111,6 @@ void ComputeOptions::declare_result(OptionTable& table, const std::string& out_h
             });
   table.add("--compression", "none|gzip[:LEVEL]", "Of a .h5 or .nc result (default: none; gzip's level is 4)",
             [this](const std::string& text) { gzip_level = parse_compression(text); });
-  job.declare_reading(table);
-  job.declare(table, out_help);
 }
 
 void ConvertOptions::declare(OptionTable& table) {
@@ -117,32 +120,40 @@ void ConvertOptions::declare(OptionTable& table) {
   declare_result(table, "Another way to give RESULT");
 }
 
-ComputeResult compute(const ComputeOptions& options, Console& console, const StopFlag& stop) {
+std::optional<ArrayTarget> claim_target(Job& job, const ComputeOptions& options) {
   std::optional<ArrayTarget> target;
   if (!options.job.out.empty() && target.emplace(options.job.out).name.empty()) target->name = default_name(options);
-  Job job(options.job, console, stop);
   require_free_files(job, options.inputs, target ? target->path : "");
-  ArrayJob work(job, options.inputs, options.selection);
-  const Labelled value = parse_expression(options.expression, work.inputs());
-  const std::string units = value.notes.attributes.text("units");
-  if (!target) {
-    if (element_count(value.shape()) > kMostPrinted) {
-      throw InputError(fmt::format("the result has the shape {}, which is too large to print; name a file with --out",
-                                   format_shape(value.shape())));
-    }
-    const std::vector<double>& values = work.keep(value.node);
-    job.run(work);
-    return {job.summary(), value.shape(), value.node->type, units, values};
-  }
-  ArrayPlan plan{value.shape(), target->storable(value.node->type), value.notes, options.gzip_level};
+  return target;
+}
+
+ComputeResult write_result(Job& job, ArrayJob& work, const Labelled& value, const ComputeOptions& options,
+                           ArrayTarget target) {
+  ArrayPlan plan{value.shape(), target.storable(value.node->type), value.notes, options.gzip_level};
   plan.notes.chunk = options.chunks;
-  target->path = job.place_to_write(target->path);
-  const std::unique_ptr<ArrayWriter> writer = target->create(plan, job.host().traffic);
+  target.path = job.place_to_write(target.path);
+  const std::unique_ptr<ArrayWriter> writer = target.create(plan, job.host().traffic);
   work.write(value.node, plan.type, *writer);
-  work.expect_output(target->least_bytes(plan));
+  work.expect_output(target.least_bytes(plan));
   job.run(work);
   writer->commit();
-  return {job.summary(), plan.shape, plan.type, units, {}};
+  return {job.summary(), plan.shape, plan.type, value.notes.attributes.text("units"), {}};
+}
+
+ComputeResult compute(const ComputeOptions& options, Console& console, const StopFlag& stop) {
+  Job job(options.job, console, stop);
+  const std::optional<ArrayTarget> target = claim_target(job, options);
+  ArrayJob work(job, options.inputs, options.selection);
+  Reducer reducer;
+  const Labelled value = parse_expression(options.expression, work.inputs(), reducer);
+  if (target) return write_result(job, work, value, options, *target);
+  if (element_count(value.shape()) > kMostPrinted) {
+    throw InputError(fmt::format("the result has the shape {}, which is too large to print; name a file with --out",
+                                 format_shape(value.shape())));
+  }
+  const std::vector<double>& values = work.keep(value.node);
+  job.run(work);
+  return {job.summary(), value.shape(), value.node->type, value.notes.attributes.text("units"), values};
 }
 
 ComputeResult convert(const ConvertOptions& options, Console& console, const StopFlag& stop) {

@@ -2,10 +2,11 @@
 
 #pragma once
 
-#include "apps/job/job.h"
-#include "datasets/formats/stored_array.h"
+#include "apps/compute/array_job.h"
 
 namespace spillway {
+
+void declare_selection(OptionTable& table, std::vector<std::string>& selection);
 
 struct StatsOptions {
   JobOptions job;
@@ -38,6 +39,8 @@ struct ComputeOptions {
   int gzip_level = 0;
 
   void declare(OptionTable& table);
+  /// `--chunks` and `--compression`.
+  void declare_storage(OptionTable& table);
 
  protected:
   void declare_result(OptionTable& table, const std::string& out_help);
@@ -55,6 +58,12 @@ struct ComputeResult {
   std::string units;
   std::vector<double> values;  ///< In C order, unless they went to a file.
 };
+
+/// Where `--out` leads, if anywhere, once it is known to be free.
+std::optional<ArrayTarget> claim_target(Job& job, const ComputeOptions& options);
+/// Runs `work` to write `value` there.
+ComputeResult write_result(Job& job, ArrayJob& work, const Labelled& value, const ComputeOptions& options,
+                           ArrayTarget target);
 
 ComputeResult compute(const ComputeOptions& options, Console& console, const StopFlag& stop);
 ComputeResult convert(const ConvertOptions& options, Console& console, const StopFlag& stop);

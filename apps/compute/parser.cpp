@@ -43,7 +43,8 @@ bool is_word_letter(char letter) { return std::isalnum(static_cast<unsigned char
 
 class Parser {
  public:
-  Parser(const std::string& text, const std::map<std::string, Labelled>& inputs) : text_(text), inputs_(inputs) {}
+  Parser(const std::string& text, const std::map<std::string, Labelled>& inputs, Reducer& reducer)
+      : text_(text), inputs_(inputs), reducer_(reducer) {}
 
   Labelled parse() {
     Labelled result = binary(kComparing);
@@ -274,15 +275,15 @@ class Parser {
 
   const std::string& text_;
   const std::map<std::string, Labelled>& inputs_;
-  Reducer reducer_;
+  Reducer& reducer_;
   size_t at_ = 0;
   int depth_ = 0;
 };
 
 }  // namespace
 
-Labelled parse_expression(const std::string& text, const std::map<std::string, Labelled>& inputs) {
-  return Parser(text, inputs).parse();
+Labelled parse_expression(const std::string& text, const std::map<std::string, Labelled>& inputs, Reducer& reducer) {
+  return Parser(text, inputs, reducer).parse();
 }
 
 }  // namespace spillway

@@ -56,6 +56,10 @@ void JobOptions::declare_resources(OptionTable& table) {
   table.whole("--threads", threads, {"from 1 to 1024", 1, 1024}, "CPU threads (default: all that may be used)");
 }
 
+void JobOptions::declare_seed(OptionTable& table) {
+  table.whole("--seed", seed, kNotNegative, "Decides all random numbers (default: 0)");
+}
+
 void JobOptions::declare_reporting(OptionTable& table) {
   table.flag("--force", force, "Replace an existing result");
   table.flag("--json", json, "Print the summary as JSON");
@@ -66,7 +70,7 @@ void JobOptions::declare(OptionTable& table, const std::string& out_help) {
   declare_resources(table);
   table.add("--tile", "SIZE", "The size of a tile (default: from the device and the model)",
             [this](const std::string& size) { tile = parse_tile(size); });
-  table.whole("--seed", seed, kNotNegative, "Decides all random numbers (default: 0)");
+  declare_seed(table);
   table.begin_group("Output");
   if (!out_help.empty()) table.text("--out,-o,--output", "PATH", out, out_help);
   declare_reporting(table);

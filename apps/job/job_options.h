@@ -70,6 +70,7 @@ struct JobOptions {
   void declare_reading(OptionTable& table);
   /// The options that say where and within what a job runs.
   void declare_resources(OptionTable& table);
+  void declare_seed(OptionTable& table);
 
   /// `--force`, `--json` and `--quiet`.
   void declare_reporting(OptionTable& table);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "apps/train/targets.h"
+#include "datasets/formats/lent_array.h"
 #include "datasets/formats/open_array.h"
 #include "datasets/images/decoder.h"
 #include "datasets/images/image_arrays.h"
@@ -42,7 +43,7 @@ Side open_side(const std::string& text, const Side& inputs, Job& job) {
   ArrayName name(text);
   std::error_code ignored;
   const bool is_bare = inputs.table && !std::filesystem::exists(name.files()[0], ignored) && name.name.empty() &&
-                       (inputs.table->find(text) || text.find('.') == std::string::npos);
+                       !LentArray::open(text) && (inputs.table->find(text) || text.find('.') == std::string::npos);
   const bool is_shared =
       is_bare || (inputs.table && (name.path == inputs.table->label() ||
                                    std::filesystem::equivalent(name.path, inputs.table->label(), ignored)));
@@ -68,21 +69,6 @@ void require_matching_shards(const StoredArray& x, const StoredArray& y) {
                   first - mine.begin() + 1, x.info().label, *first, y.info().label, *second));
 }
 
-void require_a_row_each(const Samples& arrays) {
-  const ArrayInfo& inputs = arrays[0]->info();
-  for (const auto& array : arrays) {
-    const ArrayInfo& info = array->info();
-    if (info.shape.empty() || info.bytes() == 0) {
-      throw InputError(fmt::format("{} has the shape {}, so it holds no samples; name an array with a row for each",
-                                   info.label, format_shape(info.shape)));
-    }
-    if (info.rows() == inputs.rows()) continue;
-    throw InputError(fmt::format(
-        "{} has {} rows, but {} has {}; each sample needs one row of each, so check that they belong together",
-        inputs.label, inputs.rows(), info.label, info.rows()));
-  }
-}
-
 bool suits(const Shape& sample, const ModelCard& card) {
   if (card.architecture->input() == InputKind::images) {
     if (!could_be_image(sample)) return false;
@@ -97,6 +83,20 @@ bool suits(const Shape& sample, const ModelCard& card) {
 }
 
 }  // namespace
+
+void require_a_row_each(const std::vector<ArrayInfo>& arrays) {
+  const ArrayInfo& inputs = arrays[0];
+  for (const ArrayInfo& info : arrays) {
+    if (info.shape.empty() || info.bytes() == 0) {
+      throw InputError(fmt::format("{} has the shape {}, so it holds no samples; name an array with a row for each",
+                                   info.label, format_shape(info.shape)));
+    }
+    if (info.rows() == inputs.rows()) continue;
+    throw InputError(fmt::format(
+        "{} has {} rows, but {} has {}; each sample needs one row of each, so check that they belong together",
+        inputs.label, inputs.rows(), info.label, info.rows()));
+  }
+}
 
 void SampleSizes::declare(OptionTable& table) {
   table.whole("--image-size", image_size, {"from 1 to 16384", 1, 16384},
@@ -129,7 +129,7 @@ Dataset::Dataset(const DataName& name, const ModelCard& card, bool needs_targets
     arrays_.push_back(y.array);
     require_matching_shards(*x.array, *y.array);
   }
-  require_a_row_each(arrays_);
+  require_a_row_each({x.array->info(), arrays_.back()->info()});
   const bool needs_schema =
       card.schema.lookback > 0 || !card.schema.features.empty() || !card.schema.target_means.empty();
   if (!x.table && !y.table && !needs_schema) return;

@@ -54,6 +54,9 @@ class Dataset {
   std::shared_ptr<const ImageFolder> images_;
 };
 
+/// Throws `InputError` unless the arrays have the same number of rows, and some.
+void require_a_row_each(const std::vector<ArrayInfo>& arrays);
+
 /// "a.jpg (it is truncated) and b.png (...)", cut short if they are many.
 std::string list_skipped(const std::vector<SkippedFile>& files);
 

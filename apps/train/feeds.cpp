@@ -22,7 +22,7 @@ Samples Feeds::wrap(const Samples& samples, int64_t block_rows, double passes) {
   Samples wrapped;
   for (const auto& array : samples) {
     const bool needs_copy = !array->costs().seekable || block_rows % array->costs().granule_rows != 0;
-    entries_.push_back({std::make_shared<StagedArray>(array, needs_copy), passes});
+    entries_.push_back({std::make_shared<StagedArray>(array, needs_copy, must_be_finite_), passes});
     wrapped.push_back(entries_.back().array);
   }
   return wrapped;

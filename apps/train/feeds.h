@@ -14,7 +14,8 @@ namespace spillway {
 class Feeds {
  public:
   /// `window` is the user's choice, if any.
-  Feeds(Job& job, std::optional<Size> window) : job_(job), window_(window) {}
+  Feeds(Job& job, std::optional<Size> window, bool must_be_finite = true)
+      : job_(job), window_(window), must_be_finite_(must_be_finite) {}
 
   /// For samples that are gone through `passes` times.
   Feed make(const Samples& samples, bool shuffled, double passes);
@@ -44,6 +45,7 @@ class Feeds {
 
   Job& job_;
   std::optional<Size> window_;
+  bool must_be_finite_;
   std::vector<Entry> entries_;
 };
 

@@ -36,10 +36,18 @@ Normalization read_normalization(const nlohmann::json& json, const Shape& sample
   return normalization;
 }
 
-ModelCard card_of(const nlohmann::json& json, const std::filesystem::path& path) {
+std::shared_ptr<const Architecture> architecture_of(const std::string& layers, const std::filesystem::path& folder) {
+  if (layers == kCustomModel) {
+    throw InputError(fmt::format(
+        "the layers of {} are defined in a C++ program; apply it there, with spillway::predict", folder.string()));
+  }
+  return layers == kHubConfigFile ? open_hub_model(folder) : parse_architecture(layers);
+}
+
+ModelCard card_of(const nlohmann::json& json, const std::filesystem::path& path,
+                  const std::shared_ptr<const Architecture>& custom) {
   require_known_version(path, json.at("format_version").get<int>(), kFormatVersion);
-  const auto layers = json.at("layers").get<std::string>();
-  ModelCard card{layers == kHubConfigFile ? open_hub_model(path.parent_path()) : parse_architecture(layers),
+  ModelCard card{custom ? custom : architecture_of(json.at("layers").get<std::string>(), path.parent_path()),
                  json.at("sample_shape").get<Shape>(), json.value("outputs", int64_t{0}),
                  static_cast<Loss>(parse_choice(json.at("loss").get<std::string>(), loss_names()))};
   require_possible_shape({path, card.sample_shape});
@@ -112,7 +120,7 @@ std::string format_model_card(const ModelCard& card) {
   return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
-ModelCard read_model_card(const std::filesystem::path& folder) {
+ModelCard read_model_card(const std::filesystem::path& folder, const std::shared_ptr<const Architecture>& custom) {
   const std::string path = folder / kCardFile;
   std::ifstream file(path);
   if (!file) {
@@ -122,7 +130,7 @@ ModelCard read_model_card(const std::filesystem::path& folder) {
                     path));
   }
   try {
-    return card_of(nlohmann::json::parse(file), path);
+    return card_of(nlohmann::json::parse(file), path, custom);
   } catch (const nlohmann::json::exception& error) {
     refuse_damaged(path, error.what());
   }

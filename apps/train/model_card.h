@@ -42,7 +42,7 @@ struct ModelCard {
 
 std::string format_model_card(const ModelCard& card);
 
-/// Throws `InputError`.
-ModelCard read_model_card(const std::filesystem::path& folder);
+/// A card does not hold the layers of a custom model, so they are given. Throws `InputError`.
+ModelCard read_model_card(const std::filesystem::path& folder, const std::shared_ptr<const Architecture>& custom = {});
 
 }  // namespace spillway

@@ -17,6 +17,7 @@ struct PredictOptions {
   NormalizeMode normalize = NormalizeMode::automatic;
   bool logits = false;
   std::optional<int64_t> batch_size;
+  std::shared_ptr<const Architecture> custom_model;  ///< Only a program can give it.
 
   void declare(OptionTable& table);
 

@@ -154,7 +154,8 @@ void write_companions(const Architecture& architecture, OutputFolder& folder, Tr
 }
 
 TrainResult run_training(const TrainOptions& options, Console& console, const StopFlag& stop) {
-  const std::shared_ptr<const Architecture> architecture = open_architecture(options.model);
+  const std::shared_ptr<const Architecture> architecture =
+      options.custom_model ? options.custom_model : open_architecture(options.model);
   options.require_consistent(*architecture);
   Job job(options.job, console, stop, Checkpoints::are_kept(options.job));
   claim_folder(job, *architecture);

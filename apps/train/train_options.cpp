@@ -38,8 +38,12 @@ void TrainOptions::declare_data(OptionTable& table) {
                               "How inputs are scaled (default: auto, which standardises a table's columns, divides "
                               "uint8 by 255, and for a named model "
                               "with --init goes on as imagenet does)");
+  declare_shuffling(table, shuffle, shuffle_window);
+}
+
+void declare_shuffling(OptionTable& table, Shuffle& shuffle, std::optional<Size>& window) {
   table.choice<Shuffle>("--shuffle", shuffle, {"blocks", "none"}, "The order of samples (default: blocks)");
-  table.size("--shuffle-window", shuffle_window, "Data that is mixed at once (default: 1/24 of it, from 1 to 32 MiB)");
+  table.size("--shuffle-window", window, "Data that is mixed at once (default: 1/24 of it, from 1 to 32 MiB)");
 }
 
 void TrainOptions::declare_model(OptionTable& table) {

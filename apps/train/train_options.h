@@ -2,6 +2,7 @@
 
 #include "apps/job/job_options.h"
 #include "apps/train/dataset.h"
+#include "apps/train/history.h"
 #include "engine/nn/image_kernels.h"
 #include "engine/nn/losses.h"
 #include "engine/nn/optimizer.h"
@@ -9,6 +10,8 @@
 namespace spillway {
 
 enum class Shuffle : uint8_t { blocks, none };
+
+void declare_shuffling(OptionTable& table, Shuffle& shuffle, std::optional<Size>& window);
 
 inline std::vector<std::string> optimizer_names() { return {"sgd", "adam", "adamw", "rmsprop"}; }
 inline std::vector<std::string> precision_names() { return {"f32", "tf32", "bf16"}; }
@@ -49,6 +52,11 @@ struct TrainOptions {
   int64_t epochs = 10;
   std::optional<int64_t> steps;
   int64_t batch_size = 128;
+
+  // Only a program can give these.
+  std::shared_ptr<const Architecture> custom_model;
+  /// Is shown the epochs so far, and returns the next one's learning rate, or nothing to end training.
+  std::function<std::optional<double>(const std::vector<EpochResult>&)> before_epoch;
 
   void declare(OptionTable& table);
 

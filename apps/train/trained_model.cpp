@@ -14,6 +14,7 @@ ModelCard find_card(const PredictOptions& options, fs::path& weights) {
   if (!options.init.empty() && !options.architecture.empty())
     throw InputError("--init and --model each complete MODEL; give one of them");
   weights = options.init.empty() ? options.model : options.init;
+  if (options.custom_model) return read_model_card(weights, options.custom_model);
   if (!options.init.empty()) return {open_architecture(options.model)};
   if (!options.architecture.empty()) return {open_architecture(options.architecture)};
   if (weights.filename() == kWeightsFile) weights = weights.has_parent_path() ? weights.parent_path() : ".";

@@ -13,6 +13,10 @@ namespace {
 void identify_model(RunIdentity& identity, const TrainOptions& options, const ModelCard& card,
                     const WeightSources& sources) {
   identity.add("--model", card.describe());
+  if (options.custom_model) {
+    for (const TensorSpec& tensor : card.tensors)
+      identity.add("the shape of " + tensor.name, format_shape(tensor.shape));
+  }
   for (const CompanionFile& file : card.architecture->companions()) {
     if (file.copied_from.empty())
       identity.add("the model's " + file.name,

@@ -179,6 +179,7 @@ void TrainingRun::submit_epochs(TrainingState& state) {
   Loader loader(queue, data_.training);
   bool goes_on = true;
   const auto train_and_validate = [&](int64_t epoch) {
+    goes_on = goes_on && consult_program(state, epoch);
     if (!goes_on) return;
     submit_epoch(state, loader, epoch);
     goes_on = validate(state, epoch);
@@ -195,6 +196,24 @@ void TrainingRun::submit_epochs(TrainingState& state) {
   state.best.restore();
   job_.console().note(fmt::format("keeping the weights of epoch {} of {}, which had the lowest validation loss",
                                   state.best.epoch, history_.epochs().size()));
+}
+
+bool TrainingRun::consult_program(TrainingState& state, int64_t epoch) {
+  const int64_t end =
+      std::min((epoch + 1) * ceil_div(data_.training.geometry.rows, options_.batch_size), length_.steps);
+  if (!options_.before_epoch || steps_submitted_ == end) return true;
+  state.network.queue().finish();
+  const Clock::time_point asked = Clock::now();
+  const std::optional<double> rate = options_.before_epoch(history_.epochs());
+  history_.leave_out(seconds_since(asked));
+  if (!rate) save_early_end(state);
+  optimizer_.rate = rate.value_or(optimizer_.rate);
+  return rate.has_value();
+}
+
+void TrainingRun::save_early_end(TrainingState& state) {
+  if (steps_submitted_ > checkpoints_.first_step() && steps_submitted_ < length_.steps)
+    checkpoints_.save_last(state.network.queue(), snapshot(state));
 }
 
 void TrainingRun::submit_epoch(TrainingState& state, Loader& loader, int64_t epoch) {
@@ -249,8 +268,7 @@ bool TrainingRun::validate(TrainingState& state, int64_t epoch) {
     state.best.consider(state.network, epoch + 1,
                         options_.job.is_dry() ? state.best.loss - 1 : history_.epochs().back().validation.value().loss);
     if (epoch + 1 - state.best.epoch >= *options_.patience) {
-      if (steps_submitted_ > checkpoints_.first_step() && steps_submitted_ < length_.steps)
-        checkpoints_.save_last(queue, snapshot(state));
+      save_early_end(state);
       return false;
     }
   }

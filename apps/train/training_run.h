@@ -46,6 +46,9 @@ class TrainingRun final : public Workload {
 
   void announce(Device& device) const;
   void submit_epochs(TrainingState& state);
+  /// Returns whether the epoch is wanted.
+  bool consult_program(TrainingState& state, int64_t epoch);
+  void save_early_end(TrainingState& state);
   void submit_epoch(TrainingState& state, Loader& loader, int64_t epoch);
   void report_training(Tally& tally, int64_t step, bool ends_epoch);
   /// Returns whether training goes on.

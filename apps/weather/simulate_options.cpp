@@ -12,11 +12,6 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-Names case_names() {
-  return {"thermal",     "density-current", "gravity-wave", "rest",     "atmosphere", "williamson2",
-          "williamson5", "williamson6",     "galewsky",     "forecast", "heat"};
-}
-
 Shape parse_grid(std::string text) {
   std::replace_if(
       text.begin(), text.end(), [](char letter) { return letter == 'X' || letter == ','; }, 'x');
@@ -37,6 +32,11 @@ ElementType parse_precision(const std::string& text) {
 }
 
 }  // namespace
+
+Names case_names() {
+  return {"thermal",     "density-current", "gravity-wave", "rest",     "atmosphere", "williamson2",
+          "williamson5", "williamson6",     "galewsky",     "forecast", "heat"};
+}
 
 void SimulateOptions::declare(OptionTable& table) {
   table

@@ -5,6 +5,8 @@
 
 namespace spillway {
 
+std::vector<std::string> case_names();
+
 struct SimulateOptions {
   JobOptions job;
   std::string name;  ///< Of the case.

@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "apps/job/skew_room.h"
 #include "datasets/formats/dates.h"
 
 namespace spillway {
@@ -106,14 +107,7 @@ size_t SimulationRun::bytes_copied_at_end(double seconds) const {
 }
 
 size_t SimulationRun::adapt(Device& device, Allowance allowance) {
-  const int threads = job_.host().threads;
-  SkewRoom room{job_.machine().cache_for(threads), allowance.ram, device.gpu() != nullptr, threads,
-                job_.machine().core_cache_bytes};
-  if (room.on_gpu) room.near = allowance.vram;
-  if (room.on_gpu && (options_.job.gpu_memory == GpuMemoryMode::managed || device.gpu()->info().integrated)) {
-    room.near = std::min(room.near, allowance.ram / 2);  // The pool comes out of RAM.
-    room.host -= room.near;
-  }
+  const SkewRoom room = skew_room(job_, device, allowance);
   skew_ = choose_skew(model_, room, {options_.job.tile, options_.steps_per_pass});
   slabs_.emplace(skew_.cut(model_));
   // With room for a second state, steps need not wait while a frame is written.

@@ -6,6 +6,7 @@
 
 #include "datasets/formats/hdf5_file.h"
 #include "datasets/formats/idx.h"
+#include "datasets/formats/lent_array.h"
 #include "datasets/formats/netcdf_arrays.h"
 #include "datasets/formats/npy.h"
 #include "datasets/formats/npz.h"
@@ -166,12 +167,14 @@ std::vector<std::string> ArrayName::files() const {
 }
 
 std::shared_ptr<const Table> open_table(const ArrayName& name, Host& host, const TextOptions& options) {
+  if (LentArray::open(name.path)) return nullptr;
   const std::vector<std::string> paths = name.files();
   return is_table(File::open_input(paths[0], host.traffic)) ? std::make_shared<Table>(name.path, paths, host, options)
                                                             : nullptr;
 }
 
 std::unique_ptr<ArrayFile> open_array_file(const ArrayName& name, Host& host, const TextOptions& options) {
+  if (auto lent = LentArray::open(name.path)) return std::make_unique<LoneArray>(std::move(lent));
   if (std::shared_ptr<const Table> table = open_table(name, host, options)) return table_arrays(std::move(table));
   if (name.files()[0] != name.path) return std::make_unique<ShardedFiles>(name, host, options);
   return open_one_file(name, name.path, host, options);

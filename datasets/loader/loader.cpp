@@ -1,9 +1,6 @@
 #include "datasets/loader/loader.h"
 
-#include <cstring>
 #include <stdexcept>
-
-#include "datasets/formats/lanes.h"
 
 namespace spillway {
 namespace {
@@ -14,56 +11,20 @@ struct WindowFill {
   static constexpr size_t kWorkspace = 1;
   static constexpr size_t kFirstPack = 2;
 
-  std::shared_ptr<const Feed> feed;
-  WindowOrder order;
+  WindowReader reader;
   int64_t pack_rows;
 
-  size_t block_bytes() const { return round_up(feed->geometry.block_rows * widest_row(feed->arrays), kPageBytes); }
-
-  size_t lane_bytes() const {
-    size_t workspace = 0;
-    for (const auto& array : feed->arrays)
-      workspace = std::max(workspace, array->workspace_bytes(feed->geometry.block_rows));
-    return block_bytes() + workspace;
-  }
-
-  /// Plain reads mostly wait. Many at once make the fill a short burst, which disturbs the kernels' threads least.
-  int64_t lanes() const {
-    constexpr int64_t kBlocksPerReadingLane = 16;  // Keeps their buffers small beside the window.
-    const ArrayReader& inputs = *feed->arrays.front();
-    const bool reads_plainly = inputs.costs().granule_rows == 1 && inputs.workspace_bytes(1) > 0;
-    const int64_t reads = reads_plainly ? std::min<int64_t>(kReadsInFlight, order.blocks() / kBlocksPerReadingLane) : 0;
-    return std::min(std::max<int64_t>(feed->lanes, reads), order.blocks());
-  }
-  size_t workspace_bytes() const { return lanes() * lane_bytes(); }
-
   void operator()(const TaskContext& task) const {
-    for_each_in_lanes(order.blocks(), {task.tile(kWorkspace), workspace_bytes()}, lane_bytes(),
-                      [&](int64_t block, Bytes lane) {
-                        task.cancelled.throw_if_requested();
-                        for (size_t array = 0; array < feed->arrays.size(); ++array) scatter(task, array, block, lane);
-                      });
-  }
-
-  void scatter(const TaskContext& task, size_t array, int64_t block, Bytes lane) const {
-    const Range rows = order.source(block);
-    const size_t row_bytes = feed->arrays[array]->info().row_bytes();
-    feed->arrays[array]->read(rows, lane.first(rows.count * row_bytes), lane.subspan(block_bytes()));
-    for (int64_t row = 0; row < rows.count; ++row) {
-      const int64_t place = order.destination(block, row);
-      std::byte* const pack = task.tile(kFirstPack + place / pack_rows * feed->arrays.size() + array);
-      std::memcpy(pack + place % pack_rows * row_bytes, &lane[row * row_bytes], row_bytes);
-    }
+    const auto& arrays = reader.feed->arrays;
+    std::vector<size_t> row_bytes(arrays.size());
+    for (size_t array = 0; array < arrays.size(); ++array) row_bytes[array] = arrays[array]->info().row_bytes();
+    reader.read(task.tile(kWorkspace), task.cancelled, [&](size_t array, int64_t place) {
+      return task.tile(kFirstPack + place / pack_rows * arrays.size() + array) + place % pack_rows * row_bytes[array];
+    });
   }
 };
 
 }  // namespace
-
-size_t widest_row(const std::vector<std::shared_ptr<ArrayReader>>& arrays) {
-  size_t widest = 1;
-  for (const auto& array : arrays) widest = std::max(widest, array->info().row_bytes());
-  return widest;
-}
 
 Loader::Loader(TaskQueue& queue, Feed feed)
     : queue_(queue),
@@ -89,13 +50,13 @@ void Loader::start_pass(std::optional<RandomStream> random, std::optional<Range>
 
 void Loader::fill_next_window() {
   if (next_window_ == feed_->geometry.windows) throw std::logic_error("a pass was asked for more rows than it has");
-  const WindowFill fill{feed_, WindowOrder(feed_->geometry, next_window_++, random_), pack_rows_};
-  const Tile workspace(queue_, fill.workspace_bytes());
+  const WindowFill fill{{feed_, WindowOrder(feed_->geometry, next_window_++, random_)}, pack_rows_};
+  const Tile workspace(queue_, fill.reader.workspace_bytes());
   // In turn, since later windows must not take the disk from this one.
   std::vector<Access> accesses{turnstile_.turn().access(), {workspace.id(), Mode::overwrite}};
 
   // Sized as if every block were whole, so that the first window is the largest under any seed.
-  const Tiling packs{fill.order.blocks() * feed_->geometry.block_rows, pack_rows_};
+  const Tiling packs{fill.reader.order.blocks() * feed_->geometry.block_rows, pack_rows_};
   packs_.clear();
   packs_.resize(packs.count());
   for (int64_t pack = 0; pack < packs.count(); ++pack) {
@@ -104,7 +65,7 @@ void Loader::fill_next_window() {
           {packs_[pack].emplace_back(queue_, packs[pack].count * array->info().row_bytes()).id(), Mode::overwrite});
     }
   }
-  const int64_t rows = fill.order.rows();
+  const int64_t rows = fill.reader.order.rows();
   unread_ = {rows_to_skip_, rows - rows_to_skip_};
   rows_to_skip_ = 0;
   const Effort effort{.points = rows,

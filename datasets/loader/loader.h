@@ -1,18 +1,9 @@
 #pragma once
 
-#include "datasets/formats/array_reader.h"
-#include "datasets/loader/block_order.h"
+#include "datasets/loader/window_reader.h"
 #include "engine/array/operations.h"
 
 namespace spillway {
-
-/// Arrays with the same number of rows, such as inputs and targets, and how to go through them.
-struct Feed {
-  std::vector<std::shared_ptr<ArrayReader>> arrays;
-  BlockGeometry geometry;
-  size_t pack_bytes = kMiB;  ///< A window is held as tiles of about this size.
-  int lanes = 1;             ///< How many blocks are decoded or copied at once.
-};
 
 /// Where the rows of one of a feed's arrays go.
 struct BatchTarget {
@@ -48,8 +39,5 @@ class Loader {
   Range unread_;                          // Rows of the present window.
   std::vector<std::vector<Tile>> packs_;  // For each pack, a tile for each array.
 };
-
-/// The bytes of the widest row among `arrays`.
-size_t widest_row(const std::vector<std::shared_ptr<ArrayReader>>& arrays);
 
 }  // namespace spillway

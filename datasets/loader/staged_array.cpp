@@ -6,10 +6,11 @@
 
 namespace spillway {
 
-StagedArray::StagedArray(std::shared_ptr<ArrayReader> source, bool needs_copy)
+StagedArray::StagedArray(std::shared_ptr<ArrayReader> source, bool needs_copy, bool must_be_finite)
     : ArrayReader(source->info(), needs_copy ? ReadCosts() : source->costs()),
       source_(std::move(source)),
-      needs_copy_(needs_copy) {}
+      needs_copy_(needs_copy),
+      must_be_finite_(must_be_finite) {}
 
 size_t StagedArray::least_staging_bytes() const { return least_scan_bytes(*source_); }
 
@@ -21,7 +22,7 @@ void StagedArray::stage(Host& host, bool in_memory) {
     scratch_->resize(info().bytes());
   }
   scan(*source_, host, [&](Range rows, ConstBytes numbers) {
-    require_finite(info(), rows, numbers);
+    if (must_be_finite_) require_finite(info(), rows, numbers);
     const size_t offset = rows.first * info().row_bytes();
     if (scratch_) return scratch_->write(offset, numbers);
     std::memcpy(&memory_->bytes()[offset], numbers.data(), numbers.size());
@@ -41,7 +42,7 @@ void StagedArray::read(Range rows, Bytes out, Bytes workspace) {
     scratch_->read_bulk(offset, out, workspace);
   } else {
     source_->read(rows, out, workspace);
-    require_finite(info(), rows, out);
+    if (must_be_finite_) require_finite(info(), rows, out);
   }
 }
 

@@ -13,7 +13,7 @@ namespace spillway {
 class StagedArray final : public ArrayReader {
  public:
   /// With `needs_copy`, `stage` must be called before any read.
-  StagedArray(std::shared_ptr<ArrayReader> source, bool needs_copy);
+  StagedArray(std::shared_ptr<ArrayReader> source, bool needs_copy, bool must_be_finite = true);
 
   bool needs_copy() const { return needs_copy_; }
   size_t least_staging_bytes() const;
@@ -27,6 +27,7 @@ class StagedArray final : public ArrayReader {
  private:
   std::shared_ptr<ArrayReader> source_;
   bool needs_copy_;
+  bool must_be_finite_;
   std::optional<HostBuffer> memory_;
   std::shared_ptr<File> scratch_;
 };

@@ -14,9 +14,9 @@ enum class Loop : uint8_t {
 
   /// Folds each row into one `Kernel::State`, in an order that depends only on the device and the extent:
   ///
-  ///     static State identity();
+  ///     State identity() const;
   ///     State load(row, column) const;  // Called once for each point, so it may write there.
-  ///     static State combine(State, State);
+  ///     State combine(State, State) const;
   ///     void store(row, State) const;
   rows,
 

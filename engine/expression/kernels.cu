@@ -24,6 +24,7 @@ SPILLWAY_KERNEL(CopyStrided<double, float>);
 SPILLWAY_KERNEL(CopyStrided<double, uint8_t>);
 
 SPILLWAY_KERNEL(FillDouble);
+SPILLWAY_KERNEL(CountUp);
 SPILLWAY_KERNEL(MapPoints<Operator::add>);
 SPILLWAY_KERNEL(MapPoints<Operator::subtract>);
 SPILLWAY_KERNEL(MapPoints<Operator::multiply>);

@@ -4,6 +4,15 @@
 
 namespace spillway {
 
+void Node::follow(std::vector<NodePtr> operands) {
+  inputs = std::move(operands);
+  shape = inputs[0]->shape;
+  grain = Shape(shape.size(), 1);
+  for (const NodePtr& operand : inputs) {
+    for (size_t axis = 0; axis < shape.size(); ++axis) grain[axis] = std::max(grain[axis], operand->grain[axis]);
+  }
+}
+
 Shape Evaluation::cell_for(const Shape& shape, Shape grain, const Shape& unit) const {
   const auto least = [&](size_t axis) { return unit.empty() ? 1 : unit[axis]; };
   for (size_t axis = 0; axis < shape.size(); ++axis)

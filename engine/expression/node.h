@@ -30,6 +30,10 @@ class Node {
   ElementType type = ElementType::f64;  ///< That it is stored in. Arithmetic is in double.
   Shape grain;                          ///< Boxes are cheapest in multiples of this.
   std::vector<NodePtr> inputs;
+
+ protected:
+  /// Takes inputs of one shape, and from them its own shape and grain.
+  void follow(std::vector<NodePtr> operands);
 };
 
 /// The evaluation of some nodes on a queue.
@@ -59,6 +63,8 @@ class Evaluation {
 
   /// What nodes have prepared, under keys of their choice.
   std::map<const void*, PieceGrid> stored;
+  /// The same for other things that own tiles.
+  std::map<const void*, std::shared_ptr<void>> kept;
   /// What a node may be asked for again.
   std::map<const Node*, Piece> last_made;
 

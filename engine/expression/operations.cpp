@@ -48,16 +48,26 @@ class ConstantNode final : public Node {
   double value_;
 };
 
+class IndexNode final : public Node {
+ public:
+  explicit IndexNode(int64_t length) {
+    shape = {length};
+    grain = {1};
+  }
+
+  Piece evaluate(Evaluation& evaluation, const Box& box) const override {
+    Piece piece(evaluation.queue(), box, ElementType::f64);
+    submit_kernel<CountUp>(evaluation.queue(), {1, box[0].count}, static_cast<double>(box[0].first),
+                           piece.write<double>());
+    return piece;
+  }
+};
+
 class MapNode final : public Node {
  public:
   MapNode(Operator op, std::vector<NodePtr> operands, ElementType result) : op_(op) {
-    inputs = std::move(operands);
-    shape = inputs[0]->shape;
+    follow(std::move(operands));
     type = result;
-    grain = Shape(shape.size(), 1);
-    for (const NodePtr& operand : inputs) {
-      for (size_t axis = 0; axis < shape.size(); ++axis) grain[axis] = std::max(grain[axis], operand->grain[axis]);
-    }
   }
 
   Piece evaluate(Evaluation& evaluation, const Box& box) const override {
@@ -166,6 +176,8 @@ class ViewNode final : public Node {
 NodePtr source_node(BoxSource source) { return std::make_shared<SourceNode>(std::move(source)); }
 
 NodePtr constant_node(double value) { return std::make_shared<ConstantNode>(value); }
+
+NodePtr index_node(int64_t length) { return std::make_shared<IndexNode>(length); }
 
 NodePtr map_node(Operator op, std::vector<NodePtr> operands, ElementType type) {
   return std::make_shared<MapNode>(op, std::move(operands), type);

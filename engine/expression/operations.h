@@ -5,6 +5,7 @@
 #include <deque>
 #include <optional>
 
+#include "engine/array/foreign_task.h"
 #include "engine/expression/node.h"
 #include "engine/expression/piece_kernels.h"
 #include "engine/expression/reduction_kernels.h"
@@ -25,6 +26,15 @@ NodePtr constant_node(double value);
 
 /// The operands have one shape.
 NodePtr map_node(Operator op, std::vector<NodePtr> operands, ElementType type);
+
+/// 0, 1, 2 and so on, in double.
+NodePtr index_node(int64_t length);
+
+/// The kernel gets the result and then each operand, all in `type`, which is float or double.
+NodePtr foreign_map_node(ForeignKernelPtr kernel, std::vector<NodePtr> operands, ElementType type);
+
+/// Folds all values into one. The kernel gets a total for each column, and rows of values to fold into those.
+NodePtr foreign_fold_node(ForeignKernelPtr kernel, double identity, NodePtr operand, ElementType type);
 
 /// One axis of a view.
 struct ViewAxis {

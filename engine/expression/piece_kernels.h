@@ -123,6 +123,19 @@ struct FillDouble {
   SPILLWAY_HD void operator()(int64_t row, int64_t column) const { out(row, column) = value; }
 };
 
+struct CountUp {
+  static constexpr Loop kLoop = Loop::points;
+  static constexpr const char* kName = "indices";
+
+  View<double> out;
+  double first;
+
+  // AVX2 converts only 32-bit integers in vectors.
+  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
+    out(row, column) = first + static_cast<int32_t>(column);
+  }
+};
+
 /// Operands and results are floats or doubles, so that no pass is spent on converting them.
 struct MapSettings {
   Operator op;

@@ -59,6 +59,9 @@ class Stepper {
   /// Submits a host task for each slab in order, which hands its lines to `sink` without ghost cells or padding.
   void pack_lines(const char* name, Turnstile& order, const std::function<void(ConstBytes)>& sink);
 
+  /// A slab of the present state, between passes. Whoever replaces it fills its ghost cells too.
+  Tile& slab(int64_t number) { return levels_[0].slabs.at(number).tile; }
+
   int64_t steps_done() const { return steps_done_; }
 
   /// Takes a step of each length. Without any, it only shows the present state to the observers.

@@ -50,6 +50,25 @@ Variable silu(Tape& tape, const Variable& x) { return activate<Silu>(tape, x); }
 Variable tanh(Tape& tape, const Variable& x) { return activate<Tanh>(tape, x); }
 Variable sigmoid(Tape& tape, const Variable& x) { return activate<Sigmoid>(tape, x); }
 
+Variable foreign_activation(Tape& tape, const Variable& x, const ForeignKernelPtr& value, ForeignKernelPtr gradient) {
+  const auto apply = [](const ForeignKernelPtr& kernel, Matrix& out, const auto&... in) {
+    out.for_each_tile([&](TileIndex at) {
+      submit_foreign(out.queue(), "activation", kernel, {1, out.extent(at).rows * out.extent(at).columns},
+                     {out.overwrite(at).access(), in.read(at).access()...});
+    });
+  };
+  Variable y = tape.result(x.value->like(), x.gradient != nullptr);
+  apply(value, *y.value, *x.value);
+  if (!y.gradient) return y;
+  tape.record([apply, gradient = std::move(gradient), x, dy = y.gradient] {
+    if (!x.gradient->is_written()) return apply(gradient, *x.gradient, *x.value, *dy);
+    Matrix share = dy->like();
+    apply(gradient, share, *x.value, *dy);
+    add_matrix(share, *x.gradient);
+  });
+  return y;
+}
+
 Variable swiglu(Tape& tape, const Variable& gate, const Variable& x) {
   Variable y = tape.result(x.value->like(), gate.gradient || x.gradient);
   Matrix& out = *y.value;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/array/foreign_task.h"
 #include "engine/core/random.h"
 #include "engine/nn/tape.h"
 
@@ -15,6 +16,9 @@ Variable gelu_tanh(Tape& tape, const Variable& x);
 Variable silu(Tape& tape, const Variable& x);
 Variable tanh(Tape& tape, const Variable& x);
 Variable sigmoid(Tape& tape, const Variable& x);
+
+/// `value` gets the outputs and the inputs; `gradient` gets the inputs' gradient, the inputs and the outputs' gradient.
+Variable foreign_activation(Tape& tape, const Variable& x, const ForeignKernelPtr& value, ForeignKernelPtr gradient);
 
 /// silu(gate) times x.
 Variable swiglu(Tape& tape, const Variable& gate, const Variable& x);

@@ -1,11 +1,40 @@
 import json
 import os
+import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+# The Python package is tested where it stands, with the library of the build.
+os.environ["SPILLWAY_LIBRARY"] = str(ROOT / "build/lib/libspillway.so.0")
+os.environ["PYTHONPATH"] = str(ROOT / "apps/python")
+
+
+def output_of(*command, **options):
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, timeout=1500, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def need(program):
+    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+def build_setting(name):
+    found = re.search(f"^{name}:\\w+=(.*)", (ROOT / "build/CMakeCache.txt").read_text(), re.MULTILINE)
+    return found and found[1]
+
+
+def build_project(source, folder, prefix, *settings):
+    """With the compilers of the build, which may be conda's."""
+    compilers = {name: build_setting(name) for name in ("CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER")}
+    given = [f"-D{name}={path}" for name, path in compilers.items()]
+    output_of("cmake", "-S", source, "-B", folder, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}", *given, *settings)
+    output_of("cmake", "--build", folder)
+    return folder
 
 
 class Spillway:
@@ -39,6 +68,14 @@ def shared():
     if not folder or not Path(folder).is_dir():
         pytest.skip("SPILLWAY_TEST_SHARED does not name the shared data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """The build, installed and then moved."""
+    folder = tmp_path_factory.mktemp("installed")
+    output_of("cmake", "--install", ROOT / "build", "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved here")
 
 
 class Emulator:

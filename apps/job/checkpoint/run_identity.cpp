@@ -3,7 +3,9 @@
 #include <sys/stat.h>
 
 #include "apps/job/checkpoint/checksum.h"
+#include "datasets/formats/lent_array.h"
 #include "datasets/formats/open_array.h"
+#include "datasets/loader/scan.h"
 
 namespace spillway {
 
@@ -47,6 +49,12 @@ void RunIdentity::add_files(const std::string& option, const std::vector<std::st
 
 void RunIdentity::add_array(const std::string& option, const std::string& name) {
   if (name.empty()) return;
+  if (const std::shared_ptr<StoredArray> lent = LentArray::open(name)) {
+    Checksum checksum;
+    scan(*lent, host_, [&](Range /*rows*/, ConstBytes values) { checksum.add(values); });
+    return add(option, fmt::format("{} of {} with the checksum {:016x}", format_shape(lent->info().shape),
+                                   name_of(lent->info().type), checksum.value()));
+  }
   const ArrayName parts(name);
   const std::vector<std::string> files = parts.files();
   // Columns of another option's table need no file of their own.

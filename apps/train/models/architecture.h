@@ -10,6 +10,9 @@ namespace spillway {
 /// Class numbers and token ids travel as floats, which hold no more than this exactly.
 inline constexpr Bounds kWidths{"from 1 to 16777216", 1, 1 << 24};
 
+/// What a model that a user's program defines is described as.
+inline constexpr const char* kCustomModel = "custom";
+
 enum class InputKind : uint8_t { rows, images, tokens };
 
 /// What the data decide about a model.

@@ -76,7 +76,7 @@ Signal Layers::linear(const std::string& name, const Signal& x, int64_t outputs,
   return with(y, pass_ ? spillway::linear(pass_->tape, x.variable, *weight, bias, options.layout) : Variable());
 }
 
-Signal Layers::activate(Activation function, const Signal& x) const {
+Signal Layers::activate(const std::function<Variable(Tape&, const Variable&)>& function, const Signal& x) const {
   return pass_ ? with(x, function(pass_->tape, x.variable)) : x;
 }
 

@@ -91,7 +91,7 @@ class Layers {
   explicit Layers(const Pass& pass) : pass_(&pass) {}
 
   Signal linear(const std::string& name, const Signal& x, int64_t outputs, const DenseOptions& options = {});
-  Signal activate(Activation function, const Signal& x) const;
+  Signal activate(const std::function<Variable(Tape&, const Variable&)>& function, const Signal& x) const;
   Signal dropout(const Signal& x, double rate);
   Signal add(const Signal& a, const Signal& b) const;
   Signal swiglu(const Signal& gate, const Signal& x) const;

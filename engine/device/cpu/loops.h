@@ -87,18 +87,17 @@ SPILLWAY_VECTOR_CLONES void fold_rows(const Kernel kernel, int64_t row_begin, in
   const int64_t in_lanes = columns / kLanes * kLanes;
   LaneStates<typename Kernel::State, kLanes> states;
   for (int64_t row = row_begin; row < row_end; ++row) {
-    auto state = Kernel::identity();
+    auto state = kernel.identity();
     if (in_lanes > 0) {
-      for_each_lane(kLanes, [&](int64_t lane) { states.set(lane, Kernel::identity()); });
+      for_each_lane(kLanes, [&](int64_t lane) { states.set(lane, kernel.identity()); });
       for (int64_t first = 0; first < in_lanes; first += kLanes) {
         for_each_lane(kLanes, [&](int64_t lane) {
-          states.set(lane, Kernel::combine(states.get(lane), kernel.load(row, first + lane)));
+          states.set(lane, kernel.combine(states.get(lane), kernel.load(row, first + lane)));
         });
       }
-      for (int64_t lane = 0; lane < kLanes; ++lane) state = Kernel::combine(state, states.get(lane));
+      for (int64_t lane = 0; lane < kLanes; ++lane) state = kernel.combine(state, states.get(lane));
     }
-    for (int64_t column = in_lanes; column < columns; ++column)
-      state = Kernel::combine(state, kernel.load(row, column));
+    for (int64_t column = in_lanes; column < columns; ++column) state = kernel.combine(state, kernel.load(row, column));
     kernel.store(row, state);
   }
 }
@@ -111,11 +110,11 @@ SPILLWAY_VECTOR_CLONES void fold_columns(const Kernel kernel, int64_t rows, int6
   LaneStates<typename Kernel::State, kColumnLanes> states;
   for (int64_t first = column_begin; first < column_end; first += kColumnLanes) {
     const int64_t count = std::min(kColumnLanes, column_end - first);
-    for_each_lane(count, [&](int64_t lane) { states.set(lane, Kernel::identity()); });
+    for_each_lane(count, [&](int64_t lane) { states.set(lane, kernel.identity()); });
     const auto fold_in = [&](auto... some_rows) {
       for_each_lane(count, [&](int64_t lane) {
         auto state = states.get(lane);
-        ((state = Kernel::combine(state, kernel.load(some_rows, first + lane))), ...);
+        ((state = kernel.combine(state, kernel.load(some_rows, first + lane))), ...);
         states.set(lane, state);
       });
     };
@@ -134,11 +133,11 @@ SPILLWAY_VECTOR_CLONES void fold_patches(const Kernel kernel, int64_t row_begin,
     const Patch patch = kernel.patch(row);
     for (int64_t first = 0; first < columns; first += kColumnLanes) {
       const int64_t count = std::min(kColumnLanes, columns - first);
-      for_each_lane(count, [&](int64_t lane) { states.set(lane, Kernel::identity()); });
+      for_each_lane(count, [&](int64_t lane) { states.set(lane, kernel.identity()); });
       for (int32_t y = patch.ys.begin; y < patch.ys.end; ++y) {
         for (int32_t x = patch.xs.begin; x < patch.xs.end; ++x) {
           for_each_lane(count, [&](int64_t lane) {
-            states.set(lane, Kernel::combine(states.get(lane), kernel.load(patch, y, x, first + lane)));
+            states.set(lane, kernel.combine(states.get(lane), kernel.load(patch, y, x, first + lane)));
           });
         }
       }

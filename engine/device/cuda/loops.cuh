@@ -17,10 +17,10 @@ template <class Kernel>
 __device__ void visit_point(const Kernel& kernel, int64_t row, int64_t column) {
   if constexpr (Kernel::kLoop == Loop::patches) {
     const Patch patch = kernel.patch(row);
-    auto state = Kernel::identity();
+    auto state = kernel.identity();
     for (int32_t y = patch.ys.begin; y < patch.ys.end; ++y) {
       for (int32_t x = patch.xs.begin; x < patch.xs.end; ++x)
-        state = Kernel::combine(state, kernel.load(patch, y, x, column));
+        state = kernel.combine(state, kernel.load(patch, y, x, column));
     }
     kernel.store(row, column, state);
   } else if constexpr (requires { kernel.skips(row); }) {
@@ -55,12 +55,12 @@ template <class Kernel>
 __global__ void fold_rows(const Extent extent, const Kernel kernel) {
   const int64_t row = int64_t{blockIdx.x} * kBlockWarps + threadIdx.y;
   if (row >= extent.rows) return;
-  auto state = Kernel::identity();
+  auto state = kernel.identity();
   for (int64_t column = threadIdx.x; column < extent.columns; column += kWarp) {
-    state = Kernel::combine(state, kernel.load(row, column));
+    state = kernel.combine(state, kernel.load(row, column));
   }
   for (int distance = kWarp / 2; distance > 0; distance /= 2) {
-    state = Kernel::combine(state, from_higher_lane(state, distance));
+    state = kernel.combine(state, from_higher_lane(state, distance));
   }
   if (threadIdx.x == 0) kernel.store(row, state);
 }
@@ -72,14 +72,14 @@ __global__ void fold_columns(const Extent extent, const Kernel kernel) {
   __shared__ typename Kernel::State parts[kBlockThreads];
   const int64_t column = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
   const unsigned own = threadIdx.y * blockDim.x + threadIdx.x;
-  auto state = Kernel::identity();
+  auto state = kernel.identity();
   for (int64_t row = threadIdx.y; column < extent.columns && row < extent.rows; row += blockDim.y) {
-    state = Kernel::combine(state, kernel.load(row, column));
+    state = kernel.combine(state, kernel.load(row, column));
   }
   for (unsigned half = blockDim.y / 2; half > 0; half /= 2) {
     if (threadIdx.y >= half && threadIdx.y < 2 * half) parts[own] = state;
     __syncthreads();
-    if (threadIdx.y < half) state = Kernel::combine(state, parts[own + half * blockDim.x]);
+    if (threadIdx.y < half) state = kernel.combine(state, parts[own + half * blockDim.x]);
   }
   if (threadIdx.y == 0 && column < extent.columns) kernel.store(column, state);
 }

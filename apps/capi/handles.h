@@ -1,0 +1,57 @@
+// What the functions of the C interface share.
+#pragma once
+
+#include "spillway/array.hpp"
+#include "spillway/spillway.h"
+
+struct spillway_options {
+  spillway::Options options;
+};
+
+struct spillway_array {
+  explicit spillway_array(spillway::Array lazy) : array(std::move(lazy)), type(array.type()) {}
+
+  spillway::Array array;
+  std::string type;
+};
+
+namespace spillway::capi {
+
+/// Call it in a handler. It keeps the present exception's message for this thread.
+spillway_status record_failure() noexcept;
+
+/// Lets no exception out. `body` returns a status, or nothing.
+template <class Body>
+spillway_status guarded(Body body) noexcept {
+  try {
+    if constexpr (std::is_void_v<decltype(body())>) {
+      body();
+      return SPILLWAY_OK;
+    } else {
+      return body();
+    }
+  } catch (...) {
+    return record_failure();
+  }
+}
+
+template <class T>
+T* given(T* pointer, const char* name) {
+  if (!pointer) throw InputError(std::string("the argument '") + name + "' is NULL; give one");
+  return pointer;
+}
+
+/// Sets `*out` to a new handle of what `make` returns, or to NULL if that fails.
+template <class Handle, class Make>
+spillway_status create(Handle** out, Make make) noexcept {
+  return guarded([&] {
+    *given(out, "for the result") = nullptr;
+    *out = new Handle{make()};
+  });
+}
+
+inline Options options_of(const spillway_options* options) { return options ? options->options : Options(); }
+
+inline double patience(double seconds) { return seconds < 0 ? 1e9 : seconds; }
+
+}  // namespace spillway::capi

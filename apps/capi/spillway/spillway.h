@@ -1,0 +1,117 @@
+/* Spillway for C, and for any language that can call it.
+ *
+ * A function that can fail returns a status, and leaves its reason for spillway_message(). Handles may be freed in any
+ * order, and freeing NULL does nothing. One thread at a time may use a handle, but any may call spillway_job_stop().
+ * Text that a handle returns is valid until the same function is next called on it. Jobs run on threads of their own,
+ * which take no signals; the library installs no signal handler and prints nothing. */
+#ifndef SPILLWAY_SPILLWAY_H
+#define SPILLWAY_SPILLWAY_H
+
+/* NOLINTBEGIN(modernize-*): this is C. */
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum spillway_status {
+  SPILLWAY_OK = 0,
+  SPILLWAY_FAILED = 1,
+  SPILLWAY_BAD_INPUT = 2, /* The same call would fail again. */
+  SPILLWAY_WAITING = 3,   /* The time was up first. Ask again. */
+  SPILLWAY_STOPPED = 4,   /* On request, without a result. */
+  SPILLWAY_SUSPENDED = 75 /* With a checkpoint, from which the option "resume" goes on. */
+} spillway_status;
+
+/* As `seconds`: for as long as it takes. */
+#define SPILLWAY_FOREVER (-1.0)
+
+typedef struct spillway_options spillway_options;
+typedef struct spillway_array spillway_array;
+typedef struct spillway_job spillway_job;
+typedef struct spillway_loader spillway_loader;
+typedef struct spillway_batch spillway_batch;
+
+const char* spillway_version(void);
+
+/* Why this thread's last failed call failed. */
+const char* spillway_message(void);
+
+/* Options are the command line's, without the dashes. A flag takes "true" or "false". Whatever takes options copies
+ * them, and takes NULL for none. */
+
+spillway_status spillway_options_create(spillway_options** options);
+spillway_status spillway_options_set(spillway_options* options, const char* name, const char* value);
+spillway_status spillway_options_set_array(spillway_options* options, const char* name, const spillway_array* array);
+void spillway_options_free(spillway_options* options);
+
+/* An array holds only how to get its values. Types have NumPy's names, such as "float32". */
+
+/* `name` is FILE[:NAME]. The options are "sel", "decimal" and "dates". */
+spillway_status spillway_array_open(const char* name, const spillway_options* options, spillway_array** array);
+/* `values` are in C order and are not copied, so they must outlive whatever is made from the array. */
+spillway_status spillway_array_borrow(const void* values, const char* type, int rank, const int64_t* shape,
+                                      spillway_array** array);
+/* `expression` is as for `spillway compute`, and calls inputs[i] names[i]. */
+spillway_status spillway_array_compute(const char* expression, int count, const char* const* names,
+                                       const spillway_array* const* inputs, spillway_array** array);
+int spillway_array_rank(const spillway_array* array);
+const int64_t* spillway_array_shape(const spillway_array* array);
+const char* spillway_array_type(const spillway_array* array);
+void spillway_array_free(spillway_array* array);
+
+/* These start a job and return at once. */
+
+/* `command` is one of the command line's, such as "train", but not "run". */
+spillway_status spillway_start(const char* command, const spillway_options* options, spillway_job** job);
+/* Fills `buffer` in C order. `type` is the array's own, "float32" or "float64". */
+spillway_status spillway_start_read(const spillway_array* array, void* buffer, size_t bytes, const char* type,
+                                    const spillway_options* options, spillway_job** job);
+/* `file` ends in .npy, .csv, .h5[:NAME] or .nc[:NAME]. */
+spillway_status spillway_start_save(const spillway_array* array, const char* file, const spillway_options* options,
+                                    spillway_job** job);
+
+/* Returns how the job ended, or SPILLWAY_WAITING. */
+spillway_status spillway_job_wait(spillway_job* job, double seconds);
+/* Asks it to end soon. A signal handler may call this. */
+void spillway_job_stop(spillway_job* job);
+/* The lines that the job has had to say since the last call. */
+const char* spillway_job_notes(spillway_job* job);
+/* Its progress bar as it stands, or "". */
+const char* spillway_job_progress(spillway_job* job);
+/* What --json prints, once spillway_job_wait() has returned SPILLWAY_OK; until then "". */
+const char* spillway_job_summary(const spillway_job* job);
+/* One number of that, by a path such as "result.epochs.0.loss". */
+spillway_status spillway_job_number(const spillway_job* job, const char* path, double* number);
+/* Stops the job if it still runs, and waits for that. */
+void spillway_job_free(spillway_job* job);
+
+/* A loader cuts arrays with equally many rows into shuffled batches. The options are "batch-size", "shuffle",
+ * "shuffle-window", "drop-last", "seed", "ram", "scratch" and "threads". */
+
+spillway_status spillway_loader_create(int count, const spillway_array* const* arrays, const spillway_options* options,
+                                       spillway_loader** loader);
+/* In an epoch. */
+int64_t spillway_loader_batches(const spillway_loader* loader);
+/* At the end of an epoch the batch is NULL, and the next call begins the next epoch. */
+spillway_status spillway_loader_next(spillway_loader* loader, double seconds, spillway_batch** batch);
+/* Epochs count from 0. */
+int64_t spillway_loader_epoch(const spillway_loader* loader);
+spillway_status spillway_loader_start_epoch(spillway_loader* loader, int64_t epoch);
+/* The position as JSON, for a loader that is made in the same way. */
+spillway_status spillway_loader_save(spillway_loader* loader, const char** position);
+spillway_status spillway_loader_restore(spillway_loader* loader, const char* position);
+void spillway_loader_free(spillway_loader* loader);
+
+int64_t spillway_batch_rows(const spillway_batch* batch);
+/* The rows of the loader's array number `index`, in its own type, aligned to 64 bytes. They may be written to. */
+void* spillway_batch_values(const spillway_batch* batch, int index);
+void spillway_batch_free(spillway_batch* batch);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*) */
+
+#endif

@@ -1,0 +1,27 @@
+"""Spillway runs jobs that do not fit in memory: arrays, training and simulation."""
+
+from ._array import Array, asarray, open
+from ._commands import Prediction, doctor, predict, render, simulate, train
+from ._errors import Error, InputError, Suspended
+from ._jobs import Result, configure
+from ._library import version
+from ._loader import Loader
+
+__all__ = [
+    "Array",
+    "Error",
+    "InputError",
+    "Loader",
+    "Prediction",
+    "Result",
+    "Suspended",
+    "asarray",
+    "configure",
+    "doctor",
+    "open",
+    "predict",
+    "render",
+    "simulate",
+    "train",
+    "version",
+]

@@ -1,0 +1,219 @@
+"""Lazy arrays."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import os
+from collections.abc import Callable, Iterator
+from ctypes import c_char_p, c_int64
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from ._errors import InputError
+from ._jobs import Result, make_options, run_job, with_configured
+from ._library import Handle, c_text, library, pointers_to, text_of
+from ._numpy_names import BITWISE, LOGICAL, NUMERIC, REDUCTIONS, Axes, axes_text, subscript_text
+
+
+class Array(NDArrayOperatorsMixin):
+    """An array of any size, with NumPy's operators, slices and functions. It holds only how to get its values, so
+    each `np.asarray`, `read`, `float` or `save` is a job of its own. `spillway.open` and `spillway.asarray` make one.
+    """
+
+    def __init__(self, handle: Handle, is_truth: bool = False) -> None:
+        self._handle = handle
+        self._stored_type = text_of(library().spillway_array_type(handle))
+        self.shape: tuple[int, ...] = tuple(
+            library().spillway_array_shape(handle)[axis] for axis in range(library().spillway_array_rank(handle))
+        )
+        numpy_type = "float32" if self._stored_type == "bfloat16" else self._stored_type
+        self.dtype: np.dtype[Any] = np.dtype("bool" if is_truth else numpy_type)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
+    def T(self) -> Array:
+        return self.transpose()
+
+    def __repr__(self) -> str:
+        return f"spillway.Array(shape={self.shape}, dtype={self.dtype})"
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("an array without axes has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Array]:
+        return (self[row] for row in range(len(self)))
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a lazy array cannot be pickled or copied; open its file again")
+
+    def __getitem__(self, index: Any) -> Array:
+        subscripts = ", ".join(map(subscript_text, index if isinstance(index, tuple) else [index])) or "..."
+        return _compute("{}[" + subscripts + "]", self, is_truth=self.dtype == bool)
+
+    def transpose(self, *axes: Any) -> Array:
+        order = axes[0] if len(axes) == 1 else axes or None
+        return _compute("transpose({}, " + axes_text(order) + ")", self, is_truth=self.dtype == bool)
+
+    def clip(self, min: Any = None, max: Any = None) -> Array:
+        return _compute("clip({}, {}, {})", self, -math.inf if min is None else min, math.inf if max is None else max)
+
+    # An axis may be given by its name in the file, as in `z.mean("time")`.
+
+    def sum(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
+        return _reduce("sum", self, axis, keepdims=keepdims)
+
+    def mean(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
+        return _reduce("mean", self, axis, keepdims=keepdims)
+
+    def var(self, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
+        return _reduce("var", self, axis, ddof=ddof, keepdims=keepdims)
+
+    def std(self, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
+        return _reduce("std", self, axis, ddof=ddof, keepdims=keepdims)
+
+    def min(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
+        return _reduce("min", self, axis, keepdims=keepdims)
+
+    def max(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
+        return _reduce("max", self, axis, keepdims=keepdims)
+
+    def read(self, **options: object) -> NDArray[Any]:
+        """All values. The options are those of every job, and the result is not counted against `ram`."""
+        values = np.empty(self.shape, self.dtype)
+        wanted = c_text("uint8" if self.dtype == bool else self.dtype.name)
+        arguments = self._handle, values.ctypes, values.nbytes, wanted, make_options(with_configured(options))
+        run_job(library().spillway_start_read, *arguments, shows_notes=False)
+        return values
+
+    def save(self, file: str | os.PathLike[str], **options: object) -> Result:
+        """To a .npy, .csv, .h5[:NAME] or .nc[:NAME] file, with the options of `spillway compute`."""
+        given = make_options(with_configured(options))
+        return Result(run_job(library().spillway_start_save, self._handle, c_text(file), given, shows_notes=False))
+
+    def item(self) -> Any:
+        if self.size != 1:
+            raise InputError(f"an array of the shape {self.shape} is not one value; reduce it, or use np.asarray")
+        return self.read().item()
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise InputError("a lazy array has no values to share; leave out copy=False")
+        return self.read().astype(dtype or self.dtype, copy=False)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+        name = "divide" if ufunc.__name__ == "true_divide" else ufunc.__name__
+        # `a += 1` makes a new array, as it does of a number.
+        outputs = keywords.pop("out", ())
+        is_in_place = len(outputs) == 1 and outputs[0] is self and inputs[0] is self
+        form = (NUMERIC | LOGICAL | BITWISE).get(name)
+        if not form or method != "__call__" or keywords or (outputs and not is_in_place):
+            raise _not_lazy(name if method == "__call__" else f"{name}.{method}")
+        if name in BITWISE:
+            inputs = tuple(asarray(operand) for operand in inputs)
+            if any(operand.dtype != bool for operand in inputs):
+                raise InputError("&, |, ^ and ~ are for truth values; put brackets round each comparison")
+        if name == "power" and isinstance(inputs[1], numbers.Real) and float(inputs[1]) == 2:
+            return _compute("square({})", inputs[0])
+        return _compute(form, *inputs, is_truth=name not in NUMERIC)
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
+        name = {"amin": "min", "amax": "max"}.get(function.__name__, function.__name__)
+        if name in REDUCTIONS:
+            return _reduce(name, *arguments, **keywords)
+        if name not in _FUNCTIONS:
+            raise _not_lazy(name)
+        return _FUNCTIONS[name](*arguments, **keywords)
+
+
+def _not_lazy(name: str) -> TypeError:
+    return TypeError(f"a lazy array does not have this form of np.{name}; if it fits in memory, use np.asarray first")
+
+
+def _compute(form: str, *operands: Any, is_truth: bool = False) -> Array:
+    """Python's numbers are written into the expression, where they leave the type to the arrays."""
+    words: list[str] = []
+    handles: list[Handle] = []
+    for operand in operands:
+        if type(operand) in (int, float, bool):
+            words.append(f"({float(operand)!r})")
+        else:
+            words.append(chr(ord("a") + len(handles)))
+            handles.append(asarray(operand)._handle)
+    names = (c_char_p * len(handles))(*(word.encode() for word in words if word.isalpha()))
+    arguments = c_text(form.format(*words)), len(handles), names, pointers_to(handles)
+    try:
+        return Array(Handle("array", library().spillway_array_compute, *arguments, needs=handles), is_truth)
+    except InputError as error:
+        # The place in an expression that the user never saw would only confuse.
+        problem = str(error).splitlines()[0]
+        raise InputError(problem.partition(": ")[2] if problem.startswith("in the expression") else problem) from None
+
+
+def _reduce(name: str, a: Array, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
+    form = f"{name}({{}}, {axes_text(axis)}, keepdims={bool(keepdims)}, ddof={float(ddof)})"
+    is_truth = a.dtype == bool and name.endswith(("min", "max"))
+    return _compute(form + " != 0" if is_truth else form, a, is_truth=is_truth)
+
+
+def _extreme_truth(name: str) -> Callable[..., Array]:
+    return lambda a, axis=None, *, keepdims=False: _reduce(name, a != 0, axis, keepdims=keepdims)
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "where": lambda condition, x, y: _compute("where({}, {}, {})", condition, x, y),
+    "clip": lambda a, a_min=None, a_max=None, **named: asarray(a).clip(**{"min": a_min, "max": a_max} | named),
+    "transpose": lambda a, axes=None: a.transpose(axes),
+    "round": lambda a: _compute("round({})", a),
+    "any": _extreme_truth("max"),
+    "all": _extreme_truth("min"),
+    "shape": lambda a: a.shape,
+    "ndim": lambda a: a.ndim,
+    "size": lambda a: a.size,
+}
+
+
+def open(name: str | os.PathLike[str], **options: object) -> Array:
+    """`FILE[:NAME]`, where FILE may be a pattern. The options are `sel`, `decimal` and `dates`."""
+    given = make_options(with_configured(options) | {"quiet": None})
+    return Array(Handle("array", library().spillway_array_open, c_text(name), given))
+
+
+def asarray(values: ArrayLike | Array) -> Array:
+    """Values in memory as a lazy array. Those in C order are not copied, so later changes to them show."""
+    if isinstance(values, Array):
+        return values
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        values = np.where(np.ma.getmaskarray(values), np.nan, np.asarray(values))
+    held = np.asarray(values)
+    if held.dtype.kind not in "biuf" or held.dtype.itemsize > 8:
+        raise InputError(f"an array of {held.dtype} cannot be used; give integers, floats or truth values")
+    held = np.asarray(held, held.dtype.newbyteorder("="), order="C")
+    stored_type = c_text("uint8" if held.dtype == bool else held.dtype.name)
+    arguments = held.ctypes, stored_type, held.ndim, (c_int64 * held.ndim)(*held.shape)
+    return Array(Handle("array", library().spillway_array_borrow, *arguments, needs=held), held.dtype == bool)

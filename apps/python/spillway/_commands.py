@@ -1,0 +1,68 @@
+"""The command line's jobs. Each takes that command's options as keywords, with `_` for `-`."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._array import asarray
+from ._errors import Error
+from ._jobs import Result, make_options, run_job, with_configured
+from ._library import c_text, library
+
+_ARRAY_OPTIONS = [role + name for role in ("", "val_", "test_") for name in ("x", "y", "tokens")]
+
+
+def _run(command: str, options: dict[str, Any]) -> dict[str, Any]:
+    given: dict[str, Any] = with_configured(options)
+    lent = [name for name in _ARRAY_OPTIONS if name in given and not isinstance(given[name], str | os.PathLike)]
+    given |= {name: asarray(given[name])._handle for name in lent}
+    try:
+        return run_job(library().spillway_start, c_text(command), make_options(given))
+    except Error as error:
+        raise type(error)(re.sub(r"<array \d+>", "an array that was given", str(error))) from None
+
+
+def train(**options: Any) -> Result:
+    """Trains a model. `x`, `y` and the other data are `FILE[:NAME]`, lazy arrays or NumPy's."""
+    return Result(_run("train", options))
+
+
+class Prediction(Result):
+    """`answers` is what a .npy file would hold, unless they went to `out`."""
+
+    answers: NDArray[Any] | None = None
+
+
+def predict(model: str | os.PathLike[str], **options: Any) -> Prediction:
+    """Applies a trained model to `x` or `tokens`."""
+    options["model"] = model
+    if options.get("out") or options.get("output") or options.get("dry_run"):
+        return Prediction(_run("predict", options))
+    scratch: Any = with_configured(options).get("scratch")
+    with tempfile.TemporaryDirectory(
+        prefix="spillway-", dir=scratch if scratch and Path(scratch).is_dir() else None
+    ) as folder:
+        file = Path(folder, "answers.npy")
+        prediction = Prediction(_run("predict", options | {"out": file}))
+        prediction.answers = np.asarray(np.load(file, mmap_mode="c"))  # It may be larger than memory.
+        return prediction
+
+
+def simulate(case: str, **options: Any) -> Result:
+    """Runs a weather model, as in `simulate("thermal", grid=(256, 128), until=600, out="thermal.nc")`."""
+    return Result(_run("simulate", options | {"case": case}))
+
+
+def render(field: str | os.PathLike[str], **options: Any) -> Result:
+    """Draws a field of a NetCDF file to `out`."""
+    return Result(_run("render", options | {"field": field}))
+
+
+def doctor(**options: Any) -> Result:
+    """The devices and limits that jobs will have."""
+    return Result(_run("doctor", options))

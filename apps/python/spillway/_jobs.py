@@ -1,0 +1,88 @@
+"""Options, and waiting for a job."""
+
+import json
+import numbers
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ._errors import InputError
+from ._library import POLL_SECONDS, SUSPENDED, WAITING, Handle, c_text, check, library, message, text_of
+from ._progress import Progress
+
+_configured: dict[str, object] = {}
+_SETTINGS = ("device", "ram", "vram", "gpu_memory", "scratch", "threads", "quiet")
+# How a sequence is written, where that is not with commas.
+_SEPARATORS = {"grid": "x"}
+
+
+def configure(**options: object) -> None:
+    """Sets `device`, `ram`, `vram`, `gpu_memory`, `scratch`, `threads` or `quiet` for all later jobs. None unsets."""
+    for name in options:
+        if name not in _SETTINGS:
+            raise InputError(f"configure has no option '{name}'; it has {', '.join(_SETTINGS)}")
+    _configured.update(options)
+
+
+def with_configured(options: Mapping[str, object]) -> dict[str, object]:
+    return _configured | {name: value for name, value in options.items() if value is not None}
+
+
+class Result(dict[str, Any]):
+    """The `result` of a job's JSON summary, with the rest of that as attributes."""
+
+    def __init__(self, summary: Mapping[str, Any]) -> None:
+        super().__init__(summary["result"])
+        self.device: str = summary["device"]
+        self.seconds: float = summary["seconds"]
+        self.memory: dict[str, float] = summary["memory"]
+
+
+def _as_text(name: str, value: object) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, str | os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, numbers.Real):
+        return str(int(float(value))) if isinstance(value, float) and value.is_integer() else str(value)
+    if isinstance(value, list | tuple):
+        return _SEPARATORS.get(name, ",").join(_as_text(name, item) for item in value)
+    raise InputError(f"'{name}' cannot be a {type(value).__name__}; give a number, text or a path")
+
+
+def make_options(options: Mapping[str, object]) -> Handle:
+    """A value that is a Handle is an array."""
+    made = Handle("options", library().spillway_options_create, needs=list(options.values()))
+    for name, value in options.items():
+        if isinstance(value, Handle):
+            check(library().spillway_options_set_array(made, c_text(name), value))
+        elif value is not None:
+            check(library().spillway_options_set(made, c_text(name), c_text(_as_text(name, value))))
+    return made
+
+
+def run_job(starter: Any, *arguments: object, shows_notes: bool = True) -> dict[str, Any]:
+    """Returns its summary. Whatever interrupts the wait stops the job, which saves a checkpoint if it keeps any."""
+    progress = Progress()
+
+    def notes() -> str:
+        return text_of(library().spillway_job_notes(job)) if shows_notes else ""
+
+    job = Handle("job", starter, *arguments, needs=arguments)
+    try:
+        while (status := library().spillway_job_wait(job, POLL_SECONDS)) == WAITING:
+            progress.show(notes(), text_of(library().spillway_job_progress(job)))
+    except BaseException:
+        library().spillway_job_stop(job)
+        is_saved = library().spillway_job_wait(job, -1) == SUSPENDED
+        progress.show(notes() + (message() + "\n" if is_saved else ""))
+        raise
+    else:
+        progress.show(notes())
+        check(status)
+        summary: dict[str, Any] = json.loads(library().spillway_job_summary(job))
+        return summary
+    finally:
+        job.close()

@@ -1,0 +1,120 @@
+"""The C interface, through ctypes."""
+
+import ctypes
+import functools
+import os
+import weakref
+from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any
+
+from ._errors import Error, InputError, Suspended
+
+OK, BAD_INPUT, WAITING, STOPPED, SUSPENDED = 0, 2, 3, 4, 75
+# Python runs its signal handlers only between calls, so no wait is longer than this.
+POLL_SECONDS = 0.1
+
+_OUT = POINTER(c_void_p)
+# What each returns, and then what it takes.
+_SIGNATURES: dict[str, list[Any]] = {
+    "version": [c_char_p],
+    "message": [c_char_p],
+    "options_create": [c_int, _OUT],
+    "options_set": [c_int, c_void_p, c_char_p, c_char_p],
+    "options_set_array": [c_int, c_void_p, c_char_p, c_void_p],
+    "options_free": [None, c_void_p],
+    "array_open": [c_int, c_char_p, c_void_p, _OUT],
+    "array_borrow": [c_int, c_void_p, c_char_p, c_int, POINTER(c_int64), _OUT],
+    "array_compute": [c_int, c_char_p, c_int, POINTER(c_char_p), POINTER(c_void_p), _OUT],
+    "array_rank": [c_int, c_void_p],
+    "array_shape": [POINTER(c_int64), c_void_p],
+    "array_type": [c_char_p, c_void_p],
+    "array_free": [None, c_void_p],
+    "start": [c_int, c_char_p, c_void_p, _OUT],
+    "start_read": [c_int, c_void_p, c_void_p, c_size_t, c_char_p, c_void_p, _OUT],
+    "start_save": [c_int, c_void_p, c_char_p, c_void_p, _OUT],
+    "job_wait": [c_int, c_void_p, c_double],
+    "job_stop": [None, c_void_p],
+    "job_notes": [c_char_p, c_void_p],
+    "job_progress": [c_char_p, c_void_p],
+    "job_summary": [c_char_p, c_void_p],
+    "job_free": [None, c_void_p],
+    "loader_create": [c_int, c_int, POINTER(c_void_p), c_void_p, _OUT],
+    "loader_batches": [c_int64, c_void_p],
+    "loader_next": [c_int, c_void_p, c_double, _OUT],
+    "loader_epoch": [c_int64, c_void_p],
+    "loader_start_epoch": [c_int, c_void_p, c_int64],
+    "loader_save": [c_int, c_void_p, POINTER(c_char_p)],
+    "loader_restore": [c_int, c_void_p, c_char_p],
+    "loader_free": [None, c_void_p],
+    "batch_rows": [c_int64, c_void_p],
+    "batch_values": [c_void_p, c_void_p, c_int],
+    "batch_free": [None, c_void_p],
+}
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    """Its symbols stay local, so that its HDF5 and oneDNN never meet those of other packages."""
+    path = os.environ.get("SPILLWAY_LIBRARY") or Path(__file__).parent / "lib/libspillway.so.0"
+    # The wheel's own OpenMP spins briefly, as in the command. One that other packages may share is left as it is.
+    has_own_openmp = Path(__file__).parent.with_suffix(".libs").is_dir()
+    sets_spins = has_own_openmp and not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
+    if sets_spins:
+        os.environ["GOMP_SPINCOUNT"] = "4000"
+    try:
+        loaded = ctypes.CDLL(str(path), os.RTLD_LOCAL)
+    except OSError as error:
+        raise Error(f"cannot load {path} ({error}); install the package again, or set SPILLWAY_LIBRARY") from None
+    finally:
+        if sets_spins:
+            del os.environ["GOMP_SPINCOUNT"]
+    for name, (result, *arguments) in _SIGNATURES.items():
+        function = getattr(loaded, "spillway_" + name)
+        function.restype, function.argtypes = result, arguments
+    return loaded
+
+
+def text_of(encoded: bytes) -> str:
+    return encoded.decode(errors="replace")
+
+
+def c_text(text: str | os.PathLike[str]) -> bytes:
+    encoded = os.fsencode(text)
+    if b"\0" in encoded:
+        raise InputError(f"{text!r} holds a null character; leave it out")
+    return encoded
+
+
+def version() -> str:
+    return text_of(library().spillway_version())
+
+
+def message() -> str:
+    return text_of(library().spillway_message())
+
+
+def check(status: int) -> None:
+    if status != OK:
+        raise {BAD_INPUT: InputError, SUSPENDED: Suspended}.get(status, Error)(message())
+
+
+class Handle:
+    """Owns what a function of the library makes, and keeps `needs` alive until that is freed."""
+
+    def __init__(self, kind: str, maker: Any, *arguments: object, needs: object = None) -> None:
+        made = c_void_p()
+        check(maker(*arguments, ctypes.byref(made)))
+        self._as_parameter_ = made
+        self.close = weakref.finalize(
+            self, _free, getattr(library(), f"spillway_{kind}_free"), made, os.getpid(), needs
+        )
+
+
+def _free(function: Any, pointer: c_void_p, owner: int, needs: object) -> None:
+    if os.getpid() == owner:  # After a fork, the threads that it would wait for are gone.
+        function(pointer)
+
+
+def pointers_to(handles: list[Handle]) -> Any:
+    return (c_void_p * len(handles))(*(handle._as_parameter_ for handle in handles))

@@ -1,0 +1,131 @@
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._array import Array, asarray, open
+from ._errors import Error, InputError
+from ._jobs import make_options, with_configured
+from ._library import POLL_SECONDS, WAITING, Handle, c_text, check, library, pointers_to
+
+
+class _Batch:
+    """Gives its memory back once the last array that views it has gone."""
+
+    def __init__(self, pointer: ctypes.c_void_p) -> None:
+        self._pointer = pointer
+        self._free = library().spillway_batch_free
+
+    def __del__(self) -> None:
+        self._free(self._pointer)
+
+
+class _View:
+    def __init__(self, batch: _Batch, address: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self._batch = batch
+        self.__array_interface__ = {"version": 3, "data": (address, False), "shape": shape, "typestr": dtype.str}
+
+
+class Loader:
+    """Shuffled batches of arrays that have equally many rows, for a training loop of one's own.
+
+    Each `for` goes through one epoch, and yields a tuple with a NumPy array of each input, in its stored type. Those
+    are the reader's own memory, which `torch.from_numpy` and `jax.dlpack.from_dlpack` share. They stay valid for as
+    long as anything refers to them. The other options are `shuffle_window`, `ram`, `scratch` and `threads`.
+    """
+
+    def __init__(
+        self,
+        *arrays: str | os.PathLike[str] | Array | ArrayLike,
+        batch_size: int = 128,
+        shuffle: bool = True,
+        drop_last: bool = False,
+        seed: int = 0,
+        **options: object,
+    ) -> None:
+        self._arrays = [open(array) if isinstance(array, str | os.PathLike) else asarray(array) for array in arrays]
+        self._arrays = [array * 1 if array._stored_type == "bfloat16" else array for array in self._arrays]
+        order = shuffle if isinstance(shuffle, str) else "blocks" if shuffle else "none"
+        own = {"batch_size": batch_size, "shuffle": order, "drop_last": drop_last, "seed": seed}
+        given = make_options(own | with_configured(options) | {"quiet": None})
+        handles = [array._handle for array in self._arrays]
+        create = library().spillway_loader_create
+        self._handle = Handle("loader", create, len(handles), pointers_to(handles), given, needs=handles)
+        self._process = os.getpid()
+        self._iteration: object = None  # The one that is under way.
+
+    def __len__(self) -> int:
+        """Batches in an epoch."""
+        return int(library().spillway_loader_batches(self._open()))
+
+    @property
+    def epoch(self) -> int:
+        """That of the next batch, counted from 0."""
+        return int(library().spillway_loader_epoch(self._open()))
+
+    def set_epoch(self, epoch: int) -> None:
+        """The next `for` goes through this epoch from its start."""
+        check(library().spillway_loader_start_epoch(self._open(), epoch))
+        self._iteration = None
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last batch, in types that JSON has."""
+        position = ctypes.c_char_p()
+        check(library().spillway_loader_save(self._open(), ctypes.byref(position)))
+        state: dict[str, Any] = json.loads(position.value or b"")
+        return state
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """The next `for` goes through what was left of that epoch."""
+        check(library().spillway_loader_restore(self._open(), c_text(json.dumps(state))))
+        self._iteration = None
+
+    def __iter__(self) -> Iterator[tuple[NDArray[Any], ...]]:
+        if self._iteration:  # It was left early.
+            self.set_epoch(self.epoch + 1)
+        self._iteration = mine = object()
+        while self._iteration is mine and (batch := self._next()):
+            yield batch
+        if self._iteration is not mine:
+            raise Error("another loop has moved this loader; give each loop a loader of its own")
+        self._iteration = None
+
+    def close(self) -> None:
+        """Stops reading, and frees all but the batches that are still in use."""
+        self._handle.close()
+
+    def __enter__(self) -> Loader:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a loader cannot be pickled or copied; save its state_dict()")
+
+    def _open(self) -> Handle:
+        if not self._handle.close.alive:
+            raise InputError("the loader is closed; make a new one")
+        if os.getpid() != self._process:
+            raise InputError("the loader was made in another process; it has threads of its own, so use no workers")
+        return self._handle
+
+    def _next(self) -> tuple[NDArray[Any], ...]:
+        """Empty at the end of an epoch."""
+        calls, pointer = library(), ctypes.c_void_p()
+        while (status := calls.spillway_loader_next(self._open(), POLL_SECONDS, ctypes.byref(pointer))) == WAITING:
+            pass
+        check(status)
+        if not pointer:
+            return ()
+        batch, rows = _Batch(pointer), calls.spillway_batch_rows(pointer)
+        return tuple(
+            np.asarray(_View(batch, calls.spillway_batch_values(pointer, index), (rows, *array.shape[1:]), array.dtype))
+            for index, array in enumerate(self._arrays)
+        )

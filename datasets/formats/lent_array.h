@@ -1,0 +1,29 @@
+#pragma once
+
+#include "datasets/formats/byte_source.h"
+#include "datasets/formats/stored_array.h"
+
+namespace spillway {
+
+/// Numbers in C order that are in no user's file. While it lives, its name stands for them wherever `FILE[:NAME]` does.
+class LentArray {
+ public:
+  /// `open_bytes` keeps alive what it reads.
+  LentArray(Shape shape, ElementType type, std::function<std::unique_ptr<ByteSource>()> open_bytes);
+  LentArray(const LentArray&) = delete;
+  LentArray& operator=(const LentArray&) = delete;
+  ~LentArray();
+
+  const std::string& name() const { return info_.label; }
+
+  /// Null if no array is lent under that name.
+  static std::shared_ptr<StoredArray> open(const std::string& name);
+
+ private:
+  ArrayInfo info_;
+  std::function<std::unique_ptr<ByteSource>()> open_bytes_;
+};
+
+std::unique_ptr<ByteSource> memory_bytes(ConstBytes bytes);
+
+}  // namespace spillway

@@ -1,0 +1,50 @@
+#include "datasets/loader/window_reader.h"
+
+#include <cstring>
+
+#include "datasets/formats/lanes.h"
+
+namespace spillway {
+
+size_t widest_row(const std::vector<std::shared_ptr<ArrayReader>>& arrays) {
+  size_t widest = 1;
+  for (const auto& array : arrays) widest = std::max(widest, array->info().row_bytes());
+  return widest;
+}
+
+size_t WindowReader::block_bytes() const {
+  return round_up(feed->geometry.block_rows * widest_row(feed->arrays), kPageBytes);
+}
+
+size_t WindowReader::lane_bytes() const {
+  size_t workspace = 0;
+  for (const auto& array : feed->arrays)
+    workspace = std::max(workspace, array->workspace_bytes(feed->geometry.block_rows));
+  return block_bytes() + workspace;
+}
+
+/// Plain reads mostly wait. Many at once make the fill a short burst, which disturbs the kernels' threads least.
+int64_t WindowReader::lanes() const {
+  constexpr int64_t kBlocksPerReadingLane = 16;  // Keeps their buffers small beside the window.
+  const ArrayReader& inputs = *feed->arrays.front();
+  const bool reads_plainly = inputs.costs().granule_rows == 1 && inputs.workspace_bytes(1) > 0;
+  const int64_t reads = reads_plainly ? std::min<int64_t>(kReadsInFlight, order.blocks() / kBlocksPerReadingLane) : 0;
+  return std::min(std::max<int64_t>(feed->lanes, reads), order.blocks());
+}
+
+void WindowReader::read(std::byte* workspace, const StopFlag& cancelled, const Destination& destination) const {
+  for_each_in_lanes(order.blocks(), {workspace, workspace_bytes()}, lane_bytes(), [&](int64_t block, Bytes lane) {
+    cancelled.throw_if_requested();
+    const Range rows = order.source(block);
+    for (size_t array = 0; array < feed->arrays.size(); ++array) {
+      const size_t row_bytes = feed->arrays[array]->info().row_bytes();
+      feed->arrays[array]->read(rows, lane.first(rows.count * row_bytes), lane.subspan(block_bytes()));
+      for (int64_t row = 0; row < rows.count; ++row) {
+        if (std::byte* const to = destination(array, order.destination(block, row)))
+          std::memcpy(to, &lane[row * row_bytes], row_bytes);
+      }
+    }
+  });
+}
+
+}  // namespace spillway

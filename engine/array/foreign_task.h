@@ -1,0 +1,20 @@
+#pragma once
+
+#include "engine/device/foreign_kernel.h"
+#include "engine/schedule/task_queue.h"
+
+namespace spillway {
+
+using ForeignKernelPtr = std::shared_ptr<const ForeignKernel>;
+
+/// Throws `GpuUnusable` where the queue has a GPU and the kernel no code for one. In a rehearsal, that sends the job
+/// to the CPU.
+void require_code_for(TaskQueue& queue, bool has_gpu_code);
+
+/// The start of each access's tile.
+std::vector<void*> tiles_of(const TaskContext& task);
+
+void submit_foreign(TaskQueue& queue, const char* name, ForeignKernelPtr kernel, Extent extent,
+                    std::vector<Access> accesses);
+
+}  // namespace spillway

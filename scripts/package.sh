@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Makes a .deb, and a wheel that holds all the libraries it needs, in dist/ or in the folder that is named.
+set -euo pipefail
+out=$(realpath -m "${1:-$(dirname "$0")/../dist}")
+source "$(dirname "$0")/lib/common.sh"
+
+scripts/setup.sh
+use_toolchain
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+mkdir -p "$out"
+
+if grep -qs '^apt' "$toolchain/choice" && apt_install dpkg-dev file; then
+  cpack --config build/CPackConfig.cmake -B "$work/deb" >/dev/null
+  mv "$work"/deb/*.deb "$out"
+else
+  say "The .deb is left out, since it needs a build on Debian's own libraries"
+fi
+
+# The wheel is built as build/ is. auditwheel gives its libraries names of their own, which no other package has.
+settings=()
+for name in SPILLWAY_CUDA CMAKE_PREFIX_PATH CUDAToolkit_ROOT CMAKE_{C,CXX,CUDA,CUDA_HOST}_COMPILER; do
+  value=$(sed -n "s/^$name:[A-Z]*=//p" build/CMakeCache.txt)
+  [[ -z $value ]] || settings+=("--config-settings=cmake.define.$name=$value")
+done
+use_python auditwheel patchelf
+python -m pip wheel --quiet --no-deps --wheel-dir "$work" --config-settings=build-dir=build-wheel "${settings[@]}" .
+LD_LIBRARY_PATH=$toolchain/conda/lib auditwheel repair --wheel-dir "$out" "$work"/*.whl 2>"$work/log" ||
+  fail "$(tail "$work/log")"
+say "Made $(cd "$out" && echo spillway*) in $out"

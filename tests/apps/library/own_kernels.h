@@ -1,0 +1,23 @@
+// What a user's program would compile with nvcc.
+#pragma once
+
+#include "spillway/stencil.hpp"
+#include "spillway/training.hpp"
+
+namespace spillway::test {
+
+/// a * b + 1, in float.
+Array product_plus_one(const Array& a, const Array& b);
+Array sum_of(const Array& array);
+Array greatest_of(const Array& array);
+
+/// Two fields, each of which takes values from the other at uneven shifts of up to two cells.
+std::array<Array, 2> stir(const Array& a, const Array& b, Steps steps);
+
+/// Keeps every band of the rows, doubled, and then returns them last first, each added to the one before it.
+Summary add_bands_backwards(const Array& input, int64_t band_rows, std::vector<float>& out, const Options& options);
+
+/// ReLU, as an activation of the program's own.
+Tensor own_relu(Net& net, const Tensor& x);
+
+}  // namespace spillway::test

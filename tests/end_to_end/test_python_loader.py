@@ -1,0 +1,116 @@
+"""spillway.Loader."""
+
+import gc
+import itertools
+import json
+import sys
+
+import h5py
+import numpy as np
+import pytest
+import spillway as sw
+from conftest import output_of
+
+ROWS = 5003
+X = (np.arange(ROWS)[:, None, None] + np.arange(12).reshape(3, 4) / 16).astype("f4")
+X[7, 0, 0] = np.nan
+SMALL_WINDOWS = {"batch_size": 100, "shuffle_window": "16K", "seed": 3}
+
+
+@pytest.fixture
+def names(spillway):
+    with h5py.File("data.h5", "w") as file:
+        file.create_dataset("x", data=X, chunks=(2, 3, 4), compression="gzip")
+        file["y"] = np.arange(ROWS)
+    return "data.h5:x", "data.h5:y"
+
+
+def order_of(batches):
+    return [row for _, y in batches for row in y.tolist()]
+
+
+@pytest.mark.parametrize("batch_size", [1, 100, 1000, 9000])
+def test_each_epoch_has_every_row_once_in_an_order_of_its_own(names, batch_size):
+    with sw.Loader(*names, **SMALL_WINDOWS | {"batch_size": batch_size}) as loader:
+        first, second = list(loader), list(loader)
+        assert (len(first), loader.epoch) == (len(loader), 2)
+    gc.collect()
+    order = order_of(first)
+    assert sorted(order) == sorted(order_of(second)) == list(range(ROWS))
+    assert order != order_of(second)
+    assert abs(np.corrcoef(order, range(ROWS))[0, 1]) < 0.1
+    assert {len(y) for _, y in first[:-1]} <= {batch_size}
+    np.testing.assert_array_equal(np.concatenate([x for x, _ in first]), X[order])
+
+
+def test_the_order_follows_the_seed_and_not_the_budget(names):
+    def order(**changes):
+        return order_of(sw.Loader(*names, **SMALL_WINDOWS | changes))
+
+    assert order() == order(ram="1M", threads=1) != order(seed=4)
+    assert order(drop_last=True) == order()[:5000]
+    assert order(shuffle=False) == list(range(ROWS))
+
+
+@pytest.mark.parametrize("taken", [0, 1, 37, 51])
+def test_a_new_loader_goes_on_from_a_saved_position(names, taken):
+    loader = sw.Loader(*names, **SMALL_WINDOWS)
+    loader.set_epoch(4)
+    batches = iter(loader)
+    list(itertools.islice(batches, taken))
+    state = json.loads(json.dumps(loader.state_dict()))
+    expected = [order_of(batches), order_of(loader)]
+    for restored in (sw.Loader(*names, **SMALL_WINDOWS, ram="1M"), loader):
+        restored.load_state_dict(state)
+        assert restored.epoch == 4
+        assert [order_of(restored), order_of(restored)] == expected
+
+
+def test_a_loop_that_was_left_early_is_followed_by_the_next_epoch(names):
+    loader, undisturbed = sw.Loader(*names, **SMALL_WINDOWS), sw.Loader(*names, **SMALL_WINDOWS)
+    next(iter(loader))
+    list(undisturbed)
+    assert order_of(loader) == order_of(undisturbed)
+
+
+def test_expressions_and_values_in_memory_are_loaded_too(names):
+    for doubled, is_even, y in sw.Loader(sw.open(names[0])[:, 1] * 2, np.arange(ROWS) % 2 == 0, names[1]):
+        np.testing.assert_array_equal(doubled, X[y, 1] * 2, strict=True)
+        np.testing.assert_array_equal(is_even, y % 2 == 0, strict=True)
+
+
+def test_torch_shares_the_memory_of_a_batch(names):
+    torch = pytest.importorskip("torch")
+    x, y = next(iter(sw.Loader(*names)))
+    assert not x.flags.owndata
+    assert torch.from_numpy(x).data_ptr() == torch.from_dlpack(x).data_ptr() == x.ctypes.data
+    assert x.ctypes.data % 64 == y.ctypes.data % 64 == 0
+
+
+def test_mistakes_name_their_cause(names):
+    state = sw.Loader(*names).state_dict()
+    for mistake, cause in [
+        (lambda: sw.Loader(names[0], np.zeros(9)), "5003 rows, but array 2 of the loader has 9"),
+        (lambda: sw.Loader(*names, batchsize=3), "did you mean 'batch-size'"),
+        (lambda: list(sw.Loader(*names, ram="64K")), "use at least --ram"),
+        (lambda: sw.Loader(*names, seed=1).load_state_dict(state), "with the seed 0, and this loader has 1"),
+        (lambda: sw.Loader(*names).load_state_dict({}), "not a loader's position"),
+        (lambda: sw.Loader(*names).load_state_dict(state | {"format_version": 2}), "version"),
+    ]:
+        with pytest.raises(sw.InputError, match=cause):
+            mistake()
+
+
+def test_memory_stays_within_the_budget(spillway):
+    np.lib.format.open_memmap("big.npy", "w+", "u1", (400_000, 1000))
+    program = """
+import re, spillway
+def peak():
+    return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
+loader = spillway.Loader("big.npy", ram="48M")
+before = peak()
+print(sum(len(x) for _ in range(2) for (x,) in loader), peak() - before)
+"""
+    rows, growth = map(int, output_of(sys.executable, "-c", program).split())
+    assert rows == 800_000
+    assert growth < 48 << 20
