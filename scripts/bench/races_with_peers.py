@@ -10,7 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 import workloads
-from common import cool
+from common import ROOT, cool
 from race import Race, Races, Rival, Runner, Track
 
 THREADS = len(os.sched_getaffinity(0))
@@ -92,6 +92,19 @@ def hdf5_epoch(name: str, layout: dict[str, Any], track: Track) -> Race:
     )
 
 
+def loader(dtype: str, track: Track) -> Race:
+    """PyTorch trains on both sides."""
+    path = track.folder / "digits.h5"
+    workloads.shifted_digits(track.mnist, path, {}, dtype)
+    library = track.spillway.binary.resolve().parents[1] / "lib/libspillway.so.0"
+    package = {"PYTHONPATH": str(ROOT / "apps/python"), "SPILLWAY_LIBRARY": str(library)}
+    fed, in_memory = (
+        track.peer("torch_loader.py", path, "--batch", 256, *way, **package) for way in ([], ["--in-memory"])
+    )
+    work = f"PyTorch's epoch from `spillway.Loader`, 2 GB of {dtype}"
+    return Race(work, cold(track, fed), [Rival("Tensors in memory", [in_memory], 0.9)])
+
+
 def heat(track: Track) -> Race:
     edge, steps = 512, 256
     return Race(
@@ -168,6 +181,8 @@ RACES: Races = {
     "resnet18": resnet18,
     "hdf5": partial(hdf5_epoch, "plain", {}),
     "hdf5-gzip": partial(hdf5_epoch, "gzip", workloads.GZIP_CHUNKS),
+    "loader": partial(loader, "uint8"),
+    "loader-float32": partial(loader, "float32"),
     "heat": heat,
     "atmosphere": atmosphere,
     "shallow-water": shallow_water,

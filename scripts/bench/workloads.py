@@ -44,9 +44,11 @@ def gpt2(folder: Path, batch: int = 2, steps: int = 4) -> Arguments:
     return [*data, "--context", 512, "--batch", batch, "--epochs", 1, "--dropout", 0, "--lr", 1e-4]
 
 
-def shifted_digits(mnist: Mnist, path: Path, layout: dict[str, Any], copies: int = 43) -> Arguments:
-    """43 copies of MNIST are 2 GB."""
-    images, labels = mnist.load()
+def shifted_digits(mnist: Mnist, path: Path, layout: dict[str, Any], dtype: str = "uint8") -> Arguments:
+    """2 GB of copies of MNIST."""
+    pixels, labels = mnist.load()
+    images = pixels if dtype == "uint8" else (pixels / 255).astype(dtype)
+    copies = round(2e9 / images.nbytes)
     shifted = [np.roll(images, (copy % 7 - 3, copy // 7 % 7 - 3), (1, 2)) for copy in range(copies)]
     with h5py.File(path, "w") as file:
         file.create_dataset("x", data=np.concatenate(shifted), **layout)

@@ -1,0 +1,144 @@
+"""Runs every code sample of the README and the docs as it stands, on small files with the names that it uses."""
+
+import gzip
+import json
+import os
+import re
+import shutil
+import struct
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import xarray as xr
+from conftest import ROOT, Spillway, build_project, output_of
+from PIL import Image
+
+SAMPLES = [
+    pytest.param(found[1], found[2], id=f"{page.name}:{text.count(chr(10), 0, found.start()) + 1}")
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    for text in [page.read_text()]
+    for found in re.finditer(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    if found[1] != "text"
+]
+# It runs a script at once, and each task of an array in turn.
+SBATCH = """#!/bin/bash -e
+[[ $1 == --array=0-* ]] || exec bash "$@"
+for task in $(seq 0 "${1#*0-}"); do SLURM_ARRAY_TASK_ID=$task bash "${@:2}"; done
+"""
+
+
+def write_arrays(random):
+    images, labels = random.integers(256, size=(200, 28, 28), dtype="u1"), np.arange(200, dtype="u1") % 10
+    for name in ("big.h5", "new.h5", "data.h5"):
+        with h5py.File(name, "w") as file:
+            file.update({"images": images, "labels": labels, "x": images, "y": labels, "t2m": random.random((9, 4, 5))})
+    np.savez("mnist.npz", x_train=images, y_train=labels, x_test=images, y_test=labels)
+    for part in ("train", "t10k"):
+        for name, values in {"images-idx3": images, "labels-idx1": labels}.items():
+            header = struct.pack(f">3B B{values.ndim}I", 0, 0, 8, values.ndim, *values.shape)
+            Path(f"{part}-{name}-ubyte.gz").write_bytes(gzip.compress(header + values.tobytes()))
+    np.save("a.npy", random.random((6, 5)))
+    with h5py.File("b.h5", "w") as file:
+        file["b"] = random.random((7, 5))
+    rows = "".join(f"{row},{row % 7}.5,{'AG'[row % 2]}\n" for row in range(40))
+    for name in ("table.csv", "penguins.csv", "new.csv"):
+        Path(name).write_text("price,length,species\n" + rows)
+
+
+def write_weather():
+    axes = {"time": np.array(["2020-01-01"], "M8[ns]"), "level": [500.0], "lat": np.linspace(90, -90, 19)}
+    axes["lon"] = np.arange(0.0, 360, 10)
+    calm = xr.DataArray(np.zeros((1, 1, 19, 36)), axes, list(axes))
+    fields = {"z": (calm + 55000).assign_attrs(units="m**2 s**-2"), "t2m": calm + 280}
+    analysis = xr.Dataset(fields | {name: calm.assign_attrs(units="m s**-1") for name in "uv"})
+    analysis["t2m"] = analysis.t2m.isel(level=0, drop=True)
+    os.mkdir("era5")
+    analysis.to_netcdf("era5.nc")
+    for day in range(2):
+        analysis.assign_coords(time=analysis.time + np.timedelta64(day, "D")).to_netcdf(f"era5/{day}.nc")
+
+
+def write_models(random):
+    for folder in ("photos/train/a", "photos/train/b", "photos/val/a", "photos/val/b", "new-photos"):
+        os.makedirs(folder)
+        Image.fromarray(random.integers(256, size=(40, 50, 3), dtype="u1")).save(folder + "/1.jpg")
+    output_of(Spillway.binary, "train", "--x", "photos/val", "--model", "resnet18", "--epochs", 0, "--out", "drawn")
+    shutil.move("drawn/model.safetensors", "resnet18.safetensors")
+    os.mkdir("gpt2")
+    sizes = {"vocab_size": 32, "n_embd": 8, "n_layer": 1, "n_head": 2, "n_positions": 512}
+    Path("gpt2/config.json").write_text(
+        json.dumps({"model_type": "gpt2", "eos_token_id": 0, "bos_token_id": 0} | sizes)
+    )
+    Path("gpt2/vocab.json").write_text(json.dumps({word: id for id, word in enumerate(["<|endoftext|>", *"abĠ"])}))
+    Path("gpt2/merges.txt").write_text("#version: 0.2\n")
+    Path("book.txt").write_text("ab ba " * 400)
+    for name in ("book.npy", "held-out.npy"):
+        np.save(name, random.integers(32, size=2100))
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inputs")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        random = np.random.default_rng(0)
+        write_arrays(random)
+        write_weather()
+        write_models(random)
+        shutil.copytree(ROOT / "apps/examples/batch", ".", dirs_exist_ok=True)
+        shutil.copy("viscosity.toml", "jobs.toml")
+        Path("datasets").symlink_to(ROOT / "datasets")
+        os.mkdir("bin")
+        Path("bin/sbatch").write_text(SBATCH)
+        os.chmod("bin/sbatch", 0o755)
+    return folder
+
+
+def run_shell(code, prefix):
+    if code.startswith("scripts/"):  # They would start the tests again, so CI runs them itself.
+        ci_lines = (ROOT / ".ci/run").read_text().splitlines()
+        assert [line for line in code.splitlines() if line.split("#")[0].strip() not in ci_lines] == []
+        return
+    if "tokenize_text" in code:
+        pytest.importorskip("transformers")
+    path = [prefix / "bin", Path.cwd() / "bin", Path(sys.executable).parent, os.environ["PATH"]]
+    output_of("bash", "-euo", "pipefail", "-c", code, env=os.environ | {"PATH": ":".join(map(str, path))})
+
+
+def run_python(code, prefix):
+    if "torch" in code:
+        pytest.importorskip("torch")
+    output_of(sys.executable, "-c", code)
+
+
+def run_cpp(code, prefix):
+    """In the project that the docs show."""
+    (project,) = (sample.values[1] for sample in SAMPLES if sample.values[0] == "cmake")
+    Path("CMakeLists.txt").write_text(project)
+    Path("main.cpp").write_text(code)
+    assert output_of(build_project(".", Path.cwd() / "made", prefix) / "main")
+
+
+def run_toml(code, prefix):
+    Path("sample.toml").write_text(code)
+    output_of(prefix / "bin/spillway", "run", "sample.toml")
+
+
+def compare_summary(code, prefix):
+    shown = json.loads(code)
+    words = [shown["command"], "--x", "big.h5:x", "--y", "big.h5:y", "--model", "mlp:4", "--json"]
+    real = json.loads(output_of(prefix / "bin/spillway", *words))
+    assert shown.keys() == real.keys() | {"gpu_memory"}
+    assert shown["memory"].keys() == real["memory"].keys()
+
+
+RUNNERS = {"sh": run_shell, "python": run_python, "cpp": run_cpp, "toml": run_toml, "json": compare_summary}
+
+
+@pytest.mark.parametrize(("language", "code"), [sample for sample in SAMPLES if sample.values[0] != "cmake"])
+def test_a_sample_runs(spillway, inputs, prefix, language, code):
+    shutil.copytree(inputs, ".", symlinks=True, copy_function=os.link, dirs_exist_ok=True)
+    RUNNERS[language](code, prefix)
