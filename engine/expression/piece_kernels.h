@@ -84,7 +84,7 @@ SPILLWAY_HD inline double apply(Operator op, double a, double b, double c) {
     case Operator::arctan: return atan(a);
     case Operator::sinh: return sinh(a);
     case Operator::cosh: return cosh(a);
-    case Operator::tanh: return tanh(a);
+    case Operator::tanh: return ::tanh(a);
     case Operator::floor: return floor(a);
     case Operator::ceil: return ceil(a);
     case Operator::round: return rint(a);
