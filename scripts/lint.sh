@@ -25,7 +25,7 @@ python -m mypy
 say "clang-tidy"
 # Most of its time goes on library headers, so it reads the sources in batches. Kernels are read as the C++ that
 # they are in a build without CUDA.
-unity=(-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16 -DSPILLWAY_CUDA=OFF)
+unity=(-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=32 -DSPILLWAY_CUDA=OFF)
 cmake -B build-lint -G Ninja --log-level=WARNING "${unity[@]}"
 gcc_flags=(--extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-unused-command-line-argument)
 tidy() { xargs -0 -r -n 1 -P "$(nproc)" clang-tidy-14 --quiet "${gcc_flags[@]}" "$@"; }

@@ -33,7 +33,7 @@ spillway_status spillway_loader_next(spillway_loader* loader, double seconds, sp
   });
 }
 
-int64_t spillway_loader_epoch(const spillway_loader* loader) { return loader ? loader->loader.epoch() : 0; }
+int64_t spillway_loader_epoch(const spillway_loader* loader) { return loader ? loader->loader.position().epoch : 0; }
 
 spillway_status spillway_loader_start_epoch(spillway_loader* loader, int64_t epoch) {
   return guarded([&] { given(loader, "loader")->loader.start_epoch(epoch); });

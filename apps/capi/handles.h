@@ -43,7 +43,7 @@ T* given(T* pointer, const char* name) {
 
 /// Sets `*out` to a new handle of what `make` returns, or to NULL if that fails.
 template <class Handle, class Make>
-spillway_status create(Handle** out, Make make) noexcept {
+spillway_status create(Handle** out, Make make) {
   return guarded([&] {
     *given(out, "for the result") = nullptr;
     *out = new Handle{make()};

@@ -32,15 +32,24 @@ Array derive_alike(const std::vector<Array>& inputs,
       [operation](const std::vector<Labelled>& made, Workshop& workshop) { return operation(made, workshop.reducer); });
 }
 
+std::string absolute_name(const std::string& text) {
+  if (text.starts_with('/')) return text;
+  const bool is_pattern = !std::filesystem::exists(ArrayName(text).path);
+  std::string folder;
+  for (const char letter : std::filesystem::current_path().string()) {
+    if (is_pattern && std::string_view(R"(*?[\)").find(letter) != std::string_view::npos) folder += '\\';
+    folder += letter;
+  }
+  return folder + '/' + text;
+}
+
 Array open_file(const std::string& text, const JobOptions& options) {
   std::ostringstream unused;
   Console console(unused, 0, true);
   const StopFlag never;
   Job job(options, console, never);
   const std::shared_ptr<StoredArray> array = open_array(text, job.host(), options.text);
-  // The program may change its folder before it reads.
-  const ArrayName parts(text);
-  const std::string name = std::filesystem::absolute(parts.path).string() + text.substr(parts.path.size());
+  const std::string name = absolute_name(text);  // The program may change its folder before it reads.
   Array stored = ArrayRecipe::stored(name, array->info(), array->notes, [name, reading = options.text](Host& host) {
     return open_array(name, host, reading);
   });

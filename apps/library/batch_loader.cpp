@@ -59,7 +59,18 @@ std::optional<HostBatch> BatchLoader::next(double seconds) {
       }
     });
   }
-  return queue_.take(seconds);
+  try {
+    return queue_.take(seconds);
+  } catch (...) {
+    reader_ = {};  // The next call tries again.
+    queue_.fail(nullptr);
+    throw;
+  }
+}
+
+BatchPosition BatchLoader::position() const {
+  const BatchPosition taken = queue_.position();
+  return taken.batch < batches() ? taken : BatchPosition{taken.epoch + 1, 0};
 }
 
 void BatchLoader::start_epoch(int64_t epoch) {
@@ -81,11 +92,9 @@ Json BatchLoader::describe_order() const {
 }
 
 std::string BatchLoader::save() const {
-  const BatchPosition position = queue_.position();
-  return json_text({{"format_version", kPositionVersion},
-                    {"epoch", position.epoch},
-                    {"batch", position.batch},
-                    {"order", describe_order()}});
+  const auto [epoch, batch] = position();
+  return json_text(
+      {{"format_version", kPositionVersion}, {"epoch", epoch}, {"batch", batch}, {"order", describe_order()}});
 }
 
 void BatchLoader::restore(const std::string& saved) {

@@ -21,7 +21,8 @@ class BatchLoader {
   /// Nothing if none came within the time.
   std::optional<HostBatch> next(double seconds);
 
-  int64_t epoch() const { return queue_.position().epoch; }
+  /// That of the next batch.
+  BatchPosition position() const;
   void start_epoch(int64_t epoch);
 
   /// The position, and what decides the order of rows, as JSON.

@@ -151,7 +151,7 @@ class ShardedFiles final : public ArrayFile {
 }  // namespace
 
 ArrayName::ArrayName(const std::string& text) : path(text) {
-  if (std::error_code ignored; std::filesystem::exists(text, ignored)) return;
+  if (is_present(text)) return;
   for (size_t colon = text.find(':'); colon != std::string::npos; colon = text.find(':', colon + 1)) {
     path = text.substr(0, colon);
     name = text.substr(colon + 1);

@@ -40,12 +40,12 @@ class ForeignFoldNode final : public Node {
     TaskQueue& queue = evaluation.queue();
     const Node& operand = *inputs[0];
     const int64_t lanes = std::min<int64_t>(queue.device().gpu() ? 8192 : 640, evaluation.tile_elements());
-    Piece totals = fresh_totals(queue, {{0, lanes}});
+    Piece partial = fresh_totals(queue, {{0, lanes}});
     repeat_for_cells(queue, whole_box(operand.shape), evaluation.cell_for(operand.shape, operand.grain),
-                     [&](const Box& box) { fold(evaluation.evaluate(operand, box, type), totals); });
-    Piece total = fresh_totals(queue, {});
-    fold(totals, total);
-    evaluation.last_made.insert_or_assign(this, total);
+                     [&](const Box& box) { fold(evaluation.evaluate(operand, box, type), partial); });
+    Piece result = fresh_totals(queue, {});
+    fold(partial, result);
+    evaluation.last_made.insert_or_assign(this, result);
   }
 
   Piece evaluate(Evaluation& evaluation, const Box& /*box*/) const override { return evaluation.last_made.at(this); }

@@ -68,6 +68,19 @@ def test_values_in_memory_are_taken_in_any_layout(values):
     np.testing.assert_array_equal(np.asarray(lazy), values)
 
 
+def test_a_stored_float_equals_the_number_that_it_was_made_from():
+    tenth = sw.asarray(np.float32([0.1]))
+    assert ((tenth == 0.1).all().item(), f"{tenth.mean():.2f}") == (True, "0.10")
+
+
+def test_a_pattern_is_read_in_a_folder_of_any_name(spillway):
+    os.mkdir("run [1] at 10:30")
+    os.chdir("run [1] at 10:30")
+    for part in range(2):
+        np.save(f"part{part}.npy", [part])
+    assert np.asarray(sw.open("part*.npy")).tolist() == [0, 1]
+
+
 def test_masked_values_are_missing():
     assert float(np.nanmean(sw.asarray(np.ma.masked_greater([1, 3, 999], 5)))) == 2
 
@@ -94,6 +107,7 @@ def test_names_and_coordinates_reach_a_saved_file(spillway):
         ("a[a > 0]", ValueError, "np.where"),
         ("a & a", ValueError, "truth values"),
         ("bool(a > 0)", ValueError, "not one value"),
+        ("np.mean(a, dtype=int)", TypeError, "np.asarray"),
         ("np.sort(a)", TypeError, "np.asarray"),
         ("np.add(a, 1, out=np.empty(a.shape))", TypeError, "np.asarray"),
         ("sw.asarray(['a'])", ValueError, "give integers"),

@@ -78,9 +78,10 @@ def test_jobs_run_side_by_side(spillway):
 
 def test_ctrl_c_saves_a_checkpoint_and_leaves_python_working(spillway):
     program = """
-import spillway
+import signal, spillway
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
 try:
-    spillway.simulate("heat", steps=10**8, out="heat.nc", device="cpu")
+    spillway.simulate("heat", steps=10**8, out="heat.nc", device="cpu", max_time="60s")
 except KeyboardInterrupt:
     print(spillway.simulate("heat", steps=3)["steps"])
 """
@@ -91,10 +92,24 @@ except KeyboardInterrupt:
         while b"steps/s" not in shown:
             shown += os.read(terminal, 4096)
         python.send_signal(signal.SIGINT)
-        assert python.communicate(timeout=60)[0] == b"3\n"
+        assert python.communicate()[0] == b"3\n"
     os.close(terminal)
     assert b"device: cpu" in shown
     assert list(Path().glob("*/checkpoint.spillway"))
+
+
+def test_python_exits_cleanly_with_work_under_way(spillway):
+    program = """
+import atexit, threading, time
+atexit.register(lambda: print(float(array.sum())))
+import spillway
+array = spillway.asarray([1, 2])
+batches = iter(spillway.Loader(array))
+next(batches)
+threading.Thread(target=lambda: spillway.simulate("heat", steps=10**8, quiet=True), daemon=True).start()
+time.sleep(0.3)
+"""
+    assert output_of(sys.executable, "-c", program) == "3.0\n"
 
 
 @pytest.mark.parametrize(("module", "has_bar"), [("ipykernel.iostream", True), ("logging", False)])

@@ -3,7 +3,10 @@
 import gc
 import itertools
 import json
+import os
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import numpy as np
@@ -59,10 +62,11 @@ def test_a_new_loader_goes_on_from_a_saved_position(names, taken):
     batches = iter(loader)
     list(itertools.islice(batches, taken))
     state = json.loads(json.dumps(loader.state_dict()))
-    expected = [order_of(batches), order_of(loader)]
+    expected = [order for order in (order_of(batches), order_of(loader), order_of(loader)) if order][:2]
     for restored in (sw.Loader(*names, **SMALL_WINDOWS, ram="1M"), loader):
         restored.load_state_dict(state)
-        assert restored.epoch == 4
+        assert restored.epoch == 4 + taken // len(loader)
+        restored.set_epoch(restored.epoch)
         assert [order_of(restored), order_of(restored)] == expected
 
 
@@ -85,6 +89,30 @@ def test_torch_shares_the_memory_of_a_batch(names):
     assert not x.flags.owndata
     assert torch.from_numpy(x).data_ptr() == torch.from_dlpack(x).data_ptr() == x.ctypes.data
     assert x.ctypes.data % 64 == y.ctypes.data % 64 == 0
+
+
+def test_a_loader_goes_on_once_its_file_is_back(names):
+    loader = sw.Loader(*names)
+    os.rename("data.h5", "away.h5")
+    with pytest.raises(sw.InputError, match="No such file"):
+        list(loader)
+    os.rename("away.h5", "data.h5")
+    assert order_of(loader) == order_of(sw.Loader(*names))
+
+
+def test_another_thread_may_close_it():
+    def drain(loader):
+        while True:
+            list(loader)
+            started.set()
+
+    for _ in range(10):
+        started = threading.Event()
+        with ThreadPoolExecutor() as pool, sw.Loader(np.zeros((2000, 500)), batch_size=2000) as loader:
+            draining = pool.submit(drain, loader)
+            assert started.wait(60)
+        with pytest.raises(sw.InputError, match="closed"):
+            draining.result()
 
 
 def test_mistakes_name_their_cause(names):

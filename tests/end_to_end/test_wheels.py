@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, output_of
+from conftest import ROOT, build_setting, output_of
 from test_installed import check_jobs, check_stands_alone
 
 pytestmark = pytest.mark.skipif(not os.environ.get("SPILLWAY_TEST_WHEELS"), reason="SPILLWAY_TEST_WHEELS is not set")
@@ -47,7 +47,8 @@ def test_pip_installs_from_git(spillway, monkeypatch):
             shutil.copy(ROOT / name, Path("source", name))
     for words in ("init", "add .", "-c user.name=test -c user.email=test@localhost commit -m sources"):
         output_of("git", *words.split(), cwd="source")
-    # With paths as in the checkout, ccache knows the objects.
+    # With the compiler and the paths of the checkout, ccache knows the objects.
+    monkeypatch.setenv("CXX", build_setting("CMAKE_CXX_COMPILER"))
     monkeypatch.setenv("TMPDIR", str(Path.cwd()))
     monkeypatch.setenv("CCACHE_BASEDIR", str(Path.cwd()))
     monkeypatch.setenv("SKBUILD_BUILD_DIR", "build")

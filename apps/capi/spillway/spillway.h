@@ -96,7 +96,7 @@ spillway_status spillway_loader_create(int count, const spillway_array* const* a
 int64_t spillway_loader_batches(const spillway_loader* loader);
 /* At the end of an epoch the batch is NULL, and the next call begins the next epoch. */
 spillway_status spillway_loader_next(spillway_loader* loader, double seconds, spillway_batch** batch);
-/* Epochs count from 0. */
+/* That of the next batch, counted from 0. */
 int64_t spillway_loader_epoch(const spillway_loader* loader);
 spillway_status spillway_loader_start_epoch(spillway_loader* loader, int64_t epoch);
 /* The position as JSON, for a loader that is made in the same way. */

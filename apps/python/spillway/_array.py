@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import math
 import numbers
 import os
@@ -94,6 +96,12 @@ class Array(NDArrayOperatorsMixin):
     def max(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
         return _reduce("max", self, axis, keepdims=keepdims)
 
+    def any(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
+        return _compute("{} != 0", self, is_truth=True).max(axis, keepdims=keepdims)
+
+    def all(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
+        return _compute("{} != 0", self, is_truth=True).min(axis, keepdims=keepdims)
+
     def read(self, **options: object) -> NDArray[Any]:
         """All values. The options are those of every job, and the result is not counted against `ram`."""
         values = np.empty(self.shape, self.dtype)
@@ -111,6 +119,9 @@ class Array(NDArrayOperatorsMixin):
         if self.size != 1:
             raise InputError(f"an array of the shape {self.shape} is not one value; reduce it, or use np.asarray")
         return self.read().item()
+
+    def __format__(self, form: str) -> str:
+        return format(self.item(), form) if form else repr(self)
 
     def __float__(self) -> float:
         return float(self.item())
@@ -137,18 +148,27 @@ class Array(NDArrayOperatorsMixin):
         if name in BITWISE:
             inputs = tuple(asarray(operand) for operand in inputs)
             if any(operand.dtype != bool for operand in inputs):
-                raise InputError("&, |, ^ and ~ are for truth values; put brackets round each comparison")
+                raise InputError(
+                    "&, |, ^ and ~ are for truth values; put brackets round each comparison, and write `mask != 0` "
+                    "for a mask from a file"
+                )
+        if name in LOGICAL and self.dtype in ("float16", "float32"):  # As in NumPy, a stored 0.1 equals 0.1.
+            with np.errstate(over="ignore"):
+                inputs = tuple(float(self.dtype.type(one)) if type(one) is float else one for one in inputs)
         if name == "power" and isinstance(inputs[1], numbers.Real) and float(inputs[1]) == 2:
             return _compute("square({})", inputs[0])
         return _compute(form, *inputs, is_truth=name not in NUMERIC)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
         name = {"amin": "min", "amax": "max"}.get(function.__name__, function.__name__)
-        if name in REDUCTIONS:
-            return _reduce(name, *arguments, **keywords)
-        if name not in _FUNCTIONS:
+        lazy = functools.partial(_reduce, name) if name in REDUCTIONS else _FUNCTIONS.get(name)
+        if not lazy:
             raise _not_lazy(name)
-        return _FUNCTIONS[name](*arguments, **keywords)
+        try:
+            inspect.signature(lazy).bind(*arguments, **keywords)
+        except TypeError:
+            raise _not_lazy(name) from None
+        return lazy(*arguments, **keywords)
 
 
 def _not_lazy(name: str) -> TypeError:
@@ -181,17 +201,13 @@ def _reduce(name: str, a: Array, axis: Axes = None, *, ddof: float = 0, keepdims
     return _compute(form + " != 0" if is_truth else form, a, is_truth=is_truth)
 
 
-def _extreme_truth(name: str) -> Callable[..., Array]:
-    return lambda a, axis=None, *, keepdims=False: _reduce(name, a != 0, axis, keepdims=keepdims)
-
-
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "where": lambda condition, x, y: _compute("where({}, {}, {})", condition, x, y),
     "clip": lambda a, a_min=None, a_max=None, **named: asarray(a).clip(**{"min": a_min, "max": a_max} | named),
     "transpose": lambda a, axes=None: a.transpose(axes),
     "round": lambda a: _compute("round({})", a),
-    "any": _extreme_truth("max"),
-    "all": _extreme_truth("min"),
+    "any": Array.any,
+    "all": Array.all,
     "shape": lambda a: a.shape,
     "ndim": lambda a: a.ndim,
     "size": lambda a: a.size,

@@ -43,10 +43,10 @@ def predict(model: str | os.PathLike[str], **options: Any) -> Prediction:
     options["model"] = model
     if options.get("out") or options.get("output") or options.get("dry_run"):
         return Prediction(_run("predict", options))
-    scratch: Any = with_configured(options).get("scratch")
-    with tempfile.TemporaryDirectory(
-        prefix="spillway-", dir=scratch if scratch and Path(scratch).is_dir() else None
-    ) as folder:
+    # /tmp is often held in memory.
+    places = with_configured(options).get("scratch"), *map(os.environ.get, ("SLURM_TMPDIR", "TMPDIR")), "/var/tmp"
+    scratch = next((str(place) for place in places if place and os.access(str(place), os.W_OK)), None)
+    with tempfile.TemporaryDirectory(prefix="spillway-", dir=scratch) as folder:
         file = Path(folder, "answers.npy")
         prediction = Prediction(_run("predict", options | {"out": file}))
         prediction.answers = np.asarray(np.load(file, mmap_mode="c"))  # It may be larger than memory.

@@ -68,21 +68,21 @@ def run_job(starter: Any, *arguments: object, shows_notes: bool = True) -> dict[
     progress = Progress()
 
     def notes() -> str:
-        return text_of(library().spillway_job_notes(job)) if shows_notes else ""
+        return text_of(job.call("notes")) if shows_notes else ""
 
     job = Handle("job", starter, *arguments, needs=arguments)
     try:
-        while (status := library().spillway_job_wait(job, POLL_SECONDS)) == WAITING:
-            progress.show(notes(), text_of(library().spillway_job_progress(job)))
+        while (status := job.call("wait", POLL_SECONDS)) == WAITING:
+            progress.show(notes(), text_of(job.call("progress")))
     except BaseException:
-        library().spillway_job_stop(job)
-        is_saved = library().spillway_job_wait(job, -1) == SUSPENDED
+        job.call("stop")
+        is_saved = job.call("wait", -1) == SUSPENDED
         progress.show(notes() + (message() + "\n" if is_saved else ""))
         raise
     else:
         progress.show(notes())
         check(status)
-        summary: dict[str, Any] = json.loads(library().spillway_job_summary(job))
+        summary: dict[str, Any] = json.loads(job.call("summary"))
         return summary
     finally:
         job.close()

@@ -1,8 +1,10 @@
 """The C interface, through ctypes."""
 
+import atexit
 import ctypes
 import functools
 import os
+import threading
 import weakref
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
@@ -103,17 +105,45 @@ class Handle:
     """Owns what a function of the library makes, and keeps `needs` alive until that is freed."""
 
     def __init__(self, kind: str, maker: Any, *arguments: object, needs: object = None) -> None:
-        made = c_void_p()
-        check(maker(*arguments, ctypes.byref(made)))
-        self._as_parameter_ = made
-        self.close = weakref.finalize(
-            self, _free, getattr(library(), f"spillway_{kind}_free"), made, os.getpid(), needs
-        )
+        self._as_parameter_ = c_void_p()
+        self._kind, self._needs = kind, needs
+        self._free = getattr(library(), f"spillway_{kind}_free")
+        self._process, self._this_process = os.getpid(), os.getpid
+        self._lock = threading.Lock()
+        self._is_closed = False
+        check(maker(*arguments, ctypes.byref(self._as_parameter_)))
+        if kind in ("job", "loader"):
+            _with_threads.add(self)
+
+    def call(self, name: str, *arguments: object) -> Any:
+        """Calls a function of its kind, in such a way that no other thread can close it meanwhile."""
+        if self._process != self._this_process():
+            raise InputError(
+                f"the {self._kind} was made in another process; it has threads of its own, so use no workers"
+            )
+        with self._lock:
+            if self._is_closed:
+                raise InputError(f"the {self._kind} is closed; make a new one")
+            return getattr(library(), f"spillway_{self._kind}_{name}")(self._as_parameter_, *arguments)
+
+    def close(self) -> None:
+        if self._process != self._this_process():  # After a fork, the threads that it would wait for are gone.
+            return
+        self._is_closed = True  # Before the lock, which a waiting thread would otherwise take again and again.
+        with self._lock:
+            pointer, self._as_parameter_ = self._as_parameter_, type(self._as_parameter_)()
+            self._free(pointer)
+
+    __del__ = close
 
 
-def _free(function: Any, pointer: c_void_p, owner: int, needs: object) -> None:
-    if os.getpid() == owner:  # After a fork, the threads that it would wait for are gone.
-        function(pointer)
+_with_threads: "weakref.WeakSet[Handle]" = weakref.WeakSet()
+
+
+@atexit.register
+def _end_threads() -> None:
+    for handle in list(_with_threads):
+        handle.close()
 
 
 def pointers_to(handles: list[Handle]) -> Any:

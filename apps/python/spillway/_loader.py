@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._array import Array, asarray, open
-from ._errors import Error, InputError
+from ._errors import Error
 from ._jobs import make_options, with_configured
-from ._library import POLL_SECONDS, WAITING, Handle, c_text, check, library, pointers_to
+from ._library import OK, POLL_SECONDS, WAITING, Handle, c_text, check, library, pointers_to
 
 
 class _Batch:
@@ -57,38 +57,43 @@ class Loader:
         handles = [array._handle for array in self._arrays]
         create = library().spillway_loader_create
         self._handle = Handle("loader", create, len(handles), pointers_to(handles), given, needs=handles)
-        self._process = os.getpid()
         self._iteration: object = None  # The one that is under way.
+        self._iterated_epoch = 0
+        self._is_restored = False
 
     def __len__(self) -> int:
         """Batches in an epoch."""
-        return int(library().spillway_loader_batches(self._open()))
+        return int(self._handle.call("batches"))
 
     @property
     def epoch(self) -> int:
-        """That of the next batch, counted from 0."""
-        return int(library().spillway_loader_epoch(self._open()))
+        """That of the position, counted from 0. It moves on with an epoch's last batch."""
+        return int(self._handle.call("epoch"))
 
     def set_epoch(self, epoch: int) -> None:
-        """The next `for` goes through this epoch from its start."""
-        check(library().spillway_loader_start_epoch(self._open(), epoch))
+        """The next `for` goes through this epoch from its start, unless a position in it has just been restored."""
+        if self._is_restored and epoch == self.epoch:
+            return
+        check(self._handle.call("start_epoch", epoch))
         self._iteration = None
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch, in types that JSON has."""
         position = ctypes.c_char_p()
-        check(library().spillway_loader_save(self._open(), ctypes.byref(position)))
+        check(self._handle.call("save", ctypes.byref(position)))
         state: dict[str, Any] = json.loads(position.value or b"")
         return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """The next `for` goes through what was left of that epoch."""
-        check(library().spillway_loader_restore(self._open(), c_text(json.dumps(state))))
+        check(self._handle.call("restore", c_text(json.dumps(state))))
+        self._is_restored = True
         self._iteration = None
 
     def __iter__(self) -> Iterator[tuple[NDArray[Any], ...]]:
         if self._iteration:  # It was left early.
-            self.set_epoch(self.epoch + 1)
+            self.set_epoch(self._iterated_epoch + 1)
+        self._iterated_epoch, self._is_restored = self.epoch, False
         self._iteration = mine = object()
         while self._iteration is mine and (batch := self._next()):
             yield batch
@@ -109,19 +114,14 @@ class Loader:
     def __reduce__(self) -> Any:
         raise TypeError("a loader cannot be pickled or copied; save its state_dict()")
 
-    def _open(self) -> Handle:
-        if not self._handle.close.alive:
-            raise InputError("the loader is closed; make a new one")
-        if os.getpid() != self._process:
-            raise InputError("the loader was made in another process; it has threads of its own, so use no workers")
-        return self._handle
-
     def _next(self) -> tuple[NDArray[Any], ...]:
         """Empty at the end of an epoch."""
         calls, pointer = library(), ctypes.c_void_p()
-        while (status := calls.spillway_loader_next(self._open(), POLL_SECONDS, ctypes.byref(pointer))) == WAITING:
+        while (status := self._handle.call("next", POLL_SECONDS, ctypes.byref(pointer))) == WAITING:
             pass
-        check(status)
+        if status != OK:
+            self._iteration = None  # The next loop tries again from here.
+            check(status)
         if not pointer:
             return ()
         batch, rows = _Batch(pointer), calls.spillway_batch_rows(pointer)

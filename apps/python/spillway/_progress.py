@@ -10,7 +10,7 @@ class Progress:
 
     def __init__(self) -> None:
         self._stream = sys.stderr
-        self._is_terminal = self._stream is not None and self._stream.isatty()
+        self._is_terminal = hasattr(self._stream, "isatty") and self._stream.isatty()
         self._redraws = self._is_terminal or type(self._stream).__module__.startswith(("ipykernel", "marimo"))
         self._drawn = ""
         self._last_line = time.monotonic()

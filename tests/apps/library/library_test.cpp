@@ -124,7 +124,7 @@ TEST_P(EveryBackend, OwnTasksSpillWhatDoesNotFit) {
     return add_bands_backwards(Array::borrow(values.data(), {4 * kBands, kBand / 4}), 4, found, least);
   });
   EXPECT_EQ(found, expected);
-  EXPECT_TRUE(on_gpu() || job.number("memory.disk_written") > kBands * kBand * sizeof(float) / 2);
+  EXPECT_TRUE(on_gpu() || job.number("memory.disk_written") > 0.5 * kBands * kBand * sizeof(float));
 }
 
 TEST_P(EveryBackend, AnOwnActivationTrainsAsTheBuiltInOneDoes) {

@@ -55,8 +55,8 @@ std::array<Array, 2> stir(const Array& a, const Array& b, Steps steps) {
 Summary add_bands_backwards(const Array& input, int64_t band_rows, std::vector<float>& out, const Options& options) {
   const auto program = [&](Tasks& tasks) {
     std::vector<Buffer<float>> bands;
-    for (int64_t row = 0; row < input.shape()[0]; row += band_rows) {
-      bands.push_back(tasks.load<float>(input, row, band_rows));
+    for (int64_t first_row = 0; first_row < input.shape()[0]; first_row += band_rows) {
+      bands.push_back(tasks.load<float>(input, first_row, band_rows));
       tasks.for_each(bands.back().size(), Twice(), bands.back().write());
     }
     for (; bands.size() > 1; bands.pop_back()) {
