@@ -59,13 +59,16 @@ std::optional<HostBatch> BatchLoader::next(double seconds) {
       }
     });
   }
+  std::optional<PendingBatch> pending;
   try {
-    return queue_.take(seconds);
+    pending = queue_.take(seconds);
   } catch (...) {
     reader_ = {};  // The next call tries again.
     queue_.fail(nullptr);
     throw;
   }
+  if (!pending) return std::nullopt;
+  return *pending ? (*pending)() : HostBatch();
 }
 
 BatchPosition BatchLoader::position() const {

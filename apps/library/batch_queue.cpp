@@ -4,14 +4,14 @@
 
 namespace spillway {
 
-std::optional<HostBatch> BatchQueue::take(double seconds) {
+std::optional<PendingBatch> BatchQueue::take(double seconds) {
   std::unique_lock lock(mutex_);
   if (!filled_.wait_until(lock, seconds_after(Clock::now(), seconds), [&] { return !batches_.empty() || failure_; }))
     return std::nullopt;
   if (batches_.empty()) std::rethrow_exception(failure_);
-  HostBatch batch = std::move(batches_.front());
+  PendingBatch batch = std::move(batches_.front());
   batches_.pop_front();
-  position_ = batch.rows > 0 ? BatchPosition{position_.epoch, position_.batch + 1} : BatchPosition{position_.epoch + 1};
+  position_ = batch ? BatchPosition{position_.epoch, position_.batch + 1} : BatchPosition{position_.epoch + 1};
   if (batches_.size() <= awaited_size_) drained_.notify_one();
   return batch;
 }
@@ -49,7 +49,7 @@ bool BatchQueue::await_room(const Order& order, size_t batches) {
   return stands();
 }
 
-void BatchQueue::put(const Order& order, HostBatch batch) {
+void BatchQueue::put(const Order& order, PendingBatch batch) {
   const std::lock_guard lock(mutex_);
   if (order.number != orders_) return;
   batches_.push_back(std::move(batch));

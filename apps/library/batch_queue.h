@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <deque>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -15,6 +16,9 @@ struct HostBatch {
   std::shared_ptr<std::byte> memory{};
   std::vector<std::byte*> arrays{};
 };
+
+/// Gathers a batch from rows that have been read. An empty one marks the end of an epoch.
+using PendingBatch = std::function<HostBatch()>;
 
 struct BatchPosition {
   int64_t epoch = 0;
@@ -35,7 +39,7 @@ class BatchQueue {
   // For the user.
 
   /// Returns nothing if none came in time, and throws the reader's failure.
-  std::optional<HostBatch> take(double seconds);
+  std::optional<PendingBatch> take(double seconds);
   void seek(BatchPosition position);
   BatchPosition position() const;
   void close();
@@ -46,14 +50,14 @@ class BatchQueue {
   std::optional<Order> order() const;
   /// Waits until no more than `batches` are queued. Returns whether the order still stands.
   bool await_room(const Order& order, size_t batches);
-  void put(const Order& order, HostBatch batch);
+  void put(const Order& order, PendingBatch batch);
   void fail(std::exception_ptr failure);
 
  private:
   mutable std::mutex mutex_;
   std::condition_variable filled_;
   std::condition_variable drained_;
-  std::deque<HostBatch> batches_;
+  std::deque<PendingBatch> batches_;
   BatchPosition position_;
   int64_t orders_ = 0;
   size_t awaited_size_ = 0;

@@ -3,17 +3,6 @@
 #include <fmt/format.h>
 
 namespace spillway {
-namespace {
-
-void submit_read(TaskQueue& queue, const WindowReader& reader, WindowReader::Destination destination) {
-  const Tile workspace(queue, reader.workspace_bytes());
-  const auto read = [reader, destination = std::move(destination)](const TaskContext& task) {
-    reader.read(task.tile(0), task.cancelled, destination);
-  };
-  queue.submit(std::make_unique<Task>(Task{"fill window", TaskKind::host, {{workspace.id(), Mode::overwrite}}, read}));
-}
-
-}  // namespace
 
 void LoaderOptions::declare(OptionTable& table) {
   table.whole("--batch-size,--batch", batch_size, kAtLeastOne, "Rows in a batch (default: 128)");
@@ -29,16 +18,15 @@ BatchReading::BatchReading(Job& job, const LoaderOptions& options, const Samples
       feeds_(job, options.shuffle_window, false),
       // As for one pass, so that the data are not kept in memory that the host program may need.
       feed_(std::make_shared<Feed>(feeds_.make(arrays, options.shuffle == Shuffle::blocks, 1))),
-      cut_{feed_->geometry.rows, std::min(options.batch_size, feed_->geometry.rows)},
-      batches_in_window_(ceil_div(feed_->geometry.window(0).count * feed_->geometry.block_rows, cut_.edge)) {
-  for (const auto& array : arrays) {
-    row_bytes_.push_back(array->info().row_bytes());
-    offsets_.push_back(offsets_.back() + round_up(cut_.edge * row_bytes_.back(), BatchPool::kAlignment));
-  }
-  // A window that waits, one that is filled, a batch across their border, and two in the program's hands.
-  const size_t capacity = 2 * batches_in_window_ + 3;
-  constexpr size_t kBookkeepingBytes = 256;
-  const size_t bytes = capacity * (offsets_.back() + kBookkeepingBytes);
+      cut_{feed_->geometry.rows, std::min(options.batch_size, feed_->geometry.rows)} {
+  // Those that wait, one that is being gathered and one that lacks rows lie in one window, unless batches are long.
+  const BlockGeometry& geometry = feed_->geometry;
+  const int64_t window_rows = geometry.window(geometry.windows - 1).count * geometry.block_rows;
+  batches_ahead_ = std::max<int64_t>(1, (window_rows - geometry.block_rows) / cut_.edge - 2);
+  const size_t windows = 1 + ceil_div<int64_t>((batches_ahead_ + 2) * cut_.edge, window_rows);
+  windows_ = std::make_shared<HostWindows>(*feed_, cut_.edge, windows);
+  constexpr size_t kBytesOfPendingBatch = 192;
+  const size_t bytes = windows_->bytes() + windows * ceil_div(window_rows, cut_.edge) * kBytesOfPendingBatch;
   const size_t least =
       job.host().ram.used() + bytes +
       std::max(WindowReader{feed_, {feed_->geometry, 0, {}}}.workspace_bytes(), least_ram_to_prepare());
@@ -49,10 +37,17 @@ BatchReading::BatchReading(Job& job, const LoaderOptions& options, const Samples
                     format_size(job.host().ram.limit()), format_size_option(least + kMiB)));
   }
   reservation_ = Reservation(job.host().ram, bytes, "batches");
-  pool_ = std::make_shared<BatchPool>(offsets_.back(), capacity);
 }
 
-void BatchReading::rehearse(TaskQueue& queue) { submit_read(queue, {feed_, {feed_->geometry, 0, {}}}, {}); }
+void BatchReading::submit_read(TaskQueue& queue, const WindowReader& reader) {
+  const Tile workspace(queue, reader.workspace_bytes());
+  const auto read = [this, reader](const TaskContext& task) {
+    last_read_ = windows_->read(reader, task.tile(0), task.cancelled);
+  };
+  queue.submit(std::make_unique<Task>(Task{"fill window", TaskKind::host, {{workspace.id(), Mode::overwrite}}, read}));
+}
+
+void BatchReading::rehearse(TaskQueue& queue) { submit_read(queue, {feed_, {feed_->geometry, 0, {}}}); }
 
 void BatchReading::submit(TaskQueue& queue) {
   while (const std::optional<BatchQueue::Order> order = batches_.order()) {
@@ -60,39 +55,31 @@ void BatchReading::submit(TaskQueue& queue) {
   }
 }
 
-HostBatch BatchReading::make_batch(int64_t number) const {
-  HostBatch batch{cut_[number].count, pool_->take()};
-  for (size_t array = 0; array < row_bytes_.size(); ++array)
-    batch.arrays.push_back(batch.memory.get() + offsets_[array]);
-  return batch;
-}
-
 bool BatchReading::read_epoch(TaskQueue& queue, const BatchQueue::Order& order, BatchPosition from) {
   std::optional<RandomStream> random;
   if (options_.shuffle == Shuffle::blocks)
     random = RandomStream(options_.job.seed, Purpose::shuffle).branch(from.epoch);
   const int64_t count = options_.batches(cut_.length);
-  std::deque<HostBatch> open;  // Those from `next` on that have some of their rows.
+  std::vector<HostWindows::Part> parts;  // What has been read of the batch `next`.
   int64_t next = from.batch;
-  for (int64_t window = 0, end = 0; next < count; ++window) {
-    const WindowReader reader{feed_, {feed_->geometry, window, random}};
-    const int64_t first = std::exchange(end, end + reader.order.rows());
+  for (int64_t number = 0, end = 0; next < count; ++number) {
+    const WindowReader reader{feed_, {feed_->geometry, number, random}};
+    const Range rows{end, reader.order.rows()};
+    end = rows.end();
     if (end <= cut_[next].first) continue;
-    if (!batches_.await_room(order, batches_in_window_)) return false;
-    while (next + std::ssize(open) < std::min(count, ceil_div(end, cut_.edge)))
-      open.push_back(make_batch(next + std::ssize(open)));
-    const int64_t shift = first - cut_[next].first;
-    submit_read(queue, reader, [&](size_t array, int64_t place) -> std::byte* {
-      const int64_t row = place + shift;
-      if (row < 0 || row / cut_.edge >= std::ssize(open)) return nullptr;
-      return open[row / cut_.edge].arrays[array] + row % cut_.edge * row_bytes_[array];
-    });
+    if (!batches_.await_room(order, batches_ahead_)) return false;
+    submit_read(queue, reader);
     queue.finish();
-    for (; next < count && cut_[next].end() <= end; ++next, open.pop_front())
-      batches_.put(order, std::move(open.front()));
+    const std::shared_ptr<const HostWindows::Window> window = std::move(last_read_);
+    for (; next < count && cut_[next].first < end; ++next) {
+      const Range shared = cut_[next].overlap(rows);
+      parts.push_back({window, {shared.first - rows.first, shared.count}});
+      if (cut_[next].end() > end) break;
+      batches_.put(order, [windows = windows_, whole = std::exchange(parts, {})] { return windows->gather(whole); });
+    }
   }
   batches_.put(order, {});
-  return batches_.await_room(order, batches_in_window_);
+  return true;
 }
 
 }  // namespace spillway

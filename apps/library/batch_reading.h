@@ -1,7 +1,6 @@
 #pragma once
 
-#include "apps/library/batch_pool.h"
-#include "apps/library/batch_queue.h"
+#include "apps/library/host_windows.h"
 #include "apps/train/feeds.h"
 #include "apps/train/train_options.h"
 
@@ -19,8 +18,7 @@ struct LoaderOptions {
   int64_t batches(int64_t rows) const { return drop_last ? rows / batch_size : ceil_div(rows, batch_size); }
 };
 
-/// Keeps a queue filled with batches, a window ahead and in the order that training takes. Rows go from the blocks
-/// that are read straight to their places in the batches.
+/// Keeps a queue filled with batches, a window ahead and in the order that training takes.
 class BatchReading final : public Workload {
  public:
   BatchReading(Job& job, const LoaderOptions& options, const Samples& arrays, BatchQueue& batches);
@@ -36,18 +34,17 @@ class BatchReading final : public Workload {
  private:
   /// Returns whether the order still stands.
   bool read_epoch(TaskQueue& queue, const BatchQueue::Order& order, BatchPosition from);
-  HostBatch make_batch(int64_t number) const;
+  void submit_read(TaskQueue& queue, const WindowReader& reader);
 
   const LoaderOptions& options_;
   BatchQueue& batches_;
   Feeds feeds_;
   std::shared_ptr<const Feed> feed_;
   Tiling cut_;
-  size_t batches_in_window_;
-  std::vector<size_t> row_bytes_;
-  std::vector<size_t> offsets_{0};  // Of each array in a batch, and then of its end.
+  size_t batches_ahead_;  // The next window is read once no more than these are waiting.
+  std::shared_ptr<const HostWindows> windows_;
+  std::shared_ptr<const HostWindows::Window> last_read_;
   Reservation reservation_;
-  std::shared_ptr<BatchPool> pool_;
 };
 
 }  // namespace spillway

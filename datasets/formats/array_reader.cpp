@@ -5,11 +5,22 @@
 #include <algorithm>
 
 #include "engine/core/error.h"
+#include "engine/core/units.h"
 
 namespace spillway {
 
 ArrayReader::ArrayReader(ArrayInfo info, ReadCosts costs) : info_(std::move(info)), costs_(costs) {
   require_possible_shape(info_);
+}
+
+ConstBytes ArrayReader::read_within(Range rows, Bytes room, Bytes workspace) {
+  const Bytes out = room.first(rows.count * info_.row_bytes());
+  read(rows, out, workspace);
+  return out;
+}
+
+size_t ArrayReader::room_to_read(int64_t rows) const {
+  return round_up(rows * info_.row_bytes(), kPageBytes) + kPageBytes;
 }
 
 void require_possible_shape(const ArrayInfo& info) {

@@ -44,6 +44,11 @@ class ArrayReader {
   /// `workspace` is aligned to a page. Several threads may call this at once if the array is seekable.
   virtual void read(Range rows, Bytes out, Bytes workspace) = 0;
 
+  /// The same, to a place in `room` of the reader's choice. A plain file needs no copy where that is aligned to a page
+  /// and has `room_to_read`.
+  virtual ConstBytes read_within(Range rows, Bytes room, Bytes workspace);
+  size_t room_to_read(int64_t rows) const;
+
  private:
   ArrayInfo info_;
   ReadCosts costs_;

@@ -18,6 +18,7 @@ class FileBytes final : public ByteSource {
       : file_(std::move(file)), first_(first), bytes_(std::min<uint64_t>(bytes, left_over(file_->size(), first))) {}
 
   bool seekable() const override { return true; }
+  std::optional<uint64_t> file_offset() const override { return first_; }
   std::optional<uint64_t> size() const override { return bytes_; }
 
   void read(uint64_t offset, Bytes out, Bytes bounce) override {

@@ -18,6 +18,9 @@ class ByteSource {
   /// Empty where only reading to the end would tell.
   virtual std::optional<uint64_t> size() const = 0;
 
+  /// Where it begins in a file, if it is a part of one.
+  virtual std::optional<uint64_t> file_offset() const { return std::nullopt; }
+
   /// Reading past the end throws. With a page-aligned `bounce`, a file is read without the page cache.
   virtual void read(uint64_t offset, Bytes out, Bytes bounce) = 0;
 

@@ -58,6 +58,16 @@ class RawArray final : public StoredArray {
     if (layout_.big_endian) swap_bytes(out, size_of(info().type));
   }
 
+  ConstBytes read_within(Range rows, Bytes room, Bytes workspace) override {
+    const std::optional<uint64_t> start = source_->file_offset();
+    const bool is_plain = start && !layout_.big_endian && !layout_.fortran_order && layout_.row_stride == 0;
+    if (!is_plain || room.size() < room_to_read(rows.count)) return StoredArray::read_within(rows, room, workspace);
+    const uint64_t offset = layout_.offset + rows.first * info().row_bytes();
+    const Bytes out = room.subspan((*start + offset) % kPageBytes, rows.count * info().row_bytes());
+    source_->read(offset, out, room);
+    return out;
+  }
+
  private:
   void read_runs(Box box, Bytes out, Bytes workspace) {
     box.push_back({0, static_cast<int64_t>(size_of(info().type))});  // The bytes of an element are one more axis.

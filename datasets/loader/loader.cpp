@@ -1,5 +1,6 @@
 #include "datasets/loader/loader.h"
 
+#include <cstring>
 #include <stdexcept>
 
 namespace spillway {
@@ -16,10 +17,17 @@ struct WindowFill {
 
   void operator()(const TaskContext& task) const {
     const auto& arrays = reader.feed->arrays;
-    std::vector<size_t> row_bytes(arrays.size());
-    for (size_t array = 0; array < arrays.size(); ++array) row_bytes[array] = arrays[array]->info().row_bytes();
-    reader.read(task.tile(kWorkspace), task.cancelled, [&](size_t array, int64_t place) {
-      return task.tile(kFirstPack + place / pack_rows * arrays.size() + array) + place % pack_rows * row_bytes[array];
+    reader.for_each_block(task.tile(kWorkspace), task.cancelled, [&](int64_t block, Bytes room, Bytes workspace) {
+      const Range rows = reader.order.source(block);
+      for (size_t array = 0; array < arrays.size(); ++array) {
+        const size_t row_bytes = arrays[array]->info().row_bytes();
+        const ConstBytes values = arrays[array]->read_within(rows, room, workspace);
+        for (int64_t row = 0; row < rows.count; ++row) {
+          const int64_t place = reader.order.destination(block, row);
+          std::byte* const pack = task.tile(kFirstPack + place / pack_rows * arrays.size() + array);
+          std::memcpy(pack + place % pack_rows * row_bytes, &values[row * row_bytes], row_bytes);
+        }
+      }
     });
   }
 };

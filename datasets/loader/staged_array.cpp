@@ -34,6 +34,13 @@ size_t StagedArray::workspace_bytes(int64_t rows) const {
   return needs_copy_ ? File::bounce_bytes(rows * info().row_bytes()) : source_->workspace_bytes(rows);
 }
 
+ConstBytes StagedArray::read_within(Range rows, Bytes room, Bytes workspace) {
+  if (memory_ || scratch_) return ArrayReader::read_within(rows, room, workspace);
+  const ConstBytes numbers = source_->read_within(rows, room, workspace);
+  if (must_be_finite_) require_finite(info(), rows, numbers);
+  return numbers;
+}
+
 void StagedArray::read(Range rows, Bytes out, Bytes workspace) {
   const size_t offset = rows.first * info().row_bytes();
   if (memory_) {

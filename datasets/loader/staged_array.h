@@ -23,6 +23,7 @@ class StagedArray final : public ArrayReader {
 
   size_t workspace_bytes(int64_t rows) const override;
   void read(Range rows, Bytes out, Bytes workspace) override;
+  ConstBytes read_within(Range rows, Bytes room, Bytes workspace) override;
 
  private:
   std::shared_ptr<ArrayReader> source_;

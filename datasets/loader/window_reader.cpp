@@ -1,7 +1,5 @@
 #include "datasets/loader/window_reader.h"
 
-#include <cstring>
-
 #include "datasets/formats/lanes.h"
 
 namespace spillway {
@@ -13,7 +11,7 @@ size_t widest_row(const std::vector<std::shared_ptr<ArrayReader>>& arrays) {
 }
 
 size_t WindowReader::block_bytes() const {
-  return round_up(feed->geometry.block_rows * widest_row(feed->arrays), kPageBytes);
+  return round_up(feed->geometry.block_rows * widest_row(feed->arrays), kPageBytes) + kPageBytes;
 }
 
 size_t WindowReader::lane_bytes() const {
@@ -32,18 +30,10 @@ int64_t WindowReader::lanes() const {
   return std::min(std::max<int64_t>(feed->lanes, reads), order.blocks());
 }
 
-void WindowReader::read(std::byte* workspace, const StopFlag& cancelled, const Destination& destination) const {
+void WindowReader::for_each_block(std::byte* workspace, const StopFlag& cancelled, const Visitor& visitor) const {
   for_each_in_lanes(order.blocks(), {workspace, workspace_bytes()}, lane_bytes(), [&](int64_t block, Bytes lane) {
     cancelled.throw_if_requested();
-    const Range rows = order.source(block);
-    for (size_t array = 0; array < feed->arrays.size(); ++array) {
-      const size_t row_bytes = feed->arrays[array]->info().row_bytes();
-      feed->arrays[array]->read(rows, lane.first(rows.count * row_bytes), lane.subspan(block_bytes()));
-      for (int64_t row = 0; row < rows.count; ++row) {
-        if (std::byte* const to = destination(array, order.destination(block, row)))
-          std::memcpy(to, &lane[row * row_bytes], row_bytes);
-      }
-    }
+    visitor(block, lane.first(block_bytes()), lane.subspan(block_bytes()));
   });
 }
 

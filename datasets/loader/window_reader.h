@@ -19,16 +19,16 @@ struct Feed {
 /// The bytes of the widest row among `arrays`.
 size_t widest_row(const std::vector<std::shared_ptr<ArrayReader>>& arrays);
 
-/// Reads the blocks of one window, and puts each row where its place in the final order says.
+/// Goes through the blocks of one window, several at once.
 struct WindowReader {
-  /// Null for a row that is not wanted. Several threads call it at once.
-  using Destination = std::function<std::byte*(size_t array, int64_t place)>;
+  /// `room` holds a block of any array, and `workspace` is for reading it.
+  using Visitor = std::function<void(int64_t block, Bytes room, Bytes workspace)>;
 
   std::shared_ptr<const Feed> feed;
   WindowOrder order;
 
   size_t workspace_bytes() const { return lanes() * lane_bytes(); }
-  void read(std::byte* workspace, const StopFlag& cancelled, const Destination& destination) const;
+  void for_each_block(std::byte* workspace, const StopFlag& cancelled, const Visitor& visitor) const;
 
  private:
   size_t block_bytes() const;

@@ -135,7 +135,7 @@ void File::read_bulk(uint64_t offset, Bytes out, Bytes bounce) const {
     const size_t wanted = std::min(out.size(), most - skipped);
     const Bytes pages = bounce.first(round_up(skipped + wanted, kPageBytes));
     if (read_some(offset - skipped, pages, true) < skipped + wanted) fail_short();
-    std::memcpy(out.data(), &pages[skipped], wanted);
+    if (out.data() != &pages[skipped]) std::memcpy(out.data(), &pages[skipped], wanted);
     offset += wanted;
     out = out.subspan(wanted);
   }

@@ -50,7 +50,8 @@ class File {
   void read_pages(uint64_t offset, Bytes out) const;
   void write_pages(uint64_t offset, ConstBytes data);
 
-  /// Direct I/O of any range, by way of `bounce`: page-aligned, and at least a page long.
+  /// Direct I/O of any range, by way of `bounce`: page-aligned, and at least a page long. `out` may be where in
+  /// `bounce` the range lands, if that holds all its pages.
   void read_bulk(uint64_t offset, Bytes out, Bytes bounce) const;
 
   /// A length for `bounce` with which `bytes` take one read, or a few large ones.

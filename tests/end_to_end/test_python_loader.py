@@ -46,6 +46,13 @@ def test_each_epoch_has_every_row_once_in_an_order_of_its_own(names, batch_size)
     np.testing.assert_array_equal(np.concatenate([x for x, _ in first]), X[order])
 
 
+def test_long_blocks_of_a_plain_file_are_read_in_place(spillway):
+    values = np.random.default_rng(0).integers(1 << 15, size=(1501, 9001), dtype="u2")
+    np.save("wide.npy", values)
+    for x, rows in sw.Loader("wide.npy", np.arange(len(values)), batch_size=70, shuffle_window="16M"):
+        np.testing.assert_array_equal(x, values[rows])
+
+
 def test_the_order_follows_the_seed_and_not_the_budget(names):
     def order(**changes):
         return order_of(sw.Loader(*names, **SMALL_WINDOWS | changes))
