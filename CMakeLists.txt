@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(Spillway VERSION 0.1.0 LANGUAGES C CXX)
 
 set(SPILLWAY_CUDA AUTO CACHE STRING "Build the CUDA path: ON, OFF, or AUTO for wherever nvcc 12 or later is found")
+set(SPILLWAY_MPI AUTO CACHE STRING "Build for mpirun and srun: ON, OFF, or AUTO for wherever MPI is found")
 option(SPILLWAY_TESTS "Build the tests if GoogleTest is found" ON)
 option(SPILLWAY_WERROR "Treat warnings as errors" OFF)
 

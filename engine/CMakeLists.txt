@@ -1,9 +1,9 @@
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp memory/*.cpp device/cpu/*.cpp schedule/*.cpp array/*.cpp nn/*.cpp
-     expression/*.cpp grid/*.cpp forecast/*.cpp)
+     expression/*.cpp grid/*.cpp forecast/*.cpp team/*.cpp)
 add_library(spillway_engine OBJECT ${sources})
 spillway_add_kernels(spillway_engine device/*.cu array/*.cu nn/*.cu)
 spillway_add_kernels(spillway_engine EXACT expression/*.cu grid/*.cu)
-target_link_libraries(spillway_engine PUBLIC fmt::fmt Threads::Threads PRIVATE system::dnnl OpenMP::OpenMP_CXX)
+target_link_libraries(spillway_engine PUBLIC fmt::fmt Threads::Threads PRIVATE system::dnnl OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 
 # A kernel's loop vectorises only once its flags are tested outside it, which GCC does for short bodies alone.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
@@ -13,9 +13,19 @@ endif()
 if(spillway_has_cuda)
   file(GLOB cuda_sources CONFIGURE_DEPENDS device/cuda/*.cpp device/cuda/*.cu)
   target_sources(spillway_engine PRIVATE ${cuda_sources})
-  target_link_libraries(spillway_engine PRIVATE CUDA::cudart ${CMAKE_DL_LIBS})
+  target_link_libraries(spillway_engine PRIVATE CUDA::cudart)
   set_source_files_properties(device/cuda/cuda_device.cpp PROPERTIES
                               COMPILE_DEFINITIONS SPILLWAY_CUDA_ARCHITECTURES="${spillway_cuda_architectures}")
 else()
   target_sources(spillway_engine PRIVATE device/no_cuda.cpp)
+endif()
+
+# A module, which is loaded only under a launcher.
+if(MPI_CXX_FOUND)
+  add_library(mpi_transport MODULE team/mpi/mpi_transport.cpp)
+  target_link_libraries(mpi_transport PRIVATE MPI::MPI_CXX)
+  set_target_properties(mpi_transport PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/spillway
+                                                 INSTALL_RPATH_USE_LINK_PATH ON)
+else()
+  file(REMOVE ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/spillway/libmpi_transport.so)
 endif()

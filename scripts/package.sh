@@ -18,7 +18,8 @@ else
 fi
 
 # The wheel is built as build/ is. auditwheel gives its libraries names of their own, which no other package has.
-settings=()
+# An MPI in it would suit no launcher but its own.
+settings=(--config-settings=cmake.define.SPILLWAY_MPI=OFF)
 for name in SPILLWAY_CUDA CMAKE_PREFIX_PATH CUDAToolkit_ROOT CMAKE_{C,CXX,CUDA,CUDA_HOST}_COMPILER; do
   value=$(sed -n "s/^$name:[A-Z]*=//p" build/CMakeCache.txt)
   [[ -z $value ]] || settings+=("--config-settings=cmake.define.$name=$value")

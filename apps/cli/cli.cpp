@@ -6,10 +6,12 @@
 
 #include <CLI/CLI.hpp>
 #include <iostream>
+#include <thread>
 
 #include "apps/cli/commands.h"
 #include "apps/job/exit_status.h"
 #include "engine/device/gpu.h"
+#include "engine/team/launcher.h"
 
 namespace spillway {
 namespace {
@@ -59,7 +61,8 @@ void require_understood(const CLI::App& parser, const Command& command) {
   }
 }
 
-void dispatch(std::vector<std::string> arguments, const Terminal& terminal, const StopFlag& stop) {
+void dispatch(std::vector<std::string> arguments, const Terminal& terminal, const StopFlag& stop,
+              const std::shared_ptr<Team>& team) {
   const std::vector<Command> commands = make_commands();
   CLI::App app("Spillway runs jobs that do not fit in memory, on a GPU or the CPU.", "spillway");
   app.allow_extras()->require_subcommand(0, 1)->footer("Example:\n  spillway doctor");
@@ -85,7 +88,7 @@ void dispatch(std::vector<std::string> arguments, const Terminal& terminal, cons
     names.emplace_back(command.name);
     if (!app.got_subcommand(command.name) || !app.remaining().empty()) continue;
     require_understood(*app.get_subcommand(command.name), command);
-    return command.run(terminal, stop);
+    return command.run(terminal, stop, team);
   }
   if (app.remaining().empty()) throw InputError("name a command: " + list_names(names) + " are available; see --help");
   const std::string word = app.remaining()[0];
@@ -119,15 +122,25 @@ std::pair<int, std::string> describe_failure() {
 }
 
 int run_cli(const std::vector<std::string>& arguments, const Terminal& terminal, const StopFlag& stop) {
+  const bool speaks = launched_rank().leads();
+  std::ostream unheard(nullptr);
+  const Terminal own = speaks ? terminal : Terminal{unheard, unheard};
+  StopFlag stop_with_team(stop, std::nullopt);
+  std::shared_ptr<Team> team;
+  Ending ending;
   try {
-    dispatch(arguments, terminal, stop);
-    if (!terminal.out.flush()) throw Error("cannot write to standard output; check where it leads");
-    return 0;
+    team = join_team(stop_with_team);
+    dispatch(arguments, own, stop_with_team, team);
+    if (speaks && !own.out.flush()) throw Error("cannot write to standard output; check where it leads");
   } catch (const std::exception&) {
-    const auto [status, message] = describe_failure();
-    terminal.err << (status == kSuspended ? "spillway: " : "spillway: error: ") << message << std::endl;
-    return status;
+    std::tie(ending.status, ending.message) = describe_failure();
   }
+  if (team) ending = team->conclude(ending);
+  if (ending.status != 0)
+    own.err << (ending.status == kSuspended ? "spillway: " : "spillway: error: ") << ending.message << std::endl;
+  // Without MPI nothing else holds the launcher back from killing the leader before it has spoken.
+  if (!team && !speaks) std::this_thread::sleep_for(std::chrono::seconds(1));
+  return ending.status;
 }
 
 }  // namespace spillway

@@ -1,6 +1,9 @@
 #include "apps/cli/commands.h"
 
+#include <fmt/format.h>
+
 #include "apps/cli/summaries.h"
+#include "engine/team/launcher.h"
 
 namespace spillway {
 namespace {
@@ -28,6 +31,7 @@ using Action = void (*)(const Options&, const Invocation&);
 template <class Options>
 void run_or_forecast(Action<Options> action, const Options& options, const Invocation& call) {
   if (!options.job.is_dry() || std::is_same_v<Options, BatchOptions>) return action(options, call);
+  if (!options.job.team->rank().leads()) return;
   const Outlook outlook = dry_run(options.job, call.console, [&](const JobOptions& job, Console& console) {
     Options varied = options;
     varied.job = job;
@@ -39,8 +43,15 @@ void run_or_forecast(Action<Options> action, const Options& options, const Invoc
 template <class Options>
 Command make_command(const char* name, const char* purpose, const char* example, Action<Options> action) {
   const DeclaredOptions declared = declare_options<Options>();
-  const auto run = [=, options = std::static_pointer_cast<const Options>(declared.values)](const Terminal& terminal,
-                                                                                           const StopFlag& stop) {
+  const auto run = [=, options = std::static_pointer_cast<Options>(declared.values)](
+                       const Terminal& terminal, const StopFlag& stop, const std::shared_ptr<Team>& team) {
+    if (!team->rank().is_alone() && !std::is_same_v<Options, TrainOptions> &&
+        !std::is_same_v<Options, SimulateOptions>) {
+      throw InputError(fmt::format(
+          "{} runs in one process, and only train and simulate are distributed; start it without mpirun or srun, or {}",
+          name, kAdviceToRunApart));
+    }
+    options->job.team = team;
     Console console(terminal.err, terminal.err_columns, options->job.quiet);
     run_or_forecast(action, *options, {name, terminal.out, console, stop});
   };

@@ -2,6 +2,7 @@
 
 #include "apps/batch/job_file.h"
 #include "apps/cli/cli.h"
+#include "engine/team/team.h"
 
 namespace spillway {
 
@@ -12,7 +13,7 @@ struct Command {
   DeclaredOptions options;
   std::function<DeclaredOptions()> declare_afresh;
   /// With the values that `options` have by then.
-  std::function<void(const Terminal&, const StopFlag&)> run;
+  std::function<void(const Terminal&, const StopFlag&, const std::shared_ptr<Team>&)> run;
 };
 
 std::vector<Command> make_commands();

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "apps/cli/cli.h"
+#include "engine/team/launcher.h"
 
 namespace {
 
@@ -56,6 +57,7 @@ void restart_with_short_spins(char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  spillway::undo_default_binding();
   restart_with_short_spins(argv);
   mallopt(M_ARENA_MAX, 1);  // Each further arena would take 64 MiB of a limited address space.
   stop_on_signals();

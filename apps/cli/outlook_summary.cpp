@@ -24,6 +24,11 @@ std::string outlook_json(const char* command, const Outlook& outlook, const std:
             {"output_bytes", outlook.disk_needs.output_bytes},
             {"estimate", !outlook.assumptions.empty()},
             {"assumptions", outlook.assumptions}};
+  if (outlook.seconds_alone) {
+    json["ranks"] = outlook.ranks;
+    json["expected_seconds_on_one_rank"] = *outlook.seconds_alone;
+    json["busy_seconds"]["network"] = engine.network_seconds;
+  }
   if (!shortage.empty()) json["disk_shortage"] = shortage;
   return as_json(command, outlook.job, json);
 }
@@ -43,15 +48,23 @@ std::string summarize(const char* command, const Outlook& outlook, const JobOpti
                     ? fmt::format("; {} is too small, so what follows is for the least", format_size(outlook.ram_asked))
                     : ""));
   text += resource_lines(outlook.job);
+  if (outlook.seconds_alone) {
+    text +=
+        line("Ranks",
+             fmt::format("{} would be {:.2f} times as fast as one, which takes {}; the other figures are one rank's",
+                         outlook.ranks, *outlook.seconds_alone / outlook.job.seconds,
+                         format_duration(*outlook.seconds_alone)));
+  }
   text += line("Disk space",
                fmt::format("at least {} of scratch and {} of results", format_size(outlook.disk_needs.scratch_bytes),
                            format_size(outlook.disk_needs.output_bytes)));
   if (!shortage.empty()) text += line("No room", shortage);
-  text +=
-      line("Busy", fmt::format("set-up {}, compute {}, disk {}, {}decoding {}", format_duration(outlook.set_up_seconds),
-                               format_duration(engine.compute_seconds), format_duration(engine.disk_seconds),
-                               outlook.job.vram_budget > 0 ? "link " + format_duration(engine.link_seconds) + ", " : "",
-                               format_duration(engine.host_seconds)));
+  text += line("Busy",
+               fmt::format("set-up {}, compute {}, disk {}, {}{}decoding {}", format_duration(outlook.set_up_seconds),
+                           format_duration(engine.compute_seconds), format_duration(engine.disk_seconds),
+                           outlook.job.vram_budget > 0 ? "link " + format_duration(engine.link_seconds) + ", " : "",
+                           outlook.ranks > 1 ? "network " + format_duration(engine.network_seconds) + ", " : "",
+                           format_duration(engine.host_seconds)));
   return text + line("Bottleneck", outlook.bottleneck + (outlook.advice.empty() ? "" : "; " + outlook.advice));
 }
 

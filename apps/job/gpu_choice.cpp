@@ -15,6 +15,30 @@ std::unique_ptr<Gpu> open_some_gpu(std::optional<int> index) {
   return open_gpu(count - 1);
 }
 
+std::unique_ptr<Gpu> open_gpu_of_rank(std::optional<int> index, Team& team) {
+  if (!team.messenger()) return open_some_gpu(index);
+  std::unique_ptr<Gpu> gpu;
+  std::string problem;
+  try {
+    gpu = open_gpu(index ? *index : team.on_machine().number % count_gpus());
+  } catch (const GpuUnusable& error) {
+    problem = error.what();
+  }
+  const std::vector<std::string> problems = team.gather(problem);
+  for (size_t rank = 0; rank < problems.size(); ++rank) {
+    if (!problems[rank].empty())
+      throw GpuUnusable((rank > 0 ? "for rank " + std::to_string(rank) + ", " : "") + problems[rank]);
+  }
+  return gpu;
+}
+
+GpuInfo share_of_card(GpuInfo gpu, Team& team) {
+  const size_t users = team.messenger() ? std::ranges::count(team.gather(gpu.uuid), gpu.uuid) : 1;
+  gpu.total_memory /= users;
+  gpu.free_memory /= users;
+  return gpu;
+}
+
 size_t vram_budget(const GpuInfo& gpu, std::optional<Size> asked) {
   if (asked) return std::min(asked->of(gpu.total_memory), gpu.free_memory);
   return gpu.free_memory - std::min(gpu.free_memory / 8, kGiB);  // Kernels, cuBLAS and the desktop need some.

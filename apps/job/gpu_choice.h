@@ -8,6 +8,12 @@ namespace spillway {
 /// The GPU with this index, or else the first that works. Throws `GpuUnusable`.
 std::unique_ptr<Gpu> open_some_gpu(std::optional<int> index);
 
+/// The same for one rank. Those of a machine take its cards in turn, and all throw if any has none.
+std::unique_ptr<Gpu> open_gpu_of_rank(std::optional<int> index, Team& team);
+
+/// With the memory divided among the ranks that have this very card.
+GpuInfo share_of_card(GpuInfo gpu, Team& team);
+
 /// What the user asked for, but no more than is free.
 size_t vram_budget(const GpuInfo& gpu, std::optional<Size> asked);
 

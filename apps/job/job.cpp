@@ -32,18 +32,11 @@ std::string or_try(const std::string& first, const std::string& second = "") {
   return ", or try " + first + (first.empty() || second.empty() ? "" : " ") + second;
 }
 
-}  // namespace
-
-JobSummary JobSummary::of(const Host& host, std::string device, Clock::time_point began) {
-  return {.device = std::move(device),
-          .seconds = seconds_since(began),
-          .ram_budget = host.ram.limit(),
-          .ram_peak = host.ram.peak(),
-          .disk_read = host.traffic.disk_read,
-          .disk_written = host.traffic.disk_written,
-          .to_device = host.traffic.to_device,
-          .from_device = host.traffic.from_device};
+std::string introduce(const Team& team) {
+  return team.rank().is_alone() ? "" : fmt::format("{} ranks; the first has the ", team.rank().count);
 }
+
+}  // namespace
 
 size_t ram_budget(const Machine& machine, std::optional<Size> asked) {
   const size_t usable = machine.usable_memory();
@@ -64,6 +57,10 @@ Job::Job(const JobOptions& options, Console& console, const StopFlag& stop, bool
   if (options.is_dry()) host_.omitted.emplace();
   if (options.assumed.any() && !options.is_dry())
     throw InputError("the --assume options are for planning; add --dry-run, or leave them out");
+  if (options.assumed.ranks && !options.is_dry())
+    throw InputError(
+        fmt::format("--ranks is for planning; add --dry-run, or leave it out and begin with 'mpirun -n {}'",
+                    *options.assumed.ranks));
   if (options.assumed.are_of_a_gpu() && options.device.kind == DeviceChoice::Kind::cpu)
     throw InputError("--device cpu would not use the assumed card; leave it out");
   host_.ram.allow_overdraft(24 * kMiB);  // It fits in the program's own allowance.
@@ -85,7 +82,17 @@ Job::Job(const JobOptions& options, Console& console, const StopFlag& stop, bool
   }
 }
 
+void Job::require_alike(const std::string& description) const {
+  const std::vector<std::string> all = team().gather(description);
+  const auto odd = std::ranges::find_if(all, [&](const std::string& other) { return other != all[0]; });
+  if (odd == all.end()) return;
+  throw InputError(
+      fmt::format("rank 0 has {}, and rank {} has {}; give all ranks the same options, and files that all can read",
+                  all[0], odd - all.begin(), *odd));
+}
+
 void Job::claim_output(const fs::path& path) {
+  if (!leads()) return;
   std::error_code ignored;
   const fs::path file = fs::is_directory(path, ignored) ? path / "result" : path;
   require_writable(file);
@@ -98,7 +105,7 @@ fs::path Job::place_to_write(const fs::path& path) const {
 }
 
 void Job::require_free(const fs::path& path, const std::vector<std::string>& inputs, bool may_replace) const {
-  require_free_output(path, inputs, may_replace || options_.force || options_.is_dry());
+  if (leads()) require_free_output(path, inputs, may_replace || options_.force || options_.is_dry());
 }
 
 void require_free_output(const fs::path& path, const std::vector<std::string>& inputs, bool force) {
@@ -121,13 +128,18 @@ void require_free_output(const fs::path& path, const std::vector<std::string>& i
 }
 
 void Job::run(Workload& workload) {
-  if (!options_.trace.empty() && !options_.is_dry()) trace_.emplace(options_.trace, host_.traffic);
+  if (!options_.trace.empty() && !options_.is_dry() && leads()) trace_.emplace(options_.trace, host_.traffic);
+  const bool tries_gpu = options_.device.kind != DeviceChoice::Kind::cpu;
+  require_alike(fmt::format("the seed {}, tiles of {} and {}", options_.seed,
+                            options_.tile ? format_size(*options_.tile) : "the usual size",
+                            tries_gpu ? "a GPU if there is one" : "the CPU"));
   std::string reason;
   try {
-    if (options_.device.kind != DeviceChoice::Kind::cpu) start_on_gpu(workload);
+    if (tries_gpu) start_on_gpu(workload);
   } catch (const GpuUnusable& error) {
     if (options_.device.kind == DeviceChoice::Kind::cuda)
       throw GpuUnusable(std::string("--device cuda: ") + error.what());
+    if (device_ && team().messenger()) throw;  // The other ranks have gone on with their cards.
     reason = error.what();
   }
   if (!engine_) start_on_cpu(workload, reason);
@@ -147,8 +159,9 @@ void Job::run(Workload& workload) {
 }
 
 Footprint Job::rehearse(Workload& workload, size_t vram) {
-  const size_t burst = workload.adapt(*device_, {host_.ram.available(), vram});
+  const size_t burst = workload.adapt(*device_, {team().least(host_.ram.available()), team().least(vram)});
   Rehearsal rehearsal(*device_, options_.is_dry());
+  rehearsal.set_rank(team().rank());
   workload.rehearse(rehearsal);
   Footprint footprint = rehearsal.footprint();
   footprint.burst = burst;
@@ -160,7 +173,7 @@ std::unique_ptr<Gpu> Job::choose_gpu() {
   // On a login node, --device cuda and --vram say which card the job will find.
   const bool names_a_size = options_.vram && options_.vram->bytes > 0;
   try {
-    if (!assumed.are_of_a_gpu()) return open_some_gpu(options_.device.index);
+    if (!assumed.are_of_a_gpu()) return open_gpu_of_rank(options_.device.index, team());
   } catch (const GpuUnusable&) {
     const bool wants_a_card = options_.device.kind == DeviceChoice::Kind::cuda || assumed.link_rate;
     if (!options_.is_dry() || !wants_a_card) throw;
@@ -173,7 +186,7 @@ std::unique_ptr<Gpu> Job::choose_gpu() {
 void Job::start_on_gpu(Workload& workload) {
   device_ = choose_gpu();
   const Gpu& gpu = *device_->gpu();
-  const size_t budget = vram_.emplace(vram_budget(gpu.info(), options_.vram), "--vram").limit();
+  const size_t budget = vram_.emplace(vram_budget(share_of_card(gpu.info(), team()), options_.vram), "--vram").limit();
   const size_t vram = left_over(budget, gpu.library_bytes());
   const Footprint footprint = rehearse(workload, vram);
   const PlacementChoice choice =
@@ -196,8 +209,8 @@ void Job::start_on_gpu(Workload& workload) {
                                  format_size_option(needed), other_way));
   }
   start_engine(workload, footprint, vram);
-  console_.note(fmt::format("device: {} ({}), {}; budgets {} of RAM and {} of VRAM", gpu.id(), gpu.info().name,
-                            choice.description, format_size(host_.ram.limit()), format_size(budget)));
+  console_.note(fmt::format("{}device: {} ({}), {}; budgets {} of RAM and {} of VRAM", introduce(team()), gpu.id(),
+                            gpu.info().name, choice.description, format_size(host_.ram.limit()), format_size(budget)));
 }
 
 void Job::start_on_cpu(Workload& workload, const std::string& reason) {
@@ -205,7 +218,7 @@ void Job::start_on_cpu(Workload& workload, const std::string& reason) {
   device_ = open_cpu(workload.kernel_threads(host_.threads));
   placement_ = Placement::host;
   start_engine(workload, rehearse(workload, 0), 0);
-  console_.note(fmt::format("device: cpu ({} thread{}, {}), budget {} of RAM{}", host_.threads,
+  console_.note(fmt::format("{}device: cpu ({} thread{}, {}), budget {} of RAM{}", introduce(team()), host_.threads,
                             host_.threads > 1 ? "s" : "", cpu_vector_name(), format_size(host_.ram.limit()),
                             reason.empty() ? "" : "; no GPU: " + reason));
 }
@@ -215,6 +228,7 @@ void Job::require_ram(const Workload& workload, const Footprint& footprint) cons
   const size_t to_prepare = prepared_ ? 0 : workload.least_ram_to_prepare();
   const size_t least =
       std::max(host_.ram.peak(), host_.ram.used() + std::max(least_allowance(footprint, placement_).ram, to_prepare));
+  const size_t for_all = team().greatest(least);  // So that the advice suits every rank.
   if (least <= host_.ram.limit()) return;
   const std::string other_way =
       to_prepare > available || host_.ram.peak() > host_.ram.limit()
@@ -222,8 +236,8 @@ void Job::require_ram(const Workload& workload, const Footprint& footprint) cons
           : or_try(footprint.host_task > available ? workload.smaller_host_tasks(available) : "",
                    smaller_tile(workload, footprint, available));
   throw TooLittleMemory(fmt::format("--ram {} is too small for this job; use at least --ram {}{}",
-                                    format_size(host_.ram.limit()), format_size_option(least), other_way),
-                        least);
+                                    format_size(host_.ram.limit()), format_size_option(for_all), other_way),
+                        for_all);
 }
 
 void Job::start_engine(Workload& workload, const Footprint& footprint, size_t vram) {
@@ -235,16 +249,20 @@ void Job::start_engine(Workload& workload, const Footprint& footprint, size_t vr
     const size_t spare = left_over(host_.ram.available(), needed);
     disk_needs_.scratch = host_.scratch;
     disk_needs_.scratch_bytes =
-        workload.bytes_to_stage(spare) + left_over(footprint.written, host_.ram.available() + vram);
-    disk_needs_.output_bytes = workload.output_bytes();
+        team().on_machine().count *
+        (workload.bytes_to_stage(spare) + left_over(footprint.written, host_.ram.available() + vram));
+    disk_needs_.output_bytes = leads() ? workload.output_bytes() : 0;
     if (const std::string shortage = disk_needs_.shortage(); !shortage.empty() && !options_.is_dry())
       throw Error(shortage);
     workload.prepare(spare);
   }
   const Layout layout = lay_out(footprint, placement_, {host_.ram.available(), vram});
   if (options_.is_dry()) forecast(workload, footprint, layout);
-  engine_.emplace(host_, *device_, vram_ ? &*vram_ : nullptr, layout,
-                  EngineOptions{.trace = trace_ ? &*trace_ : nullptr, .defers_stop = keeps_checkpoints_});
+  engine_.emplace(
+      host_, *device_, vram_ ? &*vram_ : nullptr, layout,
+      EngineOptions{
+          .trace = trace_ ? &*trace_ : nullptr, .defers_stop = keeps_checkpoints_, .messenger = team().messenger()});
+  engine_->set_rank(team().rank());
 }
 
 void Job::forecast(Workload& workload, const Footprint& footprint, const Layout& layout) {
@@ -253,7 +271,8 @@ void Job::forecast(Workload& workload, const Footprint& footprint, const Layout&
       rates_for_forecast(*this, device_is_assumed_ ? nullptr : device_->gpu(), device_is_assumed_, outlook.assumptions);
   const ForecastSetting setting{rates, workload.kernel_threads(host_.threads), machine_.cache_for(host_.threads),
                                 device_is_assumed_};
-  workload.submit(forecaster_.emplace(host_, *device_, footprint, layout, setting));
+  forecaster_.emplace(host_, *device_, footprint, layout, setting).set_rank(team().rank());
+  workload.submit(*forecaster_);
   forecaster_->finish();
   Forecast found = forecaster_->forecast();
   const size_t copied = workload.bytes_copied_at_end(found.seconds);
@@ -278,6 +297,14 @@ JobSummary Job::summary() const {
   summary.vram_budget = vram_->limit();
   summary.vram_peak = vram_->peak();
   return summary;
+}
+
+JobSummary Job::summary_of_ranks(const char* work_unit, int64_t work_done) const {
+  JobSummary all = summary();
+  all.work_unit = work_unit;
+  all.work_done = work_done;
+  all.gather(team());
+  return all;
 }
 
 }  // namespace spillway

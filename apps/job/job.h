@@ -3,6 +3,7 @@
 #include "apps/job/console.h"
 #include "apps/job/disk_space.h"
 #include "apps/job/job_options.h"
+#include "apps/job/job_summary.h"
 #include "apps/job/workload.h"
 #include "engine/forecast/forecaster.h"
 #include "engine/memory/machine.h"
@@ -10,25 +11,6 @@
 #include "engine/schedule/engine.h"
 
 namespace spillway {
-
-/// What every job reports. All of it is counted or timed.
-struct JobSummary {
-  /// With what `host` has counted.
-  static JobSummary of(const Host& host, std::string device, Clock::time_point began);
-
-  std::string device;
-  std::string gpu_memory{};  ///< "managed" or "explicit"; empty on the CPU.
-  double seconds = 0;
-  size_t ram_budget = 0;
-  size_t ram_peak = 0;
-  size_t vram_budget = 0;
-  size_t vram_peak = 0;
-  uint64_t disk_read = 0;
-  uint64_t disk_written = 0;
-  uint64_t to_device = 0;
-  uint64_t from_device = 0;
-  double stall_seconds = 0;
-};
 
 /// What the user asked for, unless that is more than the process can have.
 size_t ram_budget(const Machine& machine, std::optional<Size> asked);
@@ -46,6 +28,12 @@ class Job {
   Console& console() { return console_; }
   Host& host() { return host_; }
   const Machine& machine() const { return machine_; }
+
+  Team& team() const { return *options_.team; }
+  /// Only the leader checks, claims and writes results.
+  bool leads() const { return team().rank().leads(); }
+  /// Throws `InputError` unless all ranks say the same of their job.
+  void require_alike(const std::string& description) const;
 
   Clock::time_point began() const { return began_; }
 
@@ -66,6 +54,8 @@ class Job {
   std::string describe_memory() const;
 
   JobSummary summary() const;
+  /// All ranks call it, each with what it has done.
+  JobSummary summary_of_ranks(const char* work_unit, int64_t work_done) const;
 
  private:
   std::unique_ptr<Gpu> choose_gpu();
@@ -79,7 +69,7 @@ class Job {
   Clock::time_point began_ = Clock::now();
   JobOptions options_;
   Console& console_;
-  Machine machine_ = examine_machine();
+  Machine machine_ = options_.team->examine_share();
   bool keeps_checkpoints_;
   StopFlag stop_;
   Host host_;

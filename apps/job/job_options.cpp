@@ -102,6 +102,14 @@ void JobOptions::declare_planning(OptionTable& table) {
   amount("--assume-disk", "RATE", assumed.disk_rate, "Reading and writing (default: as measured)");
 }
 
+void JobOptions::declare_ranks(OptionTable& table) {
+  table.whole("--ranks", assumed.ranks, {"from 1 to 1024", 1, 1024},
+              "Plan for so many MPI ranks on this machine, and compare with one");
+  table.add("--assume-network", "RATE",
+            "Plan for a machine like this one for each rank, joined at this rate, such as 1G/s",
+            [this](const std::string& value) { assumed.network_rate = parse_amount(value); });
+}
+
 bool managed_memory_is_barred() {
   const std::string setting = environment_variable("SPILLWAY_GPU_MEMORY");
   if (setting.empty() || setting == "auto") return false;

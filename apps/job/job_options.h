@@ -2,6 +2,7 @@
 
 #include "apps/job/option_table.h"
 #include "datasets/tables/text_options.h"
+#include "engine/team/team.h"
 
 namespace spillway {
 
@@ -29,9 +30,11 @@ struct Assumptions {
   std::optional<size_t> gpu_memory_rate;
   std::optional<size_t> link_rate;
   std::optional<size_t> disk_rate;
+  std::optional<int64_t> ranks;
+  std::optional<size_t> network_rate;  ///< With it, each rank has a machine of its own.
 
   bool are_of_a_gpu() const { return gpu_bytes || gpu_teraflops || gpu_memory_rate; }
-  bool any() const { return are_of_a_gpu() || link_rate || disk_rate; }
+  bool any() const { return are_of_a_gpu() || link_rate || disk_rate || network_rate; }
 };
 
 enum class RunMode : uint8_t {
@@ -63,6 +66,7 @@ struct JobOptions {
   Assumptions assumed;
 
   TextOptions text;
+  std::shared_ptr<Team> team = std::make_shared<Team>();
 
   bool is_dry() const { return mode != RunMode::real; }
 
@@ -76,6 +80,8 @@ struct JobOptions {
   void declare_reporting(OptionTable& table);
   /// All but those for tables. `out_help` says what `--out` is to this job, and is empty if it has none.
   void declare(OptionTable& table, const std::string& out_help);
+  /// Follows that, for a job that several ranks can share.
+  void declare_ranks(OptionTable& table);
 
  private:
   void declare_stopping(OptionTable& table);

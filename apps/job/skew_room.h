@@ -5,13 +5,15 @@
 
 namespace spillway {
 
-/// The memory that a job's stencils can be skewed within.
+/// The memory that a job's stencils can be skewed within. It is the same on all ranks, which must cut the grid alike.
 inline SkewRoom skew_room(Job& job, Device& device, Allowance allowance) {
-  const int threads = job.host().threads;
-  SkewRoom room{job.machine().cache_for(threads), allowance.ram, device.gpu() != nullptr, threads,
-                job.machine().core_cache_bytes};
+  Team& team = job.team();
+  const int threads = team.least(job.host().threads);
+  SkewRoom room{team.least(job.machine().cache_for(threads)), allowance.ram,    device.gpu() != nullptr, threads,
+                team.least(job.machine().core_cache_bytes),   team.rank().count};
   if (room.on_gpu) room.near = allowance.vram;
-  if (room.on_gpu && (job.options().gpu_memory == GpuMemoryMode::managed || device.gpu()->info().integrated)) {
+  if (room.on_gpu &&
+      team.greatest(int{job.options().gpu_memory == GpuMemoryMode::managed || device.gpu()->info().integrated}) > 0) {
     room.near = std::min(room.near, allowance.ram / 2);  // The pool comes out of RAM.
     room.host -= room.near;
   }

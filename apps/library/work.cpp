@@ -26,7 +26,7 @@ Work command_work(const std::string& command, const Options& options) {
         continue;
       }
       const GivenOptions given(command, Options(options).set("json", true), known.options.table, terminal, stop);
-      return known.run(terminal, stop);
+      return known.run(terminal, stop, std::make_shared<Team>());
     }
     throw InputError("'" + command + "' is not a command; " + suggest(command, names) + "they are " +
                      list_names(names));

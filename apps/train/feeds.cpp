@@ -62,7 +62,8 @@ void Feeds::for_each_copy(size_t spare_ram, const std::function<void(StagedArray
   for (const auto& [array, passes] : entries) {
     constexpr size_t kShortRowBytes = 16;
     const ArrayInfo& info = array->info();
-    const bool worth_keeping = array->needs_copy() || passes > 1 || info.row_bytes() <= kShortRowBytes;
+    const bool worth_keeping =
+        array->needs_copy() || passes > job_.team().rank().count || info.row_bytes() <= kShortRowBytes;
     const bool in_memory = worth_keeping && info.bytes() <= spare_ram;
     if (in_memory) spare_ram -= info.bytes();
     if (in_memory || array->needs_copy()) visitor(*array, in_memory);

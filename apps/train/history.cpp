@@ -89,8 +89,7 @@ double History::median_step_seconds() {
 void History::add_training_score(const Score& score, bool ends_epoch) {
   recent_loss_ = score.loss / score.samples;
   if (std::ssize(first_losses_) < kStepsScoredSingly) first_losses_.push_back(recent_loss_);
-  epoch_score_ = {epoch_score_.loss + score.loss, epoch_score_.correct + score.correct,
-                  epoch_score_.samples + score.samples};
+  epoch_score_ = epoch_score_ + score;
   if (!ends_epoch) return;
   const std::lock_guard lock(mutex_);
   epoch(scored_++).training = Metrics::of(std::exchange(epoch_score_, {}), has_accuracy_);

@@ -12,6 +12,7 @@ namespace spillway {
 struct Batch {
   Variable inputs;
   std::optional<Matrix> targets;
+  Portion portion;
 };
 
 /// What training does at random, and inference does not.
@@ -36,16 +37,16 @@ class Network {
   /// One for each tensor.
   std::deque<Parameter>& parameters() { return parameters_; }
 
-  /// The loader's next rows, normalised and laid out for the first layer.
-  Batch next_batch(Loader& loader, int64_t rows, const Chance& chance = {}) const;
+  /// This rank's portion of the loader's next rows, normalised and laid out for the first layer.
+  Batch next_batch(Loader& loader, int64_t batch_rows, const Chance& chance = {}) const;
 
   /// For the loss `bce` the result is logits, even if the last layer is a sigmoid.
   Outputs forward(Tape& tape, Variable inputs, const Chance& chance = {});
 
  private:
   Matrix constant_row(const std::vector<float>& values) const;
-  Batch next_tokens(Loader& loader, int64_t rows) const;
-  Matrix arrange(const Matrix& stored, const Shape& stored_shape, const Chance& chance) const;
+  Batch next_tokens(Loader& loader, const Portion& portion) const;
+  Matrix arrange(const Matrix& stored, const Shape& stored_shape, const Chance& chance, const Portion& portion) const;
 
   TaskQueue& queue_;
   const ModelCard& card_;

@@ -177,7 +177,7 @@ TrainResult run_training(const TrainOptions& options, Console& console, const St
   }
 
   std::optional<OutputFolder> folder;
-  if (!options.job.out.empty())
+  if (!options.job.out.empty() && job.leads())
     write_companions(*architecture, folder.emplace(job.place_to_write(options.job.out), job.host().traffic),
                      job.host().traffic);
   TrainingRun run(job, options, card, feeds, data, std::move(sources),
@@ -187,8 +187,8 @@ TrainResult run_training(const TrainOptions& options, Console& console, const St
   History& history = run.history();
   std::vector<EpochResult> epochs = history.epochs();
   std::optional<Metrics> test = run.test_metrics();
-  if (data.test) Yardstick(card, *data.test->arrays[1], job.host()).complete(test);
-  if (data.validation && !epochs.empty()) {
+  if (data.test && job.leads()) Yardstick(card, *data.test->arrays[1], job.host()).complete(test);
+  if (data.validation && !epochs.empty() && job.leads()) {
     const Yardstick yardstick(card, *data.validation->arrays[1], job.host());
     for (EpochResult& epoch : epochs) yardstick.complete(epoch.validation);
   }
@@ -201,7 +201,7 @@ TrainResult run_training(const TrainOptions& options, Console& console, const St
     folder->commit();
     checkpoints.tidy();
   }
-  return {.job = job.summary(),
+  return {.job = job.summary_of_ranks("samples", run.own_samples()),
           .loss = loss_names()[static_cast<size_t>(card.loss)],
           .parameters = card.parameter_count(),
           .trained_parameters = card.trained_parameter_count(),

@@ -9,6 +9,7 @@ void TrainOptions::declare(OptionTable& table) {
   declare_model(table);
   declare_training(table);
   job.declare(table, "A folder for the model, its metrics, curves and checkpoint (default: nothing is saved)");
+  job.declare_ranks(table);
 }
 
 void TrainOptions::declare_data(OptionTable& table) {

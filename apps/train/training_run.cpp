@@ -8,6 +8,7 @@
 #include "apps/train/targets.h"
 #include "apps/train/weights_file.h"
 #include "engine/nn/clipping.h"
+#include "engine/nn/sharding.h"
 
 namespace spillway {
 namespace {
@@ -51,6 +52,8 @@ TrainingRun::TrainingRun(Job& job, const TrainOptions& options, const ModelCard&
                     "in pixels, so try --random-crop {}",
                     shift, image.height, image.width, std::min(image.height, image.width) / 8));
   }
+  job.require_alike(fmt::format("{} samples in batches of {}, in {} windows", data_.training.geometry.rows,
+                                options.batch_size, data_.training.geometry.windows));
   const int64_t copies = optimizer_.moments() + (options.patience ? 1 : 0);
   checkpoints.plan(length_.steps, (card.parameter_count() + copies * card.trained_parameter_count()) * sizeof(float));
   if (checkpoints.earlier()) resume(checkpoints.earlier_state());
@@ -117,12 +120,12 @@ std::string TrainingRun::denser_work(double factor) const { return larger_batch(
 
 void TrainingRun::rehearse(TaskQueue& queue) {
   const std::unique_ptr<TrainingState> state = make_state(queue);
-  Loader loader(queue, data_.training);
+  Loader loader(queue, data_.training, options_.batch_size);
   if (options_.patience && state->best.epoch == 0) state->best.consider(state->network, 1, 0);
   // The optimizer's state is whole only from the second step on.
   const std::vector<int64_t> sizes = distinct_batch_sizes(data_.training.geometry.rows, options_.batch_size);
   for (const int64_t rows : {sizes.front(), sizes.front(), sizes.back()}) {
-    loader.start_pass(std::nullopt);
+    loader.start_pass(std::nullopt, rehearsed_rows(data_.training.geometry.rows, options_.batch_size, rows));
     submit_step(state->network, loader, state->tally, 0, rows);
   }
   loader.start_pass(std::nullopt);
@@ -130,7 +133,7 @@ void TrainingRun::rehearse(TaskQueue& queue) {
   if (data_.validation) submit_scoring(*state, *data_.validation, true);
   if (data_.test) submit_scoring(*state, *data_.test, true);
   state->tally.report([](const Score&) {});
-  save_weights(state->network, nullptr, [] {});
+  if (queue.rank().leads()) save_weights(state->network, nullptr, [] {});
 }
 
 void TrainingRun::announce(Device& device) const {
@@ -171,12 +174,13 @@ void TrainingRun::submit(TaskQueue& queue) {
       test_metrics_ = Metrics::of(card_.in_users_units(score), card_.has_accuracy());
     });
   }
-  save_weights(state->network, weights_, [this] { fail_diverged("the weights are no longer finite"); });
+  if (queue.rank().leads())
+    save_weights(state->network, weights_, [this] { fail_diverged("the weights are no longer finite"); });
 }
 
 void TrainingRun::submit_epochs(TrainingState& state) {
   TaskQueue& queue = state.network.queue();
-  Loader loader(queue, data_.training);
+  Loader loader(queue, data_.training, options_.batch_size);
   bool goes_on = true;
   const auto train_and_validate = [&](int64_t epoch) {
     goes_on = goes_on && consult_program(state, epoch);
@@ -238,6 +242,7 @@ void TrainingRun::submit_epoch(TrainingState& state, Loader& loader, int64_t epo
     const int64_t rows = batches[step - first].count;
     submit_step(state.network, loader, state.tally, step, rows);
     queue.when_done([this, rows] { history_.finish_step(rows); });
+    own_samples_ += queue.rank().share_of(rows).count;
     steps_submitted_ = step + 1;
     if (steps_submitted_ < length_.steps) pass_boundary(state);
   });
@@ -279,17 +284,20 @@ bool TrainingRun::validate(TrainingState& state, int64_t epoch) {
 void TrainingRun::submit_step(Network& network, Loader& loader, Tally& tally, int64_t step, int64_t rows) const {
   OptimizerSettings settings = optimizer_;
   settings.rate *= schedule_.factor(step);
-  const GradientSink update = optimizer_step(settings, step + 1);
+  const GradientSink update = and_share_weights(optimizer_step(settings, step + 1));
   std::optional<GradientClipper> clipper;
   if (options_.clip_norm) clipper.emplace(network.queue(), static_cast<float>(*options_.clip_norm));
-  Tape tape(clipper ? GradientSink(std::bind_front(&GradientClipper::hold, &*clipper)) : update);
 
   const Chance chance{RandomStream(options_.job.seed, Purpose::dropout).branch(step), options_.augmentation,
                       options_.dropout};
   Batch batch = network.next_batch(loader, rows, chance);
+  GradientExchange exchange(batch.portion,
+                            clipper ? GradientSink(std::bind_front(&GradientClipper::hold, &*clipper)) : update);
+  Tape tape(std::bind_front(&GradientExchange::offer, &exchange), batch.portion);
   score_batch(tape, card_.loss, network.forward(tape, std::move(batch.inputs), chance),
               std::move(batch.targets).value(), tally);
   tape.backward();
+  exchange.finish();
   if (clipper) clipper->release_to(update);
 }
 

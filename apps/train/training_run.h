@@ -35,6 +35,8 @@ class TrainingRun final : public Workload {
   std::string smaller_host_tasks(size_t allowed_bytes) const override { return Feeds::smaller_window(allowed_bytes); }
 
   std::optional<int64_t> best_epoch() const { return best_epoch_; }
+  /// That this rank has trained on.
+  int64_t own_samples() const { return own_samples_; }
   History& history() { return history_; }
   const std::optional<Metrics>& test_metrics() const { return test_metrics_; }
 
@@ -71,6 +73,7 @@ class TrainingRun final : public Workload {
   Schedule schedule_;
   History history_;
   int64_t steps_submitted_ = 0;
+  int64_t own_samples_ = 0;
   int64_t epochs_restored_ = 0;
   std::optional<int64_t> best_epoch_;
   std::optional<double> first_loss_;

@@ -1,21 +1,17 @@
 #include "apps/train/training_state.h"
 
 #include "apps/train/history.h"
+#include "engine/schedule/collectives.h"
 
 namespace spillway {
-namespace {
 
-size_t floats_in(const Matrix& matrix, TileIndex at) { return matrix.extent(at).rows * matrix.extent(at).columns; }
-
-}  // namespace
-
-std::vector<Matrix*> TrainingState::matrices() {
-  std::vector<Matrix*> all;
+std::vector<TrainingState::Saved> TrainingState::matrices() {
+  std::vector<Saved> all;
   for (Parameter& parameter : network.parameters()) {
-    all.push_back(&parameter.value);
-    for (Matrix& state : parameter.state) all.push_back(&state);
+    all.push_back({&parameter.value, true});
+    for (Matrix& state : parameter.state) all.push_back({&state, false, &parameter});
   }
-  for (auto& [parameter, copy] : best.copies) all.push_back(&copy);
+  for (auto& [parameter, copy] : best.copies) all.push_back({&copy, false});
   return all;
 }
 
@@ -24,17 +20,20 @@ void TrainingState::submit_numbers(Turnstile& order, const Snapshot::Sink& sink,
                                    const std::function<void()>& on_non_finite) {
   unreported_ = std::make_shared<Score>();
   tally.peek([kept = unreported_, check_score](const Score& score) { check_score(*kept = score); });
-  for (const Matrix* matrix : matrices()) {
-    const bool is_weights = std::any_of(network.parameters().begin(), network.parameters().end(),
-                                        [&](const Parameter& parameter) { return &parameter.value == matrix; });
-    matrix->for_each_tile([&](TileIndex at) {
-      const auto write = [=, count = floats_in(*matrix, at)](View<const float> tile, View<std::byte> /*turn*/) {
+  TaskQueue& queue = network.queue();
+  for (const Saved& saved : matrices()) {
+    saved.matrix->for_each_tile([&](TileIndex at) {
+      const auto count = static_cast<size_t>(saved.matrix->elements(at));
+      const auto write = [=, is_weights = saved.is_weights](View<const float> tile, View<std::byte> /*turn*/) {
         if (is_weights &&
             first_non_finite(ElementType::f32, reinterpret_cast<const std::byte*>(tile.data), count) < count)
           on_non_finite();
         sink(std::as_bytes(std::span(tile.data, count)));
       };
-      network.queue().on_host("checkpoint", write, matrix->read(at), order.turn());
+      bring_to_leader<float>(
+          queue, "checkpoint", saved.kept_with ? saved.kept_with->keeper(at) : Rank::kLeader,
+          saved.matrix->elements(at), [&] { return saved.matrix->read(at); },
+          [&](Operand<const float> tile) { queue.on_host("checkpoint", write, tile, order.turn()); });
     });
   }
 }
@@ -72,10 +71,10 @@ void TrainingState::restore(const CheckpointReader& file, const Json& descriptio
     best.make_room(network, description.at("best_epoch"), description.at("best_loss"));
 
   uint64_t offset = 0;
-  for (Matrix* matrix : matrices()) {
-    matrix->for_each_tile([&](TileIndex at) {
-      matrix->set_source(at, [&file, offset](Bytes out) { file.read(offset, out); });
-      offset += floats_in(*matrix, at) * sizeof(float);
+  for (const Saved& saved : matrices()) {
+    saved.matrix->for_each_tile([&](TileIndex at) {
+      saved.matrix->set_source(at, [&file, offset](Bytes out) { file.read(offset, out); });
+      offset += saved.matrix->elements(at) * sizeof(float);
     });
   }
 }

@@ -10,7 +10,8 @@ class TrainingState {
  public:
   TrainingState(TaskQueue& queue, const ModelCard& card, TileRule rule) : network(queue, card, rule), tally(queue) {}
 
-  /// Hands over each matrix, tile by tile. The callbacks may throw, to keep a ruined state from being saved.
+  /// Hands each matrix to the leader's sink, tile by tile. The callbacks may throw, to keep a ruined state from being
+  /// saved.
   void submit_numbers(Turnstile& order, const Snapshot::Sink& sink,
                       const std::function<void(const Score&)>& check_score, const std::function<void()>& on_non_finite);
   /// Once those tasks have run.
@@ -25,8 +26,14 @@ class TrainingState {
   BestWeights best;
 
  private:
+  struct Saved {
+    Matrix* matrix;
+    bool is_weights;
+    const Parameter* kept_with = nullptr;  ///< Null if every rank has all of it.
+  };
+
   /// Each tensor and its optimizer's state, then the best weights.
-  std::vector<Matrix*> matrices();
+  std::vector<Saved> matrices();
   Json describe_cuts();
 
   std::shared_ptr<Score> unreported_ = std::make_shared<Score>();

@@ -4,6 +4,7 @@
 
 #include "apps/job/option_table.h"
 #include "datasets/formats/dates.h"
+#include "engine/schedule/collectives.h"
 
 namespace spillway {
 namespace {
@@ -43,37 +44,76 @@ FrameLayout layout_of(const Model& model, const std::vector<size_t>& outputs) {
 }  // namespace
 
 FrameWriter::FrameWriter(Job& job, const Model& model, std::vector<size_t> outputs)
-    : model_(model), outputs_(std::move(outputs)), files_(job, layout_of(model, outputs_)) {}
+    : model_(model), outputs_(std::move(outputs)), leads_(job.leads()), files_(job, layout_of(model, outputs_)) {}
 
-void FrameWriter::submit(const SlabLook& slab, int64_t frame, double time, Turnstile& order, double times) {
+size_t FrameWriter::field_bytes(Range planes) const {
   const Grid& grid = model_.grid();
-  const auto write = [this, frame, time](const Window& state, Bytes workspace) {
-    if (state.planes.first == 0) files_.write_time(frame, time);
-    visit_real(state.grid.type, [&]<class Real>(Real) { write_slab<Real>(state, frame, workspace); });
-  };
-  slab.on_host({"write frame", {.times = times}}, write, &order,
-               slab.planes().count * grid.rows.cells * grid.columns.cells * size_of(grid.type));
+  return planes.count * grid.rows.cells * grid.columns.cells * size_of(grid.type);
 }
 
-template <class Real>
-void FrameWriter::write_slab(const Window& state, int64_t frame, Bytes workspace) {
+void FrameWriter::submit(const SlabLook& slab, const Frame& frame, Turnstile& order, Unwritten& unwritten) {
+  const size_t bytes = field_bytes(slab.planes());
+  if (!leads_) {
+    for (size_t field = 0; field < outputs_.size(); ++field) {
+      unwritten[{frame.number, slab.number()}].push_back(
+          slab.on_host("sample frame", std::bind_front(&FrameWriter::sample, this, field), nullptr, bytes));
+    }
+    return;
+  }
+  const auto write_all = [this, frame](const Window& state, Bytes workspace) {
+    if (state.planes.first == 0) files_.write_time(frame.number, frame.time);
+    for (size_t field = 0; field < outputs_.size(); ++field) {
+      sample(field, state, workspace);
+      write(field, frame.number, state.planes, workspace);
+    }
+  };
+  slab.on_host({"write frame", {.times = frame.times}}, write_all, &order, bytes);
+}
+
+void FrameWriter::submit_rest(TaskQueue& queue, const Slabs& slabs, const Frame& frame, Turnstile& order,
+                              Unwritten& unwritten) {
+  const Territory leaders(slabs, {Rank::kLeader, queue.rank().count});
+  for (int64_t slab = leaders.own_slabs().end(); slab < slabs.count(); ++slab) {
+    const Range planes = slabs.planes(slab);
+    for (size_t field = 0; field < outputs_.size(); ++field) {
+      const auto write_one = [=, this](View<const std::byte> values, View<std::byte> /*turn*/) {
+        write(field, frame.number, planes, {values.data, field_bytes(planes)});
+      };
+      bring_to_leader<std::byte>(
+          queue, "frame", leaders.owner_of(slab), static_cast<int64_t>(field_bytes(planes)),
+          [&] {
+            return unwritten.at({frame.number, slab})[field].read<std::byte>();
+          },
+          [&](Operand<const std::byte> values) {
+            queue.on_host({"write field", {.points = planes.count, .times = frame.times}}, write_one, values,
+                          order.turn());
+          });
+    }
+    unwritten.erase({frame.number, slab});
+  }
+}
+
+void FrameWriter::sample(size_t field, const Window& state, Bytes values) const {
   const int64_t rows = state.grid.rows.cells;
-  const std::array<Range, 3> ranges{{{0, state.grid.columns.cells}, {0, rows}, state.planes}};
+  const bool rows_come_first = model_.facts().dimensions[0].axis == Axis::rows;
+  std::vector<double> line(state.grid.columns.cells);
+  for (int64_t plane = 0; plane < state.planes.count; ++plane) {
+    for (int64_t row = 0; row < rows; ++row) {
+      model_.sample(outputs_[field], state, state.planes.first + plane, row, line);
+      const int64_t place = rows_come_first ? row * state.planes.count + plane : plane * rows + row;
+      visit_real(state.grid.type, [&]<class Real>(Real) {
+        std::copy(line.begin(), line.end(), reinterpret_cast<Real*>(values.data()) + place * line.size());
+      });
+    }
+  }
+}
+
+void FrameWriter::write(size_t field, int64_t frame, Range planes, ConstBytes values) {
+  const Grid& grid = model_.grid();
+  const std::array<Range, 3> ranges{{{0, grid.columns.cells}, {0, grid.rows.cells}, planes}};
   Box box{{frame, 1}};
   for (const auto& dimension : model_.facts().dimensions) box.push_back(ranges[static_cast<size_t>(dimension.axis)]);
-  const bool rows_come_first = model_.facts().dimensions[0].axis == Axis::rows;
-
-  std::vector<double> line(state.grid.columns.cells);
-  for (size_t field = 0; field < outputs_.size(); ++field) {
-    for (int64_t plane = 0; plane < state.planes.count; ++plane) {
-      for (int64_t row = 0; row < rows; ++row) {
-        model_.sample(outputs_[field], state, state.planes.first + plane, row, line);
-        const int64_t place = rows_come_first ? row * state.planes.count + plane : plane * rows + row;
-        std::copy(line.begin(), line.end(), reinterpret_cast<Real*>(workspace.data()) + place * line.size());
-      }
-    }
-    files_.write(field, box, workspace);
-  }
+  files_.write(field, box, values);
 }
 
 std::vector<size_t> choose_outputs(const ModelFacts& facts, const std::string& names) {

@@ -79,7 +79,7 @@ SimulateResult run_simulation(const SimulateOptions& options, Console& console, 
     throw BlewUp(fmt::format("{}; {} keeps the {} frame{} from before", failure.what(), options.job.out,
                              run.sound_frames(), run.sound_frames() == 1 ? "" : "s"));
   }
-  if (writer) writer->files().publish(run.sound_frames());
+  if (writer && job.leads()) writer->files().publish(run.sound_frames());
   checkpoints.tidy();
   return run.result();
 }

@@ -80,6 +80,7 @@ void SimulateOptions::declare(OptionTable& table) {
   table.whole("--member", member, kNotNegative, "Of an ensemble (default: 0)");
   table.files("--verify", verify, "Later analyses to score the forecast against");
   job.declare(table, "A NetCDF file for the frames (default: nothing is saved)");
+  job.declare_ranks(table);
 }
 
 void SimulateOptions::require_consistent() const {

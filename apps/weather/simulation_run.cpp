@@ -28,9 +28,12 @@ struct SimulationRun::Submission {
   Stepper stepper;
   Turnstile order;  // Frames and checks take turns, so a check knows that the frames before it are whole.
   std::vector<int64_t> unchecked_frames;  // Their steps.
+  std::vector<FrameWriter::Frame> frames_of_pass;
+  FrameWriter::Unwritten unwritten;
   int64_t frames;
   int64_t last_frame_step;
   int64_t unchecked_steps = 0;
+  bool is_rehearsal = false;
 };
 
 SimulationRun::SimulationRun(Job& job, const SimulateOptions& options, Experiment& experiment, const Timeline& timeline,
@@ -43,6 +46,14 @@ SimulationRun::SimulationRun(Job& job, const SimulateOptions& options, Experimen
       writer_(writer),
       checkpoints_(checkpoints) {
   const Grid& grid = model_.grid();
+  if (const int ranks = job.team().rank().count; grid.planes.cells < ranks) {
+    throw InputError(
+        fmt::format("this grid has {0} plane{1} to divide among {2} ranks; use at most {0} rank{1}, or a finer --grid",
+                    grid.planes.cells, grid.planes.cells == 1 ? "" : "s", ranks));
+  }
+  job.require_alike(fmt::format(
+      "{} in steps of {} s, with {} frames{}", model_.facts().title, timeline.dt(), timeline.frames_after(0),
+      options.steps_per_pass ? fmt::format(" and {} steps a pass", *options.steps_per_pass) : ""));
   plane_masses_.fill(std::vector<double>(grid.planes.cells));
   checkpoints.plan(timeline.steps(), grid.planes.cells * grid.packed_plane_bytes());
   if (checkpoints.earlier()) resume(*checkpoints.earlier(), checkpoints.earlier_state());
@@ -60,7 +71,7 @@ void SimulationRun::resume(const CheckpointReader& file, const Json& saved) {
         "the checkpoint is already past --until; ask for a later time, or start again with --force in place of "
         "--resume");
   file.read(grid.planes.cells * grid.packed_plane_bytes(), std::as_writable_bytes(std::span(plane_masses_[0])));
-  writer_->files().restore(file, saved.at("frames"));
+  if (job_.leads()) writer_->files().restore(file, saved.at("frames"));
   sound_frames_ = writer_->files().sealed_frames();
   earlier_frame_step_ = saved.at("last_frame_step");
   const Json& findings = saved.at("verification");
@@ -68,15 +79,21 @@ void SimulationRun::resume(const CheckpointReader& file, const Json& saved) {
     findings[i].get_to(verifications_[i].findings());
 }
 
+void SimulationRun::merge_findings() {
+  for (std::vector<double>& masses : plane_masses_) job_.team().merge(masses);
+  for (Verification& verification : verifications_) job_.team().merge(verification.findings());
+}
+
 Snapshot SimulationRun::snapshot(Submission& submission) {
   const int64_t step = submission.stepper.steps_done();
   const auto submit_numbers = [this, &submission](Turnstile& order, const Snapshot::Sink& sink) {
+    merge_findings();
     submit_check(submission);  // A state that has blown up is not saved.
     submission.stepper.pack_lines("checkpoint", order, sink);
     const auto add_masses = [this, sink](View<std::byte> /*turn*/) {
       sink(std::as_bytes(std::span(plane_masses_[0])));
     };
-    submission.queue.on_host("checkpoint the first mass", add_masses, order.turn());
+    if (job_.leads()) submission.queue.on_host("checkpoint the first mass", add_masses, order.turn());
   };
   const auto describe = [this, &submission, step] {
     const Pace pace = timeline_.pace_after(step);
@@ -112,14 +129,15 @@ size_t SimulationRun::adapt(Device& device, Allowance allowance) {
   slabs_.emplace(skew_.cut(model_));
   // With room for a second state, steps need not wait while a frame is written.
   const bool writes_on_the_way = writer_ && timeline_.next_frame_after(0) < timeline_.steps();
-  return writes_on_the_way && 3 * model_.grid().bytes() < allowance.ram && !room.on_gpu
-             ? model_.grid().bytes()
-             : skew_.run_slabs * slabs_->bytes(0);
+  const size_t state_bytes = model_.grid().bytes() / room.ranks;
+  return writes_on_the_way && 3 * state_bytes < allowance.ram && !room.on_gpu ? state_bytes
+                                                                              : skew_.run_slabs * slabs_->bytes(0);
 }
 
 void SimulationRun::rehearse(TaskQueue& queue) {
   Submission submission(queue, *this);
   submission.last_frame_step = -1;
+  submission.is_rehearsal = true;
   survey(submission, plane_masses_[0], 0);
   submit_pass(submission, std::min(skew_.steps_per_pass, timeline_.steps() - checkpoints_.first_step()));
   survey(submission, plane_masses_[1], 0);
@@ -192,14 +210,23 @@ void SimulationRun::survey(Submission& submission, std::vector<double>& plane_ma
   if (writer_ && step != submission.last_frame_step)
     observers.push_back(frame_observer(submission, step, frames_counted));
   submission.stepper.submit_pass({}, observers);
+  finish_frames(submission);
   submit_check(submission);
 }
 
 Observer SimulationRun::frame_observer(Submission& submission, int64_t step, double frames_counted) {
   submission.unchecked_frames.push_back(step);
   submission.last_frame_step = step;
-  return {step, [this, &submission, frames_counted, frame = submission.frames++, time = timeline_.time_after(step)](
-                    const SlabLook& slab) { writer_->submit(slab, frame, time, submission.order, frames_counted); }};
+  const FrameWriter::Frame frame{submission.frames++, timeline_.time_after(step), frames_counted};
+  submission.frames_of_pass.push_back(frame);
+  return {step, [this, &submission, frame](const SlabLook& slab) {
+            writer_->submit(slab, frame, submission.order, submission.unwritten);
+          }};
+}
+
+void SimulationRun::finish_frames(Submission& submission) {
+  for (const FrameWriter::Frame& frame : std::exchange(submission.frames_of_pass, {}))
+    writer_->submit_rest(submission.queue, slabs_.value(), frame, submission.order, submission.unwritten);
 }
 
 void SimulationRun::submit_pass(Submission& submission, int64_t steps) {
@@ -221,7 +248,10 @@ void SimulationRun::submit_pass(Submission& submission, int64_t steps) {
     };
     observers.push_back({step, [compare](const SlabLook& slab) { slab.on_host("verify", compare); }});
   }
+  // A look at the end of a pass deepens the halos of a rank.
+  if (submission.is_rehearsal) observers.push_back({last, [](const SlabLook&) {}});
   submission.stepper.submit_pass(lengths, observers);
+  finish_frames(submission);
   submission.queue.when_done([this, last] {
     job_.console().show_progress(last, timeline_.steps(), "steps", [&] { return job_.describe_memory(); });
   });
@@ -259,7 +289,12 @@ std::string SimulationRun::describe(const BlowUp& blow_up) const {
       timeline_.dt());
 }
 
-SimulateResult SimulationRun::result() const {
+SimulateResult SimulationRun::result() {
+  merge_findings();
+  const Grid& grid = model_.grid();
+  const int64_t own_planes = Territory(slabs_.value(), job_.team().rank()).own_planes().count;
+  const std::vector<uint64_t> disk_bytes = job_.team().gather(stepping_disk_bytes_);
+  const double seconds = job_.team().greatest(stepping_seconds_ - saving_seconds_);
   double first_mass = model_.facts().resting_mass;
   double gain = 0;
   for (int64_t plane = 0; plane < model_.grid().planes.cells; ++plane) {
@@ -267,18 +302,17 @@ SimulateResult SimulationRun::result() const {
     gain += model_.cell_weight(plane) * (plane_masses_[1][plane] - plane_masses_[0][plane]);
   }
   const int64_t steps = timeline_.steps() - checkpoints_.first_step();
-  SimulateResult result{
-      .job = job_.summary(),
-      .cells = model_.grid().cells(),
-      .steps = timeline_.steps(),
-      .resumed_from_step = checkpoints_.first_step(),
-      .dt = timeline_.dt(),
-      .step_seconds = steps > 0 ? (stepping_seconds_ - saving_seconds_) / static_cast<double>(steps) : 0,
-      .mass_drift = std::abs(gain / first_mass),
-      .frames = sound_frames_,
-      .state_bytes = model_.grid().bytes(),
-      .steps_per_pass = longest_pass_,
-      .stepping_disk_bytes = stepping_disk_bytes_};
+  SimulateResult result{.job = job_.summary_of_ranks("cells", own_planes * grid.rows.cells * grid.columns.cells),
+                        .cells = model_.grid().cells(),
+                        .steps = timeline_.steps(),
+                        .resumed_from_step = checkpoints_.first_step(),
+                        .dt = timeline_.dt(),
+                        .step_seconds = steps > 0 ? seconds / static_cast<double>(steps) : 0,
+                        .mass_drift = std::abs(gain / first_mass),
+                        .frames = sound_frames_,
+                        .state_bytes = model_.grid().bytes(),
+                        .steps_per_pass = longest_pass_,
+                        .stepping_disk_bytes = std::reduce(disk_bytes.begin(), disk_bytes.end())};
   for (const Verification& verification : verifications_) result.verification.push_back(verification.score());
   return result;
 }

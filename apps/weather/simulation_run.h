@@ -45,18 +45,22 @@ class SimulationRun final : public Workload {
 
   /// Frames that are whole, and known to be finite.
   int64_t sound_frames() const { return sound_frames_; }
-  SimulateResult result() const;
+  /// All ranks call it.
+  SimulateResult result();
 
  private:
   struct Submission;
 
   void resume(const CheckpointReader& file, const Json& saved);
+  /// Each rank has found the masses and scores of its own planes.
+  void merge_findings();
   Snapshot snapshot(Submission& submission);
   void survey(Submission& submission, std::vector<double>& plane_masses, double frames_counted);
   void submit_passes(Submission& submission, int64_t steps);
   void submit_pass(Submission& submission, int64_t steps);
   void submit_check(Submission& submission);
   Observer frame_observer(Submission& submission, int64_t step, double frames_counted);
+  void finish_frames(Submission& submission);
   std::string describe(const BlowUp& blow_up) const;
 
   Job& job_;

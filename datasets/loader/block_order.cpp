@@ -36,11 +36,7 @@ BlockGeometry BlockGeometry::choose(int64_t rows, size_t row_bytes, int64_t gran
 
 int64_t BlockGeometry::blocks() const { return ceil_div(rows, block_rows); }
 
-Range BlockGeometry::window(int64_t number) const {
-  const int64_t least = blocks() / windows;
-  const int64_t with_one_more = blocks() % windows;
-  return {number * least + std::min(number, with_one_more), number < with_one_more ? least + 1 : least};
-}
+Range BlockGeometry::window(int64_t number) const { return even_part(blocks(), windows, number); }
 
 WindowOrder::WindowOrder(const BlockGeometry& geometry, int64_t number, std::optional<RandomStream> random)
     : geometry_(geometry), places_(geometry.window(number)) {

@@ -34,9 +34,10 @@ struct WindowFill {
 
 }  // namespace
 
-Loader::Loader(TaskQueue& queue, Feed feed)
+Loader::Loader(TaskQueue& queue, Feed feed, int64_t batch_size)
     : queue_(queue),
       feed_(std::make_shared<const Feed>(std::move(feed))),
+      batch_size_(batch_size),
       pack_rows_(std::max<int64_t>(1, static_cast<int64_t>(feed_->pack_bytes / widest_row(feed_->arrays)))),
       turnstile_(queue) {
   start_pass(std::nullopt);
@@ -48,23 +49,26 @@ void Loader::start_pass(std::optional<RandomStream> random, std::optional<Range>
   const auto rows_of = [&](int64_t window) { return WindowOrder(geometry, window, random).rows(); };
   random_ = random;
   next_window_ = 0;
-  rows_to_skip_ = rows.first;
-  while (rows_to_skip_ > 0 && rows_to_skip_ >= rows_of(next_window_)) rows_to_skip_ -= rows_of(next_window_++);
-  uncounted_rows_ = std::min(round_up(rows_to_skip_ + rows.count, geometry.window(0).count * geometry.block_rows),
-                             geometry.rows - rows.first + rows_to_skip_);
-  unread_ = {};
+  next_row_ = rows.first;
+  window_ = {};
+  while (window_.first < next_row_ && window_.first + rows_of(next_window_) <= next_row_)
+    window_.first += rows_of(next_window_++);
+  uncounted_rows_ = std::min(round_up(rows.end() - window_.first, geometry.window(0).count * geometry.block_rows),
+                             geometry.rows - window_.first);
   packs_.clear();
 }
 
 void Loader::fill_next_window() {
   if (next_window_ == feed_->geometry.windows) throw std::logic_error("a pass was asked for more rows than it has");
-  const WindowFill fill{{feed_, WindowOrder(feed_->geometry, next_window_++, random_)}, pack_rows_};
-  const Tile workspace(queue_, fill.reader.workspace_bytes());
-  // In turn, since later windows must not take the disk from this one.
-  std::vector<Access> accesses{turnstile_.turn().access(), {workspace.id(), Mode::overwrite}};
+  const WindowReader reader{feed_, WindowOrder(feed_->geometry, next_window_++, random_)};
+  window_ = {window_.end(), reader.order.rows()};
+  if (!queue_.rank().is_alone())
+    trade_ =
+        std::make_shared<WindowTrade>(reader, window_.first, Tiling{feed_->geometry.rows, batch_size_}, queue_.rank());
 
   // Sized as if every block were whole, so that the first window is the largest under any seed.
-  const Tiling packs{fill.reader.order.blocks() * feed_->geometry.block_rows, pack_rows_};
+  const Tiling packs{trade_ ? trade_->most_own_rows() : reader.order.blocks() * feed_->geometry.block_rows, pack_rows_};
+  std::vector<Access> accesses;
   packs_.clear();
   packs_.resize(packs.count());
   for (int64_t pack = 0; pack < packs.count(); ++pack) {
@@ -73,30 +77,48 @@ void Loader::fill_next_window() {
           {packs_[pack].emplace_back(queue_, packs[pack].count * array->info().row_bytes()).id(), Mode::overwrite});
     }
   }
-  const int64_t rows = fill.reader.order.rows();
-  unread_ = {rows_to_skip_, rows - rows_to_skip_};
-  rows_to_skip_ = 0;
-  const Effort effort{.points = rows,
-                      .subject = feed_->arrays[0].get(),
-                      .times = static_cast<double>(std::exchange(uncounted_rows_, 0)) / static_cast<double>(rows)};
-  queue_.submit(std::make_unique<Task>(Task{{"fill window", effort}, TaskKind::host, std::move(accesses), fill}));
+  const Effort effort{
+      .points = window_.count,
+      .subject = feed_->arrays[0].get(),
+      .times = static_cast<double>(std::exchange(uncounted_rows_, 0)) / static_cast<double>(window_.count)};
+  // Windows are read in turn, since later ones must not take the disk from this one.
+  if (trade_) return trade_->submit(queue_, turnstile_, effort, std::move(accesses), pack_rows_);
+  const Tile workspace(queue_, reader.workspace_bytes());
+  accesses.insert(accesses.begin(), {turnstile_.turn().access(), {workspace.id(), Mode::overwrite}});
+  queue_.submit(std::make_unique<Task>(
+      Task{{"fill window", effort}, TaskKind::host, std::move(accesses), WindowFill{reader, pack_rows_}}));
 }
 
-void Loader::take(std::span<const BatchTarget> targets) {
-  const int64_t wanted = targets.front().matrix.rows().length;
-  for (int64_t done = 0; done < wanted;) {
-    while (unread_.count == 0) fill_next_window();
-    std::vector<Tile>& pack = packs_[unread_.first / pack_rows_];
-    const int64_t first = unread_.first % pack_rows_;
-    const int64_t count = std::min({wanted - done, unread_.count, pack_rows_ - first});
+int64_t Loader::place_of(int64_t row) const {
+  return trade_ ? trade_->own_before(row) - trade_->own_before(window_.first) : row - window_.first;
+}
+
+void Loader::take(std::span<const BatchTarget> targets, std::optional<int64_t> batch_rows) {
+  const int64_t end = next_row_ + batch_rows.value_or(targets.front().matrix.rows().length);
+  for (int64_t done = 0; next_row_ < end;) {
+    while (next_row_ >= window_.end()) fill_next_window();
+    const int64_t first = place_of(next_row_);
+    next_row_ = std::min(end, window_.end());
+    const Range places{first, place_of(next_row_) - first};
+    convert(places, targets, done);
+    done += places.count;
+    if (next_row_ == window_.end()) packs_.clear();
+  }
+  for (const BatchTarget& target : targets) {
+    if (!target.matrix.is_written()) target.matrix.for_each_tile([&](TileIndex at) { fill(target.matrix, at, 0); });
+  }
+}
+
+void Loader::convert(Range places, std::span<const BatchTarget> targets, int64_t first_row) {
+  for (int64_t place = places.first; place < places.end();) {
+    std::vector<Tile>& pack = packs_[place / pack_rows_];
+    const Range in_pack = Range{place % pack_rows_, places.end() - place}.overlap({0, pack_rows_});
     for (size_t array = 0; array < targets.size(); ++array) {
-      const StoredRows rows{pack[array], feed_->arrays[array]->info().type, {first, count}};
-      convert_rows(rows, targets[array].rescaling, targets[array].matrix, done);
+      convert_rows({pack[array], feed_->arrays[array]->info().type, in_pack}, targets[array].rescaling,
+                   targets[array].matrix, first_row + place - places.first);
     }
-    done += count;
-    unread_ = {unread_.first + count, unread_.count - count};
-    if (first + count == pack_rows_) pack.clear();
-    if (unread_.count == 0) packs_.clear();
+    place += in_pack.count;
+    if (in_pack.end() == pack_rows_) pack.clear();
   }
 }
 

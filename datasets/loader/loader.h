@@ -1,6 +1,6 @@
 #pragma once
 
-#include "datasets/loader/window_reader.h"
+#include "datasets/loader/window_trade.h"
 #include "engine/array/operations.h"
 
 namespace spillway {
@@ -15,28 +15,35 @@ struct BatchTarget {
 /// and their stored type; the planner starts it early, so that it overlaps with the steps before.
 class Loader {
  public:
-  Loader(TaskQueue& queue, Feed feed);
+  /// Each of several ranks takes its `Portion` of every batch, so they need to know the size of those.
+  Loader(TaskQueue& queue, Feed feed, int64_t batch_size = 1);
 
   const Feed& feed() const { return *feed_; }
 
   /// Without `random` the rows keep their order. `part` is the rows of that order that will be taken, if not all.
   void start_pass(std::optional<RandomStream> random, std::optional<Range> part = std::nullopt);
 
-  /// Fills one matrix for each array with the pass's next rows.
-  void take(std::span<const BatchTarget> targets);
+  /// Fills one matrix for each array with the pass's next rows: all, or this rank's portion of so many. An idle rank
+  /// gets zeros.
+  void take(std::span<const BatchTarget> targets, std::optional<int64_t> batch_rows = std::nullopt);
 
  private:
   void fill_next_window();
+  /// Where a row of the pass is among those that this rank has of the present window.
+  int64_t place_of(int64_t row) const;
+  void convert(Range places, std::span<const BatchTarget> targets, int64_t first_row);
 
   TaskQueue& queue_;
   std::shared_ptr<const Feed> feed_;
+  int64_t batch_size_;
   int64_t pack_rows_;
   Turnstile turnstile_;
   std::optional<RandomStream> random_;
   int64_t next_window_ = 0;
-  int64_t rows_to_skip_ = 0;
-  int64_t uncounted_rows_ = 0;            // That the pass will read, and of which no task has told a forecast.
-  Range unread_;                          // Rows of the present window.
+  int64_t next_row_ = 0;
+  int64_t uncounted_rows_ = 0;  // That the pass will read, and of which no task has told a forecast.
+  Range window_;                // Rows of the pass.
+  std::shared_ptr<const WindowTrade> trade_;
   std::vector<std::vector<Tile>> packs_;  // For each pack, a tile for each array.
 };
 

@@ -30,10 +30,12 @@ int64_t WindowReader::lanes() const {
   return std::min(std::max<int64_t>(feed->lanes, reads), order.blocks());
 }
 
-void WindowReader::for_each_block(std::byte* workspace, const StopFlag& cancelled, const Visitor& visitor) const {
-  for_each_in_lanes(order.blocks(), {workspace, workspace_bytes()}, lane_bytes(), [&](int64_t block, Bytes lane) {
+void WindowReader::for_each_block(std::byte* workspace, const StopFlag& cancelled, const Visitor& visitor,
+                                  std::optional<Range> some) const {
+  const Range blocks = some.value_or(Range{0, order.blocks()});
+  for_each_in_lanes(blocks.count, {workspace, workspace_bytes()}, lane_bytes(), [&](int64_t block, Bytes lane) {
     cancelled.throw_if_requested();
-    visitor(block, lane.first(block_bytes()), lane.subspan(block_bytes()));
+    visitor(blocks.first + block, lane.first(block_bytes()), lane.subspan(block_bytes()));
   });
 }
 

@@ -28,7 +28,9 @@ struct WindowReader {
   WindowOrder order;
 
   size_t workspace_bytes() const { return lanes() * lane_bytes(); }
-  void for_each_block(std::byte* workspace, const StopFlag& cancelled, const Visitor& visitor) const;
+  /// All of them, unless `some` are named.
+  void for_each_block(std::byte* workspace, const StopFlag& cancelled, const Visitor& visitor,
+                      std::optional<Range> some = std::nullopt) const;
 
  private:
   size_t block_bytes() const;

@@ -26,6 +26,7 @@ class Matrix {
   const Tiling& rows() const { return rows_; }
   const Tiling& columns() const { return columns_; }
   Extent extent(TileIndex at) const { return {rows_[at.row].count, columns_[at.column].count}; }
+  int64_t elements(TileIndex at) const { return extent(at).rows * extent(at).columns; }
   bool has(TileIndex at) const { return static_cast<bool>(tiles_[position(at)]); }
 
   /// Ask before an operation that adds to every tile, perhaps a part at a time.
@@ -57,7 +58,7 @@ class Matrix {
 
  private:
   size_t position(TileIndex at) const { return at.row * columns_.count() + at.column; }
-  size_t bytes(TileIndex at) const { return extent(at).rows * extent(at).columns * sizeof(float); }
+  size_t bytes(TileIndex at) const { return elements(at) * sizeof(float); }
 
   TaskQueue* queue_;
   Tiling rows_;

@@ -1,6 +1,7 @@
 #include "engine/array/operations.h"
 
 #include "engine/array/kernel_task.h"
+#include "engine/schedule/collectives.h"
 
 namespace spillway {
 
@@ -59,6 +60,19 @@ void rescale_columns(const Matrix& offsets, const Matrix& divisors, Matrix& valu
                                   offsets.read({0, at.column}).broadcast(), divisors.read({0, at.column}).broadcast(),
                                   values.update(at));
   });
+}
+
+void sum_over_ranks(TaskQueue& queue, Tile& numbers, int64_t count, int givers) {
+  if (queue.rank().is_alone()) return;
+  const size_t bytes = count * sizeof(double);
+  const std::vector<Tile> received = trade_tiles(queue, "sum over ranks", numbers, bytes, givers);
+  Tile sums(queue, bytes);
+  for (int giver = 0; giver < givers; ++giver) {
+    submit_kernel<SumColumns<double>>(queue, {1, count}, giver > 0,
+                                      (received[giver] ? received[giver] : numbers).read<double>(count),
+                                      giver > 0 ? sums.update<double>() : sums.overwrite<double>());
+  }
+  numbers = std::move(sums);
 }
 
 void add_product(const char* name, const Factor& a, const Factor& b, Matrix& sum, TileIndex at) {

@@ -31,6 +31,9 @@ void convert_rows(const StoredRows& from, Rescaling rescaling, Matrix& to, int64
 /// `offsets` and `divisors` are single rows.
 void rescale_columns(const Matrix& offsets, const Matrix& divisors, Matrix& values);
 
+/// Replaces `count` doubles by their sums over the first `givers` ranks, which come out the same on all.
+void sum_over_ranks(TaskQueue& queue, Tile& numbers, int64_t count, int givers);
+
 /// One tile as a factor of a product.
 struct Factor {
   const Matrix& matrix;

@@ -37,6 +37,13 @@ class RandomStream {
   /// An independent stream: one for each epoch, step or layer.
   RandomStream branch(uint64_t index) const { return RandomStream(bits(index)); }
 
+  /// The same numbers, but counted from `first`.
+  RandomStream from(uint64_t first) const {
+    RandomStream rest = *this;
+    rest.offset_ += first;
+    return rest;
+  }
+
   SPILLWAY_HD uint64_t bits(uint64_t index) const { return philox(offset_ + index, key_); }
 
   /// In [0, 1).

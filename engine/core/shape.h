@@ -39,4 +39,18 @@ struct Range {
   }
 };
 
+/// Part `number` of `total` things in `parts` parts. The first parts take what is left over.
+inline Range even_part(int64_t total, int64_t parts, int64_t number) {
+  const int64_t least = total / parts;
+  const int64_t with_one_more = total % parts;
+  return {number * least + std::min(number, with_one_more), number < with_one_more ? least + 1 : least};
+}
+
+/// Which of those parts holds thing number `index`.
+inline int64_t even_part_of(int64_t total, int64_t parts, int64_t index) {
+  const int64_t least = total / parts;
+  const int64_t with_one_more = total % parts;
+  return index < with_one_more * (least + 1) ? index / (least + 1) : (index - with_one_more) / least;
+}
+
 }  // namespace spillway

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <string>
@@ -60,6 +61,7 @@ struct GpuInfo {
   size_t free_memory = 0;
   bool can_oversubscribe = false;  ///< Managed memory may exceed the card, and can be prefetched.
   bool integrated = false;         ///< Its memory is the host's.
+  std::array<char, 16> uuid{};
 };
 
 class Gpu : public Device {

@@ -48,12 +48,20 @@ void Forecaster::submit(std::unique_ptr<Task> task) {
     if (task->kind == TaskKind::host && access.mode != Mode::read)
       tiles_[index_of(access.tile)].last_touched = -INFINITY;
   }
+  if (task->is_message()) echo(*task);
   Price price;
   if (task->kind == TaskKind::compute) price = price_kernel(*task);
-  if (task->kind == TaskKind::host) price = sampler_.price(*task, tiles_);
+  if (task->kind == TaskKind::host && !task->is_message()) price = sampler_.price(*task, tiles_);
   unplanned_.push_back({price, abridger_.weight(), task->label.effort.times});
   planner_.submit(std::move(task));
   plan_down_to(EngineOptions().lookahead);
+}
+
+/// A tile that is more than noise to its readers has a source, and so has the other ranks' answer to it.
+void Forecaster::echo(const Task& message) {
+  TileFacts& tile = tiles_[index_of(message.accesses[0].tile)];
+  if (message.is_outgoing()) last_sent_ = tile;
+  if (!tile.source && tile.bytes == last_sent_.bytes) tile.source = last_sent_.source;
 }
 
 Price Forecaster::price_kernel(const Task& task) {
@@ -93,6 +101,7 @@ void Forecaster::finish() {
 Occupancy Forecaster::count_step(const Step& step, const PricedTask& task) {
   const Rates& rates = setting_.rates;
   const Lane lane = step.ticket.lane;
+  if (lane == Lane::host && step.task->is_message()) return count_message(*step.task, task.weight);
   if (lane == Lane::host) return count_host_work(task.price, task.weight * task.times, rates.file_write_bytes);
   if (lane == Lane::upload || lane == Lane::download)
     return count_link(lane, crosses_link(step) ? step.bytes : 0, task.weight);
@@ -126,7 +135,21 @@ Occupancy Forecaster::count_host_work(const Price& price, double weight, double 
   writing_seconds_ += weight * occupancy.writing;
   const double taken_by_disk = (price.disk_read + price.disk_written) / setting_.rates.disk_core_bytes;
   occupancy.cores += taken_by_disk;
-  disk_core_seconds_ += weight * taken_by_disk;
+  taken_core_seconds_ += weight * taken_by_disk;
+  return occupancy;
+}
+
+/// The other ranks are taken to keep pace with this one. The receiver's core copies the bytes.
+Occupancy Forecaster::count_message(const Task& task, double weight) {
+  const auto bytes = static_cast<double>(task.parcel.bytes);
+  const double seconds = bytes / setting_.rates.network_bytes;
+  Occupancy occupancy{.seconds = 2 * kSecondsToHandOver + seconds, .cores = kSecondsToHandOver / host_.threads};
+  if (!task.is_outgoing()) {
+    occupancy.receiving = seconds;
+    occupancy.cores += 2 * bytes / setting_.rates.cpu_memory_bytes;
+  }
+  (task.is_outgoing() ? totals_.to_ranks : totals_.from_ranks) += weight * bytes;
+  taken_core_seconds_ += weight * occupancy.cores;
   return occupancy;
 }
 
@@ -143,6 +166,7 @@ Forecast Forecaster::forecast() const {
   const Gpu* const gpu = device_.gpu();
   Forecast result = totals_;
   result.disk_seconds = reading_seconds_ + writing_seconds_;
+  if (!rank().is_alone()) result.network_seconds = std::max(result.to_ranks, result.from_ranks) / rates.network_bytes;
   result.ram_peak = std::max(planner_.host_high_water(), layout_.pinned_bytes) + layout_.ring_bytes;
   result.spill_peak = planner_.spill_high_water();
   if (gpu) {
@@ -152,7 +176,7 @@ Forecast Forecaster::forecast() const {
     if (tiers.is_managed() || gpu->info().integrated) result.ram_peak += tiers.pool.capacity;
   }
   // Rare tasks count in these totals, though the timetable may have missed them.
-  const double cores = result.host_seconds + disk_core_seconds_ +
+  const double cores = result.host_seconds + taken_core_seconds_ +
                        (gpu ? 0 : result.compute_seconds * setting_.kernel_threads / host_.threads);
   result.seconds = std::max({result.seconds, result.disk_seconds, cores}) +
                    static_cast<double>(result.ram_peak) / rates.fresh_memory_bytes;

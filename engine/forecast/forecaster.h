@@ -27,6 +27,7 @@ struct Forecast {
   double compute_seconds = 0;
   double disk_seconds = 0;
   double link_seconds = 0;
+  double network_seconds = 0;
   double host_seconds = 0;  ///< All cores, with decoding inputs and encoding results.
 
   double disk_read = 0;
@@ -34,6 +35,8 @@ struct Forecast {
   double tile_disk_bytes = 0;  ///< The part of those two that is tiles going to and fro.
   double to_device = 0;
   double from_device = 0;
+  double to_ranks = 0;
+  double from_ranks = 0;
 
   size_t ram_peak = 0;
   size_t vram_peak = 0;
@@ -71,10 +74,12 @@ class Forecaster final : public TaskQueue {
   TileId add_tile(size_t bytes, TileSource source) override;
   void release_tile(TileId tile) noexcept override { planner_.release(tile); }
 
+  void echo(const Task& message);
   Price price_kernel(const Task& task);
   void plan_down_to(size_t tasks);
   Occupancy count_step(const Step& step, const PricedTask& task);
   Occupancy count_host_work(const Price& price, double weight, double write_rate);
+  Occupancy count_message(const Task& task, double weight);
   Occupancy count_link(Lane lane, size_t bytes, double weight);
 
   Host& host_;
@@ -86,11 +91,12 @@ class Forecaster final : public TaskQueue {
   Abridger abridger_;
   Timetable timetable_;
   std::vector<TileFacts> tiles_;
+  TileFacts last_sent_{};
   std::deque<PricedTask> unplanned_;
   double kernel_bytes_ = 0;  // That kernels have gone through.
   double reading_seconds_ = 0;
   double writing_seconds_ = 0;
-  double disk_core_seconds_ = 0;
+  double taken_core_seconds_ = 0;  // By the disk and by messages.
   Forecast totals_;
 };
 

@@ -17,6 +17,7 @@ struct Rates {
   double gpu_matmul_flops = 0;
   double to_device_bytes = 0;
   double from_device_bytes = 0;
+  double network_bytes = 0;  ///< From other ranks.
 };
 
 }  // namespace spillway

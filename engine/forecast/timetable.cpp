@@ -34,6 +34,7 @@ double Timetable::add(const Step& step, const Occupancy& occupancy) {
   };
   queue_for(reading_until_, occupancy.reading);
   queue_for(writing_until_, occupancy.writing);
+  queue_for(receiving_until_, occupancy.receiving);
   if (lane != Lane::compute) {
     queue_for(cores_until_, occupancy.cores);
     if (kernels_share_cores_) taken_from_kernels_ += occupancy.cores;

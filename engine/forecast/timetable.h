@@ -13,6 +13,7 @@ struct Occupancy {
   double reading = 0;
   double writing = 0;
   double cores = 0;  ///< All of them.
+  double receiving = 0;
 };
 
 /// When each step of a plan would end, given its waits, its lane, and the disk and cores that lanes share.
@@ -35,6 +36,7 @@ class Timetable {
   std::vector<double> host_task_ends_;
   double reading_until_ = 0;
   double writing_until_ = 0;
+  double receiving_until_ = 0;
   double cores_until_ = 0;
   double taken_from_kernels_ = 0;
   double floor_ = 0;

@@ -1,6 +1,7 @@
 #include "engine/grid/skew.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/schedule/arena.h"
 
@@ -26,6 +27,12 @@ int64_t slabs_per_step(int stages, int64_t reach) { return (2 * stages + std::ma
 /// What is left when the planner has kept its room for prefetching.
 size_t usable(size_t bytes) { return bytes / 4 * 3; }
 
+/// Of one rank's state, with its halos.
+int64_t slabs_held(const Slabs& slabs, const SkewRoom& room) {
+  const int64_t own = ceil_div<int64_t>(slabs.count(), room.ranks);
+  return room.ranks == 1 ? own : own + own / 8 + 2 * slabs.reach();
+}
+
 size_t slab_bytes_for(const Grid& grid, const SkewRoom& room) {
   return std::max(room.on_gpu ? kGpuSlabBytes : kCpuSlabBytesPerThread * room.threads, grid.bytes() / kMostSlabs);
 }
@@ -33,7 +40,7 @@ size_t slab_bytes_for(const Grid& grid, const SkewRoom& room) {
 int64_t choose_slab_planes(const Grid& grid, const SkewRoom& room, size_t far) {
   size_t bytes = slab_bytes_for(grid, room);
   const auto shrink_for = [&](size_t tier) {
-    if (grid.bytes() > usable(tier)) bytes = std::min(bytes, usable(tier) / (3 * kWantedLevels));
+    if (grid.bytes() / room.ranks > usable(tier)) bytes = std::min(bytes, usable(tier) / (3 * kWantedLevels));
   };
   shrink_for(far);
   if (room.on_gpu) shrink_for(room.near);
@@ -82,7 +89,7 @@ std::optional<Skew> choose_relay(const Scheme& scheme, const SkewRoom& room) {
   const Slabs slabs = skew.cut(scheme);
   const auto blocks_along_run = ceil_div<int64_t>(room.threads, ceil_div(grid.rows.cells, shape->block_rows));
   const int64_t least_planes = blocks_along_run * kLeastRimsInBlock * shape->rim(scheme);
-  if (least_planes > grid.planes.cells) return std::nullopt;
+  if (least_planes > grid.planes.cells / room.ranks) return std::nullopt;
   const size_t bytes = left_over(room.host, shape->workspace_bytes(scheme, {0, grid.planes.cells}));
   const auto slabs_in = [&](size_t some) {
     return static_cast<int64_t>(some / slot_bytes(slabs.bytes(0), Grain::pages));
@@ -92,13 +99,39 @@ std::optional<Skew> choose_relay(const Scheme& scheme, const SkewRoom& room) {
   const int64_t least_run = ceil_div(least_planes, skew.slab_planes);
   skew.run_slabs =
       std::min(slabs.count(), std::max(2 * least_run, kRunBytes * room.threads / static_cast<int64_t>(slabs.bytes(0))));
-  if (slabs_in(bytes) >= slabs.count() + 2 * skew.run_slabs + per_level) return skew;
+  if (slabs_in(bytes) >= slabs_held(slabs, room) + 2 * skew.run_slabs + per_level) return skew;
 
+  skew.spills = true;
   const int64_t held = slabs_in(usable(bytes));
   const int64_t for_levels = ceil_div(kLeastStepsOutOfCore, shape->steps) * per_level;
   skew.run_slabs = std::max(least_run, std::min({held / 3, (held - for_levels) / 2, skew.run_slabs}));
   skew.steps_per_pass = std::min((held - 2 * skew.run_slabs) / per_level * shape->steps, kMostStepsPerPass);
   return skew.steps_per_pass >= kLeastStepsOutOfCore ? std::optional(skew) : std::nullopt;
+}
+
+/// Ranks own whole slabs, so thinner ones may divide the grid more evenly.
+void even_out(const Scheme& scheme, int ranks, Skew& skew) {
+  constexpr double kCostOfHalving = 0.03;
+  const Skew wanted = skew;
+  double least_cost = INFINITY;
+  for (Skew tried = wanted; tried.slab_planes > 0; --tried.slab_planes) {
+    const Slabs slabs = tried.cut(scheme);
+    const auto largest_share = static_cast<double>(ceil_div<int64_t>(slabs.count(), ranks) * tried.slab_planes);
+    const double thinning = static_cast<double>(wanted.slab_planes) / static_cast<double>(tried.slab_planes);
+    const double cost = largest_share * static_cast<double>(slabs.reach()) * (1 + kCostOfHalving * std::log2(thinning));
+    if (slabs.count() < ranks || cost >= least_cost) continue;
+    least_cost = cost;
+    skew = tried;
+  }
+  if (skew.relay) skew.run_slabs = wanted.run_slabs * wanted.slab_planes / skew.slab_planes;
+}
+
+/// A pass computes as many of its neighbours' planes again as it is deep. Sparing the disk or the link is worth more
+/// of that than sparing the memory.
+int64_t most_steps_beside_ranks(const Scheme& scheme, const SkewRoom& room, const Skew& skew) {
+  const int64_t own_planes = scheme.grid().planes.cells / room.ranks;
+  const int64_t depth = own_planes / (skew.spills || room.on_gpu ? 4 : 16);
+  return std::max<int64_t>(skew.relay ? skew.relay->steps : 1, depth / scheme.stages() / scheme.grid().halo);
 }
 
 }  // namespace
@@ -118,7 +151,7 @@ Skew choose_skew(const Scheme& scheme, const SkewRoom& room, const SkewWishes& w
   const int64_t per_step = slabs_per_step(scheme.stages(), slabs.reach());
   const auto steps_in = [&](int64_t held) { return std::clamp<int64_t>((held - 2) / per_step, 1, kMostStepsPerPass); };
 
-  skew.fits_near = slabs_in(room.near) >= slabs.count() + per_step + 2;
+  skew.fits_near = slabs_in(room.near) >= slabs_held(slabs, room) + per_step + 2;
   if (!skew.fits_near) {
     skew.steps_per_group = room.on_gpu ? steps_in(slabs_in(usable(room.near)))
                                        : std::min(steps_in(slabs_in(room.near)), kMostStepsInCache);
@@ -126,12 +159,17 @@ Skew choose_skew(const Scheme& scheme, const SkewRoom& room, const SkewWishes& w
   skew.steps_per_pass = skew.steps_per_group;
 
   // The seam of a periodic grid holds as much again as the wavefront.
-  if (slabs_in(far) < slabs.count() + (2 * skew.steps_per_group + 1) * per_step) {
+  if (slabs_in(far) < slabs_held(slabs, room) + (2 * skew.steps_per_group + 1) * per_step) {
+    skew.spills = true;
     const int64_t held = slabs_in(usable(far));
     skew.run_slabs = std::clamp<int64_t>(held / 6, 1, kMostRunSlabs);
     skew.steps_per_pass = steps_in(held - skew.run_slabs);
   }
   if (!skew.fits_near && !room.on_gpu && !wishes.slab_bytes) skew = choose_relay(scheme, room).value_or(skew);
+  if (room.ranks > 1) {
+    even_out(scheme, room.ranks, skew);
+    skew.steps_per_pass = std::min(skew.steps_per_pass, most_steps_beside_ranks(scheme, room, skew));
+  }
   skew.steps_per_pass = wishes.steps_per_pass.value_or(skew.steps_per_pass);
   return skew;
 }

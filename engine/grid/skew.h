@@ -18,6 +18,7 @@ struct Skew {
   int64_t run_slabs = 1;
   bool fits_near = false;             ///< The whole state does.
   std::optional<RelayShape> relay{};  ///< With one, a group's steps on a run are one task.
+  bool spills = false;                ///< Each pass takes the state to the disk and back.
 
   Slabs cut(const Scheme& scheme) const { return {scheme.grid(), slab_planes, relay ? relay->halo(scheme) : 0}; }
 };
@@ -28,6 +29,7 @@ struct SkewRoom {
   bool on_gpu = false;
   int threads = 1;
   size_t core_cache = 0;
+  int ranks = 1;  ///< That divide the grid. Each has this room, and there are at least as many planes.
 };
 
 /// The user's choices, if any.

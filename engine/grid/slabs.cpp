@@ -11,8 +11,7 @@ int64_t Slabs::reach() const {
 
 /// Calls `visitor(is_after, distance_less_one, plane)` for each plane of the halo.
 template <class Visitor>
-void Slabs::visit_halo(int64_t slab, int64_t halo, Visitor visitor) const {
-  const Range own = planes(slab);
+void Slabs::visit_halo(Range own, int64_t halo, Visitor visitor) const {
   for (int i = 0; i < halo; ++i) {
     visitor(false, i, grid_.planes.resolve(own.first - 1 - i).index);
     visitor(true, i, grid_.planes.resolve(own.end() + i).index);
@@ -23,7 +22,7 @@ std::vector<int64_t> Slabs::neighbours(int64_t slab) const {
   std::vector<int64_t> slabs;
   slabs.reserve(2 * grid_.halo + 1);
   slabs.push_back(slab);
-  visit_halo(slab, halo_, [&](bool, int, int64_t plane) {
+  visit_halo(planes(slab), halo_, [&](bool, int, int64_t plane) {
     if (std::find(slabs.begin(), slabs.end(), plane / cut_.edge) == slabs.end()) slabs.push_back(plane / cut_.edge);
   });
   return slabs;
@@ -32,13 +31,13 @@ std::vector<int64_t> Slabs::neighbours(int64_t slab) const {
 std::byte* Slabs::find_plane(int64_t plane, std::span<const int64_t> slabs, const TaskContext& task,
                              size_t first_access) const {
   const size_t place = std::find(slabs.begin(), slabs.end(), plane / cut_.edge) - slabs.begin();
+  if (place == slabs.size()) return nullptr;
   return task.tile(first_access + place) + plane % cut_.edge * grid_.plane_bytes();
 }
 
-Window Slabs::window(int64_t slab, const TaskContext& task) const {
-  const std::vector<int64_t> slabs = neighbours(slab);
-  Window window{grid_, planes(slab), task.tile(0)};
-  visit_halo(slab, grid_.halo, [&](bool is_after, int i, int64_t plane) {
+Window Slabs::window(Range planes, std::span<const int64_t> slabs, const TaskContext& task) const {
+  Window window{grid_, planes, find_plane(planes.first, slabs, task)};
+  visit_halo(planes, grid_.halo, [&](bool is_after, int i, int64_t plane) {
     (is_after ? window.after : window.before)[i] = find_plane(plane, slabs, task);
   });
   return window;

@@ -27,16 +27,16 @@ class Slabs {
   /// The slab itself, then the others that its halo reaches. Each of those reaches it in turn.
   std::vector<int64_t> neighbours(int64_t slab) const;
 
-  /// Where a plane of the grid is, for a task whose accesses from `first_access` on are to `slabs`.
+  /// Where a plane of the grid is, for a task whose accesses from `first_access` on are to `slabs`; null if in none.
   std::byte* find_plane(int64_t plane, std::span<const int64_t> slabs, const TaskContext& task,
                         size_t first_access = 0) const;
 
-  /// For a task whose first accesses are `neighbours(slab)`.
-  Window window(int64_t slab, const TaskContext& task) const;
+  /// Onto planes of one slab, for a task whose first accesses are to `slabs`.
+  Window window(Range planes, std::span<const int64_t> slabs, const TaskContext& task) const;
 
  private:
   template <class Visitor>
-  void visit_halo(int64_t slab, int64_t halo, Visitor visitor) const;
+  void visit_halo(Range own, int64_t halo, Visitor visitor) const;
 
   Grid grid_;
   Tiling cut_;

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "engine/grid/skew.h"
-#include "engine/grid/slabs.h"
+#include "engine/grid/territory.h"
 #include "engine/schedule/task_queue.h"
 
 namespace spillway {
@@ -15,21 +15,23 @@ class SlabLook {
  public:
   using Body = std::function<void(const Window&, Bytes workspace)>;
 
-  SlabLook(TaskQueue& queue, const Slabs& slabs, int64_t slab, std::vector<Access> reads)
-      : queue_(queue), slabs_(slabs), slab_(slab), reads_(std::move(reads)) {}
+  /// `neighbours` begins with the slab itself, and `reads` has an access for each.
+  SlabLook(TaskQueue& queue, const Slabs& slabs, std::vector<int64_t> neighbours, std::vector<Access> reads)
+      : queue_(queue), slabs_(slabs), neighbours_(std::move(neighbours)), reads_(std::move(reads)) {}
 
-  Range planes() const { return slabs_.planes(slab_); }
-  /// With `order`, the task takes a turn of it.
-  void on_host(TaskLabel label, Body body, Turnstile* order = nullptr, size_t workspace_bytes = 0) const;
+  int64_t number() const { return neighbours_[0]; }
+  Range planes() const { return slabs_.planes(number()); }
+  /// With `order`, the task takes a turn of it. Returns the workspace.
+  Tile on_host(TaskLabel label, Body body, Turnstile* order = nullptr, size_t workspace_bytes = 0) const;
 
  private:
   TaskQueue& queue_;
   const Slabs& slabs_;
-  int64_t slab_;
+  std::vector<int64_t> neighbours_;
   std::vector<Access> reads_;
 };
 
-/// Is shown every slab as it stands after a step, while a pass has it at hand.
+/// Is shown each of the rank's slabs as it stands after a step, while a pass has it at hand.
 struct Observer {
   int64_t after_step;
   std::function<void(const SlabLook&)> look;
@@ -45,7 +47,8 @@ struct BlowUp {
 };
 
 /// Submits a scheme's steps in wavefront order. Each stage makes a new level of slabs, which are released as soon
-/// as their last reader is submitted, so only a pass's last level is ever worth spilling.
+/// as their last reader is submitted, so only a pass's last level is ever worth spilling. Each rank steps its
+/// own territory, and all make the same calls.
 class Stepper {
  public:
   /// `scheme` and `slabs` outlive the queue's tasks.
@@ -56,12 +59,14 @@ class Stepper {
   /// Replaces the first state by one from after `steps_done` steps.
   void restore(int64_t steps_done, const LineSource& source);
 
-  /// Submits a host task for each slab in order, which hands its lines to `sink` without ghost cells or padding.
+  /// Submits a host task for each slab in order, which hands its lines to the leader's `sink` without ghost cells or
+  /// padding.
   void pack_lines(const char* name, Turnstile& order, const std::function<void(ConstBytes)>& sink);
 
   /// A slab of the present state, between passes. Whoever replaces it fills its ghost cells too.
   Tile& slab(int64_t number) { return levels_[0].slabs.at(number).tile; }
 
+  const Territory& territory() const { return territory_; }
   int64_t steps_done() const { return steps_done_; }
 
   /// Takes a step of each length. Without any, it only shows the present state to the observers.
@@ -70,37 +75,54 @@ class Stepper {
   /// Brings the state to the device, so that the first step need not.
   void place_on_device();
 
-  /// Tells `receiver`, in a host task, about the steps since the last call. They must be under `kMostWatchedLevels`.
+  /// Tells the leader's `receiver`, in a host task, about the steps since the last call. They must be under
+  /// `kMostWatchedLevels`.
   void report_blow_up(Turnstile& order, std::function<void(const std::optional<BlowUp>&)> receiver);
   static constexpr int64_t kMostWatchedLevels = 65535;
 
  private:
   struct Slab {
     Tile tile;
-    int64_t reads = 0;
+    std::optional<int64_t> reads_left{};
   };
   struct Level {
     std::unordered_map<int64_t, Slab> slabs{};
     std::vector<const Observer*> observers{};
     int64_t stages_done = 0;  ///< In this pass.
+    int64_t depth = 0;        ///< How many planes beyond the territory it needs.
+  };
+  /// The order in which a pass takes the slabs.
+  struct Course {
+    Range slabs;
+    bool is_reversed = false;
+    /// Round a whole ring each level starts so many slabs further on, and ends with those that it left out: the seam.
+    int64_t turn = 0;
+    int64_t lag = 0;  ///< Of each level behind the one before.
   };
 
   int64_t last_level() const { return std::ssize(levels_) - 1; }
   void lay_out_levels(int64_t steps, const std::vector<Observer>& observers);
+  Course choose_course() const;
+  void exchange_halos();
+  /// The planes of a slab that a level has.
+  Range planes_of(int64_t level, int64_t slab) const { return territory_.planes_within(levels_[level].depth, slab); }
+  /// Those that a level has any planes of.
+  std::vector<int64_t> neighbours_in(int64_t level, int64_t slab) const;
   std::vector<Access> reads_of(int64_t level, std::span<const int64_t> slabs) const;
   void show_to_observers(int64_t level, int64_t slab) const;
   Alarm::Code watched_level(int64_t level) const;
-  /// On a periodic axis each level starts so many slabs further on, and ends with those that it left out: the seam.
-  int64_t turn() const;
-  void submit_group(Range fronts, Range levels, std::span<const double> step_lengths);
+  void submit_group(const Course& course, Range fronts, Range levels, std::span<const double> step_lengths);
   void submit_stage(int64_t level, int64_t slab, std::span<const double> step_lengths);
+  void submit_relays(int64_t level, const std::vector<int64_t>& slabs, std::span<const double> step_lengths);
   void submit_relay(int64_t level, const std::vector<int64_t>& run, std::span<const double> step_lengths);
+  int64_t count_readers(int64_t level, int64_t slab) const;
   void count_read(int64_t level, int64_t slab);
   void reset_alarm();
 
   TaskQueue& queue_;
   const Scheme& scheme_;
   const Slabs& slabs_;
+  Territory territory_;
   Skew skew_;
   Tile constants_;
   Tile alarm_;

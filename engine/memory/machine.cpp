@@ -34,6 +34,10 @@ std::vector<MemoryLimit> memory_limits(const SystemView& system, size_t total) {
   std::vector<MemoryLimit> limits{{"available memory", available > 0 ? available : total}};
   if (const auto bytes = cgroup_memory_left(system.root); bytes && *bytes < total) limits.push_back({"cgroup", *bytes});
   if (const auto bytes = slurm_memory(system)) limits.push_back({"Slurm", *bytes});
+  for (MemoryLimit& limit : limits) {
+    limit.bytes /= system.ranks;
+    if (system.ranks > 1) limit.source += " over " + std::to_string(system.ranks) + " ranks";
+  }
 
   const auto add_resource_limit = [&](auto resource, const char* source, const char* used_key) {
     constexpr size_t kThreadStacks = 96 * kMiB;
@@ -54,13 +58,14 @@ void count_threads(const SystemView& system, Machine& machine) {
   machine.threads = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                         ? CPU_COUNT(&allowed)
                         : static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+  machine.threads = std::max(1, machine.threads / system.ranks_on_its_cores);
   machine.threads_source = "CPU affinity";
   const auto lower_to = [&](double count, const char* source) {
     if (count <= 0 || count >= machine.threads) return;
     machine.threads = std::max(1, static_cast<int>(count));  // A thread beyond the quota is throttled at barriers.
     machine.threads_source = source;
   };
-  lower_to(cgroup_cpu_quota(system.root).value_or(0), "cgroup CPU quota");
+  lower_to(cgroup_cpu_quota(system.root).value_or(0) / system.ranks, "cgroup CPU quota");
   lower_to(static_cast<double>(leading_number(system.variable("SLURM_CPUS_PER_TASK")).value_or(0)), "Slurm");
   if (const size_t asked = leading_number(system.variable("OMP_NUM_THREADS")).value_or(0); asked > 0) {
     machine.threads = static_cast<int>(std::min<size_t>(asked, 1024));

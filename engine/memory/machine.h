@@ -16,6 +16,8 @@ std::string environment_variable(const char* name);
 struct SystemView {
   std::filesystem::path root = "/";
   std::function<std::string(const char*)> variable = environment_variable;
+  int ranks = 1;  ///< That divide the machine's memory and quota, this one among them.
+  int ranks_on_its_cores = 1;
 };
 
 struct MemoryLimit {

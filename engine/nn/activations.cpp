@@ -53,7 +53,7 @@ Variable sigmoid(Tape& tape, const Variable& x) { return activate<Sigmoid>(tape,
 Variable foreign_activation(Tape& tape, const Variable& x, const ForeignKernelPtr& value, ForeignKernelPtr gradient) {
   const auto apply = [](const ForeignKernelPtr& kernel, Matrix& out, const auto&... in) {
     out.for_each_tile([&](TileIndex at) {
-      submit_foreign(out.queue(), "activation", kernel, {1, out.extent(at).rows * out.extent(at).columns},
+      submit_foreign(out.queue(), "activation", kernel, {1, out.elements(at)},
                      {out.overwrite(at).access(), in.read(at).access()...});
     });
   };
@@ -113,6 +113,7 @@ Variable recut(Tape& tape, const Variable& x, const Tiling& columns) {
 Variable dropout(Tape& tape, const Variable& x, float rate, RandomStream random) {
   if (!tape.is_training() || rate == 0) return x;
   Variable y = tape.result(x.value->like(), x.gradient != nullptr);
+  random = random.from(tape.portion().before(x.value->rows().length * x.value->columns().length));
   add_dropped(*x.value, *y.value, rate, random);
   if (y.gradient)
     tape.record([dy = y.gradient, dx = x.gradient, rate, random] { add_dropped(*dy, *dx, rate, random); });

@@ -243,6 +243,7 @@ Variable causal_attention(Tape& tape, const HeadColumns& queries, const HeadColu
   const Matrix& in = *queries.tokens.value;
   if (!tape.is_training()) attention.dropout = 0;
   const int64_t sequences = in.rows().length / attention.context;
+  random = random.from(tape.portion().before(sequences * attention.heads * attention.context * attention.context));
   Variable y = tape.result({in.queue(), in.rows(), rule.features(attention.heads * attention.head_size)},
                            queries.tokens.gradient || keys.tokens.gradient || values.tokens.gradient);
   const auto state = std::make_shared<CausalAttention>(in.queue(), std::move(attention), sequences, rule, random);

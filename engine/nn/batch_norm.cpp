@@ -9,7 +9,7 @@ constexpr float kBatchNormEps = 1e-5F;
 constexpr float kMomentum = 0.1F;
 
 /// The means of a tile's columns, and their variances below them.
-Tile measure_batch(const Matrix& x, int64_t tile, const BatchNormWeights& weights) {
+Tile measure_batch(const Matrix& x, int64_t tile, const BatchNormWeights& weights, const Portion& portion) {
   const int64_t columns = x.columns()[tile].count;
   Tile moments(x.queue(), 2 * columns * sizeof(float));
   submit_kernel<AddTo>(x.queue(), {1, columns}, false, x.read({0, tile}), moments.overwrite<float>(columns));
@@ -17,10 +17,16 @@ Tile measure_batch(const Matrix& x, int64_t tile, const BatchNormWeights& weight
   for (int64_t band = 0; band < x.rows().count(); ++band) {
     sums.add<MomentTerms>(x.rows()[band].count, NoSettings(), x.read({band, tile}), moments.read<float>(columns));
   }
-  submit_kernel<FinishMoments>(x.queue(), {1, columns},
-                               FinishMoments::Settings{static_cast<double>(x.rows().length), kMomentum}, sums.read(),
-                               moments.update<float>(columns), weights.running_mean.value.update({0, tile}),
-                               weights.running_variance.value.update({0, tile}));
+  if (!portion.rank.is_alone()) {
+    submit_kernel<MoveOriginToZero>(x.queue(), {1, columns}, static_cast<double>(x.rows().length), sums.update(),
+                                    moments.update<float>(columns));
+    sums.add_other_ranks(portion);
+  }
+  submit_kernel<FinishMoments>(
+      x.queue(), {1, columns},
+      FinishMoments::Settings{static_cast<double>(portion.in_batch(x.rows().length)), kMomentum}, sums.read(),
+      moments.update<float>(columns), weights.running_mean.value.update({0, tile}),
+      weights.running_variance.value.update({0, tile}));
   return moments;
 }
 
@@ -42,6 +48,9 @@ struct BatchNormBackward {
         sums.add<BatchNormTerms>(bands[band].count, settings.clamp, x.value->read({band, tile}),
                                  coefficients->read({0, tile}), dy->read({band, tile}));
       }
+      if (shift) sums.hand_over(0, tape, *shift, tile);
+      if (gain) sums.hand_over(1, tape, *gain, tile);
+      if (x.gradient && settings.share > 0) sums.add_other_ranks(tape.portion());
       // From the last band, which is the likeliest to be at hand.
       for (int64_t band = bands.count() - 1; x.gradient && band >= 0; --band) {
         const TileIndex at{band, tile};
@@ -49,8 +58,6 @@ struct BatchNormBackward {
                                             coefficients->read({0, tile}), dy->read(at), sums.read(),
                                             x.gradient->contribute(at));
       }
-      if (shift) sums.hand_over(0, tape, *shift, tile);
-      if (gain) sums.hand_over(1, tape, *gain, tile);
     }
   }
 };
@@ -59,8 +66,9 @@ struct BatchNormBackward {
 
 Variable batch_norm(Tape& tape, const Variable& x, const BatchNormWeights& weights, Clamp clamp) {
   const Matrix& in = *x.value;
+  const int64_t rows = tape.portion().in_batch(in.rows().length);
   const bool measures =
-      tape.is_training() && !weights.running_mean.frozen && !weights.running_variance.frozen && in.rows().length > 1;
+      tape.is_training() && !weights.running_mean.frozen && !weights.running_variance.frozen && rows > 1;
   Parameter* const gain = tape.enlist(&weights.gain) ? &weights.gain : nullptr;
   Parameter* const shift = tape.enlist(&weights.shift) ? &weights.shift : nullptr;
   Variable y = tape.result(in.like(), x.gradient || gain || shift);
@@ -69,7 +77,7 @@ Variable batch_norm(Tape& tape, const Variable& x, const BatchNormWeights& weigh
   for (int64_t tile = 0; tile < in.columns().count(); ++tile) {
     const TileIndex top{0, tile};
     const int64_t columns = in.columns()[tile].count;
-    const Tile moments = measures ? measure_batch(in, tile, weights) : Tile();
+    const Tile moments = measures ? measure_batch(in, tile, weights, tape.portion()) : Tile();
     submit_kernel<GatherCoefficients>(
         in.queue(), {1, columns}, kBatchNormEps,
         measures ? moments.read<float>() : weights.running_mean.value.read(top),
@@ -82,7 +90,7 @@ Variable batch_norm(Tape& tape, const Variable& x, const BatchNormWeights& weigh
     }
   }
   if (measures) submit_kernel<CountBatch>(in.queue(), {1, 1}, NoSettings(), weights.batches.value.update({0, 0}));
-  const float share = measures ? 1 / static_cast<float>(in.rows().length) : 0;
+  const float share = measures ? 1 / static_cast<float>(rows) : 0;
   if (y.gradient) tape.record(BatchNormBackward{tape, x, coefficients, y.gradient, gain, shift, {clamp, share, false}});
   return y;
 }

@@ -14,8 +14,8 @@ struct BatchNormWeights {
   Parameter& batches;
 };
 
-/// Standardises each column, with PyTorch's eps and momentum. Training uses the batch's statistics and updates
-/// the running ones, unless those are frozen or the batch is a single row.
+/// Standardises each column, with PyTorch's eps and momentum. Training uses the statistics of all ranks' batch, and
+/// updates the running ones, unless those are frozen or the batch is a single row.
 Variable batch_norm(Tape& tape, const Variable& x, const BatchNormWeights& weights, Clamp clamp = {});
 
 }  // namespace spillway

@@ -43,6 +43,23 @@ struct MomentTerms {
   }
 };
 
+/// Ranks have origins of their own, so they move their sums to zero before they add them. Doubles leave enough digits.
+struct MoveOriginToZero {
+  static constexpr Loop kLoop = Loop::points;
+  static constexpr const char* kName = "batch norm: common origin";
+
+  View<double> sums;
+  View<float> origins;
+  double count;
+
+  SPILLWAY_HD void operator()(int64_t /*row*/, int64_t column) const {
+    const double origin = origins(0, column);
+    sums(1, column) += origin * (2 * sums(0, column) + count * origin);
+    sums(0, column) += count * origin;
+    origins(0, column) = 0;
+  }
+};
+
 /// Replaces the origins by the batch's means and puts its variances below them.
 struct FinishMoments {
   static constexpr Loop kLoop = Loop::points;

@@ -10,7 +10,7 @@ namespace spillway {
 /// No weight can be updated before the last gradient is known, so they are all kept, and may be spilled.
 class GradientClipper {
  public:
-  GradientClipper(TaskQueue& queue, float limit) : queue_(queue), limit_(limit), squares_(queue, sizeof(double)) {}
+  GradientClipper(TaskQueue& queue, float limit) : queue_(queue), limit_(limit) {}
 
   /// Measures a tile of the gradient, and keeps it.
   void hold(Parameter& parameter, TileIndex at);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/array/kernel_task.h"
+#include "engine/array/operations.h"
 #include "engine/nn/column_sum_kernels.h"
 #include "engine/nn/tape.h"
 
@@ -29,6 +30,10 @@ class ColumnSums {
 
   /// A row for the first sums and one for the second.
   Operand<const double> read() const { return totals_.read<double>(columns_); }
+  Operand<double> update() const { return totals_.update<double>(columns_); }
+
+  /// Makes them those of the whole batch.
+  void add_other_ranks(const Portion& portion) { sum_over_ranks(queue_, totals_, 2 * columns_, portion.busy_ranks()); }
 
   /// Makes one of the two rows an operation's share in a tile of the gradient.
   void hand_over(int64_t row, Tape& tape, Parameter& parameter, int64_t tile) const {

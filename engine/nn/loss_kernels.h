@@ -13,6 +13,10 @@ struct Score {
   double loss = 0;
   double correct = 0;
   double samples = 0;
+
+  Score operator+(const Score& other) const {
+    return {loss + other.loss, correct + other.correct, samples + other.samples};
+  }
 };
 
 struct TopOutput {

@@ -1,10 +1,10 @@
 #include "engine/nn/losses.h"
 
-#include <cstring>
 #include <optional>
 
 #include "engine/array/kernel_task.h"
 #include "engine/array/operations.h"
+#include "engine/schedule/collectives.h"
 
 namespace spillway {
 namespace {
@@ -12,8 +12,9 @@ namespace {
 /// Scores the rows of a batch, a tile of outputs at a time.
 class Scorer {
  public:
-  Scorer(const Outputs& outputs, std::optional<Matrix> targets)
+  Scorer(const Outputs& outputs, std::optional<Matrix> targets, Portion portion = {})
       : outputs_(outputs),
+        portion_(portion),
         targets_(std::move(targets)),
         logits_(queue(), values().rows(), outputs.readout ? outputs.readout->value.rows() : values().columns()) {
     for (int64_t band = 0; band < logits_.rows().count(); ++band)
@@ -39,7 +40,7 @@ class Scorer {
     Matrix through_readout = logits_.like();
     Matrix& gradient = readout ? through_readout : *outputs_.values.gradient;
     for_each_tile_of_logits([&](const Matrix& logits, TileIndex at) {
-      const LossSettings mean = settings(at, logits.rows().length, gradient.has(at));
+      const LossSettings mean = settings(at, portion_.in_batch(logits.rows().length), gradient.has(at));
       visit_targets(targets_.value(), at, [&](auto classes, Operand<const float> targets) {
         submit_kernel<AddSoftmaxGradient<decltype(classes)::value>>(queue(), logits.extent(at), mean, logits.read(at),
                                                                     targets, scores(at.row).read<RowScore>(1),
@@ -60,7 +61,7 @@ class Scorer {
       submit_kernel<SumTerms<Function>>(queue(), values().extent(at), settings(at, columns), values().read(at),
                                         targets.read(at), build_scores(at));
       if (!gradient) return;
-      const LossSettings mean = settings(at, values().rows().length * columns, gradient->has(at));
+      const LossSettings mean = settings(at, portion_.in_batch(values().rows().length) * columns, gradient->has(at));
       submit_kernel<AddTermGradient<Function>>(queue(), values().extent(at), mean, values().read(at), targets.read(at),
                                                gradient->contribute(at));
     });
@@ -113,6 +114,7 @@ class Scorer {
   }
 
   Outputs outputs_;
+  Portion portion_;
   std::optional<Matrix> targets_;
   Matrix logits_;  // It has a tile only while that is being used, and only with a readout.
   std::vector<Tile> scores_;
@@ -127,17 +129,20 @@ void Tally::add(const Tile& row_scores, int64_t rows) {
                            accumulate ? total_.update<Score>() : total_.overwrite<Score>());
 }
 
+void Tally::add_nothing() {
+  if (!total_) total_ = tile_holding(queue_, Score());
+}
+
 void Tally::restore(const Score& score) {
-  if (score.samples > 0)
-    total_ = Tile(queue_, sizeof score, [score](Bytes out) { std::memcpy(out.data(), &score, sizeof score); });
+  if (score.samples > 0) total_ = tile_holding(queue_, queue_.rank().leads() ? score : Score());
 }
 
 void Tally::peek(std::function<void(const Score&)> receiver) {
   if (!total_) return;
-  queue_.on_host(
-      "report score",
-      [receiver = std::move(receiver)](View<const Score> total, View<std::byte> /*turn*/) { receiver(*total.data); },
-      total_.read<Score>(), turnstile_.turn());
+  show_all_ranks<Score>(queue_, "report score", total_, turnstile_,
+                        [receiver = std::move(receiver)](const std::vector<Score>& scores) {
+                          receiver(std::accumulate(scores.begin(), scores.end(), Score()));
+                        });
 }
 
 void Tally::report(std::function<void(const Score&)> receiver) {
@@ -146,7 +151,7 @@ void Tally::report(std::function<void(const Score&)> receiver) {
 }
 
 void score_batch(Tape& tape, Loss loss, const Outputs& outputs, Matrix targets, Tally& tally) {
-  const auto scorer = std::make_shared<Scorer>(outputs, std::move(targets));
+  const auto scorer = std::make_shared<Scorer>(outputs, std::move(targets), tape.portion());
   if (loss == Loss::bce) scorer->term_by_term<BinaryCrossEntropy>();
   if (loss == Loss::mse) scorer->term_by_term<SquaredError>();
   if (loss == Loss::cross_entropy) {
@@ -154,6 +159,7 @@ void score_batch(Tape& tape, Loss loss, const Outputs& outputs, Matrix targets, 
     if (tape.enlist(outputs.readout) || outputs.values.gradient)
       tape.record([&tape, scorer] { scorer->add_cross_entropy_gradient(tape); });
   }
+  if (tape.portion().is_idle()) return tally.add_nothing();
   const Tiling& rows = outputs.values.value->rows();
   for (int64_t band = 0; band < rows.count(); ++band) tally.add(scorer->scores(band), rows[band].count);
 }

@@ -14,8 +14,10 @@ class Tally {
   explicit Tally(TaskQueue& queue) : queue_(queue), turnstile_(queue) {}
 
   void add(const Tile& row_scores, int64_t rows);
+  /// For a rank without samples, which still has its part in reports.
+  void add_nothing();
 
-  /// Hands what was added since the last report to `receiver`, as a host task. Reports arrive in order.
+  /// Hands what all ranks have added since the last report to `receiver`, as a host task. Reports arrive in order.
   void report(std::function<void(const Score&)> receiver);
 
   /// Shows it to `receiver` likewise, but keeps it.

@@ -8,6 +8,7 @@ SPILLWAY_KERNEL(SumStrips<PlainTerms>);
 SPILLWAY_KERNEL(AddSums);
 
 SPILLWAY_KERNEL(SumStrips<MomentTerms>);
+SPILLWAY_KERNEL(MoveOriginToZero);
 SPILLWAY_KERNEL(FinishMoments);
 SPILLWAY_KERNEL(CountBatch);
 SPILLWAY_KERNEL(GatherCoefficients);

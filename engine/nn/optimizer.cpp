@@ -27,7 +27,6 @@ UpdateSettings numbers_of_step(const OptimizerSettings& settings, int64_t step) 
 
 /// State begins as zeros, made just before their first use so that they are never spilled.
 Operand<float> update_state(Parameter& parameter, size_t which, TileIndex at) {
-  while (parameter.state.size() <= which) parameter.state.push_back(parameter.value.like());
   Matrix& state = parameter.state[which];
   if (!state.has(at)) fill(state, at, 0);
   return state.update(at);
@@ -36,6 +35,8 @@ Operand<float> update_state(Parameter& parameter, size_t which, TileIndex at) {
 template <class Kernel, size_t... kState>
 GradientSink apply(const UpdateSettings& numbers) {
   return [numbers](Parameter& parameter, TileIndex at) {
+    while (parameter.state.size() != sizeof...(kState)) parameter.state.push_back(parameter.value.like());
+    if (!parameter.gradient.has(at)) return;
     submit_kernel<Kernel>(parameter.value.queue(), parameter.value.extent(at), numbers, parameter.gradient.read(at),
                           parameter.value.update(at), update_state(parameter, kState, at)...);
     parameter.gradient.release(at);

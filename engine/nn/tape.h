@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/array/matrix.h"
+#include "engine/array/portion.h"
 
 namespace spillway {
 
@@ -24,22 +25,28 @@ struct Variable {
 struct Parameter {
   Parameter(TaskQueue& queue, Tiling rows, Tiling columns) : value(queue, rows, columns), gradient(value.like()) {}
 
+  /// The rank that updates a tile, and alone has the optimizer's state for it.
+  int keeper(TileIndex at) const { return keepers.empty() ? 0 : keepers[at.row * value.columns().count() + at.column]; }
+
   Matrix value;
   Matrix gradient;            ///< Each tile exists only until it is complete and has been used.
   std::vector<Matrix> state;  ///< The optimizer's.
+  std::vector<int> keepers;
   bool frozen = false;
 };
 
-/// Takes each tile of a parameter's gradient as soon as it is complete, and releases it once it is used.
+/// Takes each tile of a parameter's gradient as soon as it is complete, and releases it once it is used. On a rank that
+/// does not keep the tile, it has gone to its keeper by then.
 using GradientSink = std::function<void(Parameter&, TileIndex)>;
 
 /// Records how to run a forward pass backwards.
 class Tape {
  public:
   /// A tape for inference, which records nothing.
-  Tape() = default;
-  explicit Tape(GradientSink sink) : sink_(std::move(sink)) {}
+  explicit Tape(Portion portion = {}) : portion_(portion) {}
+  explicit Tape(GradientSink sink, Portion portion = {}) : sink_(std::move(sink)), portion_(portion) {}
 
+  const Portion& portion() const { return portion_; }
   bool is_training() const { return static_cast<bool>(sink_); }
 
   /// Wraps the result of an operation. It gets a gradient if that is `needed` and the tape is training.
@@ -73,6 +80,7 @@ class Tape {
 
  private:
   GradientSink sink_;
+  Portion portion_;
   std::map<const Parameter*, std::vector<int>> owed_;
   std::vector<std::function<void()>> steps_;
 };

@@ -27,7 +27,8 @@ Engine::Engine(Host& host, Device& device, Budget* vram, const Layout& layout, c
       options_(options),
       stores_(host, device, vram, layout),
       planner_(stores_.sizes()),
-      executor_(device, stores_, options.defers_stop ? never_ : host.stop, options.trace) {}
+      executor_(device, stores_, options.defers_stop ? never_ : host.stop, options.trace,
+                {options.messenger, &host.traffic}) {}
 
 template <class Work>
 void Engine::cancel_on_failure(Work work) {
@@ -85,6 +86,17 @@ double Engine::keep_pace(double lead_seconds) {
   });
   const double rate = executor_.kernels_per_second();
   return rate > 0 ? static_cast<double>(planner_.unplanned_tasks() + executor_.backlog()) / rate : 0;
+}
+
+void Engine::work_until(const std::function<bool()>& is_over) {
+  constexpr size_t kLeastBacklog = 256;
+  constexpr size_t kStepsBetweenLooks = 4;
+  cancel_on_failure([&] {
+    while (!is_over() && planner_.unplanned_tasks() + executor_.backlog() > 0) {
+      plan_down_to(left_over(planner_.unplanned_tasks(), left_over(kLeastBacklog, executor_.backlog())));
+      executor_.work_down_to(left_over(executor_.backlog(), kStepsBetweenLooks));
+    }
+  });
 }
 
 void Engine::finish() {

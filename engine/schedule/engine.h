@@ -11,6 +11,7 @@ struct EngineOptions {
   size_t run_ahead = 16384;  ///< How many steps are planned before they are due, and so may start early.
   Trace* trace = nullptr;
   bool defers_stop = false;  ///< The workload looks for a request to stop itself.
+  Messenger* messenger = nullptr;
 };
 
 /// Runs tasks within the budgets, moving tiles between the disk, host memory and the GPU.
@@ -27,6 +28,7 @@ class Engine final : public TaskQueue {
 
   void finish() override;
   double keep_pace(double lead_seconds) override;
+  void work_until(const std::function<bool()>& is_over) override;
 
   double stall_seconds() const { return executor_.stall_seconds(); }
 

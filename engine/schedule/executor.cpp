@@ -1,5 +1,7 @@
 #include "engine/schedule/executor.h"
 
+#include "engine/team/messenger.h"
+
 namespace spillway {
 namespace {
 
@@ -22,12 +24,13 @@ Waits only(Ticket ticket) {
 
 }  // namespace
 
-Executor::Executor(Device& device, Stores& stores, const StopFlag& stop, Trace* trace)
+Executor::Executor(Device& device, Stores& stores, const StopFlag& stop, Trace* trace, Post post)
     : device_(device),
       gpu_(device.gpu()),
       stores_(stores),
       stop_(stop),
       trace_(trace),
+      post_(post),
       workers_{Workers(), Workers(), Workers(), Workers(), Workers(), Workers(kHostTaskThreads)} {}
 
 Executor::~Executor() { cancel(std::make_exception_ptr(Stopped())); }
@@ -56,6 +59,10 @@ void Executor::add_background(Step step, TileSource source) {
   background_.push_back(ticket);
 
   const auto shared = std::make_shared<std::pair<Step, TileSource>>(std::move(step), std::move(source));
+  if (const Task* task = shared->first.task.get(); task && task->is_message()) {
+    const Envelope envelope = post_.messenger->address(Channel::tiles, task->parcel.peer, task->is_outgoing());
+    return board_.when_done(shared->first.waits, [this, envelope, shared] { post_message(envelope, shared->first); });
+  }
   board_.when_done(shared->first.waits, [this, shared] {
     workers_[index_of(shared->first.ticket.lane)].add(
         [this, shared] { guarded([&] { run_background(shared->first, shared->second); }); });
@@ -67,6 +74,24 @@ void Executor::run_background(const Step& step, const TileSource& source) {
   step.action == Action::run ? run_body(*step.task, stores_.host_base()) : stores_.transfer(step, source);
   if (trace_) trace_->record(step.ticket.lane, name_of(step), start, step.bytes);
   board_.finish(step.ticket);
+}
+
+/// A message takes no thread while it waits for its peer, so any number of them can be under way.
+void Executor::post_message(const Envelope& envelope, const Step& step) {
+  const Task& task = *step.task;
+  const Bytes bytes{stores_.host_base() + task.accesses[0].offset + task.parcel.offset, task.parcel.bytes};
+  (envelope.is_outgoing ? post_.traffic->to_ranks : post_.traffic->from_ranks) += bytes.size();
+  ++messages_under_way_;
+  const auto end = [this, bytes, name = task.label.name, ticket = step.ticket, start = Clock::now()](bool delivered) {
+    const std::lock_guard lock(calling_back_);
+    guarded([&] {
+      if (!delivered) throw OtherRankFailed();
+      if (trace_) trace_->record(Lane::host, name, start, bytes.size());
+      board_.finish(ticket);
+    });
+    --messages_under_way_;
+  };
+  post_.messenger->post(envelope, bytes, end);
 }
 
 void Executor::run_body(const Task& task, std::byte* pool) {
@@ -130,6 +155,7 @@ void Executor::stall_for(const Waits& waits) {
 
 void Executor::wait_for(const Waits& waits) {
   signal_gpu();
+  const Messenger::Urgency urgency(messages_under_way_ > 0 ? post_.messenger : nullptr);
   board_.wait(waits, stop_);
 }
 
@@ -153,6 +179,10 @@ void Executor::throw_if_failed() {
 
 void Executor::cancel(const std::exception_ptr& reason) noexcept {
   board_.fail(reason);
+  std::unique_lock lock(calling_back_);
+  const bool lends_memory = messages_under_way_ > 0;
+  lock.unlock();
+  if (lends_memory) post_.messenger->give_up();
   for (Workers& workers : workers_) workers.stop();
   try {
     if (gpu_) gpu_->signal()();

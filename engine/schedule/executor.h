@@ -9,11 +9,20 @@
 
 namespace spillway {
 
+class Messenger;
+struct Envelope;
+
+/// Where messages go, and where their bytes are counted.
+struct Post {
+  Messenger* messenger = nullptr;
+  Traffic* traffic = nullptr;
+};
+
 /// Runs steps as early as their waits allow. Transfers and host tasks have threads of their own. Compute steps
 /// run on the caller's thread, so that OpenMP's threads are the only busy ones.
 class Executor {
  public:
-  Executor(Device& device, Stores& stores, const StopFlag& stop, Trace* trace);
+  Executor(Device& device, Stores& stores, const StopFlag& stop, Trace* trace, Post post = {});
   ~Executor();
 
   void add(Step step, TileSource source);
@@ -47,6 +56,7 @@ class Executor {
 
   void add_background(Step step, TileSource source);
   void run_background(const Step& step, const TileSource& source);
+  void post_message(const Envelope& envelope, const Step& step);
   void launch_next();
   void stall_for(const Waits& waits);
   void signal_gpu(std::shared_ptr<Task> notice = nullptr);
@@ -60,6 +70,9 @@ class Executor {
   Stores& stores_;
   const StopFlag& stop_;
   Trace* trace_;
+  Post post_;
+  std::atomic<int64_t> messages_under_way_ = 0;
+  std::mutex calling_back_;
   Scoreboard board_;
   std::deque<Kernel> kernels_;
   uint64_t launched_ = 0;

@@ -102,8 +102,8 @@ Layout lay_out(const Footprint& footprint, Placement placement, Allowance allowa
   const Load unaided = host_load(footprint, placement, 0);
   tiers.host = (for_host >= unaided.ample() ? unaided : host).fit(for_host);
   // Pinning is slow, and pays only where tiles go to and fro; otherwise the ring carries them.
-  if (placement == Placement::explicit_pool && pool.live > tiers.pool.capacity) {
-    layout.pinned_bytes = std::min(tiers.host.capacity, host.ample());
+  if (placement == Placement::explicit_pool && (pool.live > tiers.pool.capacity || footprint.mailed > 0)) {
+    layout.pinned_bytes = std::min(tiers.host.capacity, host.ample() + footprint.mailed);
   }
   return layout;
 }

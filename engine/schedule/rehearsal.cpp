@@ -14,6 +14,7 @@ void Rehearsal::release_tile(TileId tile) noexcept {
   tiles_.remove(tile);
   if (record.last_task == 0) return;
   if (record.written) live_written_ -= record.bytes;
+  if (record.mailed) live_mailed_ -= slot_bytes(record.bytes, Grain::pages);
   live_in_pages_ -= slot_bytes(record.bytes, Grain::pages);
   live_in_blocks_ -= slot_bytes(record.bytes, Grain::blocks);
 }
@@ -34,6 +35,7 @@ void Rehearsal::submit(std::unique_ptr<Task> task) {
       live_in_pages_ += pages;
       live_in_blocks_ += blocks;
     }
+    if (task->is_message() && !std::exchange(tile.mailed, true)) live_mailed_ += pages;
     in_pages += pages;
     in_blocks += blocks;
     on_card += round_up(blocks, kManagedBlockBytes);
@@ -41,6 +43,7 @@ void Rehearsal::submit(std::unique_ptr<Task> task) {
     raise(footprint_.kernel_on_card, round_up(blocks, kManagedBlockBytes));
   }
   raise(footprint_.written, live_written_);
+  raise(footprint_.mailed, live_mailed_);
   raise(footprint_.in_pages.live, live_in_pages_);
   raise(footprint_.in_blocks.live, live_in_blocks_);
   if (task->kind == TaskKind::host) return raise(footprint_.host_task, in_pages);

@@ -20,6 +20,7 @@ struct Footprint {
   size_t host_task = 0;       ///< The largest host task.
   size_t tile = 0;            ///< The largest tile.
   size_t written = 0;         ///< The most tiles at once that no file could give again.
+  size_t mailed = 0;          ///< The most tiles at once that have been in a message.
   size_t burst = 0;           ///< What the workload moves at a stretch, and so wants room for beside its live tiles.
 };
 
@@ -44,6 +45,7 @@ class Rehearsal final : public TaskQueue {
     size_t bytes = 0;
     uint64_t last_task = 0;  // Zero while it takes no memory.
     bool written = false;
+    bool mailed = false;
   };
 
   TileId add_tile(size_t bytes, TileSource source) override;
@@ -57,6 +59,7 @@ class Rehearsal final : public TaskQueue {
   size_t live_in_pages_ = 0;
   size_t live_in_blocks_ = 0;
   size_t live_written_ = 0;
+  size_t live_mailed_ = 0;
   uint64_t tasks_ = 0;
 };
 

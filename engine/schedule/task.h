@@ -77,12 +77,23 @@ struct TaskLabel {
   Effort effort;
 };
 
+/// Part of a host task's one tile, which goes to another rank if the task reads it, and otherwise comes from there.
+struct Parcel {
+  int peer = 0;
+  size_t offset = 0;
+  size_t bytes = 0;
+};
+
 /// A forecast runs a few tasks of each kind on made-up tiles, so a dry run gives them outputs that are thrown away.
 struct Task {
   TaskLabel label;
   TaskKind kind;
   std::vector<Access> accesses;
   std::function<void(const TaskContext&)> body;
+  Parcel parcel{};  ///< In place of a body.
+
+  bool is_message() const { return parcel.bytes > 0; }
+  bool is_outgoing() const { return accesses[0].mode == Mode::read; }
 };
 
 /// Reads a tile's first contents from a user's file. It is called again whenever the unchanged tile is needed

@@ -1,8 +1,10 @@
 // What a workload sees of the engine: it makes tiles and submits tasks, and never asks where a tile is.
 #pragma once
 
+#include <cstring>
 #include <utility>
 
+#include "engine/core/rank.h"
 #include "engine/device/view.h"
 #include "engine/schedule/task.h"
 
@@ -35,6 +37,10 @@ class TaskQueue {
   void set_precision(Precision precision) { precision_ = precision; }
   Precision precision() const { return precision_; }
 
+  /// Every rank has a queue of its own.
+  void set_rank(Rank rank) { rank_ = rank; }
+  Rank rank() const { return rank_; }
+
   /// May run earlier tasks, and throws the first failure of any task.
   virtual void submit(std::unique_ptr<Task> task) = 0;
 
@@ -44,6 +50,9 @@ class TaskQueue {
   /// Ends one period of the work, such as a step, and runs tasks until those that are left are one period and about
   /// `lead_seconds` more. Returns for how long they will run.
   virtual double keep_pace(double /*lead_seconds*/) { return 0; }
+
+  /// Runs tasks until `is_over`, or none are left.
+  virtual void work_until(const std::function<bool()>& /*is_over*/) {}
 
   /// Calls `body` with each number below `count`. A dry run leaves out most turns of a long loop, and counts the
   /// others in their place, so turns must be alike.
@@ -71,6 +80,20 @@ class TaskQueue {
         Task{"notice", TaskKind::notice, {}, [callback = std::move(callback)](const TaskContext&) { callback(); }}));
   }
 
+  /// Sends `count` elements if `operand` is read, and otherwise receives them. The peer submits the opposite. So that
+  /// no ranks wait for each other in a ring, all must submit their messages as parts of one common order.
+  template <class T>
+  void message(const char* name, int peer, Operand<T> operand, int64_t count) {
+    constexpr size_t kMostBytes = kGiB;  // MPI counts in an int.
+    const size_t end = (operand.first + count) * sizeof(T);
+    Access access = operand.access();
+    for (size_t offset = operand.first * sizeof(T); offset < end; offset += kMostBytes) {
+      const Parcel parcel{peer, offset, std::min(kMostBytes, end - offset)};
+      submit(std::make_unique<Task>(Task{name, TaskKind::host, {access}, nullptr, parcel}));
+      if (access.mode == Mode::overwrite) access.mode = Mode::update;
+    }
+  }
+
  private:
   friend class Tile;
   virtual TileId add_tile(size_t bytes, TileSource source) = 0;
@@ -86,6 +109,7 @@ class TaskQueue {
   }
 
   Precision precision_ = Precision::f32;
+  Rank rank_;
 };
 
 /// Owns a tile. It takes memory from the first task that writes it until the last one submitted before its owner
@@ -125,6 +149,12 @@ class Tile {
   TaskQueue* queue_ = nullptr;
   TileId id_{};
 };
+
+/// A tile that begins as a copy of `value`.
+template <class T>
+Tile tile_holding(TaskQueue& queue, T value) {
+  return {queue, sizeof value, [value](Bytes out) { std::memcpy(out.data(), &value, sizeof value); }};
+}
 
 /// Puts host tasks in sequence: those that take a turn of the same one run in program order.
 class Turnstile {

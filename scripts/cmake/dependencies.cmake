@@ -12,6 +12,13 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(tomlplusplus 3 REQUIRED)
 
+set(MPI_CXX_SKIP_MPICXX ON CACHE BOOL "Only MPI's C interface is used")
+if(SPILLWAY_MPI STREQUAL "AUTO")
+  find_package(MPI COMPONENTS CXX)
+elseif(SPILLWAY_MPI)
+  find_package(MPI REQUIRED COMPONENTS CXX)
+endif()
+
 # For libraries whose own CMake files are missing from some distributions, or ask for more than they need.
 function(spillway_find_library name header)
   find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES lib${name})

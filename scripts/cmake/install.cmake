@@ -34,6 +34,11 @@ install(FILES ${share}/_spillway DESTINATION ${share_folder}/zsh/vendor-completi
 install(DIRECTORY docs apps/examples DESTINATION ${share_folder}/doc/spillway USE_SOURCE_PERMISSIONS)
 install(FILES README.md DESTINATION ${share_folder}/doc/spillway)
 
+if(TARGET mpi_transport)
+  add_dependencies(installable mpi_transport)
+  install(TARGETS mpi_transport DESTINATION lib/spillway)
+endif()
+
 if(spillway_has_cuda)
   # With its own runtime, the package starts where there is no toolkit. cuBLAS is loaded only once a card is found.
   file(REAL_PATH ${CUDA_cudart_LIBRARY} cudart)

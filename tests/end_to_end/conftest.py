@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytest.register_assert_rewrite("ranks")
+
 ROOT = Path(__file__).resolve().parents[2]
 # The Python package is tested where it stands, with the library of the build.
 os.environ["SPILLWAY_LIBRARY"] = str(ROOT / "build/lib/libspillway.so.0")
@@ -68,6 +70,14 @@ def shared():
     if not folder or not Path(folder).is_dir():
         pytest.skip("SPILLWAY_TEST_SHARED does not name the shared data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def has_mpi():
+    if not (ROOT / "build/lib/spillway/libmpi_transport.so").exists():
+        pytest.skip("this build has no MPI")
+    if "Open MPI" not in output_of(need("mpirun"), "--version"):
+        pytest.skip("the tests use the options of Open MPI")
 
 
 @pytest.fixture(scope="session")

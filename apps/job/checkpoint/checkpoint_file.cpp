@@ -47,7 +47,7 @@ void CheckpointWriter::commit(const Json& description) {
   output_.commit();
 }
 
-CheckpointReader::CheckpointReader(const std::filesystem::path& path, Host& host)
+CheckpointReader::CheckpointReader(const std::filesystem::path& path, Host& host, bool checks_numbers)
     : file_(File::open_input(path, host.traffic)) {
   CheckpointHeader header;
   if (file_->size() < sizeof header) refuse("it is truncated");
@@ -67,6 +67,7 @@ CheckpointReader::CheckpointReader(const std::filesystem::path& path, Host& host
   description_ = Json::parse(text, nullptr, false);
   if (!description_.is_object()) refuse("its description is not JSON");
 
+  if (!checks_numbers) return;
   if (host.omitted) {
     host.omitted->disk_read += static_cast<double>(number_bytes_);
     return;

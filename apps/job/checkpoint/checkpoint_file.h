@@ -23,8 +23,9 @@ class CheckpointWriter {
 
 class CheckpointReader {
  public:
-  /// Reads all of the file, and throws `InputError` unless it is whole. A dry run takes the numbers on trust.
-  CheckpointReader(const std::filesystem::path& path, Host& host);
+  /// Reads all of the file, and throws `InputError` unless it is whole. A dry run takes the numbers on trust, as does a
+  /// reader that leaves their check to another.
+  CheckpointReader(const std::filesystem::path& path, Host& host, bool checks_numbers = true);
 
   const Json& description() const { return description_; }
   /// `offset` counts from the first number. Any thread may call it.

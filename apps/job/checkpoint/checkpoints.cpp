@@ -23,6 +23,20 @@ std::optional<Clock::time_point> find_deadline(const Job& job) {
   return seconds_after(Clock::now(), left - std::min(kSlurmMargin, left / 10));
 }
 
+struct Verdict {
+  bool is_late;
+  bool is_asked_to_stop;
+  bool is_due;
+};
+
+/// What holds for any rank holds for all.
+Verdict agree(Team& team, TaskQueue& queue, Verdict own) {
+  if (team.rank().is_alone()) return own;
+  for (const Verdict& other : team.gather(own, std::bind_front(&TaskQueue::work_until, &queue)))
+    own = {own.is_late || other.is_late, own.is_asked_to_stop || other.is_asked_to_stop, own.is_due || other.is_due};
+  return own;
+}
+
 /// The tasks share the writer, since after a failure they may outlive their caller.
 void submit_numbers(TaskQueue& queue, const Snapshot& snapshot, const std::shared_ptr<CheckpointWriter>& writer) {
   Turnstile order(queue);
@@ -54,13 +68,13 @@ Checkpoints::Checkpoints(Job& job, std::string command, const std::filesystem::p
     throw InputError(fmt::format(
         "{} exists from an earlier run; add --resume to go on from it, or --force to start again", path_.string()));
   }
-  const Json& description = earlier_.emplace(path_, job.host()).description();
+  const Json& description = earlier_.emplace(path_, job.host(), job.leads()).description();
   if (description.value("command", "") != command_) earlier_->refuse("it is not from " + command_);
   saved_step_ = first_step_ = description.at("step");
 }
 
 void Checkpoints::require_same_run() const {
-  if (!earlier_) return;
+  if (!earlier_ || !job_.leads()) return;
   const std::vector<std::string> differences = identity_.differences(earlier_->description().at("identity"));
   if (differences.empty()) return;
   throw InputError(fmt::format(
@@ -71,6 +85,9 @@ void Checkpoints::require_same_run() const {
 void Checkpoints::plan(int64_t steps, size_t bytes) {
   constexpr double kSlowDiskRate = 100e6;  // Until a checkpoint has been timed.
   require_same_run();
+  job_.require_alike(
+      fmt::format("{} of state for steps {} to {}, {}", format_size(bytes), first_step_, steps,
+                  are_kept_ ? fmt::format("with checkpoints every {} steps", interval_.steps) : "without checkpoints"));
   if (steps < first_step_) {
     throw InputError(
         fmt::format("{} is at step {}, and this run ends at step {}; ask for a longer one, or start again with --force "
@@ -105,16 +122,19 @@ bool Checkpoints::is_out_of_time(double queued_seconds) {
 double Checkpoints::pass_boundary(TaskQueue& queue, const Snapshot& snapshot) {
   if (!are_kept_ || job_.options().is_dry()) return 0;
   const double lead_seconds = std::min(1.0, job_.options().max_time.value_or(INFINITY) / 10);
-  // However short the limit, a run gets further than the last.
-  const bool is_late = is_out_of_time(queue.keep_pace(lead_seconds)) && snapshot.step > first_step_;
-  const bool stops = is_late || job_.host().stop.requested();
-  const bool is_due = interval_.steps > 0 ? snapshot.step / interval_.steps > saved_step_ / interval_.steps
-                                          : seconds_since(saved_at_) >= interval_.seconds;
-  const bool saves = (stops || is_due) && snapshot.step > saved_step_;
+  const bool would_be_late = is_out_of_time(queue.keep_pace(lead_seconds));
+  const Verdict verdict =
+      agree(job_.team(), queue,
+            {.is_late = would_be_late && snapshot.step > first_step_,  // A run always gets further than the last.
+             .is_asked_to_stop = job_.host().stop.requested(),
+             .is_due = interval_.steps > 0 ? snapshot.step / interval_.steps > saved_step_ / interval_.steps
+                                           : seconds_since(saved_at_) >= interval_.seconds});
+  const bool stops = verdict.is_late || verdict.is_asked_to_stop;
+  const bool saves = (stops || verdict.is_due) && snapshot.step > saved_step_;
   if (saves) save(queue, snapshot);
   if (stops) {
     throw Suspended(fmt::format("stopped {} after step {} of {}, which {} holds; add --resume to go on",
-                                is_late ? "at the time limit" : "on request", snapshot.step, last_step_,
+                                verdict.is_late ? "at the time limit" : "on request", snapshot.step, last_step_,
                                 path_.string()));
   }
   return saves ? seconds_to_save_ : 0;
@@ -123,15 +143,17 @@ double Checkpoints::pass_boundary(TaskQueue& queue, const Snapshot& snapshot) {
 void Checkpoints::save(TaskQueue& queue, const Snapshot& snapshot) {
   queue.finish();
   const Clock::time_point start = Clock::now();
-  const auto writer = std::make_shared<CheckpointWriter>(path_, job_.host().traffic);
+  const auto writer = job_.leads() ? std::make_shared<CheckpointWriter>(path_, job_.host().traffic) : nullptr;
   submit_numbers(queue, snapshot, writer);
-  writer->commit({{"command", command_},
-                  {"step", snapshot.step},
-                  {"identity", identity_.entries()},
-                  {"state", snapshot.describe()}});
+  if (writer) {
+    writer->commit({{"command", command_},
+                    {"step", snapshot.step},
+                    {"identity", identity_.entries()},
+                    {"state", snapshot.describe()}});
+  }
+  seconds_to_save_ = job_.team().greatest(seconds_since(start));  // No rank may stop the others before it is durable.
   saved_step_ = snapshot.step;
   last_boundary_ = saved_at_ = Clock::now();
-  seconds_to_save_ = seconds_since(start);
 }
 
 void Checkpoints::save_last(TaskQueue& queue, const Snapshot& snapshot) {
@@ -152,7 +174,7 @@ void Checkpoints::tidy() const {
 }
 
 void Checkpoints::remove() const {
-  if (path_.empty()) return;
+  if (path_.empty() || !job_.leads()) return;
   unlink(path_.c_str());
   rmdir(path_.parent_path().c_str());  // Unless there is more in it.
 }

@@ -13,13 +13,14 @@ struct Snapshot {
   using Sink = std::function<void(ConstBytes)>;
 
   int64_t step;
-  /// Submits host tasks that take turns, and hand the numbers to the sink.
+  /// Submits host tasks that take turns, and hand the numbers to the leader's sink.
   std::function<void(Turnstile&, const Sink&)> submit_numbers;
-  /// The rest, once those tasks have run.
+  /// The rest, once those tasks have run. Only the leader is asked.
   std::function<Json()> describe;
 };
 
-/// Decides when a job saves itself and when it stops, and finds what it resumes from.
+/// Decides when a job saves itself and when it stops, and finds what it resumes from. All ranks make the same
+/// calls and read the one file, which the leader writes.
 class Checkpoints {
  public:
   /// Whether a job with these options saves any. Throws `InputError` for options that need an `--out` it lacks.
@@ -35,7 +36,7 @@ class Checkpoints {
   const Json& earlier_state() const { return earlier_.value().description().at("state"); }
 
   /// For the job to fill in before `plan`. Null if there is no use for it.
-  RunIdentity* identity() { return are_kept_ || earlier_ ? &identity_ : nullptr; }
+  RunIdentity* identity() { return (are_kept_ || earlier_) && job_.leads() ? &identity_ : nullptr; }
   /// Tells the job's length and the size of its state. Throws `InputError` if the earlier run was another, or is
   /// past that end.
   void plan(int64_t steps, size_t bytes);

@@ -15,6 +15,8 @@ struct Outlook {
   std::string bottleneck{};
   std::string advice{};
   std::vector<std::string> assumptions{};  ///< Hardware that was not measured.
+  int ranks = 1;                           ///< All else is of the leader.
+  std::optional<double> seconds_alone{};   ///< Of one rank, to compare several with.
 
   /// Adds the engine's part, and what set-up left out, to what set-up did.
   void add(const Forecast& forecast, const Host& host);
@@ -35,8 +37,9 @@ class DryRunOver : public std::exception {
 /// From the cache, or else measured now, and then changed as the user assumes. `gpu` is null unless it is real.
 Rates rates_for_forecast(Job& job, Gpu* gpu, bool gpu_is_assumed, std::vector<std::string>& assumptions);
 
+using DryCommand = std::function<void(const JobOptions&, Console&)>;
+
 /// Runs `command` dry, with variations of `options`: first to find the least `--ram`, then to price the job.
-Outlook dry_run(const JobOptions& options, Console& console,
-                const std::function<void(const JobOptions&, Console&)>& command);
+Outlook dry_run(const JobOptions& options, Console& console, const DryCommand& command);
 
 }  // namespace spillway

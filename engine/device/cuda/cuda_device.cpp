@@ -20,6 +20,7 @@ GpuInfo select_and_examine(int index) {
                .capability = properties.major * 10 + properties.minor,
                .can_oversubscribe = properties.managedMemory != 0 && properties.concurrentManagedAccess != 0,
                .integrated = properties.integrated != 0};
+  std::copy_n(properties.uuid.bytes, info.uuid.size(), info.uuid.begin());
   check(cudaMemGetInfo(&info.free_memory, &info.total_memory), "opening the GPU");
   return info;
 }

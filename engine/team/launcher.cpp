@@ -1,0 +1,88 @@
+#include "engine/team/launcher.h"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "engine/memory/system_files.h"
+#include "engine/team/transport.h"
+
+namespace spillway {
+namespace {
+
+bool is_set(const char* variable) { return !environment_variable(variable).empty(); }
+
+std::unique_ptr<Transport> start_mpi() {
+  Dl_info library{};
+  dladdr(reinterpret_cast<void*>(&join_team), &library);
+  const std::filesystem::path file =
+      std::filesystem::path(library.dli_fname).parent_path() / "spillway/libmpi_transport.so";
+  if (std::error_code ignored; !std::filesystem::exists(file, ignored)) {
+    throw InputError(fmt::format(
+        "this spillway was built without MPI, and was started as several ranks; build it where MPI is installed, or {}",
+        kAdviceToRunApart));
+  }
+  void* const module = dlopen(file.c_str(), RTLD_NOW | RTLD_GLOBAL);  // Open MPI's own modules need its symbols.
+  if (!module)
+    throw InputError(
+        fmt::format("cannot load MPI: {}; install or load the one that spillway was built with", dlerror()));
+  std::unique_ptr<Transport> transport(
+      reinterpret_cast<decltype(&spillway_start_mpi)>(dlsym(module, "spillway_start_mpi"))());
+  if (!transport)
+    throw InputError("this MPI allows no threads; build spillway with one that has MPI_THREAD_SERIALIZED");
+  return transport;
+}
+
+}  // namespace
+
+Rank launched_rank() {
+  if (environment_variable("SPILLWAY_MPI") == "off") return {};
+  // In a Slurm job mpirun's ranks inherit the step of its daemons, so Slurm comes last.
+  constexpr std::array kVariables{std::pair("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+                                  std::pair("PMI_RANK", "PMI_SIZE"), std::pair("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")};
+  const auto number_in = [](const char* name) {
+    return static_cast<int>(leading_number(environment_variable(name)).value_or(0));
+  };
+  for (const auto& [number, count] : kVariables) {
+    if (is_set(number) && number_in(count) > 0) return {number_in(number), number_in(count)};
+  }
+  return {};
+}
+
+void undo_default_binding() {
+  constexpr std::array kChoices{"OMPI_MCA_hwloc_base_binding_policy", "OMPI_MCA_hwloc_base_cpu_list",
+                                "OMPI_MCA_hwloc_base_cpu_set", "OMPI_MCA_rmaps_base_mapping_policy",
+                                "OMPI_MCA_orte_rankfile"};
+  if (!is_set("OMPI_MCA_orte_bound_at_launch") || std::ranges::any_of(kChoices, is_set)) return;
+  // The launcher's daemon is the parent, or else the parent of a script that was bound as this process is.
+  cpu_set_t own;
+  if (sched_getaffinity(0, sizeof own, &own) != 0) return;
+  for (pid_t ancestor = getppid(); ancestor > 1;) {
+    cpu_set_t cores;
+    if (sched_getaffinity(ancestor, sizeof cores, &cores) != 0) return;
+    const std::filesystem::path folder = fmt::format("/proc/{}", ancestor);
+    if (const std::string name = read_line(folder / "comm"); name.starts_with("orte") || name.starts_with("mpi")) {
+      if (CPU_COUNT(&cores) > CPU_COUNT(&own)) sched_setaffinity(0, sizeof cores, &cores);
+      return;
+    }
+    ancestor = static_cast<pid_t>(leading_number(read_field(folder / "status", "PPid")).value_or(0));
+  }
+}
+
+std::unique_ptr<Team> join_team(StopFlag& stop) {
+  const Rank launched = launched_rank();
+  if (launched.is_alone()) return std::make_unique<Team>();
+  std::unique_ptr<Transport> transport = start_mpi();
+  if (const int joined = transport->rank().count; joined != launched.count) {
+    throw InputError(fmt::format(
+        "{} ranks were started, and MPI sees {}; use the mpirun of the MPI that spillway was built with, or srun "
+        "--mpi=pmix, or {}",
+        launched.count, joined, kAdviceToRunApart));
+  }
+  return std::make_unique<Team>(std::move(transport), stop);
+}
+
+}  // namespace spillway
