@@ -34,12 +34,12 @@ def wide_mlp(folder: Path) -> tuple[Arguments, Arguments]:
     return job, [*job, "--batch", 512, "--steps", 3]
 
 
-def speed_up(write: Halves, spillway: Spillway, folder: Path, targets: Targets) -> None:
+def speed_up(write: Halves, rounds: int, spillway: Spillway, folder: Path, targets: Targets) -> None:
     """Two jobs of half the work, side by side and without messages, show what the two cores can give."""
     whole, half = ([*job, "--threads", 1] for job in write(folder))
     launched = replace(spillway, launcher=MPIRUN)
     alone, shared, apart = [], [], []
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         alone.append(spillway.run(*whole).step_seconds)
         shared.append(launched.run(*whole).step_seconds)
         with ThreadPoolExecutor() as pool:
@@ -71,8 +71,8 @@ def kill(spillway: Spillway, folder: Path, targets: Targets) -> None:
 
 
 CASES: dict[str, Callable[[Spillway, Path, Targets], None]] = {
-    "atmosphere": partial(speed_up, atmosphere),
-    "wide-mlp": partial(speed_up, wide_mlp),
+    "atmosphere": partial(speed_up, atmosphere, 3 * ROUNDS),
+    "wide-mlp": partial(speed_up, wide_mlp, ROUNDS),
     "memory": within_budget,
     "kill": kill,
 }
