@@ -25,6 +25,13 @@ def need(program):
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
+def need_mpi():
+    if not (ROOT / "build/lib/spillway/libmpi_transport.so").exists():
+        pytest.skip("this build has no MPI")
+    if "Open MPI" not in output_of(need("mpirun"), "--version"):
+        pytest.skip("the tests use the options of Open MPI")
+
+
 def build_setting(name):
     found = re.search(f"^{name}:\\w+=(.*)", (ROOT / "build/CMakeCache.txt").read_text(), re.MULTILINE)
     return found and found[1]
@@ -74,10 +81,7 @@ def shared():
 
 @pytest.fixture(scope="session")
 def has_mpi():
-    if not (ROOT / "build/lib/spillway/libmpi_transport.so").exists():
-        pytest.skip("this build has no MPI")
-    if "Open MPI" not in output_of(need("mpirun"), "--version"):
-        pytest.skip("the tests use the options of Open MPI")
+    need_mpi()
 
 
 @pytest.fixture(scope="session")

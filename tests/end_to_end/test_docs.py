@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 import pytest
 import xarray as xr
-from conftest import ROOT, Spillway, build_project, output_of
+from conftest import ROOT, Spillway, build_project, need_mpi, output_of
 from PIL import Image
 
 SAMPLES = [
@@ -28,6 +28,13 @@ SBATCH = """#!/bin/bash -e
 [[ $1 == --array=0-* ]] || exec bash "$@"
 for task in $(seq 0 "${1#*0-}"); do SLURM_ARRAY_TASK_ID=$task bash "${@:2}"; done
 """
+SRUN = """#!/bin/bash -e
+while [[ $1 == --* ]]; do shift; done
+exec mpirun -n 2 "$@"
+"""
+OPEN_MPI = {
+    f"OMPI_{name}": "1" for name in ("ALLOW_RUN_AS_ROOT", "ALLOW_RUN_AS_ROOT_CONFIRM", "MCA_rmaps_base_oversubscribe")
+}
 
 
 def write_arrays(random):
@@ -92,8 +99,9 @@ def inputs(tmp_path_factory):
         shutil.copy("viscosity.toml", "jobs.toml")
         Path("datasets").symlink_to(ROOT / "datasets")
         os.mkdir("bin")
-        Path("bin/sbatch").write_text(SBATCH)
-        os.chmod("bin/sbatch", 0o755)
+        for name, script in {"bin/sbatch": SBATCH, "bin/srun": SRUN}.items():
+            Path(name).write_text(script)
+            os.chmod(name, 0o755)
     return folder
 
 
@@ -104,8 +112,10 @@ def run_shell(code, prefix):
         return
     if "tokenize_text" in code:
         pytest.importorskip("transformers")
+    if "mpirun" in code or "srun" in code:
+        need_mpi()
     path = [prefix / "bin", Path.cwd() / "bin", Path(sys.executable).parent, os.environ["PATH"]]
-    output_of("bash", "-euo", "pipefail", "-c", code, env=os.environ | {"PATH": ":".join(map(str, path))})
+    output_of("bash", "-euo", "pipefail", "-c", code, env=os.environ | OPEN_MPI | {"PATH": ":".join(map(str, path))})
 
 
 def run_python(code, prefix):

@@ -103,7 +103,12 @@ def test_a_build_without_mpi_says_so(spillway, prefix):
         ("true", ["--lr", 1e9], 1, "error: training diverged"),
         ("cd /", [], 2, "rank 1: "),
         ('set -- "$@" --seed 1', [], 2, "rank 1 has the seed 1"),
-        ('set -- prlimit --fsize=9000000 "$@"', ["--model", "mlp:2000,2000", "--ram", "9M", "--tile", "256K"], 1, "rank 1: "),
+        (
+            'set -- prlimit --fsize=9000000 "$@"',
+            ["--model", "mlp:2000,2000", "--ram", "9M", "--tile", "256K"],
+            1,
+            "rank 1: ",
+        ),
     ],
     ids=["all refuse", "all diverge", "one lacks the data", "one differs", "one cannot spill"],
 )
@@ -190,7 +195,11 @@ def test_two_hosts_work_over_tcp(spillway, two_hosts):
     job = [*training(), "--steps", 20]
     shared = spillway.summary(*job, "--out", "shared", wrapper=wrapper)
     assert_same_training(("shared", shared), ("alone", spillway.summary(*job, "--out", "alone")))
-    assert int(output_of(*inside, "cat", "/sys/class/net/cable/statistics/tx_bytes")) > shared["ranks"][0]["memory"]["to_ranks"] > 0
+    assert (
+        int(output_of(*inside, "cat", "/sys/class/net/cable/statistics/tx_bytes"))
+        > shared["ranks"][0]["memory"]["to_ranks"]
+        > 0
+    )
 
     spillway.summary(*SIMULATE, "--steps", 50, "--out", "shared.nc", wrapper=wrapper)
     spillway.summary(*SIMULATE, "--steps", 50, "--out", "alone.nc")
