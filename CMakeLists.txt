@@ -3,6 +3,7 @@ project(Spillway VERSION 0.1.0 LANGUAGES C CXX)
 
 set(SPILLWAY_CUDA AUTO CACHE STRING "Build the CUDA path: ON, OFF, or AUTO for wherever nvcc 12 or later is found")
 set(SPILLWAY_MPI AUTO CACHE STRING "Build for mpirun and srun: ON, OFF, or AUTO for wherever MPI is found")
+set(SPILLWAY_SANITIZE "" CACHE STRING "With Clang: address (which adds UBSan and fuzzing) or thread")
 option(SPILLWAY_TESTS "Build the tests if GoogleTest is found" ON)
 option(SPILLWAY_WERROR "Treat warnings as errors" OFF)
 
@@ -34,12 +35,24 @@ endif()
 list(JOIN host_flags "," nvcc_host_flags)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>"
                     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${nvcc_host_flags}>")
+if(SPILLWAY_SANITIZE)
+  string(REPLACE address address,undefined sanitizers -fsanitize=${SPILLWAY_SANITIZE})
+  add_compile_options(${sanitizers} -fno-sanitize-recover=all -gline-tables-only -Wno-pass-failed)
+  add_link_options(${sanitizers})
+endif()
 include_directories(${PROJECT_SOURCE_DIR})
 
 add_subdirectory(engine)
 add_subdirectory(datasets)
 add_subdirectory(apps)
 include(scripts/cmake/install.cmake)
+
+if(SPILLWAY_SANITIZE STREQUAL "address")
+  target_compile_options(spillway_datasets PRIVATE -fsanitize=fuzzer-no-link)
+  target_compile_options(spillway_apps PRIVATE -fsanitize=fuzzer-no-link)
+  file(GLOB core_sources engine/core/*.cpp)
+  set_source_files_properties(${core_sources} DIRECTORY engine PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+endif()
 
 if(SPILLWAY_TESTS)
   find_package(GTest)

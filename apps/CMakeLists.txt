@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/main\\.cpp$|/apps/(library|capi|examples)/")
+list(FILTER sources EXCLUDE REGEX "/(main|system_calls)\\.cpp$|/apps/(library|capi|examples)/")
 add_library(spillway_apps OBJECT ${sources})
 spillway_add_kernels(spillway_apps EXACT weather/*.cu weather/*/*.cu)
 target_link_libraries(spillway_apps PUBLIC spillway_datasets nlohmann_json::nlohmann_json
@@ -16,7 +16,7 @@ target_include_directories(spillway_shared PUBLIC $<BUILD_INTERFACE:${CMAKE_CURR
                                                   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/capi>)
 configure_file(capi/exports.map.in exports.map)
 target_link_options(spillway_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map
-                                            LINKER:-Bsymbolic-functions,--no-undefined)
+                                            LINKER:-Bsymbolic-functions $<$<NOT:$<BOOL:${SPILLWAY_SANITIZE}>>:LINKER:--no-undefined>)
 set_target_properties(spillway_shared PROPERTIES OUTPUT_NAME spillway EXPORT_NAME spillway SOVERSION 0
                                                  LINK_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/exports.map)
 
@@ -32,7 +32,10 @@ if(NOT spillway_has_cuda)
 endif()
 
 add_executable(spillway cli/main.cpp)
-target_link_libraries(spillway PRIVATE spillway_shared Threads::Threads)
+target_link_libraries(spillway PRIVATE spillway_shared Threads::Threads ${CMAKE_DL_LIBS})
+if(NOT SPILLWAY_SANITIZE)
+  target_sources(spillway PRIVATE cli/system_calls.cpp)
+endif()
 
 add_executable(spillway_describe cli/describe/main.cpp)
 target_link_libraries(spillway_describe PRIVATE spillway_shared fmt::fmt nlohmann_json::nlohmann_json)

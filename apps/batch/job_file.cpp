@@ -17,6 +17,7 @@ namespace {
 
 constexpr int kJobFileVersion = 1;
 constexpr size_t kLargestJobFile = 4 * kMiB;
+constexpr size_t kLongestLine = 16 * kKiB;  // The library follows a dotted key by recursion.
 
 using KeyedNodes = std::vector<std::pair<std::string, const toml::node*>>;
 
@@ -242,6 +243,11 @@ JobFile::JobFile(std::filesystem::path file, const Commands& commands) : path(st
   if (contents.substr(0, 4).find('\0') != std::string::npos || contents.starts_with("\xff\xfe") ||
       contents.starts_with("\xfe\xff"))
     throw InputError(path.string() + " is not in UTF-8, which TOML must be; save it as that");
+  std::istringstream lines(contents);
+  std::string line;
+  for (int64_t number = 1; std::getline(lines, line); ++number) {
+    if (line.size() > kLongestLine) refuse(number, "it is longer than " + format_size(kLongestLine) + "; break it up");
+  }
   try {
     JobFileParser(*this, commands).parse(toml::parse(contents));
   } catch (const toml::parse_error& error) {

@@ -1,8 +1,7 @@
 #include "apps/batch/record.h"
 
-#include <fstream>
-
 #include "datasets/formats/array_reader.h"
+#include "datasets/formats/json_text.h"
 #include "engine/memory/output.h"
 
 namespace spillway {
@@ -14,7 +13,7 @@ constexpr int kRecordVersion = 1;
 
 std::optional<Record> Record::load(const std::filesystem::path& path) {
   try {
-    const Json stored = Json::parse(std::ifstream(path));
+    const Json stored = Json::parse(read_json_text(path).value_or(""));
     require_known_version(path, stored.at("version"), kRecordVersion);
     return Record{stored.at("recipe"), stored.at("output"), stored.at("mark"), stored.at("summary")};
   } catch (const Json::exception&) {

@@ -1,11 +1,13 @@
 #include "apps/cli/cli.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <iostream>
+#include <set>
 #include <thread>
 
 #include "apps/cli/commands.h"
@@ -61,6 +63,20 @@ void require_understood(const CLI::App& parser, const Command& command) {
   }
 }
 
+/// Ranks that went different ways would wait for each other for good.
+void require_same_on_all_ranks(const CLI::App& parser, const Command& command, Team& team) {
+  static const std::set<std::string> own_affairs{"--device",     "--ram",     "--vram",
+                                                 "--gpu-memory", "--scratch", "--threads"};
+  if (team.rank().is_alone()) return;
+  team.require_alike(command.name);
+  for (const Option& option : command.options.table.options()) {
+    if (own_affairs.contains(option.name())) continue;
+    const std::vector<std::string>& values = parser.get_option(option.name())->results();
+    team.require_alike(values.empty() ? "no " + option.name()
+                                      : fmt::format("{} {}", option.name(), fmt::join(values, " ")));
+  }
+}
+
 void dispatch(std::vector<std::string> arguments, const Terminal& terminal, const StopFlag& stop,
               const std::shared_ptr<Team>& team) {
   const std::vector<Command> commands = make_commands();
@@ -88,6 +104,7 @@ void dispatch(std::vector<std::string> arguments, const Terminal& terminal, cons
     names.emplace_back(command.name);
     if (!app.got_subcommand(command.name) || !app.remaining().empty()) continue;
     require_understood(*app.get_subcommand(command.name), command);
+    require_same_on_all_ranks(*app.get_subcommand(command.name), command, *team);
     return command.run(terminal, stop, team);
   }
   if (app.remaining().empty()) throw InputError("name a command: " + list_names(names) + " are available; see --help");
@@ -115,7 +132,7 @@ std::pair<int, std::string> describe_failure() {
   } catch (const InputError& error) {
     return {kBadInput, error.what()};
   } catch (const std::bad_alloc&) {
-    return {kFailed, "the system refused memory; lower --ram, or raise --tile if it is tiny"};
+    return {kFailed, kOutOfMemory};
   } catch (const std::exception& error) {
     return {kFailed, error.what()};
   }
@@ -129,11 +146,15 @@ int run_cli(const std::vector<std::string>& arguments, const Terminal& terminal,
   std::shared_ptr<Team> team;
   Ending ending;
   try {
-    team = join_team(stop_with_team);
+    const auto only_asks = [](const std::string& word) {
+      return word == "--help" || word == "-h" || word == "--version";
+    };
+    team = std::ranges::any_of(arguments, only_asks) ? std::make_unique<Team>() : join_team(stop_with_team);
     dispatch(arguments, own, stop_with_team, team);
     if (speaks && !own.out.flush()) throw Error("cannot write to standard output; check where it leads");
-  } catch (const std::exception&) {
+  } catch (const std::exception& error) {
     std::tie(ending.status, ending.message) = describe_failure();
+    ending.was_asked_for = ending.status == kSuspended || dynamic_cast<const Stopped*>(&error) != nullptr;
   }
   if (team) ending = team->conclude(ending);
   if (ending.status != 0)

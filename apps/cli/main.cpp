@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "apps/cli/cli.h"
+#include "engine/memory/temporaries.h"
 #include "engine/team/launcher.h"
 
 namespace {
@@ -57,6 +58,7 @@ void restart_with_short_spins(char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  std::ignore = std::atexit(spillway::remove_temporaries);  // OpenMP's runtime exits where it cannot start a thread.
   spillway::undo_default_binding();
   restart_with_short_spins(argv);
   mallopt(M_ARENA_MAX, 1);  // Each further arena would take 64 MiB of a limited address space.

@@ -283,6 +283,10 @@ class Parser {
 }  // namespace
 
 Labelled parse_expression(const std::string& text, const std::map<std::string, Labelled>& inputs, Reducer& reducer) {
+  constexpr size_t kLongest = 4096;  // A chain of operators is evaluated by recursion.
+  if (text.size() > kLongest)
+    throw InputError(
+        fmt::format("the expression is longer than {} characters; split the work into several jobs", kLongest));
   return Parser(text, inputs, reducer).parse();
 }
 

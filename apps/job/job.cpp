@@ -7,6 +7,7 @@
 
 #include "apps/job/dry_run/outlook.h"
 #include "apps/job/gpu_choice.h"
+#include "datasets/formats/dates.h"
 #include "datasets/formats/open_array.h"
 #include "engine/device/cpu/cpu_device.h"
 #include "engine/forecast/assumed_gpu.h"
@@ -82,13 +83,18 @@ Job::Job(const JobOptions& options, Console& console, const StopFlag& stop, bool
   }
 }
 
-void Job::require_alike(const std::string& description) const {
-  const std::vector<std::string> all = team().gather(description);
-  const auto odd = std::ranges::find_if(all, [&](const std::string& other) { return other != all[0]; });
-  if (odd == all.end()) return;
-  throw InputError(
-      fmt::format("rank 0 has {}, and rank {} has {}; give all ranks the same options, and files that all can read",
-                  all[0], odd - all.begin(), *odd));
+void Job::require_same_inputs(const std::vector<std::string>& inputs) const {
+  if (!team().messenger()) return;
+  for (const std::string& input : inputs) {
+    FileStamp all;
+    for (const std::string& file : ArrayName(input).files()) {
+      std::error_code ignored;
+      const FileStamp stamp = fs::is_regular_file(file, ignored) ? FileStamp::of(file) : FileStamp();
+      all = {all.bytes + stamp.bytes, std::max(all.seconds, stamp.seconds)};
+    }
+    team().require_alike(
+        fmt::format("{} bytes of {} from {}", all.bytes, input, format_date(static_cast<double>(all.seconds))));
+  }
 }
 
 void Job::claim_output(const fs::path& path) {
@@ -130,9 +136,7 @@ void require_free_output(const fs::path& path, const std::vector<std::string>& i
 void Job::run(Workload& workload) {
   if (!options_.trace.empty() && !options_.is_dry() && leads()) trace_.emplace(options_.trace, host_.traffic);
   const bool tries_gpu = options_.device.kind != DeviceChoice::Kind::cpu;
-  require_alike(fmt::format("the seed {}, tiles of {} and {}", options_.seed,
-                            options_.tile ? format_size(*options_.tile) : "the usual size",
-                            tries_gpu ? "a GPU if there is one" : "the CPU"));
+  team().require_alike(tries_gpu ? "a GPU if there is one" : "--device cpu");
   std::string reason;
   try {
     if (tries_gpu) start_on_gpu(workload);

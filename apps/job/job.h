@@ -32,8 +32,8 @@ class Job {
   Team& team() const { return *options_.team; }
   /// Only the leader checks, claims and writes results.
   bool leads() const { return team().rank().leads(); }
-  /// Throws `InputError` unless all ranks say the same of their job.
-  void require_alike(const std::string& description) const;
+  /// Throws `InputError` unless the files of `inputs` have the same size and time on all ranks.
+  void require_same_inputs(const std::vector<std::string>& inputs) const;
 
   Clock::time_point began() const { return began_; }
 

@@ -1,11 +1,11 @@
 #include "apps/train/model_card.h"
 
 #include <fmt/format.h>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "apps/train/models/hub_model.h"
 #include "apps/train/targets.h"
+#include "datasets/formats/json_text.h"
 
 namespace spillway {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Feature, name, categories, filling, offset, divisor)
@@ -122,15 +122,15 @@ std::string format_model_card(const ModelCard& card) {
 
 ModelCard read_model_card(const std::filesystem::path& folder, const std::shared_ptr<const Architecture>& custom) {
   const std::string path = folder / kCardFile;
-  std::ifstream file(path);
-  if (!file) {
+  const std::optional<std::string> text = read_json_text(path);
+  if (!text) {
     throw InputError(
         fmt::format("cannot open {}; name a folder that 'spillway train --out' wrote or a Hugging Face one, or say "
                     "with --model what the weights are for",
                     path));
   }
   try {
-    return card_of(nlohmann::json::parse(file), path, custom);
+    return card_of(nlohmann::json::parse(*text), path, custom);
   } catch (const nlohmann::json::exception& error) {
     refuse_damaged(path, error.what());
   }

@@ -176,6 +176,8 @@ TrainResult run_training(const TrainOptions& options, Console& console, const St
     identify_training(*identity, options, card, sources);
   }
 
+  job.require_same_inputs(options.inputs());
+
   std::optional<OutputFolder> folder;
   if (!options.job.out.empty() && job.leads())
     write_companions(*architecture, folder.emplace(job.place_to_write(options.job.out), job.host().traffic),

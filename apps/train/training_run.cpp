@@ -52,22 +52,30 @@ TrainingRun::TrainingRun(Job& job, const TrainOptions& options, const ModelCard&
                     "in pixels, so try --random-crop {}",
                     shift, image.height, image.width, std::min(image.height, image.width) / 8));
   }
-  job.require_alike(fmt::format("{} samples in batches of {}, in {} windows", data_.training.geometry.rows,
-                                options.batch_size, data_.training.geometry.windows));
   const int64_t copies = optimizer_.moments() + (options.patience ? 1 : 0);
   checkpoints.plan(length_.steps, (card.parameter_count() + copies * card.trained_parameter_count()) * sizeof(float));
   if (checkpoints.earlier()) resume(checkpoints.earlier_state());
 }
 
 void TrainingRun::resume(const Json& saved) {
-  history_.restore(saved.at("history"));
+  const CheckpointReader& file = *checkpoints_.earlier();
   steps_submitted_ = checkpoints_.first_step();
-  epochs_restored_ = std::ssize(history_.epochs());
+  const Json& history = saved.at("history");
+  const int64_t per_epoch = ceil_div(data_.training.geometry.rows, options_.batch_size);
+  epochs_restored_ =
+      file.whole(history.at("epochs").size(), (steps_submitted_ - 1) / per_epoch, steps_submitted_ / per_epoch);
+  file.whole(history.at("steps"), steps_submitted_, steps_submitted_);
+  file.whole(history.at("samples"), 1, length_.samples);
+  file.whole(saved.at("best_epoch"), 0, epochs_restored_);
+  history_.restore(history);
+  const auto is_validated = [](const EpochResult& epoch) { return epoch.validation.has_value(); };
+  const int64_t validated = data_.validation ? (steps_submitted_ - 1) / per_epoch : 0;
+  file.whole(std::ranges::count_if(history_.epochs(), is_validated), validated, validated);
   first_loss_ = saved.at("first_loss").get<double>();
-  schedule_.warmup = saved.at("warmup_steps");
+  schedule_.warmup = file.whole(saved.at("warmup_steps"), 0, INT64_MAX);
   if (schedule_.decay != Decay::constant && saved.at("last_step") != length_.steps) {
     job_.console().note(fmt::format("the --schedule was made for {} steps, and goes on as one for {}",
-                                    saved["last_step"].get<int64_t>(), length_.steps));
+                                    file.whole(saved["last_step"], 1, INT64_MAX), length_.steps));
   }
 }
 
@@ -80,7 +88,7 @@ std::unique_ptr<TrainingState> TrainingRun::make_state(TaskQueue& queue) const {
     return state;
   }
   const Json& saved = checkpoints_.earlier_state();
-  auto state = std::make_unique<TrainingState>(queue, card_, TrainingState::rule_of(saved));
+  auto state = std::make_unique<TrainingState>(queue, card_, TrainingState::rule_of(*checkpoints_.earlier(), saved));
   state->restore(*checkpoints_.earlier(), saved);
   // After an epoch's end the score is of a validation, which begins again.
   const bool is_mid_epoch =

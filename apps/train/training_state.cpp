@@ -64,7 +64,8 @@ void TrainingState::restore(const CheckpointReader& file, const Json& descriptio
   const Json& tensors = description.at("tensors");
   for (size_t index = 0; index < std::min(tensors.size(), network.parameters().size()); ++index) {
     Parameter& parameter = network.parameters()[index];
-    while (parameter.state.size() < tensors[index].at("moments")) parameter.state.push_back(parameter.value.like());
+    const int64_t moments = file.whole(tensors[index].at("moments"), 0, 2);
+    while (std::ssize(parameter.state) < moments) parameter.state.push_back(parameter.value.like());
   }
   if (tensors != describe_cuts()) file.refuse("its tensors are not this model's");
   if (description.at("best_epoch") > 0)

@@ -17,7 +17,9 @@ class TrainingState {
   /// Once those tasks have run.
   Json describe();
 
-  static TileRule rule_of(const Json& description) { return {description.at("tile_edge")}; }
+  static TileRule rule_of(const CheckpointReader& file, const Json& description) {
+    return {file.whole(description.at("tile_edge"), 1, 1 << 14)};
+  }
   /// Tiles are read from `file` as they are needed.
   void restore(const CheckpointReader& file, const Json& description);
 

@@ -37,11 +37,12 @@ fs::path FrameFiles::part_path(int64_t first_frame) const {
 }
 
 void FrameFiles::restore(const CheckpointReader& checkpoint, const Json& sealed) {
-  sealed_frames_ = sealed.at("count");
+  sealed_frames_ = checkpoint.whole(sealed.at("count"), 1, INT32_MAX);
   sealed_checksum_ = sealed.at("checksum");
   // Parts are removed from the first on, once the result holds them.
   for (const Json& part : sealed.at("parts")) {
-    const Range frames{part.at(0), part.at(1)};
+    const int64_t first = checkpoint.whole(part.at(0), 0, sealed_frames_);
+    const Range frames{first, checkpoint.whole(part.at(1), 1, sealed_frames_ - first)};
     if (!sources_.empty() || fs::exists(part_path(frames.first))) sources_.push_back({part_path(frames.first), frames});
   }
   if (const int64_t joined = sources_.empty() ? sealed_frames_ : sources_[0].frames.first; joined > 0)

@@ -58,6 +58,7 @@ SimulateResult run_simulation(const SimulateOptions& options, Console& console, 
   }
 
   Experiment experiment = set_up_experiment(options, job);
+  job.require_same_inputs(inputs);
   const Model& model = *experiment.model;
   const Timeline timeline = make_timeline(options, experiment, checkpoints);
   if (options.every && (options.dt || checkpoints.earlier()) &&

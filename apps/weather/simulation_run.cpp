@@ -51,9 +51,6 @@ SimulationRun::SimulationRun(Job& job, const SimulateOptions& options, Experimen
         fmt::format("this grid has {0} plane{1} to divide among {2} ranks; use at most {0} rank{1}, or a finer --grid",
                     grid.planes.cells, grid.planes.cells == 1 ? "" : "s", ranks));
   }
-  job.require_alike(fmt::format(
-      "{} in steps of {} s, with {} frames{}", model_.facts().title, timeline.dt(), timeline.frames_after(0),
-      options.steps_per_pass ? fmt::format(" and {} steps a pass", *options.steps_per_pass) : ""));
   plane_masses_.fill(std::vector<double>(grid.planes.cells));
   checkpoints.plan(timeline.steps(), grid.planes.cells * grid.packed_plane_bytes());
   if (checkpoints.earlier()) resume(*checkpoints.earlier(), checkpoints.earlier_state());
@@ -61,7 +58,10 @@ SimulationRun::SimulationRun(Job& job, const SimulateOptions& options, Experimen
 
 std::optional<Pace> SimulationRun::earlier_pace(const Checkpoints& checkpoints) {
   if (!checkpoints.earlier()) return std::nullopt;
-  return Pace{checkpoints.earlier_state().at("dt"), checkpoints.earlier_state().at("lag")};
+  const Pace pace{checkpoints.earlier_state().at("dt"), checkpoints.earlier_state().at("lag")};
+  if (pace.dt <= 0 || std::abs(pace.lag) > pace.dt * static_cast<double>(checkpoints.first_step()))
+    checkpoints.earlier()->refuse("its time step is impossible");
+  return pace;
 }
 
 void SimulationRun::resume(const CheckpointReader& file, const Json& saved) {
@@ -73,10 +73,12 @@ void SimulationRun::resume(const CheckpointReader& file, const Json& saved) {
   file.read(grid.planes.cells * grid.packed_plane_bytes(), std::as_writable_bytes(std::span(plane_masses_[0])));
   if (job_.leads()) writer_->files().restore(file, saved.at("frames"));
   sound_frames_ = writer_->files().sealed_frames();
-  earlier_frame_step_ = saved.at("last_frame_step");
+  earlier_frame_step_ = file.whole(saved.at("last_frame_step"), 0, checkpoints_.first_step());
   const Json& findings = saved.at("verification");
-  for (size_t i = 0; i < std::min(findings.size(), verifications_.size()); ++i)
+  for (size_t i = 0; i < std::min(findings.size(), verifications_.size()); ++i) {
+    if (findings[i].size() != verifications_[i].findings().size()) file.refuse("its scores are of other analyses");
     findings[i].get_to(verifications_[i].findings());
+  }
 }
 
 void SimulationRun::merge_findings() {

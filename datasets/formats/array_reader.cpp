@@ -24,6 +24,9 @@ size_t ArrayReader::room_to_read(int64_t rows) const {
 }
 
 void require_possible_shape(const ArrayInfo& info) {
+  constexpr size_t kMostAxes = 64;  // As NumPy has.
+  if (info.shape.size() > kMostAxes)
+    refuse_damaged(info.label, fmt::format("it claims {} axes, where {} are the most", info.shape.size(), kMostAxes));
   auto bytes = static_cast<double>(size_of(info.type));
   for (const int64_t length : info.shape) bytes *= length < 0 ? 0x1p62 : std::max(1.0, static_cast<double>(length));
   if (bytes >= 0x1p62) refuse_damaged(info.label, "it claims the shape " + format_shape(info.shape));

@@ -48,6 +48,10 @@ class GzipBytes final : public ByteStream {
   ~GzipBytes() override { inflateEnd(&stream_); }
 
   std::optional<uint64_t> size() const override { return std::nullopt; }
+  uint64_t most_bytes() const override {
+    constexpr uint64_t kBestRatioOfDeflate = 1032;
+    return file_->size() * kBestRatioOfDeflate;
+  }
 
  private:
   void rewind() override {

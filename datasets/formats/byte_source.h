@@ -18,6 +18,9 @@ class ByteSource {
   /// Empty where only reading to the end would tell.
   virtual std::optional<uint64_t> size() const = 0;
 
+  /// No more than this, whatever reading to the end would tell.
+  virtual uint64_t most_bytes() const { return size().value_or(UINT64_MAX); }
+
   /// Where it begins in a file, if it is a part of one.
   virtual std::optional<uint64_t> file_offset() const { return std::nullopt; }
 

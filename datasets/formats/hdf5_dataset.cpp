@@ -144,10 +144,9 @@ class DatasetReader final : public StoredArray {
       H5Sselect_hyperslab(*in_memory, H5S_SELECT_SET, start.data(), nullptr, part.count.data(), nullptr);
       bytes *= H5Sget_select_npoints(*in_file);
     }
-    if (H5Dread(*dataset_.id, *dataset_.memory_type, *in_memory, *in_file, H5P_DEFAULT, out.data) < 0) {
-      refuse_damaged(info().label, "a chunk is corrupt (" + last_error() + ")");
-    }
+    const herr_t status = H5Dread(*dataset_.id, *dataset_.memory_type, *in_memory, *in_file, H5P_DEFAULT, out.data);
     dataset_.file->count_cached_read(bytes);
+    if (status < 0) refuse_damaged(info().label, "a chunk is corrupt (" + last_error() + ")");
   }
 
   Dataset dataset_;

@@ -25,7 +25,9 @@ NetcdfFrameReader::~NetcdfFrameReader() {
 }
 
 void NetcdfFrameReader::check(int status) const {
-  if (status != NC_NOERR) throw InputError(fmt::format("{} cannot be read ({})", file_->label(), nc_strerror(status)));
+  if (status != NC_NOERR)
+    throw InputError(fmt::format("{} cannot be read ({}); check the disk, or restore it from a copy", file_->label(),
+                                 nc_strerror(status)));
 }
 
 int NetcdfFrameReader::find(const std::string& name, int rank) const {

@@ -14,18 +14,8 @@ namespace spillway {
 NetcdfWriter::NetcdfWriter(const std::filesystem::path& path, const FrameLayout& layout, Traffic& traffic)
     : output_(path, traffic) {
   const auto held = hdf5::lock();
-  check(nc_create(output_.temporary_path().c_str(), NC_NETCDF4 | NC_CLOBBER, &id_));
-  try {
-    define_all(layout);
-  } catch (...) {
-    nc_close(id_);
-    throw;
-  }
-}
-
-NetcdfWriter::~NetcdfWriter() {
-  const auto held = hdf5::lock();
-  if (id_ >= 0) nc_close(id_);
+  check(file_.create(output_.temporary_path()));
+  define_all(layout);
 }
 
 void NetcdfWriter::check(int status) const {
@@ -37,13 +27,13 @@ void NetcdfWriter::check(int status) const {
 }
 
 void NetcdfWriter::put_text(int variable, const std::string& name, const std::string& text) {
-  if (!text.empty()) check(nc_put_att_text(id_, variable, name.c_str(), text.size(), text.data()));
+  if (!text.empty()) check(nc_put_att_text(file_.id(), variable, name.c_str(), text.size(), text.data()));
 }
 
 int NetcdfWriter::define(const Quantity& quantity, int type, const std::vector<int>& dimensions) {
   int variable = 0;
-  check(
-      nc_def_var(id_, quantity.name.c_str(), type, static_cast<int>(dimensions.size()), dimensions.data(), &variable));
+  check(nc_def_var(file_.id(), quantity.name.c_str(), type, static_cast<int>(dimensions.size()), dimensions.data(),
+                   &variable));
   put_text(variable, "units", quantity.units);
   put_text(variable, "long_name", quantity.long_name);
   put_text(variable, "standard_name", quantity.standard_name);
@@ -52,44 +42,44 @@ int NetcdfWriter::define(const Quantity& quantity, int type, const std::vector<i
 
 void NetcdfWriter::define_all(const FrameLayout& layout) {
   int earlier_mode = 0;
-  check(nc_set_fill(id_, NC_NOFILL, &earlier_mode));
+  check(nc_set_fill(file_.id(), NC_NOFILL, &earlier_mode));
   put_text(NC_GLOBAL, "Conventions", "CF-1.8");
   for (const auto& [name, text] : layout.attributes.texts) put_text(NC_GLOBAL, name, text);
   for (const auto& [name, numbers] : layout.attributes.numbers) {
-    check(nc_put_att_double(id_, NC_GLOBAL, name.c_str(), NC_DOUBLE, numbers.size(), numbers.data()));
+    check(nc_put_att_double(file_.id(), NC_GLOBAL, name.c_str(), NC_DOUBLE, numbers.size(), numbers.data()));
   }
-  check(nc_put_att_int(id_, NC_GLOBAL, kFormatVersionAttribute, NC_INT, 1, &kFrameFormatVersion));
+  check(nc_put_att_int(file_.id(), NC_GLOBAL, kFormatVersionAttribute, NC_INT, 1, &kFrameFormatVersion));
 
   std::vector<int> dimensions(1);
-  check(nc_def_dim(id_, "time", NC_UNLIMITED, dimensions.data()));
+  check(nc_def_dim(file_.id(), "time", NC_UNLIMITED, dimensions.data()));
   time_id_ = define({timed_names_.emplace_back("time"), layout.time_units, "time", "time"}, NC_DOUBLE, dimensions);
   put_text(time_id_, "calendar", "proleptic_gregorian");
   put_text(time_id_, "axis", "T");
   for (const auto& [quantity, axis, values] : layout.coordinates) {
-    check(nc_def_dim(id_, quantity.name.c_str(), values.size(), &dimensions.emplace_back()));
+    check(nc_def_dim(file_.id(), quantity.name.c_str(), values.size(), &dimensions.emplace_back()));
     const int variable = define(quantity, NC_DOUBLE, {dimensions.back()});
     put_text(variable, "axis", {axis});
     put_text(variable, "positive", axis == 'Z' ? "up" : "");
-    check(nc_put_var_double(id_, variable, values.data()));
+    check(nc_put_var_double(file_.id(), variable, values.data()));
   }
 
   std::vector<size_t> chunk{1};
   chunk.insert(chunk.end(), layout.chunk.begin(), layout.chunk.end());
   for (const Quantity& field : layout.fields) {
     const int variable = define(field, layout.type == ElementType::f64 ? NC_DOUBLE : NC_FLOAT, dimensions);
-    check(nc_def_var_chunking(id_, variable, NC_CHUNKED, chunk.data()));
-    check(nc_def_var_fill(id_, variable, NC_NOFILL, nullptr));
+    check(nc_def_var_chunking(file_.id(), variable, NC_CHUNKED, chunk.data()));
+    check(nc_def_var_fill(file_.id(), variable, NC_NOFILL, nullptr));
     field_ids_.push_back(variable);
     timed_names_.push_back(field.name);
   }
-  check(nc_sync(id_));
-  for (const int variable : field_ids_) check(nc_set_var_chunk_cache(id_, variable, 1, 1, 1));
+  check(nc_sync(file_.id()));
+  for (const int variable : field_ids_) check(nc_set_var_chunk_cache(file_.id(), variable, 1, 1, 1));
 }
 
 void NetcdfWriter::write_time(int64_t frame, double time) {
   const auto held = hdf5::lock();
   const size_t index = frame;
-  check(nc_put_var1_double(id_, time_id_, &index, &time));
+  check(nc_put_var1_double(file_.id(), time_id_, &index, &time));
   frames_begun_ = std::max(frames_begun_, frame + 1);
 }
 
@@ -97,7 +87,7 @@ void NetcdfWriter::write(size_t field, const Box& box, ConstBytes values) {
   const auto [starts, counts] = Hyperslab<size_t>(box);
   {
     const auto held = hdf5::lock();
-    check(nc_put_vara(id_, field_ids_[field], starts.data(), counts.data(), values.data()));
+    check(nc_put_vara(file_.id(), field_ids_[field], starts.data(), counts.data(), values.data()));
   }
   frames_begun_ = std::max(frames_begun_, box[0].end());
   output_.file().count_cached_write(values.size());
@@ -118,7 +108,7 @@ void NetcdfWriter::cut_to(int64_t frames) {
 
 void NetcdfWriter::commit(int64_t frames, const std::filesystem::path& path) {
   const auto held = hdf5::lock();
-  check(nc_close(std::exchange(id_, -1)));
+  check(file_.close());
   if (frames < frames_begun_) cut_to(frames);
   output_.commit_as(path);
 }

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "datasets/formats/netcdf_attributes.h"
+#include "datasets/formats/netcdf_output.h"
 #include "engine/core/box.h"
 #include "engine/core/element_type.h"
 #include "engine/memory/output.h"
@@ -35,9 +36,6 @@ struct FrameLayout {
 class NetcdfWriter {
  public:
   NetcdfWriter(const std::filesystem::path& path, const FrameLayout& layout, Traffic& traffic);
-  NetcdfWriter(const NetcdfWriter&) = delete;
-  NetcdfWriter& operator=(const NetcdfWriter&) = delete;
-  ~NetcdfWriter();
 
   void write_time(int64_t frame, double time);
   /// `box` begins with one frame, and `values` are in the layout's type.
@@ -55,7 +53,7 @@ class NetcdfWriter {
 
   OutputFile output_;
   std::vector<std::string> timed_names_;
-  int id_ = -1;
+  NetcdfOutput file_;
   int time_id_ = -1;
   std::vector<int> field_ids_;
   int64_t frames_begun_ = 0;

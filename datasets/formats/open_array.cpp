@@ -196,9 +196,9 @@ SafetensorsFile open_weights(const std::string& path, Traffic& traffic) {
   if (looks_like_safetensors(start)) return SafetensorsFile(file);
   if (start.starts_with(kZipMagic) || start.starts_with('\x80')) {
     throw InputError(
-        fmt::format("{0} is not safetensors; if PyTorch saved it, convert it with: python -c \"import torch, "
-                    "safetensors.torch as s; s.save_file(torch.load('{0}'), 'weights.safetensors')\"",
-                    path));
+        fmt::format("{0} is not safetensors; if PyTorch saved it, convert it with: python -c \"import sys, torch, "
+                    "safetensors.torch as s; s.save_file(torch.load(sys.argv[1]), 'weights.safetensors')\" {1}",
+                    path, shell_word(path)));
   }
   refuse_lookalike(path, start);
   throw InputError(path + " is not safetensors; save the weights with safetensors.torch.save_file");

@@ -33,9 +33,10 @@ class RawArray final : public StoredArray {
       strides_[0] = static_cast<int64_t>(layout.row_stride);
       bytes = (array.rows() - 1) * layout.row_stride + array.row_bytes();
     }
-    if (const std::optional<uint64_t> size = source_->size(); size && left_over(*size, layout.offset) < bytes) {
-      refuse_damaged(array.label, fmt::format("it is truncated to {} of the {} bytes that its shape {} needs",
-                                              left_over(*size, layout.offset), bytes, format_shape(array.shape)));
+    if (const size_t held = left_over(source_->most_bytes(), layout.offset); held < bytes) {
+      refuse_damaged(array.label,
+                     fmt::format("it is truncated to {}{} of the {} bytes that its shape {} needs",
+                                 source_->size() ? "" : "at most ", held, bytes, format_shape(array.shape)));
     }
     strides_.push_back(1);
     if (!source_->seekable()) notes.compression = "gzip";

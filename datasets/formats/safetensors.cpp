@@ -3,6 +3,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "datasets/formats/json_text.h"
 #include "datasets/formats/raw_array.h"
 #include "engine/core/units.h"
 
@@ -26,9 +27,12 @@ bool looks_like_safetensors(std::string_view start) {
 SafetensorsFile::SafetensorsFile(std::shared_ptr<File> file) : file_(std::move(file)) {
   const std::unique_ptr<ByteSource> source = file_bytes(file_);
   const uint64_t length = little_endian(source->read_text(0, kLengthBytes));
-  if (length > std::min(kLongestHeader, file_->size())) refuse_damaged(file_->label(), "its header is truncated");
+  if (length > file_->size()) refuse_damaged(file_->label(), "its header is truncated");
+  if (length > kLongestJson) refuse_damaged(file_->label(), "its header is longer than " + format_size(kLongestJson));
+  const std::string text = source->read_text(kLengthBytes, length);
+  require_shallow_json(text, file_->label());
   try {
-    const auto header = nlohmann::json::parse(source->read_text(kLengthBytes, length));
+    const auto header = nlohmann::json::parse(text);
     for (const auto& [name, entry] : header.items()) {
       if (name == "__metadata__") continue;
       const auto [begin, end] = entry.at("data_offsets").get<std::array<uint64_t, 2>>();

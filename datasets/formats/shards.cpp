@@ -9,12 +9,14 @@
 
 #include "datasets/formats/cf_conventions.h"
 #include "engine/core/error.h"
+#include "engine/memory/file.h"
 
 namespace spillway {
 namespace {
 
 struct Shard {
   std::string path;
+  FileStamp stamp;
   int64_t rows;
   std::vector<double> places;  ///< Along the first axis; dates where it has them.
 };
@@ -80,6 +82,7 @@ class JoinedArray final : public StoredArray {
       : StoredArray(std::move(info), costs), open_(std::move(open)), workspace_bytes_(workspace) {
     for (const Shard& shard : shards) {
       paths_.push_back(shard.path);
+      stamps_.push_back(shard.stamp);
       ends_.push_back((ends_.empty() ? 0 : ends_.back()) + shard.rows);
     }
   }
@@ -109,6 +112,7 @@ class JoinedArray final : public StoredArray {
     for (const auto& [number, shard] : recent_) {
       if (number == index) return shard;
     }
+    stamps_[index].require_unchanged(FileStamp::of(paths_[index]), paths_[index]);
     if (recent_.size() == kMostOpen) recent_.pop_front();
     return recent_.emplace_back(index, open_(paths_[index])).second;
   }
@@ -116,6 +120,7 @@ class JoinedArray final : public StoredArray {
   ShardOpener open_;
   size_t workspace_bytes_;
   std::vector<std::string> paths_;
+  std::vector<FileStamp> stamps_;
   std::vector<int64_t> ends_;
   std::mutex mutex_;
   std::deque<std::pair<size_t, std::shared_ptr<StoredArray>>> recent_;
@@ -154,6 +159,7 @@ std::shared_ptr<StoredArray> join_shards(const std::string& label, const std::ve
   size_t workspace = kPageBytes;
   std::vector<Shard> shards;
   for (const std::string& path : paths) {
+    const FileStamp stamp = FileStamp::of(path);
     const std::shared_ptr<StoredArray> shard = open(path);
     if (shard->info().rows() == 0) continue;
     require_alike(*first, *shard);
@@ -161,7 +167,7 @@ std::shared_ptr<StoredArray> join_shards(const std::string& label, const std::ve
     costs.seekable = costs.seekable && shard->costs().seekable;
     workspace = std::max(workspace, shard->box_workspace_bytes(kUsualRead));
     const AxisLabel axis = shard->notes.axes.empty() ? AxisLabel() : shard->notes.axes[0];
-    shards.push_back({path, shard->info().rows(), dates_of(axis).empty() ? axis.values : dates_of(axis)});
+    shards.push_back({path, stamp, shard->info().rows(), dates_of(axis).empty() ? axis.values : dates_of(axis)});
   }
   ArrayNotes notes = first->notes;
   if (!notes.axes.empty()) notes.axes[0] = order_shards(shards, notes.axes[0]);

@@ -1,10 +1,10 @@
 #include "datasets/formats/weight_files.h"
 
 #include <fmt/format.h>
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "datasets/formats/json_text.h"
 #include "datasets/formats/open_array.h"
 #include "engine/core/error.h"
 
@@ -18,7 +18,7 @@ constexpr const char* kShardIndex = "model.safetensors.index.json";
 std::set<std::string> shard_names(const fs::path& index) {
   std::set<std::string> names;
   try {
-    const auto json = nlohmann::json::parse(std::ifstream(index));
+    const auto json = nlohmann::json::parse(read_json_text(index).value_or(""));
     for (const auto& shard : json.at("weight_map")) names.insert(shard.get<std::string>());
   } catch (const nlohmann::json::exception& error) {
     refuse_damaged(index, error.what());

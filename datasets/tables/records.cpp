@@ -12,6 +12,8 @@ namespace spillway {
 namespace {
 
 constexpr size_t kLongestCell = 4 * kMiB;
+constexpr size_t kLongestRecord = 32 * kMiB;
+constexpr size_t kMostColumns = 1'000'000;
 
 const char* encoding_by_mark(std::string_view start) {
   if (start.starts_with("\xff\xfe")) return "UTF-16LE";
@@ -112,10 +114,16 @@ bool RecordReader::next(Record& record) {
   while (peek() != kEnd) {
     record.line = line_;
     size_t count = 0;
+    size_t bytes = 0;
     bool is_blank = true;
     for (bool continues = true; continues; ++count) {
       if (count == record.cells.size()) record.cells.emplace_back();
       const bool quoted = read_cell(record.cells[count], record.line);
+      if (bytes += record.cells[count].size(); bytes > kLongestRecord || count == kMostColumns) {
+        throw InputError(
+            fmt::format("{}: line {} has more than {} cells or {}; give each row a line, or save the array as npy",
+                        label_, record.line, kMostColumns, format_size(kLongestRecord)));
+      }
       if (separator_ == ' ') skip_spaces();
       const int after = peek();
       continues = after != kEnd && after != '\n' && after != '\r';

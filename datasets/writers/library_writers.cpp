@@ -7,6 +7,7 @@
 
 #include "datasets/formats/hdf5_library.h"
 #include "datasets/formats/hyperslab.h"
+#include "datasets/formats/netcdf_output.h"
 #include "datasets/writers/array_writer.h"
 #include "engine/core/error.h"
 
@@ -112,12 +113,7 @@ class NetcdfArrayWriter final : public LibraryWriter {
  public:
   NetcdfArrayWriter(const std::string& path, const ArrayPlan& plan, Traffic& traffic)
       : LibraryWriter(path, plan, traffic) {
-    const auto held = hdf5::lock();
-    check(nc_create(output_.temporary_path().c_str(), NC_NETCDF4 | NC_CLOBBER, &id_));
-  }
-  ~NetcdfArrayWriter() override {
-    const auto held = hdf5::lock();
-    if (id_ >= 0) nc_close(id_);
+    check(file_.create(output_.temporary_path()));
   }
 
   void define(const std::string& name, const ArrayPlan& plan) {
@@ -125,39 +121,40 @@ class NetcdfArrayWriter final : public LibraryWriter {
     std::vector<int> dimensions(plan.shape.size());
     for (size_t index = 0; index < dimensions.size(); ++index) {
       const AxisLabel axis = plan.notes.axes.empty() ? AxisLabel() : plan.notes.axes[index];
-      const bool is_usable = !axis.name.empty() && nc_inq_dimid(id_, axis.name.c_str(), &dimensions[index]) != NC_NOERR;
+      const bool is_usable =
+          !axis.name.empty() && nc_inq_dimid(file_.id(), axis.name.c_str(), &dimensions[index]) != NC_NOERR;
       const std::string dimension = is_usable ? axis.name : fmt::format("dim_{}", index);
-      check(nc_def_dim(id_, dimension.c_str(), plan.shape[index], &dimensions[index]));
+      check(nc_def_dim(file_.id(), dimension.c_str(), plan.shape[index], &dimensions[index]));
       if (axis.values.empty() || dimension == name) continue;
-      check(nc_put_var_double(id_, define_variable(dimension, NC_DOUBLE, {dimensions[index]}, axis.attributes),
+      check(nc_put_var_double(file_.id(), define_variable(dimension, NC_DOUBLE, {dimensions[index]}, axis.attributes),
                               axis.values.data()));
     }
     constexpr std::array kTypes{NC_UBYTE,  NC_BYTE,  NC_USHORT, NC_SHORT, NC_UINT,  NC_INT,
                                 NC_UINT64, NC_INT64, NC_NAT,    NC_NAT,   NC_FLOAT, NC_DOUBLE};
     const int type = kTypes[static_cast<size_t>(type_)];
     variable_ = define_variable(name, type, dimensions, plan.notes.attributes);
-    check(nc_def_var_fill(id_, variable_, NC_NOFILL, nullptr));
+    check(nc_def_var_fill(file_.id(), variable_, NC_NOFILL, nullptr));
     if (const double missing = NAN; is_floating(type_))
-      check(nc_put_att_double(id_, variable_, "_FillValue", type, 1, &missing));
+      check(nc_put_att_double(file_.id(), variable_, "_FillValue", type, 1, &missing));
     if (chunk_.empty()) return;
-    check(nc_def_var_chunking(id_, variable_, NC_CHUNKED, std::vector<size_t>(chunk_.begin(), chunk_.end()).data()));
-    if (plan.gzip_level > 0) check(nc_def_var_deflate(id_, variable_, 1, 1, plan.gzip_level));
-    check(nc_sync(id_));
-    check(nc_set_var_chunk_cache(id_, variable_, 1, 1, 1));
+    check(nc_def_var_chunking(file_.id(), variable_, NC_CHUNKED,
+                              std::vector<size_t>(chunk_.begin(), chunk_.end()).data()));
+    if (plan.gzip_level > 0) check(nc_def_var_deflate(file_.id(), variable_, 1, 1, plan.gzip_level));
+    check(nc_sync(file_.id()));
+    check(nc_set_var_chunk_cache(file_.id(), variable_, 1, 1, 1));
   }
 
   void write(const Box& box, ConstBytes values) override {
     const auto [starts, counts] = Hyperslab<size_t>(box);
     {
       const auto held = hdf5::lock();
-      check(nc_put_vara(id_, variable_, starts.data(), counts.data(), values.data()));
+      check(nc_put_vara(file_.id(), variable_, starts.data(), counts.data(), values.data()));
     }
     output_.file().count_cached_write(values.size());
   }
 
   void commit() override {
-    const auto held = hdf5::lock();
-    check(nc_close(std::exchange(id_, -1)));
+    check(file_.close());
     output_.commit();
   }
 
@@ -169,14 +166,15 @@ class NetcdfArrayWriter final : public LibraryWriter {
   int define_variable(const std::string& name, int type, const std::vector<int>& dimensions,
                       const Attributes& attributes) {
     int variable = 0;
-    check(nc_def_var(id_, name.c_str(), type, static_cast<int>(dimensions.size()), dimensions.data(), &variable));
+    check(
+        nc_def_var(file_.id(), name.c_str(), type, static_cast<int>(dimensions.size()), dimensions.data(), &variable));
     for (const auto& [key, text] : attributes.texts) {
-      if (!key.starts_with('_')) check(nc_put_att_text(id_, variable, key.c_str(), text.size(), text.data()));
+      if (!key.starts_with('_')) check(nc_put_att_text(file_.id(), variable, key.c_str(), text.size(), text.data()));
     }
     return variable;
   }
 
-  int id_ = -1;
+  NetcdfOutput file_;
   int variable_ = -1;
 };
 

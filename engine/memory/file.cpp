@@ -22,7 +22,22 @@ constexpr size_t kLargestBouncedRead = kMiB;
 /// Some file systems accept O_DIRECT when opening and refuse it only at the first transfer.
 bool refused_direct(int code) { return code == EINVAL || code == EFAULT; }
 
+FileStamp stamp_in(const struct stat& status) {
+  return {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
+
 }  // namespace
+
+FileStamp FileStamp::of(const std::filesystem::path& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 ? stamp_in(status) : FileStamp();
+}
+
+void FileStamp::require_unchanged(const FileStamp& later, const std::string& label) const {
+  if (later.bytes == bytes && later.seconds == seconds && later.nanoseconds == nanoseconds) return;
+  throw InputError(fmt::format("{} {} while it was being read; let whatever writes it finish, and start again", label,
+                               later.bytes < bytes ? "shrank" : "changed"));
+}
 
 std::shared_ptr<File> File::open_input(const std::filesystem::path& path, Traffic& traffic) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);  // Opening a pipe must not wait.
@@ -36,6 +51,7 @@ std::shared_ptr<File> File::open_input(const std::filesystem::path& path, Traffi
     throw InputError(fmt::format("{} is {}; name a file", path.string(),
                                  S_ISDIR(status.st_mode) ? "a folder" : "a pipe or a device"));
   }
+  file->first_stamp_ = stamp_in(status);
   file->open_direct(O_RDONLY);
   return file;
 }
@@ -69,11 +85,17 @@ void File::open_direct(int flags) {
   direct_works_ = direct_descriptor_ >= 0;
 }
 
-uint64_t File::size() const {
+uint64_t File::size() const { return stamp().bytes; }
+
+void File::require_unchanged() const {
+  if (first_stamp_) first_stamp_->require_unchanged(stamp(), label_);
+}
+
+FileStamp File::stamp() const {
   struct stat status {};
   if (fstat(descriptor_, &status) != 0)
     throw Error(fmt::format("cannot examine {}: {}", label_, system_message(errno)));
-  return status.st_size;
+  return stamp_in(status);
 }
 
 void File::resize(uint64_t bytes) {
@@ -97,6 +119,7 @@ size_t File::read_some(uint64_t offset, Bytes out, bool direct) const {
     }
   }
   traffic_.disk_read += done;
+  require_unchanged();
   return done;
 }
 
@@ -111,6 +134,7 @@ void File::read_through(uint64_t offset, Bytes out) const {
 
 void File::count_cached_read(size_t bytes) const {
   traffic_.disk_read += bytes;
+  require_unchanged();
   limit_cached_reads(bytes);
 }
 
@@ -189,9 +213,7 @@ void File::sync_and_close() {
   if (close(std::exchange(descriptor_, -1)) != 0) fail_write();
 }
 
-void File::fail_short() const {
-  throw InputError(fmt::format("{} is truncated, or shrank while it was being read; copy it again", label_));
-}
+void File::fail_short() const { throw InputError(fmt::format("{} is truncated; copy it again", label_)); }
 
 void File::fail_write() const {
   throw Error(fmt::format("cannot write {}: {}; {}", label_, system_message(errno), write_advice_));

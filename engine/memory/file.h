@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "engine/memory/host_buffer.h"
@@ -11,11 +12,24 @@
 
 namespace spillway {
 
+/// Tells one state of a file from another, short of reading it.
+struct FileStamp {
+  /// All zeros if there is no such file.
+  static FileStamp of(const std::filesystem::path& path);
+
+  /// Throws `InputError` if `later` differs.
+  void require_unchanged(const FileStamp& later, const std::string& label) const;
+
+  int64_t bytes = 0;
+  int64_t seconds = 0;
+  int64_t nanoseconds = 0;
+};
+
 /// An open file, read and written by position from any thread. Bulk transfers bypass the page cache, so that it
 /// does not become a tier outside the budget.
 class File {
  public:
-  /// Opens a user's file read-only. Throws `InputError`.
+  /// Opens a user's file read-only. Throws `InputError`, as does any read after the file has changed.
   static std::shared_ptr<File> open_input(const std::filesystem::path& path, Traffic& traffic);
 
   /// Creates a file without a name in `directory`, so that no crash can leave it behind.
@@ -62,6 +76,8 @@ class File {
 
  private:
   void open_direct(int flags);
+  FileStamp stamp() const;
+  void require_unchanged() const;
   void drop_cached_pages() const;
   void limit_cached_reads(size_t bytes) const;
   void limit_cached_writes();
@@ -76,6 +92,7 @@ class File {
   std::atomic<uint64_t> unflushed_{0};
   std::atomic<uint64_t> on_their_way_{0};
   mutable std::atomic<uint64_t> read_into_cache_{0};
+  std::optional<FileStamp> first_stamp_;  // Of an input.
   std::string label_;
   std::string write_advice_;
   Traffic& traffic_;

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <csignal>
+#include <cstdio>
 #include <random>
 
 #include "engine/core/error.h"
@@ -55,6 +56,17 @@ fs::path temporary_for(const fs::path& path) {
                               temporary_ending(path, folder));
 }
 
+void sync_folder(const fs::path& path) {
+  if (const int folder = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); folder >= 0) {
+    fsync(folder);  // Not every file system can sync a folder, and the result is in place either way.
+    close(folder);
+  }
+}
+
+[[noreturn]] void fail_to_create(const fs::path& path, const std::string& cause) {
+  throw Error(fmt::format("cannot create {}: {}; {}", path.string(), cause, kAdvice));
+}
+
 }  // namespace
 
 fs::path nearest_existing_parent(const fs::path& path) {
@@ -68,11 +80,8 @@ void publish(const fs::path& file, const fs::path& path) {
   std::error_code failure;
   fs::create_directories(parent, failure);
   if (!failure) fs::rename(file, path, failure);
-  if (failure) throw Error(fmt::format("cannot create {}: {}; {}", path.string(), failure.message(), kAdvice));
-  if (const int folder = open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); folder >= 0) {
-    fsync(folder);  // Not every file system can sync a folder, and the result is in place either way.
-    close(folder);
-  }
+  if (failure) fail_to_create(path, failure.message());
+  sync_folder(parent);
 }
 
 void require_writable(const fs::path& path) {
@@ -86,9 +95,7 @@ void require_writable(const fs::path& path) {
 
 OutputFile::OutputFile(fs::path path, Traffic& traffic) : path_(std::move(path)), temporary_(temporary_for(path_)) {
   const int descriptor = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor < 0) {
-    throw Error(fmt::format("cannot create {}: {}; {}", path_.string(), system_message(errno), kAdvice));
-  }
+  if (descriptor < 0) fail_to_create(path_, system_message(errno));
   file_ = std::make_unique<File>(descriptor, path_.filename(), kAdvice, traffic);
 }
 
@@ -116,14 +123,13 @@ void OutputFile::commit_as(const fs::path& path) {
 }
 
 OutputFolder::OutputFolder(const fs::path& path, Traffic& traffic)
-    : path_(path.has_filename() ? path : path.parent_path()), traffic_(traffic) {
-  if (fs::exists(path_)) {
+    : path_(path.has_filename() ? path : path.parent_path()),
+      temporary_(fs::exists(path_) ? fs::path() : temporary_for(path_)),
+      traffic_(traffic) {
+  if (temporary_.empty()) {
     remove_abandoned(path_);
-    return;
-  }
-  temporary_ = temporary_for(path_);
-  if (std::error_code failure; !fs::create_directory(temporary_, failure)) {
-    throw Error(fmt::format("cannot create {}: {}; {}", path_.string(), failure.message(), kAdvice));
+  } else if (std::error_code failure; !fs::create_directory(temporary_, failure)) {
+    fail_to_create(path_, failure.message());
   }
 }
 
@@ -138,9 +144,34 @@ OutputFile& OutputFolder::add(const std::string& name) {
 
 void OutputFolder::commit() {
   for (const auto& file : files_) file->make_durable();
-  const bool is_new = !temporary_.empty() && !fs::exists(path_);
-  for (const auto& file : files_) publish(file->temporary_, is_new ? file->path_ : path_ / file->path_.filename());
-  if (is_new) publish(temporary_, path_);
+  if (temporary_.empty() || fs::exists(path_)) return replace_files();
+  for (const auto& file : files_) publish(file->temporary_, file->path_);
+  publish(temporary_, path_);
+}
+
+void OutputFolder::replace_files() const {
+  struct Move {
+    fs::path from;
+    fs::path to;
+    fs::path earlier;  // A second name for what it replaces, where the file system has those.
+    bool is_new = false;
+  };
+  std::vector<Move> moves;
+  moves.reserve(files_.size());
+  for (const auto& file : files_)
+    moves.push_back({file->temporary_, path_ / file->path_.filename(), file->temporary_.string() + "-earlier"});
+
+  // Nothing allocates until the folder is whole again.
+  for (Move& move : moves) move.is_new = link(move.to.c_str(), move.earlier.c_str()) != 0 && errno == ENOENT;
+  auto failed = moves.begin();
+  while (failed != moves.end() && std::rename(failed->from.c_str(), failed->to.c_str()) == 0) ++failed;
+  const int cause = errno;
+  for (auto move = moves.begin(); failed != moves.end() && move != failed; ++move)
+    std::ignore = move->is_new ? unlink(move->to.c_str()) : std::rename(move->earlier.c_str(), move->to.c_str());
+  for (const Move& move : moves) unlink(move.earlier.c_str());
+
+  if (failed != moves.end()) fail_to_create(failed->to, system_message(cause));
+  sync_folder(path_);
 }
 
 }  // namespace spillway

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/memory/file.h"
+#include "engine/memory/temporaries.h"
 
 namespace spillway {
 
@@ -44,13 +45,14 @@ class OutputFile {
 
   std::filesystem::path path_;
   std::filesystem::path temporary_;
+  Temporary listing_{temporary_};
   std::unique_ptr<File> file_;
   std::string pending_;
   uint64_t appended_ = 0;
 };
 
 /// A result of several files. A new folder appears in one step. In one that exists by then, the files are replaced only
-/// once all are durable, and other files are left alone.
+/// once all are durable, are put back if one cannot be, and other files are left alone.
 class OutputFolder {
  public:
   OutputFolder(const std::filesystem::path& path, Traffic& traffic);
@@ -60,8 +62,11 @@ class OutputFolder {
   void commit();
 
  private:
+  void replace_files() const;
+
   std::filesystem::path path_;
   std::filesystem::path temporary_;  // Empty where the folder exists already.
+  Temporary listing_{temporary_};
   Traffic& traffic_;
   std::vector<std::unique_ptr<OutputFile>> files_;
 };

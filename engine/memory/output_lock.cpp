@@ -60,6 +60,7 @@ bool OutputLock::lock() {
     const bool is_taken = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     if (!is_taken && is_named(descriptor, file_)) {
       descriptor_ = descriptor;
+      listing_.emplace(file_);
       return true;
     }
     close(descriptor);
@@ -70,6 +71,7 @@ bool OutputLock::lock() {
 OutputLock::~OutputLock() {
   if (descriptor_ < 0) return;
   unlink(file_.c_str());
+  listing_.reset();
   close(descriptor_);
   fs::path folder = file_.parent_path();
   while (folder != existing_parent_ && rmdir(folder.c_str()) == 0) folder = folder.parent_path();

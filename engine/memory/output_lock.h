@@ -2,6 +2,9 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
+
+#include "engine/memory/temporaries.h"
 
 namespace spillway {
 
@@ -25,6 +28,7 @@ class OutputLock {
 
   std::filesystem::path file_;
   std::filesystem::path existing_parent_;
+  std::optional<Temporary> listing_;
   int descriptor_ = -1;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "engine/array/kernel_task.h"
 #include "engine/array/operations.h"
@@ -35,7 +36,7 @@ Operand<float> update_state(Parameter& parameter, size_t which, TileIndex at) {
 template <class Kernel, size_t... kState>
 GradientSink apply(const UpdateSettings& numbers) {
   return [numbers](Parameter& parameter, TileIndex at) {
-    while (parameter.state.size() != sizeof...(kState)) parameter.state.push_back(parameter.value.like());
+    while (std::cmp_less(parameter.state.size(), sizeof...(kState))) parameter.state.push_back(parameter.value.like());
     if (!parameter.gradient.has(at)) return;
     submit_kernel<Kernel>(parameter.value.queue(), parameter.value.extent(at), numbers, parameter.gradient.read(at),
                           parameter.value.update(at), update_state(parameter, kState, at)...);

@@ -47,6 +47,7 @@ Rank launched_rank() {
     return static_cast<int>(leading_number(environment_variable(name)).value_or(0));
   };
   for (const auto& [number, count] : kVariables) {
+    if (number == kVariables.back().first && is_set("SLURM_PTY_PORT")) break;  // The shell of srun --pty.
     if (is_set(number) && number_in(count) > 0) return {number_in(number), number_in(count)};
   }
   return {};

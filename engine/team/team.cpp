@@ -91,6 +91,15 @@ std::vector<std::string> Team::gather(const std::string& own) {
   return texts;
 }
 
+void Team::require_alike(const std::string& description) {
+  const std::vector<std::string> all = gather(description);
+  const auto odd = std::ranges::find_if(all, [&](const std::string& other) { return other != all[0]; });
+  if (odd == all.end()) return;
+  throw InputError(
+      fmt::format("rank 0 has {}, and rank {} has {}; give all ranks the same options and files, which cp -p can copy",
+                  all[0], odd - all.begin(), *odd));
+}
+
 void Team::merge(std::vector<double>& values) {
   if (!messenger_ || values.empty()) return;
   const std::vector<double> all = values_in<double>(gather_bytes(std::as_bytes(std::span(values))));
@@ -105,9 +114,10 @@ Ending Team::conclude(const Ending& own) {
   channel_ = Channel::farewells;
   const std::vector<int> statuses = gather(messenger_->gave_up_first() ? own.status : 0);
   const std::vector<std::string> messages = gather(own.message);
+  const std::vector<int> were_asked_for = gather(int{own.was_asked_for});
   for (int rank = 0; rank < rank_.count; ++rank) {
     if (statuses[rank] == 0) continue;
-    const bool is_common = messages[rank] == messages[Rank::kLeader];
+    const bool is_common = were_asked_for[rank] != 0 || messages[rank] == messages[Rank::kLeader];
     return {statuses[rank], is_common ? messages[rank] : fmt::format("rank {}: {}", rank, messages[rank])};
   }
   return {};

@@ -22,6 +22,7 @@ enum class Channel : uint8_t;
 struct Ending {
   int status = 0;
   std::string message{};
+  bool was_asked_for = false;  ///< So that no rank is to blame.
 };
 
 /// The ranks of a job, and how they agree on small things outside the stream of tasks. All must make the same calls in
@@ -61,6 +62,9 @@ class Team {
   T greatest(T own) {
     return std::ranges::max(gather(own));
   }
+
+  /// Throws `InputError` unless all ranks say the same of their job.
+  void require_alike(const std::string& description);
 
   /// Fills in each zero with what another rank has in that place.
   void merge(std::vector<double>& values);

@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """Runs jobs under ever smaller budgets, and draws their speed against that in memory."""
 
+import math
 import statistics
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -11,13 +13,24 @@ from race import Track
 from races_with_budget import AMPLE, LOADS, Load
 
 TIMES_THE_BUDGET = [2, 4, 8, 16, 32]
+BAD_INPUT = 2
+
+
+def seconds_under(ram: object, load: Load, track: Track, job: list[object]) -> float:
+    """NaN where the job is refused for want of memory, which ends its line."""
+    try:
+        return load.time(track, job, ram)
+    except subprocess.CalledProcessError as failure:
+        if failure.returncode != BAD_INPUT or ram == AMPLE:
+            raise
+        return math.nan
 
 
 def shares_of_speed(load: Load, track: Track) -> list[float]:
     """The job runs in memory first and last, since a machine's speed drifts."""
     job = load.write(track)
     budgets = [AMPLE, *(load.size // times for times in TIMES_THE_BUDGET), AMPLE]
-    first, *spilled, last = (load.time(track, job, ram) for ram in budgets)
+    first, *spilled, last = (seconds_under(ram, load, track, job) for ram in budgets)
     return [100 * statistics.mean((first, last)) / seconds for seconds in spilled]
 
 

@@ -86,6 +86,7 @@ def test_a_launcher_that_mpi_does_not_know_is_refused(spillway, monkeypatch):
     monkeypatch.setenv("PMI_RANK", "0")
     monkeypatch.setenv("PMI_SIZE", "2")
     assert "2 ranks were started, and MPI sees 1" in only_message(spillway.run(*SIMULATE), 2)
+    assert "--grid" in spillway.run("simulate", "--help").stdout
 
 
 def test_a_build_without_mpi_says_so(spillway, prefix):
@@ -102,7 +103,8 @@ def test_a_build_without_mpi_says_so(spillway, prefix):
         ("true", ["--model", "relux"], 2, "error: --model"),
         ("true", ["--lr", 1e9], 1, "error: training diverged"),
         ("cd /", [], 2, "rank 1: "),
-        ('set -- "$@" --seed 1', [], 2, "rank 1 has the seed 1"),
+        ('set -- "$@" --seed 1', [], 2, "rank 0 has no --seed, and rank 1 has --seed 1"),
+        ('set -- "$@" --dry-run', [], 2, "rank 1 has --dry-run"),
         (
             'set -- prlimit --fsize=9000000 "$@"',
             ["--model", "mlp:2000,2000", "--ram", "9M", "--tile", "256K"],
@@ -110,12 +112,22 @@ def test_a_build_without_mpi_says_so(spillway, prefix):
             "rank 1: ",
         ),
     ],
-    ids=["all refuse", "all diverge", "one lacks the data", "one differs", "one cannot spill"],
+    ids=["all refuse", "all diverge", "one lacks the data", "one differs", "one only plans", "one cannot spill"],
 )
 def test_a_failure_ends_all_with_one_message(spillway, script, options, status, words):
     done = spillway.run(*training(), *options, "--out", "run", wrapper=on_last_rank(script))
     assert words in only_message(done, status)
     assert sorted(os.listdir()) == ["x.npy", "y.npy"]
+
+
+def test_a_stale_copy_of_the_data_is_refused(spillway):
+    job = [*training(), "--epochs", 1]
+    os.mkdir("copy")
+    for name in ("x.npy", "y.npy"):
+        shutil.copy2(name, "copy")
+    assert len(spillway.summary(*job, wrapper=on_last_rank("cd copy"))["ranks"]) == 2
+    os.utime("copy/x.npy", (0, 0))
+    assert "bytes of x.npy from 1970" in only_message(spillway.run(*job, wrapper=on_last_rank("cd copy")), 2)
 
 
 def test_a_blow_up_is_found_where_one_rank_finds_it(spillway):
@@ -134,7 +146,7 @@ def test_a_signal_to_any_rank_stops_all(spillway):
     job = [*training(), "--epochs", 10**6, "--out", "run"]
     launcher, rank = start(spillway, *job, "--checkpoint-every", "never")
     os.kill(rank, signal.SIGTERM)
-    assert "stopped on request" in only_message(finish(launcher), 1)
+    assert "error: stopped on request" in only_message(finish(launcher), 1)
     assert not Path("run").exists()
 
     launcher, rank = start(spillway, *job)

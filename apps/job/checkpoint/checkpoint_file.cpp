@@ -5,6 +5,7 @@
 #include <array>
 
 #include "datasets/formats/array_reader.h"
+#include "datasets/formats/json_text.h"
 
 namespace spillway {
 namespace {
@@ -64,6 +65,7 @@ CheckpointReader::CheckpointReader(const std::filesystem::path& path, Host& host
   file_->read(sizeof header + number_bytes_, std::as_writable_bytes(std::span(text)));
   if (checksum_of(std::as_bytes(std::span(text))) != header.description_checksum)
     refuse("its description fails its checksum");
+  require_shallow_json(text, file_->label());
   description_ = Json::parse(text, nullptr, false);
   if (!description_.is_object()) refuse("its description is not JSON");
 
@@ -82,10 +84,16 @@ void CheckpointReader::read(uint64_t offset, Bytes out) const {
   file_->read_through(sizeof(CheckpointHeader) + offset, out);
 }
 
-void CheckpointReader::refuse(const std::string& symptom) const {
+int64_t CheckpointReader::whole(const Json& number, int64_t least, int64_t most) const {
+  if (!number.is_number_integer() || number.get<int64_t>() < least || number.get<int64_t>() > most)
+    refuse(fmt::format("its description has {} for a number from {} to {}", json_text(number), least, most));
+  return number;
+}
+
+void refuse_checkpoint(const std::string& label, const std::string& symptom) {
   throw InputError(fmt::format(
       "the checkpoint {} is damaged: {}; restore it from a copy, or start again with --force in place of --resume",
-      file_->label(), symptom));
+      label, symptom));
 }
 
 }  // namespace spillway

@@ -21,6 +21,8 @@ class CheckpointWriter {
   uint64_t appended_ = 0;
 };
 
+[[noreturn]] void refuse_checkpoint(const std::string& label, const std::string& symptom);
+
 class CheckpointReader {
  public:
   /// Reads all of the file, and throws `InputError` unless it is whole. A dry run takes the numbers on trust, as does a
@@ -31,7 +33,9 @@ class CheckpointReader {
   /// `offset` counts from the first number. Any thread may call it.
   void read(uint64_t offset, Bytes out) const;
 
-  [[noreturn]] void refuse(const std::string& symptom) const;
+  /// A number of the description, which is refused unless it is whole and from `least` to `most`.
+  int64_t whole(const Json& number, int64_t least, int64_t most) const;
+  [[noreturn]] void refuse(const std::string& symptom) const { refuse_checkpoint(file_->label(), symptom); }
 
  private:
   std::shared_ptr<File> file_;

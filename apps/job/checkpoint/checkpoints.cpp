@@ -70,7 +70,7 @@ Checkpoints::Checkpoints(Job& job, std::string command, const std::filesystem::p
   }
   const Json& description = earlier_.emplace(path_, job.host(), job.leads()).description();
   if (description.value("command", "") != command_) earlier_->refuse("it is not from " + command_);
-  saved_step_ = first_step_ = description.at("step");
+  saved_step_ = first_step_ = earlier_->whole(description.at("step"), 1, INT64_MAX);
 }
 
 void Checkpoints::require_same_run() const {
@@ -85,9 +85,7 @@ void Checkpoints::require_same_run() const {
 void Checkpoints::plan(int64_t steps, size_t bytes) {
   constexpr double kSlowDiskRate = 100e6;  // Until a checkpoint has been timed.
   require_same_run();
-  job_.require_alike(
-      fmt::format("{} of state for steps {} to {}, {}", format_size(bytes), first_step_, steps,
-                  are_kept_ ? fmt::format("with checkpoints every {} steps", interval_.steps) : "without checkpoints"));
+  job_.team().require_alike(fmt::format("{} bytes of state for steps {} to {}", bytes, first_step_, steps));
   if (steps < first_step_) {
     throw InputError(
         fmt::format("{} is at step {}, and this run ends at step {}; ask for a longer one, or start again with --force "

@@ -88,6 +88,9 @@ template <class Command>
 auto run_resumably(const JobOptions& options, Command command) {
   try {
     return command();
+  } catch (const Json::exception& error) {
+    if (!options.resume) throw;
+    refuse_checkpoint("in " + options.out, fmt::format("its description is not what it should be ({})", error.what()));
   } catch (const Stopped&) {
     if (options.is_dry() || !Checkpoints::are_kept(options)) throw;
     throw Suspended("stopped on request, with nothing new to save; add --resume to go on");

@@ -1,7 +1,5 @@
 #include "apps/job/checkpoint/run_identity.h"
 
-#include <sys/stat.h>
-
 #include "apps/job/checkpoint/checksum.h"
 #include "datasets/formats/lent_array.h"
 #include "datasets/formats/open_array.h"
@@ -24,11 +22,9 @@ void RunIdentity::add_files(const std::string& option, const std::string& select
   size_t bytes = 0;
   Checksum checksum;
   for (size_t i = 0; i < count; ++i) {
-    struct stat status {};
-    stat(file(i).c_str(), &status);
-    bytes += status.st_size;
-    const std::array<int64_t, 3> stamp{status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
-    checksum.add(std::as_bytes(std::span(stamp)));
+    const FileStamp stamp = FileStamp::of(file(i));
+    bytes += stamp.bytes;
+    checksum.add(std::as_bytes(std::span(&stamp, 1)));
   }
   if (bytes <= kMostRead) {
     checksum = Checksum();

@@ -1,25 +1,25 @@
 #include "apps/train/models/hub_config.h"
 
 #include <fmt/format.h>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "datasets/formats/array_reader.h"
+#include "datasets/formats/json_text.h"
 #include "engine/core/error.h"
 
 namespace spillway {
 
 HubConfig::HubConfig(const std::filesystem::path& folder) : folder_(folder) {
   const std::string path = folder / kHubConfigFile;
-  std::ifstream file(path);
-  if (!file) {
+  const std::optional<std::string> text = read_json_text(path);
+  if (!text) {
     throw InputError(
         fmt::format("cannot open {}; name a folder with a Hugging Face model in it, or continue from a run of your own "
                     "with --model LAYERS --init FOLDER",
                     path));
   }
   try {
-    json_ = std::make_shared<nlohmann::ordered_json>(nlohmann::ordered_json::parse(file));
+    json_ = std::make_shared<nlohmann::ordered_json>(nlohmann::ordered_json::parse(*text));
   } catch (const nlohmann::json::exception& error) {
     refuse_damaged(path, error.what());
   }

@@ -52,6 +52,14 @@ Signal with(Signal signal, Variable variable) {
 
 Parameter* Layers::tensor(TensorSpec spec) {
   if (pass_) return &pass_->parameters[tensors_used_++];
+  constexpr size_t kMostTensors = 65536;
+  constexpr double kMostNumbers = 0x1p40;
+  surveyed_numbers_ += std::accumulate(spec.shape.begin(), spec.shape.end(), 1.0, [](double product, int64_t length) {
+    return product * static_cast<double>(length);
+  });
+  if (survey_->size() == kMostTensors || surveyed_numbers_ > kMostNumbers)
+    throw InputError(
+        fmt::format("the model has more than {} tensors or 2^40 weights; use fewer or narrower layers", kMostTensors));
   survey_->push_back(std::move(spec));
   return nullptr;
 }

@@ -126,6 +126,7 @@ class Layers {
   std::vector<TensorSpec>* survey_ = nullptr;
   const Pass* pass_ = nullptr;
   size_t tensors_used_ = 0;
+  double surveyed_numbers_ = 0;
   uint64_t random_draws_ = 0;
 };
 

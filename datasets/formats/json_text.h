@@ -1,0 +1,20 @@
+// JSON from users' files is held to limits before it is parsed, since the library copies and prints by recursion.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "engine/core/units.h"
+
+namespace spillway {
+
+inline constexpr size_t kLongestJson = 32 * kMiB;
+
+/// Throws `InputError` for text that is nested too deeply.
+void require_shallow_json(std::string_view text, const std::string& label);
+
+/// Nothing if there is no such file. Throws `InputError` for one that is too long or too deep.
+std::optional<std::string> read_json_text(const std::filesystem::path& path);
+
+}  // namespace spillway

@@ -1,0 +1,18 @@
+"""A sample of what scripts/faults.py tries."""
+
+import sys
+
+from conftest import ROOT, output_of
+
+
+def count_faults(*options):
+    return int(output_of(sys.executable, ROOT / "scripts/faults.py", *options).splitlines()[-1].split()[0])
+
+
+def test_system_calls_that_fail_end_a_job_well():
+    assert count_faults("--most", 8) > 300
+
+
+def test_cuda_calls_that_fail_end_a_job_well(emulator):
+    calls = ["cudaMalloc", "cudaHostAlloc", "cudaStreamCreateWithFlags"]
+    assert count_faults("--emulator", emulator.program, "--job", "simulate", "--most", 2, "--fault", *calls) > 3
