@@ -30,7 +30,8 @@ SECONDS_TO_HANG = 120
 # Each job, one that makes the result which it replaces, and that result. All but the last spill.
 JOBS = {
     "train": (
-        "train --x data.h5:x --y y.npy --model mlp:96,64 --batch 16 --epochs 1 --tile 16K --ram 200K --checkpoint-every 2",
+        "train --x data.h5:x --y y.npy --model mlp:96,64 --batch 16 --epochs 1 --tile 16K --ram 200K "
+        "--checkpoint-every 2",
         "train --x data.h5:x --y y.npy --model mlp:5",
         "run",
     ),

@@ -7,7 +7,7 @@ usage() {
   cat <<EOF
 Usage: scripts/sanitize.sh address | thread | fuzz [SECONDS [PARSER...]]
 
-  address  The C++ tests under AddressSanitizer and UBSan.
+  address  The C++ tests, but for seven long ones, under AddressSanitizer and UBSan.
   thread   Those of the executor and the loader under ThreadSanitizer.
   fuzz     Each parser under libFuzzer: briefly and with a fixed seed, or for so many seconds. Inputs that it finds are
            kept in build-address/fuzz.
@@ -42,11 +42,13 @@ fuzz() {
   return "$status"
 }
 
-export UBSAN_OPTIONS=print_stacktrace=1 KMP_BLOCKTIME=0
+export UBSAN_OPTIONS=print_stacktrace=1 KMP_BLOCKTIME=0 GOMP_SPINCOUNT=4000
 case ${1:-} in
   address)
     build_with address spillway_tests
-    build-address/bin/spillway_tests --gtest_filter='-*gpu_*' --gtest_brief=1
+    # These repeat at length what others do briefly, and would take minutes each.
+    long='*ARelay*:*DiskTrafficFalls*:*ALargerRun*:*BenchMeasures*:*FourPointsConverges*:*AnyPartCutOff*:*RandomPlans*'
+    build-address/bin/spillway_tests --gtest_filter="-*gpu_*:$long" --gtest_brief=1
     ;;
   thread)
     build_with thread spillway_thread_tests

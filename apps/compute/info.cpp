@@ -1,6 +1,7 @@
 #include "apps/compute/info.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "datasets/formats/cf_conventions.h"
 #include "datasets/formats/dates.h"

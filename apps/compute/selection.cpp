@@ -1,6 +1,7 @@
 #include "apps/compute/selection.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <cmath>
 
 #include "datasets/formats/cf_conventions.h"

@@ -1,6 +1,7 @@
 #include "apps/train/initial_weights.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <fnmatch.h>
 
 #include "engine/core/error.h"

@@ -7,6 +7,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <future>
+#include <vector>
 
 namespace spillway {
 
@@ -24,10 +26,17 @@ void for_each_in_lanes(int64_t count, Bytes workspace, size_t lane_bytes,
   };
   const size_t lanes = std::min<size_t>(count, workspace.size() / lane_bytes);
   if (lanes <= 1) return drive(0);
+#ifdef SPILLWAY_SANITIZE_THREAD
+  // The sanitizer cannot see how oneTBB orders its threads.
+  std::vector<std::future<void>> running(lanes);
+  for (size_t lane = 0; lane < lanes; ++lane) running[lane] = std::async(std::launch::async, drive, lane);
+  for (std::future<void>& lane : running) lane.get();
+#else
   // Lanes that wait for the disk may outnumber the cores.
   static const tbb::global_control threads(tbb::global_control::max_allowed_parallelism,
                                            std::max(kReadsInFlight, tbb::info::default_concurrency()));
   tbb::task_arena(static_cast<int>(lanes)).execute([&] { tbb::parallel_for(size_t{0}, lanes, drive); });
+#endif
 }
 
 }  // namespace spillway

@@ -1,6 +1,7 @@
 #include "datasets/writers/array_writer.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <regex>
 
 #include "datasets/formats/cf_conventions.h"

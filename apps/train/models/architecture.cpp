@@ -1,6 +1,7 @@
 #include "apps/train/models/architecture.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "apps/train/models/hub_model.h"
 #include "apps/train/models/layer_list.h"

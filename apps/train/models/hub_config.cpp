@@ -1,6 +1,7 @@
 #include "apps/train/models/hub_config.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include "datasets/formats/array_reader.h"

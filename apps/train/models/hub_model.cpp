@@ -1,6 +1,7 @@
 #include "apps/train/models/hub_model.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "apps/train/models/vision.h"
 #include "engine/core/error.h"

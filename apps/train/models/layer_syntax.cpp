@@ -1,6 +1,7 @@
 #include "apps/train/models/layer_syntax.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <map>
 #include <sstream>
 
