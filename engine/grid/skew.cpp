@@ -29,7 +29,7 @@ size_t usable(size_t bytes) { return bytes / 4 * 3; }
 
 /// Of one rank's state, with its halos.
 int64_t slabs_held(const Slabs& slabs, const SkewRoom& room) {
-  const int64_t own = ceil_div<int64_t>(slabs.count(), room.ranks);
+  const auto own = ceil_div<int64_t>(slabs.count(), room.ranks);
   return room.ranks == 1 ? own : own + own / 8 + 2 * slabs.reach();
 }
 

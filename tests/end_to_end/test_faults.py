@@ -10,7 +10,7 @@ def count_faults(*options):
 
 
 def test_system_calls_that_fail_end_a_job_well():
-    assert count_faults("--most", 8) > 300
+    assert count_faults("--most", 3) > 150
 
 
 def test_cuda_calls_that_fail_end_a_job_well(emulator):

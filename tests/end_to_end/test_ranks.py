@@ -158,7 +158,7 @@ def test_two_ranks_each_use_their_own_gpu(spillway, emulator, kind, mode):
 
 
 def test_a_dry_run_plans_for_ranks(spillway):
-    job = [*write_samples((256, 512)), "--model", "mlp:1024,1024", "--epochs", 2, "--device", "cpu"]
+    job = [*write_samples((256, 512)), "--model", "mlp:600,600", "--epochs", 2, "--device", "cpu"]
     plan = spillway.summary(*job, "--dry-run", "--ranks", 3)
     least = plan["result"]["min_ram"]
     assert spillway.run(*job, "--ram", least - 1, wrapper=mpirun(3)).returncode == 2

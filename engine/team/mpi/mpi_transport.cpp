@@ -43,8 +43,8 @@ class MpiTransport final : public Transport {
     // A call that finds nothing ended moves the messages on, and leaves it to the next to say what that ended.
     for (int attempt = 0; attempt < 2 && count == 0; ++attempt)
       MPI_Testsome(static_cast<int>(requests_.size()), requests_.data(), &count, places_.data(), MPI_STATUSES_IGNORE);
-    std::vector<Id> ended;
-    for (int i = 0; i < count; ++i) ended.push_back(ids_[places_[i]]);
+    std::vector<Id> ended(std::max(count, 0));  // It is negative where nothing is under way.
+    for (int i = 0; i < count; ++i) ended[i] = ids_[places_[i]];
     for (const Id id : ended) remove(place_of(id));
     return ended;
   }
