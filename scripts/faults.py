@@ -59,6 +59,8 @@ class Fault:
 FAULTS = {
     "malloc": Fault("malloc", errno.ENOMEM),
     "mmap": Fault("mmap", errno.ENOMEM),
+    "thread": Fault("thread", errno.EAGAIN),
+    "no-more-threads": Fault("thread", errno.EAGAIN, lasts=True),
     "open": Fault("open", errno.EMFILE),
     "read-error": Fault("read", errno.EIO),
     "read-short": Fault("read", SHORT, is_harmless=True),

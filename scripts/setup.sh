@@ -17,10 +17,10 @@ Both choices are remembered. CMAKE_ARGS in the environment is passed to CMake.
 EOF
 }
 
-apt_packages=(g++ cmake ninja-build pkg-config libhdf5-dev libtbb-dev libdnnl-dev libzip-dev libdeflate-dev zlib1g-dev
+apt_packages=(g++ cmake ninja-build pkg-config libhdf5-dev libdnnl-dev libzip-dev libdeflate-dev zlib1g-dev
   libcli11-dev nlohmann-json3-dev libfmt-dev libgtest-dev libnetcdf-dev libpng-dev libjpeg-dev liblzf-dev libgif-dev libfreetype-dev
   fonts-dejavu-core libtomlplusplus-dev libxxhash-dev)
-conda_packages=(c-compiler cxx-compiler cmake ninja pkg-config hdf5 tbb-devel 'onednn=*=omp*' libzip libdeflate zlib
+conda_packages=(c-compiler cxx-compiler cmake ninja pkg-config hdf5 'onednn=*=omp*' libzip libdeflate zlib
   cli11 nlohmann_json fmt gtest libnetcdf libpng libjpeg-turbo liblzf giflib freetype font-ttf-dejavu-sans-mono
   tomlplusplus xxhash)
 

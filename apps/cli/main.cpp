@@ -5,9 +5,10 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
-#include <thread>
 
 #include "apps/cli/cli.h"
+#include "apps/cli/sudden_end.h"
+#include "engine/core/thread.h"
 #include "engine/memory/temporaries.h"
 #include "engine/team/launcher.h"
 
@@ -39,10 +40,14 @@ void keep_signals_from_kernels() {
   sigemptyset(&signals);
   for (const int signal : {SIGINT, SIGTERM, SIGUSR1, SIGHUP}) sigaddset(&signals, signal);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::thread([signals] {
-    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
-    for (;;) pause();
-  }).detach();
+  try {
+    [[maybe_unused]] static const auto* const never_joined = new spillway::Thread([signals] {
+      pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+      for (;;) pause();
+    });
+  } catch (const spillway::ThreadRefused& refusal) {
+    spillway::end_at_once(refusal.what());
+  }
 }
 
 /// By default GCC's OpenMP threads spin for milliseconds, which makes small steps ten times slower again when other
@@ -58,7 +63,7 @@ void restart_with_short_spins(char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  std::ignore = std::atexit(spillway::remove_temporaries);  // OpenMP's runtime exits where it cannot start a thread.
+  std::ignore = std::atexit(spillway::remove_temporaries);  // For a library that exits on an error of its own.
   spillway::undo_default_binding();
   restart_with_short_spins(argv);
   mallopt(M_ARENA_MAX, 1);  // Each further arena would take 64 MiB of a limited address space.

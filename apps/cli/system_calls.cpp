@@ -1,21 +1,18 @@
 // The command stands between its libraries and the C library for a few calls whose failure those do not survive. HDF5,
-// NetCDF and oneDNN crash when they are refused a little memory, and HDF5 opens no file where there are no locks. A
-// program that links libspillway keeps its own allocator.
+// NetCDF and oneDNN crash when they are refused a little memory, OpenMP exits when it is refused a thread, and HDF5
+// opens no file where there are no locks. A program that links libspillway keeps its own allocator.
 #include <dlfcn.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
-#include <cstdio>
 #include <cstdlib>
-#include <tuple>
+#include <cstring>
 #include <utility>
 
-#include "apps/job/exit_status.h"
-#include "engine/core/units.h"
-#include "engine/memory/temporaries.h"
+#include "apps/cli/sudden_end.h"
+#include "engine/core/thread.h"
 
 namespace {
 
@@ -31,12 +28,13 @@ auto next_definition(const char* name) {
   return reinterpret_cast<decltype(kReplacement)>(found.load(std::memory_order_relaxed));
 }
 
-/// Unwinding would need memory too. Results and checkpoints are whole at any moment, so only temporary files need care.
 void end_if_vital(size_t bytes) {
-  if (bytes == 0 || bytes > kLargestVitalRequest) return;
-  spillway::remove_temporaries();
-  for (const char* text : {"spillway: error: ", spillway::kOutOfMemory, "\n"}) std::ignore = std::fputs(text, stderr);
-  _exit(spillway::kFailed);
+  if (bytes > 0 && bytes <= kLargestVitalRequest) spillway::end_at_once(spillway::kOutOfMemory);
+}
+
+bool belongs_to_openmp(void* code) {
+  Dl_info place{};
+  return dladdr(code, &place) != 0 && (std::strstr(place.dli_fname, "libgomp") || std::strstr(place.dli_fname, "libomp"));
 }
 
 template <class Function, class... Arguments>
@@ -74,6 +72,12 @@ void* mmap(void* place, size_t bytes, int protection, int flags, int descriptor,
   const bool is_plain = !place && flags == (MAP_PRIVATE | MAP_ANONYMOUS) && protection != PROT_NONE;
   if (memory == MAP_FAILED && errno == ENOMEM && is_plain) end_if_vital(bytes);
   return memory;
+}
+
+int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*body)(void*), void* argument) noexcept {
+  const int status = next_definition<pthread_create>("pthread_create")(thread, attributes, body, argument);
+  if (status != 0 && belongs_to_openmp(reinterpret_cast<void*>(body))) spillway::end_at_once(spillway::kOutOfThreads);
+  return status;
 }
 
 int flock(int descriptor, int operation) noexcept {

@@ -1,42 +1,55 @@
 #include "datasets/formats/lanes.h"
 
-#include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/info.h>
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/task_arena.h>
-
 #include <algorithm>
 #include <atomic>
-#include <future>
-#include <vector>
+#include <list>
+#include <semaphore>
+#include <thread>
+
+#include "engine/core/thread.h"
 
 namespace spillway {
+namespace {
 
+/// Shared by all callers. Lanes that wait for the disk may outnumber the cores.
+std::counting_semaphore<>& spare_threads() {
+  static std::counting_semaphore<> spare(std::max<int64_t>(kReadsInFlight, std::thread::hardware_concurrency()) - 1);
+  return spare;
+}
+
+}  // namespace
+
+// Not on oneTBB or OpenMP, which end the process when the system refuses them a thread.
 void for_each_in_lanes(int64_t count, Bytes workspace, size_t lane_bytes,
                        const std::function<void(int64_t, Bytes)>& body) {
   std::atomic<int64_t> next = 0;
+  std::atomic_flag has_failed;
+  std::exception_ptr failure;
   const auto drive = [&](size_t lane) {
     try {
       for (int64_t item = next++; item < count; item = next++)
         body(item, workspace.subspan(lane * lane_bytes, lane_bytes));
     } catch (...) {
       next = count;
-      throw;
+      if (!has_failed.test_and_set()) failure = std::current_exception();
     }
   };
-  const size_t lanes = std::min<size_t>(count, workspace.size() / lane_bytes);
-  if (lanes <= 1) return drive(0);
-#ifdef SPILLWAY_SANITIZE_THREAD
-  // The sanitizer cannot see how oneTBB orders its threads.
-  std::vector<std::future<void>> running(lanes);
-  for (size_t lane = 0; lane < lanes; ++lane) running[lane] = std::async(std::launch::async, drive, lane);
-  for (std::future<void>& lane : running) lane.get();
-#else
-  // Lanes that wait for the disk may outnumber the cores.
-  static const tbb::global_control threads(tbb::global_control::max_allowed_parallelism,
-                                           std::max(kReadsInFlight, tbb::info::default_concurrency()));
-  tbb::task_arena(static_cast<int>(lanes)).execute([&] { tbb::parallel_for(size_t{0}, lanes, drive); });
-#endif
+  std::list<Thread> helpers;
+  for (size_t lane = 1; lane < std::min<size_t>(count, workspace.size() / lane_bytes); ++lane) {
+    if (next >= count || !spare_threads().try_acquire()) break;
+    try {
+      helpers.emplace_back([&drive, lane] {
+        drive(lane);
+        spare_threads().release();
+      });
+    } catch (const std::exception&) {
+      spare_threads().release();
+      break;
+    }
+  }
+  drive(0);
+  helpers.clear();
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace spillway

@@ -10,8 +10,8 @@ namespace spillway {
 /// Enough to keep a disk busy with short reads.
 inline constexpr int kReadsInFlight = 8;
 
-/// Calls `body(item, lane_workspace)` for items 0 to count - 1 on oneTBB's threads. As many run at once as
-/// `workspace` has parts of `lane_bytes`.
+/// Calls `body(item, lane_workspace)` for items 0 to count - 1 on this thread and others. As many run at once as
+/// `workspace` has parts of `lane_bytes`, or as there are threads to be had.
 void for_each_in_lanes(int64_t count, Bytes workspace, size_t lane_bytes,
                        const std::function<void(int64_t, Bytes)>& body);
 

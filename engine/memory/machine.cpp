@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "engine/core/thread.h"
 #include "engine/core/units.h"
 #include "engine/memory/cgroup.h"
 #include "engine/memory/system_files.h"
@@ -29,7 +30,14 @@ std::optional<size_t> slurm_memory(const SystemView& system) {
   return mebibytes > 0 ? std::optional(mebibytes * kMiB) : std::nullopt;
 }
 
-std::vector<MemoryLimit> memory_limits(const SystemView& system, size_t total) {
+/// Of a job's threads: OpenMP's, and those that move and decode data.
+size_t stack_bytes(int threads) {
+  constexpr size_t kUsualStack = 8 * kMiB;
+  constexpr size_t kOwnThreads = 32;  // More than the executor, the messenger and the readers of a small machine have.
+  return threads * (kUsualStack + Thread::kStackBytes) + kOwnThreads * Thread::kStackBytes;
+}
+
+std::vector<MemoryLimit> memory_limits(const SystemView& system, size_t total, int threads) {
   const size_t available = kibibytes_of(system.root / "proc/meminfo", "MemAvailable");
   std::vector<MemoryLimit> limits{{"available memory", available > 0 ? available : total}};
   if (const auto bytes = cgroup_memory_left(system.root); bytes && *bytes < total) limits.push_back({"cgroup", *bytes});
@@ -40,11 +48,10 @@ std::vector<MemoryLimit> memory_limits(const SystemView& system, size_t total) {
   }
 
   const auto add_resource_limit = [&](auto resource, const char* source, const char* used_key) {
-    constexpr size_t kThreadStacks = 96 * kMiB;
     if (rlimit limit{}; getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
       const size_t used = kibibytes_of(system.root / "proc/self/status", used_key);
       const size_t left = left_over(limit.rlim_cur, used);
-      limits.push_back({source, std::max(left_over(left, kThreadStacks), left / 2)});
+      limits.push_back({source, std::max(left_over(left, stack_bytes(threads)), left / 2)});
     }
   };
   add_resource_limit(RLIMIT_AS, "ulimit -v", "VmSize");
@@ -95,8 +102,8 @@ Machine examine_machine(const SystemView& system) {
   Machine machine;
   machine.total_memory = kibibytes_of(system.root / "proc/meminfo", "MemTotal");
   if (machine.total_memory == 0) machine.total_memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  machine.memory_limits = memory_limits(system, machine.total_memory);
   count_threads(system, machine);
+  machine.memory_limits = memory_limits(system, machine.total_memory, machine.threads);
   machine.processor = read_field(system.root / "proc/cpuinfo", "model name");
   const auto cache_at = [&](const char* index) {
     const std::string size = read_line(system.root / "sys/devices/system/cpu/cpu0/cache" / index / "size");

@@ -1,14 +1,16 @@
 #include "engine/schedule/workers.h"
 
-#include <cfenv>
-
 namespace spillway {
 
 void Workers::add(std::function<void()> job) {
   const std::lock_guard lock(mutex_);
   if (stopped_) return;
   jobs_.push_back(std::move(job));
-  if (jobs_.size() > idle_ && threads_.size() < most_threads_) threads_.emplace_back([this] { work(); });
+  try {
+    if (jobs_.size() > idle_ && threads_.size() < most_threads_) threads_.emplace_back([this] { work(); });
+  } catch (const ThreadRefused&) {
+    if (threads_.empty()) throw;
+  }
   arrived_.notify_one();
 }
 
@@ -18,12 +20,10 @@ void Workers::stop() {
     stopped_ = true;
   }
   arrived_.notify_all();
-  for (std::thread& thread : threads_) thread.join();
   threads_.clear();
 }
 
 void Workers::work() {
-  std::fesetenv(FE_DFL_ENV);  // A thread that is started between kernels would inherit their flushing of denormals.
   for (;;) {
     std::unique_lock lock(mutex_);
     ++idle_;

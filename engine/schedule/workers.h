@@ -3,9 +3,10 @@
 #include <condition_variable>
 #include <deque>
 #include <functional>
+#include <list>
 #include <mutex>
-#include <thread>
-#include <vector>
+
+#include "engine/core/thread.h"
 
 namespace spillway {
 
@@ -15,7 +16,7 @@ class Workers {
   explicit Workers(size_t most_threads = 1) : most_threads_(most_threads) {}
   ~Workers() { stop(); }
 
-  /// `job` must not throw.
+  /// `job` must not throw. Throws `ThreadRefused` only where not even one thread can be had.
   void add(std::function<void()> job);
 
   /// Waits for the jobs that have started. The others, and any that are added later, never run.
@@ -28,7 +29,7 @@ class Workers {
   std::mutex mutex_;
   std::condition_variable arrived_;
   std::deque<std::function<void()>> jobs_;
-  std::vector<std::thread> threads_;
+  std::list<Thread> threads_;
   size_t idle_ = 0;
   bool stopped_ = false;
 };

@@ -1,6 +1,7 @@
 #include "engine/team/messenger.h"
 
 #include <algorithm>
+#include <thread>
 #include <utility>
 
 namespace spillway {
@@ -19,12 +20,12 @@ Messenger::Messenger(std::unique_ptr<Transport> transport, StopFlag& stop)
       rank_(transport_->rank()),
       tags_per_channel_(transport_->highest_tag() / kChannels),
       stop_(stop),
-      thread_([this] { carry(); }) {}
+      thread_(std::in_place, [this] { carry(); }) {}
 
 Messenger::~Messenger() {
   is_closing_ = true;
   const Urgency urgency(this);
-  thread_.join();
+  thread_.reset();
 }
 
 Envelope Messenger::address(Channel channel, int peer, bool is_outgoing) {

@@ -5,10 +5,11 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <thread>
+#include <optional>
 
 #include "engine/core/stop.h"
 #include "engine/memory/host_buffer.h"
+#include "engine/core/thread.h"
 #include "engine/team/transport.h"
 
 namespace spillway {
@@ -107,7 +108,7 @@ class Messenger {
   Stage stage_ = Stage::working;
   int silences_under_way_ = 0;
 
-  std::thread thread_;
+  std::optional<Thread> thread_;
 };
 
 }  // namespace spillway

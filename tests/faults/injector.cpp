@@ -3,6 +3,7 @@
 // only for files under FAULT_FOLDER. At its end the program writes the number of such calls to FAULT_COUNT.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -106,6 +107,11 @@ int posix_memalign(void** memory, size_t alignment, size_t bytes) noexcept {
 void* mmap(void* place, size_t bytes, int protection, int flags, int descriptor, off_t offset) noexcept {
   static auto* const next = real<decltype(mmap)>("mmap");
   return strikes("mmap") ? MAP_FAILED : next(place, bytes, protection, flags, descriptor, offset);
+}
+
+int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*body)(void*), void* argument) noexcept {
+  static auto* const next = real<decltype(pthread_create)>("pthread_create");
+  return strikes("thread") ? effect : next(thread, attributes, body, argument);
 }
 
 ssize_t read(int descriptor, void* out, size_t bytes) {

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <functional>
+
+#include "engine/core/error.h"
+#include "engine/core/units.h"
+
+namespace spillway {
+
+inline constexpr const char* kOutOfThreads =
+    "the system refused another thread; lower --threads, or raise 'ulimit -u' and 'ulimit -v'";
+
+class ThreadRefused : public Error {
+ public:
+  ThreadRefused() : Error(kOutOfThreads) {}
+};
+
+/// Like `std::jthread`, whose stack of 8 MiB cannot be changed, and counts in full against `ulimit -v`.
+class Thread {
+ public:
+  static constexpr size_t kStackBytes = 2 * kMiB;
+
+  /// `body` must not throw. Throws `ThreadRefused`.
+  explicit Thread(std::function<void()> body);
+  Thread(const Thread&) = delete;
+  Thread& operator=(const Thread&) = delete;
+  ~Thread();
+
+ private:
+  std::function<void()> body_;
+  pthread_t id_{};
+};
+
+}  // namespace spillway
