@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp memory/*.cpp device/cpu/*.cpp schedule/*.cpp array/*.cpp nn/*.cpp
      expression/*.cpp grid/*.cpp forecast/*.cpp team/*.cpp)
 add_library(spillway_engine OBJECT ${sources})
-spillway_add_kernels(spillway_engine device/*.cu array/*.cu nn/*.cu)
+spillway_add_kernels(spillway_engine device/kernels/*.cu array/*.cu nn/*.cu)
 spillway_add_kernels(spillway_engine EXACT expression/*.cu grid/*.cu)
 target_link_libraries(spillway_engine PUBLIC fmt::fmt Threads::Threads PRIVATE system::dnnl OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 

@@ -3,8 +3,7 @@
 set -euo pipefail
 source "$(dirname "$0")/lib/common.sh"
 
-# Other versions format differently.
-apt_install clang-format-14 clang-tidy-14 libomp-14-dev shellcheck git || fail "linting needs Debian or Ubuntu, and root"
+apt_install "${lint_packages[@]}" || fail "linting needs Debian 12, and root"
 use_python --requirement tests/requirements.txt --requirement scripts/lint-requirements.txt
 
 files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
@@ -23,16 +22,15 @@ ruff check --quiet
 python -m mypy
 
 say "clang-tidy"
-# Most of its time goes on library headers, so it reads the sources in batches. Kernels are read as the C++ that
-# they are in a build without CUDA.
-unity=(-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=32 -DSPILLWAY_CUDA=OFF)
-cmake -B build-lint -G Ninja --log-level=WARNING "${unity[@]}"
-gcc_flags=(--extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-unused-command-line-argument)
-tidy() { xargs -0 -r -n 1 -P "$(nproc)" clang-tidy-14 --quiet "${gcc_flags[@]}" "$@"; }
+# Kernels are read as the C++ that they are in a build without CUDA.
+cmake -B build-lint -G Ninja --log-level=WARNING -DSPILLWAY_CUDA=OFF >/dev/null
+gcc_flags=(--extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-unused-command-line-argument
+  --extra-arg=-idirafter"$(gcc -print-file-name=include)")
+tidy() { xargs -0 -r -n 1 -P "$(nproc)" clang-tidy-22 --quiet "${gcc_flags[@]}" "$@"; }
 sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build-lint/compile_commands.json | tr '\n' '\0' | tidy -p build-lint
 printf '%s\0' scripts/bench/peers/*.cpp | tidy --extra-arg=-fopenmp --extra-arg=-std=c++20 -p build-lint
-files 'apps/examples/*.cpp' | xargs -0 -I FILE clang-tidy-14 --quiet FILE -- -std=c++20 -I. -Iapps/library
-files '*.c' | xargs -0 -I FILE clang-tidy-14 --quiet FILE -- -Iapps/capi
+files 'apps/examples/*.cpp' | xargs -0 -I FILE clang-tidy-22 --quiet FILE -- -std=c++20 -I. -Iapps/library
+files '*.c' | xargs -0 -I FILE clang-tidy-22 --quiet FILE -- -Iapps/capi
 if grep -qs engine/device/cuda/ build/compile_commands.json; then
   files 'engine/device/cuda/*.cpp' | tidy -p build
 else

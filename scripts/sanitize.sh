@@ -16,10 +16,10 @@ EOF
 
 # build_with SANITIZER TARGET
 build_with() {
-  apt_install clang-14 libclang-rt-14-dev libomp-14-dev llvm-14 || fail "this needs Debian or Ubuntu, and root"
+  apt_install "${sanitizer_packages[@]}" || fail "this needs Debian or Ubuntu, and root"
   cmake -B "build-$1" -G Ninja --log-level=WARNING -DSPILLWAY_SANITIZE="$1" -DSPILLWAY_CUDA=OFF -DSPILLWAY_MPI=OFF \
     -DCMAKE_C_COMPILER=clang-14 -DCMAKE_CXX_COMPILER=clang++-14 -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-march=native \
-    -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=32 >/dev/null
+    >/dev/null
   build "build-$1" --target "$2" | { grep -v '^\[' || true; }
 }
 

@@ -49,8 +49,7 @@ class BatchRun {
       throw InputError(fmt::format("--index {} is past the end of {}, whose jobs are numbered from 0 to {}; see --list",
                                    *options.index, options.file, trials_.size() - 1));
     }
-    std::vector<std::string> names;
-    for (const JobEntry& job : file.jobs) names.push_back(job.name);
+    const std::vector<std::string> names = file.names();
     for (const std::string& name : options.only) {
       if (!file.find(name))
         throw InputError(fmt::format("--only: there is no job '{}'; {}the jobs are {}", name, suggest(name, names),

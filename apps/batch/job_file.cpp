@@ -233,13 +233,11 @@ class JobFileParser {
 }  // namespace
 
 JobFile::JobFile(std::filesystem::path file, const Commands& commands) : path(std::move(file)) {
-  Traffic uncounted;
-  const std::shared_ptr<File> opened = File::open_input(path, uncounted);
-  if (opened->size() > kLargestJobFile)
+  const std::optional<std::string> text = File::read_whole(path, kLargestJobFile);
+  if (!text)
     throw InputError(fmt::format("{} is too large for a job file; name a TOML file of at most {}", path.string(),
                                  format_size(kLargestJobFile)));
-  std::string contents(opened->size(), ' ');
-  opened->read(0, std::as_writable_bytes(std::span(contents)));
+  const std::string& contents = *text;
   if (contents.substr(0, 4).find('\0') != std::string::npos || contents.starts_with("\xff\xfe") ||
       contents.starts_with("\xfe\xff"))
     throw InputError(path.string() + " is not in UTF-8, which TOML must be; save it as that");
@@ -259,6 +257,12 @@ JobFile::JobFile(std::filesystem::path file, const Commands& commands) : path(st
 const JobEntry* JobFile::find(const std::string& name) const {
   const auto found = std::find_if(jobs.begin(), jobs.end(), [&](const JobEntry& job) { return job.name == name; });
   return found == jobs.end() ? nullptr : &*found;
+}
+
+std::vector<std::string> JobFile::names() const {
+  std::vector<std::string> all(jobs.size());
+  std::ranges::transform(jobs, all.begin(), &JobEntry::name);
+  return all;
 }
 
 void JobFile::refuse(int64_t line, const std::string& problem) const {

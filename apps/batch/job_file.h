@@ -42,6 +42,7 @@ struct JobFile {
   JobFile(std::filesystem::path file, const Commands& commands);
 
   const JobEntry* find(const std::string& name) const;
+  std::vector<std::string> names() const;
   [[noreturn]] void refuse(int64_t line, const std::string& problem) const;
 
   std::filesystem::path path;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "apps/batch/trials.h"
-#include "apps/job/json.h"
+#include "datasets/formats/json.h"
 
 namespace spillway {
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "apps/job/json.h"
+#include "datasets/formats/json.h"
 
 namespace spillway {
 

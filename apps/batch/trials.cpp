@@ -92,6 +92,7 @@ class TrialMaker {
   std::string referred_job(const std::string& reference, int64_t line) const {
     const auto [name, key] = split_reference(reference);
     std::vector<std::string> known;
+    known.reserve(job_.sweep.axes.size());
     for (const SweepAxis& axis : job_.sweep.axes) known.push_back(axis.name);
     for (const JobEntry& other : file_.jobs) {
       for (const auto& [own, setting] : other.settings) known.push_back(other.name + "." + own);
@@ -131,8 +132,7 @@ void require_no_circle(const JobFile& file, const std::map<std::string, std::vec
   if (cleared.contains(job.name)) return;
   for (const std::string& need : needs.at(job.name)) {
     if (!file.find(need)) {
-      std::vector<std::string> names;
-      for (const JobEntry& other : file.jobs) names.push_back(other.name);
+      const std::vector<std::string> names = file.names();
       file.refuse(job.line, fmt::format("{} needs '{}', which is no job; {}the jobs are {}", job.name, need,
                                         suggest(need, names), list_names(names)));
     }

@@ -158,7 +158,8 @@ int run_cli(const std::vector<std::string>& arguments, const Terminal& terminal,
   }
   if (team) ending = team->conclude(ending);
   if (ending.status != 0)
-    own.err << (ending.status == kSuspended ? "spillway: " : "spillway: error: ") << ending.message << std::endl;
+    own.err << (ending.status == kSuspended ? "spillway: " : "spillway: error: ") << ending.message << '\n'
+            << std::flush;
   // Without MPI nothing else holds the launcher back from killing the leader before it has spoken.
   if (!team && !speaks) std::this_thread::sleep_for(std::chrono::seconds(1));
   return ending.status;

@@ -5,7 +5,7 @@
 #include "apps/compute/commands.h"
 #include "apps/compute/info.h"
 #include "apps/doctor/doctor.h"
-#include "apps/job/dry_run/outlook.h"
+#include "apps/job/outlook.h"
 #include "apps/render/render.h"
 #include "apps/train/predict.h"
 #include "apps/train/train.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "apps/job/job.h"
-#include "apps/job/json.h"
+#include "datasets/formats/json.h"
 
 namespace spillway {
 

@@ -34,7 +34,8 @@ void end_if_vital(size_t bytes) {
 
 bool belongs_to_openmp(void* code) {
   Dl_info place{};
-  return dladdr(code, &place) != 0 && (std::strstr(place.dli_fname, "libgomp") || std::strstr(place.dli_fname, "libomp"));
+  return dladdr(code, &place) != 0 &&
+         (std::strstr(place.dli_fname, "libgomp") || std::strstr(place.dli_fname, "libomp"));
 }
 
 template <class Function, class... Arguments>

@@ -5,7 +5,7 @@
 
 #include "datasets/formats/cf_conventions.h"
 #include "datasets/formats/dates.h"
-#include "datasets/formats/open_array.h"
+#include "datasets/opening/open_array.h"
 
 namespace spillway {
 namespace {

@@ -59,6 +59,7 @@ Shape broadcast_shape(const std::vector<Labelled>& operands) {
 Labelled broadcast(const Labelled& array, const Shape& shape) {
   if (array.shape() == shape) return array;
   std::vector<ViewAxis> axes;
+  axes.reserve(shape.size());
   const size_t added = shape.size() - array.shape().size();
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     axes.push_back({shape[axis], axis >= added && array.shape()[axis - added] == shape[axis]

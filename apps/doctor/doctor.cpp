@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "apps/job/dry_run/rate_cache.h"
 #include "apps/job/gpu_choice.h"
+#include "apps/job/rates/rate_cache.h"
 #include "engine/device/cpu/cpu_device.h"
 #include "engine/memory/scratch.h"
 

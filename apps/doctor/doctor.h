@@ -1,7 +1,7 @@
 #pragma once
 
-#include "apps/job/dry_run/bench.h"
 #include "apps/job/job.h"
+#include "apps/job/rates/bench.h"
 
 namespace spillway {
 

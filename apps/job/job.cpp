@@ -5,10 +5,10 @@
 
 #include <bit>
 
-#include "apps/job/dry_run/outlook.h"
 #include "apps/job/gpu_choice.h"
+#include "apps/job/outlook.h"
 #include "datasets/formats/dates.h"
-#include "datasets/formats/open_array.h"
+#include "datasets/opening/open_array.h"
 #include "engine/device/cpu/cpu_device.h"
 #include "engine/forecast/assumed_gpu.h"
 #include "engine/memory/output.h"

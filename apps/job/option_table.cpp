@@ -1,7 +1,6 @@
 #include "apps/job/option_table.h"
 
 #include <fmt/format.h>
-#include <glob.h>
 #include <filesystem>
 #include <sstream>
 
@@ -9,6 +8,7 @@
 #include <cctype>
 #include <charconv>
 
+#include "datasets/formats/patterns.h"
 #include "engine/core/error.h"
 #include "engine/core/text.h"
 
@@ -89,11 +89,9 @@ void OptionTable::files(std::string names, std::vector<std::string>& target, std
   add(std::move(names), "FILE", std::move(help), [&target](const std::string& text) {
     if (std::error_code ignored; std::filesystem::exists(text, ignored)) return target.push_back(text);
     for (const std::string& pattern : split_list(text)) {
-      glob_t found{};
-      if (glob(pattern.c_str(), GLOB_NOCHECK, nullptr, &found) == 0) {
-        target.insert(target.end(), found.gl_pathv, found.gl_pathv + found.gl_pathc);
-      }
-      globfree(&found);
+      const std::vector<std::string> matches = expand_pattern(pattern);
+      if (matches.empty()) target.push_back(pattern);
+      target.insert(target.end(), matches.begin(), matches.end());
     }
   }).repeatable = true;
 }

@@ -40,6 +40,7 @@ BatchLoader::~BatchLoader() {
 void BatchLoader::read() {
   std::ostream nowhere(nullptr);
   std::vector<Array> stored;
+  stored.reserve(arrays_.size());
   for (const Array& array : arrays_) stored.push_back(stored_form(array, given_, {nowhere, nowhere}, stop_));
   Console console(nowhere, 0, true);
   Job job(parsed_.job, console, stop_);

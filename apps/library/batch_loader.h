@@ -1,8 +1,8 @@
 #pragma once
 
-#include "apps/job/json.h"
 #include "apps/library/batch_reading.h"
 #include "apps/library/work.h"
+#include "datasets/formats/json.h"
 #include "spillway/array.hpp"
 
 namespace spillway {

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "apps/job/json.h"
 #include "apps/job/option_table.h"
 #include "apps/library/work.h"
+#include "datasets/formats/json.h"
 #include "spillway/array.hpp"
 
 namespace spillway {

@@ -7,7 +7,7 @@
 #include "apps/render/encoders.h"
 #include "apps/render/figure.h"
 #include "datasets/formats/dates.h"
-#include "datasets/formats/open_array.h"
+#include "datasets/opening/open_array.h"
 
 namespace spillway {
 namespace {

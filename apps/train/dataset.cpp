@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "apps/train/targets.h"
+#include "apps/train/card/targets.h"
 #include "datasets/formats/lent_array.h"
-#include "datasets/formats/open_array.h"
 #include "datasets/images/decoder.h"
 #include "datasets/images/image_arrays.h"
 #include "datasets/loader/token_windows.h"
+#include "datasets/opening/open_array.h"
 
 namespace spillway {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "apps/job/job.h"
-#include "apps/job/json.h"
+#include "datasets/formats/json.h"
 #include "engine/nn/losses.h"
 
 namespace spillway {
@@ -32,6 +32,7 @@ struct RunLength {
   int64_t epochs = 0;
   int64_t steps = 0;
   int64_t samples = 0;
+  int64_t steps_per_epoch = 0;  ///< Of a whole one.
 };
 
 inline constexpr int64_t kStepsScoredSingly = 100;

@@ -5,13 +5,11 @@
 
 namespace spillway {
 
-std::vector<int64_t> distinct_batch_sizes(int64_t rows, int64_t batch_size) {
-  if (rows <= batch_size || rows % batch_size == 0) return {std::min(rows, batch_size)};
-  return {batch_size, rows % batch_size};
-}
-
-Range rehearsed_rows(int64_t rows, int64_t batch_size, int64_t size) {
-  return {size < batch_size ? rows - size : 0, size};
+std::vector<Range> batches_to_rehearse(int64_t rows, int64_t batch_size) {
+  const Range first{0, std::min(rows, batch_size)};
+  const int64_t rest = rows > batch_size ? rows % batch_size : 0;
+  if (rest == 0) return {first};
+  return {first, Range{rows - rest, rest}};
 }
 
 std::string larger_batch(int64_t batch_size, double factor) {
@@ -33,9 +31,9 @@ void for_each_batch(Network& network, const Feed& feed, int64_t batch_size, bool
     use(network.forward(tape, std::move(batch.inputs)), batch);
   };
   if (rehearsing) {
-    for (const int64_t rows : distinct_batch_sizes(feed.geometry.rows, batch_size)) {
-      loader.start_pass(std::nullopt, rehearsed_rows(feed.geometry.rows, batch_size, rows));
-      submit_batch(rows);
+    for (const Range rows : batches_to_rehearse(feed.geometry.rows, batch_size)) {
+      loader.start_pass(std::nullopt, rows);
+      submit_batch(rows.count);
     }
     return;
   }

@@ -4,10 +4,8 @@
 
 namespace spillway {
 
-/// The sizes of batch that a pass over `rows` has: the full one, and then the short last one if there is any.
-std::vector<int64_t> distinct_batch_sizes(int64_t rows, int64_t batch_size);
-/// Rows that make a batch of one of those sizes.
-Range rehearsed_rows(int64_t rows, int64_t batch_size, int64_t size);
+/// One batch of each size that a pass over `rows` has: the first, and then the last if that is shorter.
+std::vector<Range> batches_to_rehearse(int64_t rows, int64_t batch_size);
 
 /// Adds a batch that has targets to `tally`, and takes them.
 void score_outputs(Loss loss, const Outputs& outputs, Batch& batch, Tally& tally);

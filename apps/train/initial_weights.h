@@ -3,8 +3,8 @@
 #pragma once
 
 #include "apps/job/console.h"
-#include "apps/train/model_card.h"
-#include "datasets/formats/weight_files.h"
+#include "apps/train/card/model_card.h"
+#include "datasets/opening/weight_files.h"
 
 namespace spillway {
 

@@ -3,7 +3,7 @@
 #include <deque>
 #include <optional>
 
-#include "apps/train/model_card.h"
+#include "apps/train/card/model_card.h"
 #include "datasets/loader/loader.h"
 #include "engine/nn/image_kernels.h"
 

@@ -92,6 +92,7 @@ class PredictionRun final : public Workload {
   void submit_writes(const Matrix& answers, Turnstile& in_order) {
     for (int64_t band = 0; band < answers.rows().count(); ++band) {
       std::vector<Access> accesses;
+      accesses.reserve(answers.columns().count());
       for (int64_t column = 0; column < answers.columns().count(); ++column) {
         accesses.push_back({answers.read({band, column}).tile, Mode::read});
       }

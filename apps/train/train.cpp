@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <cmath>
 
+#include "apps/train/card/targets.h"
 #include "apps/train/curves.h"
-#include "apps/train/targets.h"
 #include "apps/train/training_identity.h"
 #include "apps/train/training_run.h"
 #include "apps/train/yardstick.h"

@@ -1,6 +1,6 @@
 #include "apps/train/train_options.h"
 
-#include "apps/train/targets.h"
+#include "apps/train/card/targets.h"
 
 namespace spillway {
 

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "apps/job/checkpoint/checksum.h"
-#include "apps/train/targets.h"
+#include "apps/train/card/targets.h"
 
 namespace spillway {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
+#include "apps/train/card/targets.h"
 #include "apps/train/inference.h"
-#include "apps/train/targets.h"
 #include "apps/train/weights_file.h"
 #include "engine/nn/clipping.h"
 #include "engine/nn/sharding.h"
@@ -25,7 +25,8 @@ int64_t steps_between_reports(int64_t parameters, int64_t batch_size) {
 RunLength run_length(const TrainOptions& options, int64_t rows) {
   const int64_t per_epoch = ceil_div(rows, options.batch_size);
   const int64_t steps = std::min(options.epochs * per_epoch, options.steps.value_or(INT64_MAX));
-  return {ceil_div(steps, per_epoch), steps, steps / per_epoch * rows + steps % per_epoch * options.batch_size};
+  return {ceil_div(steps, per_epoch), steps, steps / per_epoch * rows + steps % per_epoch * options.batch_size,
+          per_epoch};
 }
 
 TrainingRun::TrainingRun(Job& job, const TrainOptions& options, const ModelCard& card, Feeds& feeds, TrainingData data,
@@ -61,7 +62,7 @@ void TrainingRun::resume(const Json& saved) {
   const CheckpointReader& file = *checkpoints_.earlier();
   steps_submitted_ = checkpoints_.first_step();
   const Json& history = saved.at("history");
-  const int64_t per_epoch = ceil_div(data_.training.geometry.rows, options_.batch_size);
+  const int64_t per_epoch = length_.steps_per_epoch;
   epochs_restored_ =
       file.whole(history.at("epochs").size(), (steps_submitted_ - 1) / per_epoch, steps_submitted_ / per_epoch);
   file.whole(history.at("steps"), steps_submitted_, steps_submitted_);
@@ -131,10 +132,10 @@ void TrainingRun::rehearse(TaskQueue& queue) {
   Loader loader(queue, data_.training, options_.batch_size);
   if (options_.patience && state->best.epoch == 0) state->best.consider(state->network, 1, 0);
   // The optimizer's state is whole only from the second step on.
-  const std::vector<int64_t> sizes = distinct_batch_sizes(data_.training.geometry.rows, options_.batch_size);
-  for (const int64_t rows : {sizes.front(), sizes.front(), sizes.back()}) {
-    loader.start_pass(std::nullopt, rehearsed_rows(data_.training.geometry.rows, options_.batch_size, rows));
-    submit_step(state->network, loader, state->tally, 0, rows);
+  const std::vector<Range> batches = batches_to_rehearse(data_.training.geometry.rows, options_.batch_size);
+  for (const Range rows : {batches.front(), batches.front(), batches.back()}) {
+    loader.start_pass(std::nullopt, rows);
+    submit_step(state->network, loader, state->tally, 0, rows.count);
   }
   loader.start_pass(std::nullopt);
   checkpoints_.rehearse(queue, snapshot(*state));
@@ -197,8 +198,7 @@ void TrainingRun::submit_epochs(TrainingState& state) {
     goes_on = validate(state, epoch);
   };
   // A resumed run begins in the epoch of its last step, even if all that is left of that is its end.
-  const int64_t first =
-      std::max<int64_t>(0, steps_submitted_ - 1) / ceil_div(data_.training.geometry.rows, options_.batch_size);
+  const int64_t first = std::max<int64_t>(0, steps_submitted_ - 1) / length_.steps_per_epoch;
   const int64_t last = length_.epochs - 1;
   if (first < last) train_and_validate(first);
   queue.repeat(last - first - 1, [&](int64_t turn) { train_and_validate(first + 1 + turn); });
@@ -211,8 +211,7 @@ void TrainingRun::submit_epochs(TrainingState& state) {
 }
 
 bool TrainingRun::consult_program(TrainingState& state, int64_t epoch) {
-  const int64_t end =
-      std::min((epoch + 1) * ceil_div(data_.training.geometry.rows, options_.batch_size), length_.steps);
+  const int64_t end = std::min((epoch + 1) * length_.steps_per_epoch, length_.steps);
   if (!options_.before_epoch || steps_submitted_ == end) return true;
   state.network.queue().finish();
   const Clock::time_point asked = Clock::now();

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <utility>
+
+#include "engine/core/box.h"
 
 namespace spillway {
 namespace {
@@ -25,11 +28,10 @@ struct StoredTile {
   /// Calls `visitor(file_offset, elements_of_the_tile)` for each unbroken run.
   template <class Visitor>
   void for_each_run(Visitor visitor) const {
-    const int64_t rows_per_run = columns.count == stride ? rows.count : 1;
-    for (int64_t row = 0; row < rows.count; row += rows_per_run) {
-      visitor(tensor_offset + ((rows.first + row) * stride + columns.first) * element_bytes,
-              Range{row * columns.count, rows_per_run * columns.count});
-    }
+    int64_t done = 0;
+    spillway::for_each_run({rows, columns}, {stride, 1}, [&](int64_t offset, int64_t count) {
+      visitor(tensor_offset + offset * element_bytes, Range{std::exchange(done, done + count), count});
+    });
   }
 };
 

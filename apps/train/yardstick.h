@@ -1,7 +1,7 @@
 #pragma once
 
+#include "apps/train/card/model_card.h"
 #include "apps/train/history.h"
-#include "apps/train/model_card.h"
 
 namespace spillway {
 

@@ -5,9 +5,9 @@
 
 #include <cmath>
 
-#include "apps/weather/atmosphere/restart.h"
-#include "apps/weather/heat.h"
-#include "apps/weather/sphere/cases.h"
+#include "apps/weather/models/atmosphere/restart.h"
+#include "apps/weather/models/heat.h"
+#include "apps/weather/models/sphere/cases.h"
 #include "apps/weather/timeline.h"
 
 namespace spillway {

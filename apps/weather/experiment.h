@@ -1,8 +1,8 @@
 #pragma once
 
 #include "apps/job/job.h"
+#include "apps/weather/models/sphere/verification.h"
 #include "apps/weather/simulate_options.h"
-#include "apps/weather/sphere/verification.h"
 
 namespace spillway {
 

@@ -118,6 +118,7 @@ void FrameWriter::write(size_t field, int64_t frame, Range planes, ConstBytes va
 
 std::vector<size_t> choose_outputs(const ModelFacts& facts, const std::string& names) {
   std::vector<std::string> known;
+  known.reserve(facts.outputs.size());
   for (const Quantity& output : facts.outputs) known.push_back(output.name);
   std::vector<std::string> wanted = split_list(names);
   if (wanted.empty()) wanted.assign(known.begin(), known.end() - facts.extra_outputs);

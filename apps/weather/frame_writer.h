@@ -1,7 +1,7 @@
 #pragma once
 
 #include "apps/weather/frame_files.h"
-#include "apps/weather/model.h"
+#include "apps/weather/models/model.h"
 #include "engine/grid/stepper.h"
 
 namespace spillway {

@@ -41,6 +41,7 @@ void identify_simulation(RunIdentity& identity, const SimulateOptions& options, 
 
 Timeline make_timeline(const SimulateOptions& options, const Experiment& experiment, const Checkpoints& checkpoints) {
   std::vector<double> leads;
+  leads.reserve(experiment.verifications.size());
   for (const Verification& verification : experiment.verifications) leads.push_back(verification.lead_seconds());
   return {options, experiment.model->facts(), options.steps ? std::vector<double>() : leads,
           SimulationRun::earlier_pace(checkpoints)};

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "datasets/formats/open_array.h"
+#include "datasets/opening/open_array.h"
 #include "engine/core/error.h"
 
 namespace spillway {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "apps/job/job_options.h"
-#include "apps/weather/atmosphere/cases.h"
+#include "apps/weather/models/atmosphere/cases.h"
 
 namespace spillway {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "apps/weather/model.h"
+#include "apps/weather/models/model.h"
 #include "apps/weather/simulate_options.h"
 
 namespace spillway {

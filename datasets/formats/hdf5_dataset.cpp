@@ -3,43 +3,35 @@
 #include <cstring>
 
 #include "datasets/formats/hdf5_filters.h"
+#include "datasets/formats/hyperslab.h"
 #include "datasets/formats/lanes.h"
 #include "engine/core/units.h"
 
 namespace spillway::hdf5 {
 namespace {
 
-using Coordinates = std::vector<hsize_t>;
-
-/// A part of the array.
-struct Block {
-  Coordinates start;
-  Coordinates count;
-};
-
-/// A C-order buffer that holds a block.
-struct BlockBuffer {
+/// A C-order buffer that holds a box.
+struct BoxBuffer {
   std::byte* data;
-  const Block& block;
+  const Box& box;
 };
 
 /// Copies `part`, from axis `axis` inwards. Axes from `dense` on are whole on both sides, and copied as one run.
-void copy_part(const Block& part, BlockBuffer from, BlockBuffer to, size_t element_bytes, size_t dense,
-               size_t axis = 0) {
+void copy_part(const Box& part, BoxBuffer from, BoxBuffer to, size_t element_bytes, size_t dense, size_t axis = 0) {
   size_t from_step = element_bytes;
   size_t to_step = element_bytes;
-  for (size_t inner = axis + 1; inner < part.count.size(); ++inner) {
-    from_step *= from.block.count[inner];
-    to_step *= to.block.count[inner];
+  for (size_t inner = axis + 1; inner < part.size(); ++inner) {
+    from_step *= from.box[inner].count;
+    to_step *= to.box[inner].count;
   }
-  from.data += (part.start[axis] - from.block.start[axis]) * from_step;
-  to.data += (part.start[axis] - to.block.start[axis]) * to_step;
+  from.data += (part[axis].first - from.box[axis].first) * from_step;
+  to.data += (part[axis].first - to.box[axis].first) * to_step;
   if (axis + 1 >= dense) {
-    std::memcpy(to.data, from.data, part.count[axis] * to_step);
+    std::memcpy(to.data, from.data, part[axis].count * to_step);
     return;
   }
-  for (hsize_t i = 0; i < part.count[axis]; ++i) {
-    copy_part(part, {from.data + i * from_step, from.block}, {to.data + i * to_step, to.block}, element_bytes, dense,
+  for (int64_t i = 0; i < part[axis].count; ++i) {
+    copy_part(part, {from.data + i * from_step, from.box}, {to.data + i * to_step, to.box}, element_bytes, dense,
               axis + 1);
   }
 }
@@ -62,51 +54,40 @@ class DatasetReader final : public StoredArray {
   }
 
   void read_box(const Box& box, Bytes out, Bytes workspace) override {
-    Block band;
-    for (const Range& range : box) {
-      band.start.push_back(range.first);
-      band.count.push_back(range.count);
-    }
     if (dataset_.decode_here) {
-      read_chunks({out.data(), band}, workspace);
+      read_chunks({out.data(), box}, workspace);
     } else {
-      ask_library(band, {out.data(), band});
+      ask_library(box, {out.data(), box});
     }
     if (dataset_.big_endian) swap_bytes(out, element_bytes_);
   }
 
  private:
-  void read_chunks(BlockBuffer out, Bytes workspace) {
-    const Coordinates edges(dataset_.chunk.begin(), dataset_.chunk.end());
-    Block grid = out.block;  // In chunks.
-    int64_t chunks = 1;
+  void read_chunks(BoxBuffer out, Bytes workspace) {
+    const Shape& edges = dataset_.chunk;
+    Box grid = out.box;  // In chunks.
     for (size_t axis = 0; axis < edges.size(); ++axis) {
-      grid.start[axis] = out.block.start[axis] / edges[axis];
-      grid.count[axis] = ceil_div(out.block.start[axis] + out.block.count[axis], edges[axis]) - grid.start[axis];
-      chunks *= static_cast<int64_t>(grid.count[axis]);
+      const int64_t first = out.box[axis].first / edges[axis];
+      grid[axis] = {first, ceil_div(out.box[axis].end(), edges[axis]) - first};
     }
-    for_each_in_lanes(chunks, workspace, workspace_bytes(0), [&](hsize_t number, Bytes buffers) {
-      Block chunk{grid.start, edges};
-      for (size_t axis = edges.size(); axis-- > 0; number /= grid.count[axis]) {
-        chunk.start[axis] = (grid.start[axis] + number % grid.count[axis]) * edges[axis];
-      }
+    for_each_in_lanes(element_count(shape_of(grid)), workspace, workspace_bytes(0), [&](int64_t number, Bytes buffers) {
+      Box chunk(edges.size());
+      for (size_t axis = edges.size(); axis-- > 0; number /= grid[axis].count)
+        chunk[axis] = {(grid[axis].first + number % grid[axis].count) * edges[axis], edges[axis]};
       read_chunk(chunk, out, buffers);
     });
   }
 
-  void read_chunk(const Block& chunk, BlockBuffer out, Bytes buffers) {
-    Block part = chunk;
+  void read_chunk(const Box& chunk, BoxBuffer out, Bytes buffers) {
+    Box part = chunk;
     size_t dense = 0;
-    for (size_t axis = 0; axis < part.start.size(); ++axis) {
-      part.start[axis] = std::max(chunk.start[axis], out.block.start[axis]);
-      part.count[axis] =
-          std::min(chunk.start[axis] + chunk.count[axis], out.block.start[axis] + out.block.count[axis]) -
-          part.start[axis];
-      if (part.count[axis] != chunk.count[axis] || part.count[axis] != out.block.count[axis]) dense = axis + 1;
+    for (size_t axis = 0; axis < part.size(); ++axis) {
+      part[axis] = chunk[axis].overlap(out.box[axis]);
+      if (part[axis].count != chunk[axis].count || part[axis].count != out.box[axis].count) dense = axis + 1;
     }
     const size_t half = buffers.size() / 2;
     std::optional<Bytes> decoded;
-    if (const std::optional<StoredChunk> stored = fetch(chunk.start, buffers.first(half))) {
+    if (const std::optional<StoredChunk> stored = fetch(Hyperslab<hsize_t>(chunk).starts, buffers.first(half))) {
       decoded = undo_filters(dataset_.filters, *stored, buffers.subspan(half), element_bytes_);
     }
     // The library knows the fill value of a chunk that was never written, and what is wrong with a corrupt one.
@@ -114,7 +95,7 @@ class DatasetReader final : public StoredArray {
     copy_part(part, {decoded->data(), chunk}, out, element_bytes_, dense);
   }
 
-  std::optional<StoredChunk> fetch(const Coordinates& start, Bytes buffer) {
+  std::optional<StoredChunk> fetch(const std::vector<hsize_t>& start, Bytes buffer) {
     const auto held = lock();
     hsize_t bytes = 0;
     if (H5Dget_chunk_storage_size(*dataset_.id, start.data(), &bytes) < 0 || bytes == 0 || bytes > buffer.size()) {
@@ -132,21 +113,28 @@ class DatasetReader final : public StoredArray {
     return status < 0 ? std::nullopt : std::optional(stored);
   }
 
-  void ask_library(const Block& part, BlockBuffer out) {
+  void ask_library(const Box& part, BoxBuffer out) {
     const auto held = lock();
+    const auto [starts, counts] = Hyperslab<hsize_t>(part);
+    auto [places, lengths] = Hyperslab<hsize_t>(out.box);
     const Handle in_file(H5Dget_space(*dataset_.id));
-    const Handle in_memory(H5Screate_simple(static_cast<int>(part.count.size()), out.block.count.data(), nullptr));
-    size_t bytes = element_bytes_;
-    if (!part.count.empty()) {
-      Coordinates start = part.start;
-      for (size_t axis = 0; axis < start.size(); ++axis) start[axis] -= out.block.start[axis];
-      H5Sselect_hyperslab(*in_file, H5S_SELECT_SET, part.start.data(), nullptr, part.count.data(), nullptr);
-      H5Sselect_hyperslab(*in_memory, H5S_SELECT_SET, start.data(), nullptr, part.count.data(), nullptr);
-      bytes *= H5Sget_select_npoints(*in_file);
+    const Handle in_memory(H5Screate_simple(static_cast<int>(part.size()), lengths.data(), nullptr));
+    if (!part.empty()) {
+      for (size_t axis = 0; axis < part.size(); ++axis) places[axis] = starts[axis] - places[axis];
+      H5Sselect_hyperslab(*in_file, H5S_SELECT_SET, starts.data(), nullptr, counts.data(), nullptr);
+      H5Sselect_hyperslab(*in_memory, H5S_SELECT_SET, places.data(), nullptr, counts.data(), nullptr);
     }
     const herr_t status = H5Dread(*dataset_.id, *dataset_.memory_type, *in_memory, *in_file, H5P_DEFAULT, out.data);
-    dataset_.file->count_cached_read(bytes);
+    dataset_.file->count_cached_read(element_count(shape_of(part)) * element_bytes_);
+    require_unchanged_sources(part);
     if (status < 0) refuse_damaged(info().label, "a chunk is corrupt (" + last_error() + ")");
+  }
+
+  void require_unchanged_sources(const Box& part) const {
+    for (const VirtualSource& source : dataset_.sources) {
+      if (part.empty() || source.rows.overlap(part[0]).count > 0)
+        source.stamp.require_unchanged(FileStamp::of(source.path), source.path);
+    }
   }
 
   Dataset dataset_;

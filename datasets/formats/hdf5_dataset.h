@@ -6,6 +6,13 @@
 
 namespace spillway::hdf5 {
 
+/// Another file, from which some rows of a virtual data set come.
+struct VirtualSource {
+  std::string path;
+  FileStamp stamp;
+  Range rows;
+};
+
 /// An open data set, and what reading it needs to know.
 struct Dataset {
   Handle id;
@@ -17,6 +24,7 @@ struct Dataset {
   std::string filter_names;
   bool decode_here = false;    ///< Raw chunks can be understood without the library.
   std::shared_ptr<File> file;  ///< The one that holds it, which a link may have led to.
+  std::vector<VirtualSource> sources;
 };
 
 /// Reads through the library, except that chunks with the usual filters are decoded in parallel, outside its lock.

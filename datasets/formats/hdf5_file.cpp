@@ -85,17 +85,30 @@ void examine_chunks(Dataset& dataset, hid_t creation, bool plain) {
   }
 }
 
+Range rows_of_mapping(const Dataset& dataset, hid_t creation, size_t mapping) {
+  if (dataset.info.shape.empty()) return {};
+  const Handle space(H5Pget_virtual_vspace(creation, mapping));
+  std::array<hsize_t, H5S_MAX_RANK> first{};
+  std::array<hsize_t, H5S_MAX_RANK> last{};
+  const int64_t rows = dataset.info.shape[0];
+  if (H5Sget_select_bounds(*space, first.data(), last.data()) < 0 || last[0] >= static_cast<hsize_t>(rows))
+    return {0, rows};
+  return {static_cast<int64_t>(first[0]), static_cast<int64_t>(last[0] - first[0] + 1)};
+}
+
 /// The library would read the parts of a missing file as the fill value.
-void require_virtual_sources(const Dataset& dataset, hid_t creation) {
+void find_virtual_sources(Dataset& dataset, hid_t creation) {
   size_t count = 0;
   H5Pget_virtual_count(creation, &count);
   for (size_t i = 0; i < count; ++i) {
     const std::string source =
         fetch_text([&](char* text, size_t room) { H5Pget_virtual_filename(creation, i, text, room); });
-    const fs::path folder = fs::path(dataset.file->label()).parent_path();
-    if (source == "." || source.find('%') != std::string::npos || fs::exists(folder / source) || fs::exists(source))
-      continue;
-    throw InputError(fmt::format("{} is made from {}, which is missing; put it back", dataset.info.label, source));
+    if (source == "." || source.find('%') != std::string::npos) continue;
+    const fs::path beside = fs::path(dataset.file->label()).parent_path() / source;
+    const fs::path path = fs::exists(beside) ? beside : fs::path(source);
+    if (!fs::exists(path))
+      throw InputError(fmt::format("{} is made from {}, which is missing; put it back", dataset.info.label, source));
+    dataset.sources.push_back({path, FileStamp::of(path), rows_of_mapping(dataset, creation, i)});
   }
 }
 
@@ -106,7 +119,7 @@ std::shared_ptr<StoredArray> choose_reader(Dataset dataset) {
   const Handle creation(H5Dget_create_plist(*dataset.id));
   const H5D_layout_t layout = H5Pget_layout(*creation);
   if (layout == H5D_CHUNKED) examine_chunks(dataset, *creation, plain);
-  if (layout == H5D_VIRTUAL) require_virtual_sources(dataset, *creation);
+  if (layout == H5D_VIRTUAL) find_virtual_sources(dataset, *creation);
 
   H5D_space_status_t status = H5D_SPACE_STATUS_ERROR;
   if (layout == H5D_CONTIGUOUS && plain && H5Pget_external_count(*creation) == 0)

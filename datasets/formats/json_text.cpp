@@ -24,12 +24,9 @@ void require_shallow_json(std::string_view text, const std::string& label) {
 
 std::optional<std::string> read_json_text(const std::filesystem::path& path) {
   if (std::error_code ignored; !std::filesystem::exists(path, ignored)) return std::nullopt;
-  Traffic uncounted;
-  const std::shared_ptr<File> file = File::open_input(path, uncounted);
-  if (file->size() > kLongestJson) refuse_damaged(path, "it is longer than " + format_size(kLongestJson));
-  std::string text(file->size(), ' ');
-  file->read(0, std::as_writable_bytes(std::span(text)));
-  require_shallow_json(text, path);
+  std::optional<std::string> text = File::read_whole(path, kLongestJson);
+  if (!text) refuse_damaged(path, "it is longer than " + format_size(kLongestJson));
+  require_shallow_json(*text, path);
   return text;
 }
 

@@ -10,7 +10,7 @@
 #include "datasets/formats/hdf5_file.h"
 #include "datasets/formats/hdf5_library.h"
 #include "datasets/formats/hyperslab.h"
-#include "datasets/formats/open_array.h"
+#include "datasets/formats/lookalikes.h"
 #include "engine/core/units.h"
 
 namespace spillway {

@@ -1,7 +1,6 @@
 #include "datasets/formats/shards.h"
 
 #include <fmt/format.h>
-#include <glob.h>
 #include <cmath>
 #include <cstring>
 #include <deque>
@@ -127,27 +126,6 @@ class JoinedArray final : public StoredArray {
 };
 
 }  // namespace
-
-std::vector<std::string> expand_pattern(const std::string& pattern) {
-  std::vector<std::string> paths;
-  if (pattern.find_first_of("*?[") == std::string::npos) return paths;
-  glob_t found{};
-  if (glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found) == 0)
-    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  globfree(&found);
-  // Numbers are padded to one width, so that text order is their order.
-  const auto key = [](const std::string& path) {
-    std::string padded;
-    for (size_t at = 0; at < path.size();) {
-      const size_t digits = std::min(path.find_first_not_of("0123456789", at), path.size()) - at;
-      padded += std::string(digits > 0 ? left_over(20, digits) : 0, '0') + path.substr(at, std::max<size_t>(digits, 1));
-      at += std::max<size_t>(digits, 1);
-    }
-    return std::pair(padded, path);
-  };
-  std::sort(paths.begin(), paths.end(), [&](const std::string& a, const std::string& b) { return key(a) < key(b); });
-  return paths;
-}
 
 std::shared_ptr<StoredArray> join_shards(const std::string& label, const std::vector<std::string>& paths,
                                          ShardOpener open) {

@@ -4,9 +4,6 @@
 
 namespace spillway {
 
-/// The files that a pattern matches, with the numbers in their names in order of size. Empty if it has no wildcard.
-std::vector<std::string> expand_pattern(const std::string& pattern);
-
 using ShardOpener = std::function<std::shared_ptr<StoredArray>(const std::string& path)>;
 
 /// Joins arrays along the first axis, in order of time where that is what the axis holds. Only a few files are

@@ -5,6 +5,7 @@
 
 #include "datasets/formats/lanes.h"
 #include "datasets/images/resize.h"
+#include "engine/memory/file.h"
 
 namespace spillway {
 namespace {
@@ -28,15 +29,17 @@ class ImageReader final : public ArrayReader {
   void read(Range rows, Bytes out, Bytes workspace) override {
     const size_t row_bytes = info().row_bytes();
     for_each_in_lanes(rows.count, workspace, workspace_bytes(1), [&](int64_t row, Bytes lane) {
-      const std::filesystem::path path = folder_->path_of(folder_->images()[rows.first + row]);
+      const ImageFolder::Image& entry = folder_->images()[rows.first + row];
+      const std::filesystem::path path = folder_->path_of(entry);
       DecodingRoom room{folder_->host(), lane.subspan(resize_workspace_bytes(target_.shape))};
       try {
         const std::unique_ptr<ImageDecoder> image = open_image(path, room);
         if (!image) throw BadImage("it is neither JPEG nor PNG");
         read_resized(*image, target_, {reinterpret_cast<uint8_t*>(&out[row * row_bytes]), row_bytes}, lane);
       } catch (const BadImage& fault) {
-        throw InputError(fmt::format("{} changed while the job ran ({}); run it again", path.string(), fault.what()));
+        refuse_changed_input(path, fmt::format("changed ({})", fault.what()));
       }
+      if (FileStamp::of(path).digest() != entry.stamp) refuse_changed_input(path, "changed");
     });
   }
 

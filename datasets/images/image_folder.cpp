@@ -7,6 +7,7 @@
 #include "datasets/formats/lanes.h"
 #include "datasets/images/decoder.h"
 #include "engine/core/text.h"
+#include "engine/memory/file.h"
 #include "engine/memory/set_up_pass.h"
 
 namespace spillway {
@@ -100,6 +101,7 @@ void ImageFolder::try_all(bool needs_classes) {
     if (const std::lock_guard lock(mutex); !pass.goes_on_after(begun++)) return;
     Image& image = images_[index];
     image.label = kRejected;
+    image.stamp = FileStamp::of(path_of(image)).digest();
     DecodingRoom room{host_, lane};
     try {
       const std::optional<ImageShape> shape = try_image(path_of(image), room);

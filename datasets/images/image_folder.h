@@ -21,8 +21,9 @@ struct SkippedFile {
 class ImageFolder {
  public:
   struct Image {
-    std::string name;  ///< Within the folder.
-    int32_t label;     ///< A place in `classes()`, or `kNoClass`.
+    std::string name;    ///< Within the folder.
+    int32_t label;       ///< A place in `classes()`, or `kNoClass`.
+    uint32_t stamp = 0;  ///< The digest of its `FileStamp` when it was tried.
   };
   static constexpr int32_t kNoClass = -1;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "datasets/formats/open_array.h"
+#include "datasets/opening/open_array.h"
 #include "engine/memory/output.h"
 
 namespace spillway {

@@ -65,7 +65,7 @@ class Hdf5Writer final : public LibraryWriter {
       H5Tset_cset(*type, H5T_CSET_UTF8);
       const char* const letters = text.c_str();
       check(H5Awrite(*hdf5::Handle(H5Acreate2(*dataset_, name.c_str(), *type, *space_of({}), H5P_DEFAULT, H5P_DEFAULT)),
-                     *type, &letters));
+                     *type, static_cast<const void*>(&letters)));
     }
   }
 

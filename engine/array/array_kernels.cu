@@ -1,5 +1,5 @@
 #include "engine/array/array_kernels.h"
-#include "engine/device/loops.cuh"
+#include "engine/device/kernels/loops.cuh"
 
 namespace spillway {
 

@@ -1,4 +1,4 @@
-#include "engine/device/loops.cuh"
+#include "engine/device/kernels/loops.cuh"
 #include "engine/expression/piece_kernels.h"
 #include "engine/expression/reduction_kernels.h"
 

@@ -1,7 +1,7 @@
 // The filter is a cyclic tridiagonal solve, done by cyclic reduction: the inverse is a product of three-point means
 // whose distance doubles as their weight is squared. Every sweep is parallel, and all weights are positive, so floats
 // are accurate enough.
-#include "engine/device/loops.cuh"
+#include "engine/device/kernels/loops.cuh"
 #include "engine/grid/ring_filter.h"
 #include "engine/grid/stencil.h"
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <utility>
@@ -35,8 +36,17 @@ FileStamp FileStamp::of(const std::filesystem::path& path) {
 
 void FileStamp::require_unchanged(const FileStamp& later, const std::string& label) const {
   if (later.bytes == bytes && later.seconds == seconds && later.nanoseconds == nanoseconds) return;
-  throw InputError(fmt::format("{} {} while it was being read; let whatever writes it finish, and start again", label,
-                               later.bytes < bytes ? "shrank" : "changed"));
+  refuse_changed_input(label, later.bytes < bytes ? "shrank" : "changed");
+}
+
+uint32_t FileStamp::digest() const {
+  const std::array numbers{bytes, seconds, nanoseconds};
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(numbers.data()), sizeof numbers});
+}
+
+void refuse_changed_input(const std::string& label, std::string_view verb) {
+  throw InputError(
+      fmt::format("{} {} while it was being read; let whatever writes it finish, and start again", label, verb));
 }
 
 std::shared_ptr<File> File::open_input(const std::filesystem::path& path, Traffic& traffic) {
@@ -54,6 +64,16 @@ std::shared_ptr<File> File::open_input(const std::filesystem::path& path, Traffi
   file->first_stamp_ = stamp_in(status);
   file->open_direct(O_RDONLY);
   return file;
+}
+
+std::optional<std::string> File::read_whole(const std::filesystem::path& path, size_t most_bytes) {
+  Traffic uncounted;
+  const std::shared_ptr<File> file = open_input(path, uncounted);
+  const uint64_t bytes = file->size();
+  if (bytes > most_bytes) return std::nullopt;
+  std::string text(bytes, ' ');
+  file->read(0, std::as_writable_bytes(std::span(text)));
+  return text;
 }
 
 std::shared_ptr<File> File::create_scratch(const std::filesystem::path& directory, Traffic& traffic) {
@@ -139,7 +159,7 @@ void File::count_cached_read(size_t bytes) const {
 }
 
 void File::limit_cached_reads(size_t bytes) const {
-  if ((read_into_cache_ += bytes) < kMostCached) return;
+  if (read_into_cache_.fetch_add(bytes) + bytes < kMostCached) return;
   read_into_cache_ = 0;
   drop_cached_pages();
 }

@@ -20,10 +20,16 @@ struct FileStamp {
   /// Throws `InputError` if `later` differs.
   void require_unchanged(const FileStamp& later, const std::string& label) const;
 
+  /// For a list of millions, which has no room for more.
+  uint32_t digest() const;
+
   int64_t bytes = 0;
   int64_t seconds = 0;
   int64_t nanoseconds = 0;
 };
+
+/// `verb` is "changed" or the like.
+[[noreturn]] void refuse_changed_input(const std::string& label, std::string_view verb);
 
 /// An open file, read and written by position from any thread. Bulk transfers bypass the page cache, so that it
 /// does not become a tier outside the budget.
@@ -31,6 +37,9 @@ class File {
  public:
   /// Opens a user's file read-only. Throws `InputError`, as does any read after the file has changed.
   static std::shared_ptr<File> open_input(const std::filesystem::path& path, Traffic& traffic);
+
+  /// All of a small input, or nothing if it is longer than `most_bytes`.
+  static std::optional<std::string> read_whole(const std::filesystem::path& path, size_t most_bytes);
 
   /// Creates a file without a name in `directory`, so that no crash can leave it behind.
   static std::shared_ptr<File> create_scratch(const std::filesystem::path& directory, Traffic& traffic);

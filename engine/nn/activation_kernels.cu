@@ -1,4 +1,4 @@
-#include "engine/device/loops.cuh"
+#include "engine/device/kernels/loops.cuh"
 #include "engine/nn/activation_kernels.h"
 
 namespace spillway {

@@ -1,6 +1,6 @@
 #include "engine/nn/image_kernels.h"
 
-#include "engine/device/loops.cuh"
+#include "engine/device/kernels/loops.cuh"
 
 namespace spillway {
 

@@ -24,7 +24,7 @@ struct MaxPool {
 
   SPILLWAY_HD static State identity() { return {-INFINITY, 0}; }
   SPILLWAY_HD static State combine(State a, State b) {
-    const bool keeps = (b.value <= a.value) | (a.value != a.value);
+    const bool keeps = (b.value <= a.value) | (a.value != a.value);  // NOLINT(misc-redundant-expression): NaN.
     return {keeps ? a.value : b.value, keeps ? a.pixel : b.pixel};
   }
   SPILLWAY_HD Patch patch(int64_t row) const { return sweep.read_by(row); }

@@ -1,4 +1,4 @@
-#include "engine/device/loops.cuh"
+#include "engine/device/kernels/loops.cuh"
 #include "engine/nn/batch_norm_kernels.h"
 #include "engine/nn/layer_norm_kernels.h"
 

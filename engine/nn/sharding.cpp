@@ -2,6 +2,7 @@
 
 #include "engine/array/array_kernels.h"
 #include "engine/array/kernel_task.h"
+#include "engine/schedule/collectives.h"
 
 namespace spillway {
 
@@ -63,9 +64,7 @@ GradientSink and_share_weights(GradientSink update) {
     const int keeper = parameter.keeper(at);
     if (queue.rank().number != keeper)
       return queue.message("weights", keeper, weights.overwrite(at), weights.elements(at));
-    for (int taker = 0; taker < queue.rank().count; ++taker) {
-      if (taker != keeper) queue.message("weights", taker, weights.read(at), weights.elements(at));
-    }
+    send_to_all(queue, "weights", weights.read(at), weights.elements(at));
   };
 }
 

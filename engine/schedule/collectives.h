@@ -5,18 +5,22 @@
 
 namespace spillway {
 
+template <class T>
+void send_to_all(TaskQueue& queue, const char* name, Operand<const T> operand, int64_t count) {
+  for (int taker = 0; taker < queue.rank().count; ++taker) {
+    if (taker != queue.rank().number) queue.message(name, taker, operand, count);
+  }
+}
+
 /// Each of the first `givers` ranks sends its tile to all others. Returns what came, in the places of the senders.
 inline std::vector<Tile> trade_tiles(TaskQueue& queue, const char* name, const Tile& own, size_t bytes, int givers) {
-  const Rank rank = queue.rank();
   std::vector<Tile> received(givers);
   for (int giver = 0; giver < givers; ++giver) {
-    if (giver != rank.number) {
+    if (giver == queue.rank().number) {
+      send_to_all(queue, name, own.read<std::byte>(), static_cast<int64_t>(bytes));
+    } else {
       received[giver] = Tile(queue, bytes);
       queue.message(name, giver, received[giver].overwrite<std::byte>(), static_cast<int64_t>(bytes));
-      continue;
-    }
-    for (int taker = 0; taker < rank.count; ++taker) {
-      if (taker != giver) queue.message(name, taker, own.read<std::byte>(), static_cast<int64_t>(bytes));
     }
   }
   return received;

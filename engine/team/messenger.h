@@ -8,8 +8,8 @@
 #include <optional>
 
 #include "engine/core/stop.h"
-#include "engine/memory/host_buffer.h"
 #include "engine/core/thread.h"
+#include "engine/memory/host_buffer.h"
 #include "engine/team/transport.h"
 
 namespace spillway {

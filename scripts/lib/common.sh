@@ -1,8 +1,12 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # What the scripts share. They run in the top folder of the source tree.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 toolchain=$PWD/.toolchain
+
+# Other versions of clang-format format differently. Before 22, clang-tidy spends most of its time on library headers.
+lint_packages=(clang-format-14 clang-tidy-22 shellcheck git)
+sanitizer_packages=(clang-14 libclang-rt-14-dev libomp-14-dev llvm-14)
 
 say() { printf '== %s\n' "$*" >&2; }
 

@@ -3,8 +3,8 @@
 #include <numeric>
 #include <set>
 
-#include "datasets/formats/open_array.h"
 #include "datasets/loader/row_split.h"
+#include "datasets/opening/open_array.h"
 #include "tests/support/backends.h"
 #include "tests/support/dense.h"
 

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "datasets/formats/open_array.h"
+#include "datasets/opening/open_array.h"
 #include "engine/core/error.h"
 #include "tests/support/files.h"
 

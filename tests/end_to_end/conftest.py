@@ -9,6 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("ranks")
 
+USUAL_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 ROOT = Path(__file__).resolve().parents[2]
 # The Python package is tested where it stands, with the library of the build.
 os.environ["SPILLWAY_LIBRARY"] = str(ROOT / "build/lib/libspillway.so.0")
@@ -110,4 +111,9 @@ def emulator(shared, spillway, monkeypatch):
     if "CUDA 13" not in spillway.run("--version").stdout:
         pytest.skip("the emulator runs only CUDA 13 builds")
     monkeypatch.delenv("SPILLWAY_GPU_MEMORY", raising=False)
+    # It takes minutes to compile itself and the kernels, so it keeps its usual cache, which the C++ tests fill too.
+    if not (link := Path(os.environ["XDG_CACHE_HOME"], "cuda-emulator")).exists():
+        for folder in (link.parent, USUAL_CACHE / link.name):
+            folder.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(USUAL_CACHE / link.name)
     return Emulator(shared / "cuda-emulator/run", spillway.folder)

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import shutil
 import struct
 import subprocess
 import zipfile
@@ -11,6 +12,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from PIL import Image
 
 # A refusal that needed more memory or processor time than this would end in a signal or in another message.
 CAPPED = ["prlimit", f"--data={400 << 20}", "--cpu=20"]
@@ -118,7 +120,8 @@ def overwrite(path):
 
 @pytest.mark.parametrize("change", [overwrite, lambda path: os.truncate(path, 100000)], ids=["changes", "shrinks"])
 @pytest.mark.parametrize(
-    ("path", "name"), [("big.npy", "big.npy"), ("big.h5", "big.h5:x"), ("part-3.npy", "part-*.npy")]
+    ("path", "name"),
+    [("big.npy", "big.npy"), ("big.h5", "big.h5:x"), ("part-3.npy", "part-*.npy"), ("big.h5", "virtual.h5:x")],
 )
 def test_an_input_that_changes_is_noticed(spillway, path, name, change):
     values = np.random.default_rng(0).random((12, 200, 500), np.float32)
@@ -128,20 +131,25 @@ def test_an_input_that_changes_is_noticed(spillway, path, name, change):
         file.create_dataset("x", data=values.reshape(-1, 500), chunks=(1, 500))
     for number, part in enumerate(values):
         np.save(f"part-{number}.npy", part)
-    job = [
-        spillway.binary,
-        *TRAIN,
-        "--x",
-        name,
-        "--model",
-        "mlp:4",
-        "--ram",
-        "4M",
-        "--epochs",
-        "1000000",
-        "--out",
-        "run",
-    ]
+    layout = h5py.VirtualLayout((2400, 500), np.float32)
+    layout[1200:] = h5py.VirtualSource("big.h5", "x", (2400, 500))[:1200]
+    with h5py.File("virtual.h5", "w") as file:
+        file.create_virtual_dataset("x", layout)
+    check_change_is_noticed(spillway, [*TRAIN, "--x", name, "--ram", "4M"], path, change)
+
+
+def test_an_image_that_is_replaced_is_noticed(spillway):
+    for number, pixels in enumerate(np.random.default_rng(0).integers(256, size=(300, 96, 96, 3), dtype="u1")):
+        Path(f"photos/{number % 2}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(f"photos/{number % 2}/{number}.jpg")
+    job = ["train", "--x", "photos", "--device", "cpu", "--ram", "8M", "--batch", "4"]
+    check_change_is_noticed(
+        spillway, job, "photos/1/7.jpg", lambda path: os.replace(shutil.copy("photos/1/9.jpg", "."), path)
+    )
+
+
+def check_change_is_noticed(spillway, words, path, change):
+    job = [spillway.binary, *words, "--model", "mlp:4", "--epochs", "1000000", "--out", "run"]
     with subprocess.Popen(["timeout", "60", *job], stderr=subprocess.PIPE, text=True) as process:
         while not (line := process.stderr.readline()).startswith("model:"):
             assert line

@@ -12,11 +12,11 @@
 #include "apps/compute/parser.h"
 #include "apps/job/checkpoint/checkpoints.h"
 #include "apps/job/exit_status.h"
-#include "apps/train/model_card.h"
+#include "apps/train/card/model_card.h"
 #include "apps/train/models/hub_model.h"
 #include "datasets/formats/dates.h"
 #include "datasets/formats/npy.h"
-#include "datasets/formats/open_array.h"
+#include "datasets/opening/open_array.h"
 
 namespace spillway {
 namespace {
@@ -228,7 +228,7 @@ extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
   const std::map<std::string, Parser> all = parsers();
   const auto found = all.find(environment_variable("SPILLWAY_FUZZ"));
   if (found == all.end()) {
-    for (const auto& [name, parser] : all) std::cout << name << std::endl;
+    for (const auto& [name, parser] : all) std::cout << name << '\n' << std::flush;
     _exit(0);
   }
   chosen = found->second;

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "datasets/formats/open_array.h"
+#include "datasets/opening/open_array.h"
 #include "engine/memory/machine.h"
 #include "engine/memory/scratch.h"
 

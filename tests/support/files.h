@@ -55,7 +55,7 @@ std::filesystem::path shared_path(const std::string& relative);
 
 /// The message of the `Failure` that `action` throws.
 template <class Failure, class Action>
-std::string message_of(Action action) {
+std::string message_of(const Action& action) {
   try {
     action();
   } catch (const Failure& failure) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "apps/job/checkpoint/checksum.h"
-#include "apps/job/json.h"
+#include "datasets/formats/json.h"
 #include "engine/memory/output.h"
 
 namespace spillway {

@@ -2,8 +2,8 @@
 
 #include "apps/job/checkpoint/checksum.h"
 #include "datasets/formats/lent_array.h"
-#include "datasets/formats/open_array.h"
 #include "datasets/loader/scan.h"
+#include "datasets/opening/open_array.h"
 
 namespace spillway {
 

@@ -6,7 +6,7 @@
 #include <map>
 #include <optional>
 
-#include "apps/job/json.h"
+#include "datasets/formats/json.h"
 #include "datasets/images/image_folder.h"
 #include "engine/memory/host.h"
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <initializer_list>
 #include <memory>
 #include <string>
@@ -21,7 +22,7 @@ class Options {
     Value(const char* words) : text(words) {}
     Value(bool flag) : text(flag ? "true" : "false") {}
     Value(double number);
-    template <class Whole, std::enable_if_t<std::is_integral_v<Whole>, int> = 0>
+    template <std::integral Whole>
     Value(Whole number) : text(std::to_string(number)) {}
     /// Wherever the command line takes `FILE[:NAME]` as an input.
     Value(const Array& input);

@@ -7,7 +7,7 @@
 
 #include "engine/core/inline_math.h"
 #include "engine/device/foreign_kernel.h"
-#include "engine/device/loops.cuh"
+#include "engine/device/kernels/loops.cuh"
 #include "engine/grid/grid.h"
 #include "spillway/array.hpp"
 

@@ -64,7 +64,7 @@ class Tasks {
   template <class Body, class... T>
   void for_each(int64_t count, Body body, detail::Use<T>... uses) {
     static_assert(sizeof...(T) > 0, "a kernel needs a buffer");
-    submit_kernel(detail::point_kernel<T...>(body), count, {uses...});
+    submit_kernel(detail::point_kernel<T...>(body), count, {std::move(uses)...});
   }
 
   /// Calls `body(pointers...)` on a thread of the host, one such task at a time. It may throw.
@@ -74,7 +74,7 @@ class Tasks {
       [&]<size_t... kTile>(std::index_sequence<kTile...>) { body(static_cast<T*>(tiles[kTile])...); }
       (std::index_sequence_for<T...>{});
     };
-    submit_host(unpack, {uses...});
+    submit_host(unpack, {std::move(uses)...});
   }
 
  private:

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "apps/job/job.h"
-#include "apps/train/model_card.h"
+#include "apps/train/card/model_card.h"
 #include "apps/train/tables/table_rows.h"
 
 namespace spillway {

@@ -35,6 +35,7 @@ Footprint footprint_of(const TaskStream& stream) {
   const std::unique_ptr<Device> device = open_cpu(1);
   Rehearsal rehearsal(*device);
   std::vector<Tile> tiles;
+  tiles.reserve(stream.tiles.size());
   for (const auto& tile : stream.tiles) tiles.emplace_back(rehearsal, tile.bytes);
   for (const auto& spec : stream.tasks) {
     auto task = std::make_unique<Task>(Task{"task", spec.kind, {}, {}});

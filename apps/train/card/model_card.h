@@ -1,0 +1,48 @@
+#pragma once
+
+#include <filesystem>
+
+#include "apps/train/card/normalization.h"
+#include "apps/train/card/schema.h"
+#include "apps/train/models/architecture.h"
+#include "engine/nn/losses.h"
+
+namespace spillway {
+
+inline constexpr const char* kCardFile = "model.json";
+
+/// All that defines a model but its weights.
+struct ModelCard {
+  std::shared_ptr<const Architecture> architecture;
+  Shape sample_shape{};
+  int64_t outputs = 0;
+  Loss loss = Loss::cross_entropy;
+  Normalization normalization{};
+  std::vector<std::string> classes{};  ///< Their names, where the data gave any.
+  Schema schema{};
+  std::vector<TensorSpec> tensors{};
+
+  /// Lists the tensors, and sets `outputs` unless the architecture leaves that open. Throws `InputError` if the
+  /// layers do not suit the samples.
+  void survey();
+
+  Fit fit() const { return {sample_shape, outputs, loss == Loss::bce}; }
+  /// The shape of what the first layer gets.
+  Signal input() const;
+  std::string describe() const { return architecture->describe(fit()); }
+  bool takes_tokens() const { return architecture->input() == InputKind::tokens; }
+  bool has_accuracy() const { return loss != Loss::mse; }
+  /// Undoes the scaling of a table's targets.
+  Score in_users_units(const Score& score) const {
+    return {score.loss * schema.target_spread * schema.target_spread, score.correct, score.samples};
+  }
+  int64_t parameter_count() const;
+  int64_t trained_parameter_count() const;
+};
+
+std::string format_model_card(const ModelCard& card);
+
+/// A card does not hold the layers of a custom model, so they are given. Throws `InputError`.
+ModelCard read_model_card(const std::filesystem::path& folder, const std::shared_ptr<const Architecture>& custom = {});
+
+}  // namespace spillway

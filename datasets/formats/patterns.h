@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace spillway {
+
+/// The files that a pattern matches, with the numbers in their names in order of size. Empty if it has no wildcard.
+std::vector<std::string> expand_pattern(const std::string& pattern);
+
+}  // namespace spillway

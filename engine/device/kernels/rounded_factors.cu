@@ -1,0 +1,57 @@
+#include "engine/device/kernels/loops.cuh"
+#include "engine/device/rounded_factors.h"
+
+namespace spillway {
+namespace {
+
+/// To the nearest, and of two to the even one. `Bits` holds the upper end of the float.
+template <class Bits>
+struct RoundToBrainFloat {
+  static constexpr Loop kLoop = Loop::points;
+
+  const float* in;
+  Bits* out;
+
+  SPILLWAY_HD void operator()(int64_t /*row*/, int64_t column) const {
+    const auto bits = reinterpret_bits<uint32_t>(in[column]);
+    const bool is_nan = (bits & 0x7fffffffU) > 0x7f800000U;  // Its carry could make a zero or an infinity.
+    const uint32_t rounded = is_nan ? 0x7fc00000U : (bits + 0x7fffU + (bits >> 16 & 1)) & 0xffff0000U;
+    out[column] = static_cast<Bits>(rounded >> (32 - 8 * sizeof(Bits)));
+  }
+};
+
+template <class Bits>
+void round_floats(Device& device, const float* in, int64_t count, void* out) {
+  launch(device, {1, count}, RoundToBrainFloat<Bits>{in, static_cast<Bits*>(out)});
+}
+
+int64_t input_floats(const ConvolutionShape& shape) { return shape.input_rows() * shape.in_channels; }
+int64_t output_floats(const ConvolutionShape& shape) { return shape.output_rows() * shape.out_channels; }
+
+}  // namespace
+
+RoundedFactors::RoundedFactors(const Device& device, Precision precision, int64_t a_floats, int64_t b_floats)
+    : narrow_(precision == Precision::bf16 && device.accelerates(precision)),
+      a_floats_(precision == Precision::bf16 ? a_floats : 0),
+      b_floats_(precision == Precision::bf16 ? b_floats : 0) {}
+
+RoundedFactors::RoundedFactors(const Device& device, const MatmulShape& shape)
+    : RoundedFactors(device, shape.precision, shape.a.span(shape.batch, shape.m, shape.k),
+                     shape.b.span(shape.batch, shape.k, shape.n)) {}
+
+RoundedFactors::RoundedFactors(const Device& device, const ConvolutionShape& shape)
+    : RoundedFactors(device, shape.precision,
+                     shape.pass == ConvolutionPass::input_gradient ? output_floats(shape) : input_floats(shape),
+                     shape.pass == ConvolutionPass::weight_gradient ? output_floats(shape) : shape.weights()) {}
+
+RoundedFactors::Places RoundedFactors::write(Device& device, const float* a, const float* b, void* workspace) const {
+  if (bytes() == 0) return {a, b, workspace};
+  auto* const first = static_cast<std::byte*>(workspace);
+  std::byte* const second = first + bytes_for(a_floats_);
+  const auto round = narrow_ ? round_floats<uint16_t> : round_floats<uint32_t>;
+  round(device, a, a_floats_, first);
+  round(device, b, b_floats_, second);
+  return {first, second, first + bytes()};
+}
+
+}  // namespace spillway
