@@ -3,6 +3,7 @@
 set -euo pipefail
 source "$(dirname "$0")/lib/common.sh"
 
+[[ ${1:---fix} == --fix ]] || usage_is "[--fix]" "$1"
 apt_install "${lint_packages[@]}" || fail "linting needs Debian 12, and root"
 use_python --requirement tests/requirements.txt --requirement scripts/lint-requirements.txt
 

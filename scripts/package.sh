@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Makes a .deb, and a wheel that holds all the libraries it needs, in dist/ or in the folder that is named.
 set -euo pipefail
-out=$(realpath -m "${1:-$(dirname "$0")/../dist}")
+out=$(realpath -m -- "${1:-$(dirname "$0")/../dist}")
 source "$(dirname "$0")/lib/common.sh"
 
+[[ ${1:-} != -* ]] || usage_is "[FOLDER]" "$1"
 scripts/setup.sh
 use_toolchain
 work=$(mktemp -d)

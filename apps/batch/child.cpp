@@ -39,7 +39,8 @@ ChildOutcome run_child(const std::vector<std::string>& arguments, const std::fil
   words.push_back(nullptr);
 
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw Error("cannot start a job: " + system_message(errno));
+  if (pipe2(ends.data(), O_CLOEXEC) != 0)
+    throw Error("cannot start a job: " + system_message(errno) + "; raise 'ulimit -n'");
   const pid_t parent = getpid();
   const pid_t child = fork();  // This process has never touched CUDA.
   if (child == 0) {
@@ -52,7 +53,8 @@ ChildOutcome run_child(const std::vector<std::string>& arguments, const std::fil
   close(ends[1]);
   ChildOutcome outcome{0, child < 0 ? "" : read_until_closed(ends[0], child, stop)};
   close(ends[0]);
-  if (child < 0) throw Error("cannot start a job: " + system_message(reason));
+  if (child < 0)
+    throw Error("cannot start a job: " + system_message(reason) + "; free some memory, or raise 'ulimit -u'");
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }

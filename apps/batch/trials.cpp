@@ -212,7 +212,7 @@ std::vector<std::string> command_line(const Trial& trial, const Commands& comman
     const auto found = trial.settings.find(key_of(option));
     if (found == trial.settings.end() || (is_left_out && is_left_out(found->first))) continue;
     for (const std::string& value : found->second.values) {
-      if (!option.name().starts_with('-')) {
+      if (option.is_positional()) {
         words.push_back(value);
       } else if (!option.value_name.empty() || value == "true") {
         named.push_back(option.value_name.empty() ? option.name() : option.name() + "=" + value);

@@ -10,7 +10,7 @@
 #include <set>
 #include <thread>
 
-#include "apps/cli/commands.h"
+#include "apps/cli/help.h"
 #include "apps/job/exit_status.h"
 #include "engine/device/gpu.h"
 #include "engine/team/launcher.h"
@@ -18,30 +18,21 @@
 namespace spillway {
 namespace {
 
-CLI::Option* add_option(CLI::App& parser, const Option& option) {
-  if (option.value_name.empty())
-    return parser
-        .add_flag_callback(
-            option.names, [&option] { option.set(""); }, option.help)
-        ->take_last();
-  const auto set_all = [&option](const std::vector<std::string>& values) {
-    std::for_each(values.begin(), values.end(), option.set);
-  };
-  CLI::Option* added =
-      option.repeatable || option.may_recur
-          ? parser.add_option_function<std::vector<std::string>>(option.names, set_all, option.help)
-          : parser.add_option_function<std::string>(option.names, option.set, option.help)->take_last();
-  if (option.may_recur) added->allow_extra_args(false);
-  return added->type_name(option.value_name);
+void add_option(CLI::App& parser, const Option& option) {
+  const auto set_all = [&option](const std::vector<std::string>& values) { std::ranges::for_each(values, option.set); };
+  if (option.value_name.empty()) {
+    parser.add_flag_callback(option.names, [&option] { option.set(""); })->take_last();
+  } else if (option.repeatable || option.may_recur) {
+    parser.add_option_function<std::vector<std::string>>(option.names, set_all)->allow_extra_args(option.repeatable);
+  } else {
+    parser.add_option_function<std::string>(option.names, option.set)->take_last();
+  }
 }
 
 void add_command(CLI::App& app, const Command& command) {
-  CLI::App* parser = app.add_subcommand(command.name, command.purpose);
-  parser->footer(fmt::format("Example:\n  spillway {} {}", command.name, command.example));
-  for (const Option& option : command.options.table.options()) {
-    CLI::Option* added = add_option(*parser, option)->group(option.group);
-    if (option.required) added->description(option.help + " (required)");
-  }
+  CLI::App* parser = app.add_subcommand(command.name);
+  parser->formatter_fn([&command](const auto&...) { return command_help(command); });
+  for (const Option& option : command.options.table.options()) add_option(*parser, option);
 }
 
 /// CLI11's own checks would name neither a near miss nor the way out.
@@ -80,8 +71,9 @@ void require_same_on_all_ranks(const CLI::App& parser, const Command& command, T
 void dispatch(std::vector<std::string> arguments, const Terminal& terminal, const StopFlag& stop,
               const std::shared_ptr<Team>& team) {
   const std::vector<Command> commands = make_commands();
-  CLI::App app("Spillway runs jobs that do not fit in memory, on a GPU or the CPU.", "spillway");
-  app.allow_extras()->require_subcommand(0, 1)->footer("Example:\n  spillway doctor");
+  CLI::App app;
+  app.allow_extras()->require_subcommand(0, 1);
+  app.formatter_fn([&commands](const auto&...) { return program_help(commands); });
   app.set_version_flag("--version", fmt::format("spillway {} ({})", release_number(), describe_cuda_build()));
   for (const Command& command : commands) add_command(app, command);
   // CLI11 would take an expression that begins with a minus for an option.

@@ -44,7 +44,7 @@ void declare_selection(OptionTable& table, std::vector<std::string>& selection) 
 }
 
 void StatsOptions::declare(OptionTable& table) {
-  table.text("ARRAY", "FILE[:NAME]", array, "The array").required = true;
+  table.text("ARRAY", "FILE[:NAME]", array, "The array, as FILE[:NAME]").required = true;
   declare_selection(table, selection);
   job.declare_reading(table);
   job.declare(table, "");
@@ -115,7 +115,7 @@ void ComputeOptions::declare_storage(OptionTable& table) {
 
 void ConvertOptions::declare(OptionTable& table) {
   expression = "a";
-  table.text("ARRAY", "FILE[:NAME]", inputs["a"], "The array").required = true;
+  table.text("ARRAY", "FILE[:NAME]", inputs["a"], "The array, as FILE[:NAME]").required = true;
   table.text("RESULT", "FILE[:NAME]", job.out, "A .npy, .csv, .h5[:NAME] or .nc[:NAME] file");
   declare_result(table, "Another way to give RESULT");
 }

@@ -66,9 +66,10 @@ std::string details_of(const ArrayEntry& entry) {
 }  // namespace
 
 void InfoOptions::declare(OptionTable& table) {
-  table.text("FILE", "FILE[:NAME]", file, "A file, or a pattern in quotes").required = true;
+  table.text("FILE", "FILE[:NAME]", file, "A file or a pattern in quotes; FILE:NAME for one array").required = true;
   job.declare_reading(table);
   job.declare_resources(table);
+  table.begin_group("Output");
   job.declare_reporting(table);
 }
 

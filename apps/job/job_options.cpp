@@ -66,7 +66,7 @@ void JobOptions::declare_reporting(OptionTable& table) {
   table.flag("--quiet,-q", quiet, "Show no progress");
 }
 
-void JobOptions::declare(OptionTable& table, const std::string& out_help) {
+void JobOptions::declare(OptionTable& table, const std::string& out_help, Resumable resumable) {
   declare_resources(table);
   table.add("--tile", "SIZE", "The size of a tile (default: from the device and the model)",
             [this](const std::string& size) { tile = parse_tile(size); });
@@ -75,15 +75,19 @@ void JobOptions::declare(OptionTable& table, const std::string& out_help) {
   if (!out_help.empty()) table.text("--out,-o,--output", "PATH", out, out_help);
   declare_reporting(table);
   table.text("--trace", "FILE", trace, "Write a timeline that Perfetto opens");
-  declare_stopping(table);
+  declare_stopping(table, resumable);
   declare_planning(table);
 }
 
-void JobOptions::declare_stopping(OptionTable& table) {
-  table.begin_group("Stopping and resuming (train and simulate keep checkpoints with --out; other jobs start again)");
-  table.add("--checkpoint-every", "N|DURATION", "Steps or time between checkpoints, or 'never' (default: 30min)",
+void JobOptions::declare_stopping(OptionTable& table, Resumable resumable) {
+  const auto help = [resumable](const char* text) {
+    return resumable == Resumable::yes ? text
+                                       : "Accepted as in every job; this one keeps no checkpoints, and starts again";
+  };
+  table.begin_group(resumable == Resumable::yes ? "Stopping and resuming, with --out" : "Stopping");
+  table.add("--checkpoint-every", "N|DURATION", help("Steps or time between checkpoints, or 'never' (default: 30min)"),
             [this](const std::string& value) { checkpoint_every = parse_interval(value); });
-  table.flag("--resume", resume, "Go on from the checkpoint, if there is one");
+  table.flag("--resume", resume, help("Go on from the checkpoint, if there is one"));
   table.duration("--max-time", max_time, "Stop within this time, such as 6h (default: what Slurm allows)");
 }
 
@@ -96,10 +100,11 @@ void JobOptions::declare_planning(OptionTable& table) {
             [this](const std::string&) { mode = RunMode::forecast; });
   amount("--assume-gpu", "SIZE", assumed.gpu_bytes, "Plan for a card with this much memory, such as 24G");
   table.real("--assume-tflops", assumed.gpu_teraflops, {"from 0.001 to 100000", 1e-3, 1e5},
-             "Its matmul rate (default: 20)");
-  amount("--assume-gpu-bandwidth", "RATE", assumed.gpu_memory_rate, "Of its memory (default: 500G/s)");
-  amount("--assume-link", "RATE", assumed.link_rate, "To and from the card (default: as measured, or else 12G/s)");
-  amount("--assume-disk", "RATE", assumed.disk_rate, "Reading and writing (default: as measured)");
+             "That card's matmul rate (default: 20)");
+  amount("--assume-gpu-bandwidth", "RATE", assumed.gpu_memory_rate, "The rate of its memory (default: 500G/s)");
+  amount("--assume-link", "RATE", assumed.link_rate,
+         "The rate to and from the card (default: as measured, or else 12G/s)");
+  amount("--assume-disk", "RATE", assumed.disk_rate, "The rate of reading and writing (default: as measured)");
 }
 
 void JobOptions::declare_ranks(OptionTable& table) {

@@ -43,6 +43,8 @@ enum class RunMode : uint8_t {
   sizing,  ///< A dry run that only finds whether `--ram` is enough.
 };
 
+enum class Resumable : uint8_t { no, yes };
+
 /// The options of every job.
 struct JobOptions {
   DeviceChoice device;
@@ -79,12 +81,12 @@ struct JobOptions {
   /// `--force`, `--json` and `--quiet`.
   void declare_reporting(OptionTable& table);
   /// All but those for tables. `out_help` says what `--out` is to this job, and is empty if it has none.
-  void declare(OptionTable& table, const std::string& out_help);
+  void declare(OptionTable& table, const std::string& out_help, Resumable resumable = Resumable::no);
   /// Follows that, for a job that several ranks can share.
   void declare_ranks(OptionTable& table);
 
  private:
-  void declare_stopping(OptionTable& table);
+  void declare_stopping(OptionTable& table, Resumable resumable);
   void declare_planning(OptionTable& table);
 };
 

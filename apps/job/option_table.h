@@ -18,12 +18,11 @@ struct Option {
   std::string group;
   bool required = false;
   std::function<void(const std::string&)> set;  ///< Throws `InputError`.
-
-  bool repeatable = false;  ///< `set` is called for each of several values.
-
-  bool may_recur = false;  ///< The same, but each value comes after the option's name.
+  bool repeatable = false;                      ///< `set` is called for each of several values.
+  bool may_recur = false;                       ///< The same, but each value comes after the option's name.
 
   std::string name() const { return names.substr(0, names.find(',')); }
+  bool is_positional() const { return !names.starts_with('-'); }
 };
 
 /// The values that a number may take, and how to say so.

@@ -124,7 +124,7 @@ class Mp4Encoder final : public Encoder {
     for (size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-      throw Error("cannot start ffmpeg: " + system_message(errno));
+      throw Error("cannot start ffmpeg: " + system_message(errno) + "; raise 'ulimit -n', or write a .gif");
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);

@@ -55,7 +55,7 @@ std::string describe_field(const NetcdfFile& file, const NetcdfVariable& variabl
 }  // namespace
 
 void RenderOptions::declare(OptionTable& table) {
-  table.text("FIELD", "FILE[:NAME]", field, "A variable of a NetCDF file").required = true;
+  table.text("FIELD", "FILE[:NAME]", field, "A variable of a NetCDF file, as FILE[:NAME]").required = true;
   table.text("--out,-o,--output", "PATH", job.out, "A .png, or a .gif or .mp4 of all frames").required = true;
   table.text("--time", "INDEX|DATE", time,
              "One frame, also as a simulated time such as 300s (default: the last, or all for a film)");
@@ -64,8 +64,8 @@ void RenderOptions::declare(OptionTable& table) {
   table.add("--range", "LOW:HIGH", "The ends of the colour bar (default: those of the data, over all frames)",
             [this](const std::string& text) { range = parse_range(text); });
   table.choice<ColourMap>("--colormap", colour_map, colour_map_names(),
-                          "(default: auto, which is diverging for signed data)");
-  table.text("--title", "TEXT", title, "(default: from the file)");
+                          "The colours (default: auto, which is diverging for signed data)");
+  table.text("--title", "TEXT", title, "Written above the picture (default: from the file)");
   table.whole("--width", width, {"from 320 to 8000", 320, 8000}, "In pixels (default: 960)");
   table.real("--fps", frames_per_second, {"from 0.1 to 50", 0.1, 50}, "Frames a second (default: 8)");
   table.size("--ram", job.ram, "Host memory for all data (default: 3/4 of what is usable)");

@@ -8,7 +8,8 @@ void TrainOptions::declare(OptionTable& table) {
   declare_data(table);
   declare_model(table);
   declare_training(table);
-  job.declare(table, "A folder for the model, its metrics, curves and checkpoint (default: nothing is saved)");
+  job.declare(table, "A folder for the model, its metrics, curves and checkpoint (default: nothing is saved)",
+              Resumable::yes);
   job.declare_ranks(table);
 }
 
@@ -66,7 +67,7 @@ void TrainOptions::declare_model(OptionTable& table) {
   table.whole("--classes", classes, kWidths, "Outputs of the last layer (default: from the targets)");
   table.real("--dropout", dropout, {kFraction.description, 0, 1 - 1e-6},
              "The rate of all the model's dropout; 0 turns it off (default: the model's)");
-  table.choice<Loss>("--loss", loss, loss_names(), "(default: from the targets)");
+  table.choice<Loss>("--loss", loss, loss_names(), "What training lowers (default: from the targets)");
   table.add("--precision", "f32|tf32|bf16",
             "What the factors of products are rounded to, for speed; weights and sums stay float32 (default: f32)",
             [this](const std::string& text) {
@@ -79,10 +80,12 @@ void TrainOptions::declare_model(OptionTable& table) {
 
 void TrainOptions::declare_training(OptionTable& table) {
   table.begin_group("Training");
-  table.choice<OptimizerKind>("--optimizer", optimizer, optimizer_names(), "(default: adam)");
+  table.choice<OptimizerKind>("--optimizer", optimizer, optimizer_names(),
+                              "How weights follow their gradients (default: adam)");
   table.real("--lr", lr, kNotNegative, "Learning rate (default: 0.001; 0.01 for rmsprop)");
   table.real("--momentum", momentum, kFraction, "For sgd and rmsprop (default: 0)");
-  table.real("--weight-decay", weight_decay, kNotNegative, "(default: 0; 0.01 for adamw)");
+  table.real("--weight-decay", weight_decay, kNotNegative,
+             "Draws weights towards zero, as in PyTorch (default: 0; 0.01 for adamw)");
   table.real("--alpha", alpha, kFraction, "Smoothing for rmsprop (default: 0.99)");
   table.real("--eps", eps, kPositive, "For adam, adamw and rmsprop (default: 1e-8)");
   table.real("--clip-norm", clip_norm, kPositive,

@@ -49,7 +49,8 @@ void SimulateOptions::declare(OptionTable& table) {
             [this](const std::string& text) { grid = parse_grid(text); });
   table.real("--resolution", resolution, {"from 0.001 to 45", 1e-3, 45},
              "Degrees between cells on the sphere, in place of --grid");
-  table.add("--precision", "f32|f64", "(default: f32, or that of the file which is continued)",
+  table.add("--precision", "f32|f64",
+            "Of the state and the arithmetic (default: f32, or that of the file which is continued)",
             [this](const std::string& text) { precision = parse_precision(text); });
   table.duration("--until", until, "The simulated time at which to end, such as 900, 6h or 5d (default: the case's)");
   table.whole("--steps", steps, {"from 1 to 10^12", 1, 1e12}, "End after this many steps");
@@ -79,7 +80,7 @@ void SimulateOptions::declare(OptionTable& table) {
              "Where in --init to start (default: first for forecast, last for atmosphere)");
   table.whole("--member", member, kNotNegative, "Of an ensemble (default: 0)");
   table.files("--verify", verify, "Later analyses to score the forecast against");
-  job.declare(table, "A NetCDF file for the frames (default: nothing is saved)");
+  job.declare(table, "A NetCDF file for the frames (default: nothing is saved)", Resumable::yes);
   job.declare_ranks(table);
 }
 

@@ -4,6 +4,15 @@
 
 namespace spillway {
 
+size_t Thread::default_stack_bytes() {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  size_t bytes = 0;
+  pthread_attr_getstacksize(&attributes, &bytes);
+  pthread_attr_destroy(&attributes);
+  return bytes;
+}
+
 Thread::Thread(std::function<void()> body) : body_(std::move(body)) {
   const auto run = [](void* thread) noexcept -> void* {
     std::fesetenv(FE_DFL_ENV);  // A thread that is started between kernels would inherit their flushing of denormals.

@@ -22,6 +22,9 @@ class Thread {
  public:
   static constexpr size_t kStackBytes = 2 * kMiB;
 
+  /// Of the threads that libraries start, which follows `ulimit -s`.
+  static size_t default_stack_bytes();
+
   /// `body` must not throw. Throws `ThreadRefused`.
   explicit Thread(std::function<void()> body);
   Thread(const Thread&) = delete;

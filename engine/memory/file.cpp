@@ -114,7 +114,7 @@ void File::require_unchanged() const {
 FileStamp File::stamp() const {
   struct stat status {};
   if (fstat(descriptor_, &status) != 0)
-    throw Error(fmt::format("cannot examine {}: {}", label_, system_message(errno)));
+    throw Error(fmt::format("cannot examine {}: {}; check the disk", label_, system_message(errno)));
   return stamp_in(status);
 }
 

@@ -32,9 +32,8 @@ std::optional<size_t> slurm_memory(const SystemView& system) {
 
 /// Of a job's threads: OpenMP's, and those that move and decode data.
 size_t stack_bytes(int threads) {
-  constexpr size_t kUsualStack = 8 * kMiB;
   constexpr size_t kOwnThreads = 32;  // More than the executor, the messenger and the readers of a small machine have.
-  return threads * (kUsualStack + Thread::kStackBytes) + kOwnThreads * Thread::kStackBytes;
+  return threads * (Thread::default_stack_bytes() + Thread::kStackBytes) + kOwnThreads * Thread::kStackBytes;
 }
 
 std::vector<MemoryLimit> memory_limits(const SystemView& system, size_t total, int threads) {

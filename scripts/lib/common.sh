@@ -15,6 +15,14 @@ fail() {
   exit 1
 }
 
+# usage_is ARGUMENTS WORD ends a script with its second line and its usage. Any WORD but a call for help is a failure.
+usage_is() {
+  sed -n '2s/^# //p' "scripts/$(basename "$0")"
+  echo "Usage: scripts/$(basename "$0") $1"
+  [[ $2 == -h || $2 == --help ]] || exit 2
+  exit 0
+}
+
 have() { command -v "$1" >/dev/null; }
 
 missing_packages() {

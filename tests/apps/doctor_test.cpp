@@ -1,5 +1,7 @@
 #include "apps/doctor/doctor.h"
 
+#include <sstream>
+
 #include "tests/support/command_line.h"
 
 namespace spillway::test {
@@ -27,6 +29,15 @@ TEST(Help, ShowsDefaultsAndAnExample) {
     EXPECT_TRUE(contains(outcome.out, "(default: "));
     EXPECT_TRUE(contains(outcome.out, "Example:\n  spillway " + command));
   }
+}
+
+TEST(Help, NamesWhatIsRequiredAndWrapsLongTexts) {
+  EXPECT_TRUE(contains(run_command(TemporaryFolder(), "--help").out, "  simulate    Run a weather model"));
+  EXPECT_TRUE(contains(run_command(TemporaryFolder(), "compute -h").out, "compute EXPRESSION [INPUTS ...] [OPTIONS]"));
+  const std::string page = run_command(TemporaryFolder(), "train --help").out;
+  EXPECT_TRUE(contains(page, "Usage: spillway train --model MODEL [OPTIONS]"));
+  std::istringstream lines(page);
+  for (std::string line; std::getline(lines, line);) EXPECT_LE(line.size(), 100) << line;
 }
 
 }  // namespace spillway::test

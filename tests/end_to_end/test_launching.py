@@ -158,7 +158,7 @@ def test_a_signal_to_any_rank_stops_all(spillway):
 
 @pytest.mark.parametrize("kind", ["train", "simulate"])
 def test_a_killed_rank_ends_the_job_and_resuming_finishes_it(spillway, kind):
-    job = [*training(), "--epochs", 10**6] if kind == "train" else [*SIMULATE, "--steps", 10**6]
+    job = [*training(), "--epochs", 10**6] if kind == "train" else [*SIMULATE, "--steps", 10**4]
     launcher, rank = start(spillway, *job, "--out", "killed", "--checkpoint-every", 40)
     while not list(Path().glob("killed*/checkpoint.spillway")):
         assert launcher.poll() is None

@@ -56,11 +56,12 @@ def test_a_streamed_file_gives_the_bits_of_a_resident_one(spillway, images, form
     assert memory["disk_read"] >= 2 * images.nbytes
 
 
-def test_a_model_larger_than_the_address_space_allowed_trains(spillway, images):
-    """Weights and Adam's state are 400 MB. The default budget has to follow the limit."""
+@pytest.mark.parametrize("stack", [8 << 20, 32 << 20])
+def test_a_model_larger_than_the_address_space_allowed_trains(spillway, images, stack):
+    """Weights and Adam's state are 400 MB. The default budget has to follow the limit, and leave room for threads."""
     limit = 300 << 20
     job = [*JOB, "--x", "x.npy", "--model", "mlp:4000,4000,4000", "--steps", 2, "--batch", 8, "--threads", 2]
-    memory = spillway.summary(*job, wrapper=["prlimit", f"--as={limit}"])["memory"]
+    memory = spillway.summary(*job, wrapper=["prlimit", f"--as={limit}", f"--stack={stack}"])["memory"]
     assert memory["ram_budget"] < limit
     assert memory["disk_written"] > 0
 

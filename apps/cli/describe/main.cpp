@@ -28,8 +28,6 @@ std::string replaced(std::string_view text, char letter, std::string_view by) {
   return result;
 }
 
-bool is_positional(const Option& option) { return !option.names.starts_with('-'); }
-
 /// The words that a value must be, if they are listed as in "auto|cpu". Placeholders are left out.
 std::vector<std::string> choices_of(const Option& option) {
   std::vector<std::string> words;
@@ -82,7 +80,7 @@ std::string bash_completion(const std::vector<Command>& commands) {
     std::string flags = "--help";
     std::vector<std::string> first_words;
     for (const Option& option : command.options.table.options()) {
-      if (is_positional(option)) {
+      if (option.is_positional()) {
         if (first_words.empty()) first_words = choices_of(option);
         continue;
       }
@@ -121,8 +119,8 @@ std::string zsh_completion(const std::vector<Command>& commands) {
                                             choices.empty() ? "_files" : fmt::format("({})", fmt::join(choices, " ")));
       for (const std::string& name : split_list(option.names)) {
         const std::string help = fmt::format("*{}[{}]", name, escaped(option.help, "[]:\\"));
-        cases += " \\\n    " + quoted(is_positional(option) ? (option.repeatable ? "*" : "") + value
-                                                            : help + (option.value_name.empty() ? "" : value));
+        cases += " \\\n    " + quoted(option.is_positional() ? (option.repeatable ? "*" : "") + value
+                                                             : help + (option.value_name.empty() ? "" : value));
       }
     }
     cases += " ;;\n";

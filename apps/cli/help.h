@@ -1,0 +1,12 @@
+#pragma once
+
+#include "apps/cli/commands.h"
+
+namespace spillway {
+
+/// What `spillway --help` prints.
+std::string program_help(const std::vector<Command>& commands);
+
+std::string command_help(const Command& command);
+
+}  // namespace spillway
