@@ -80,8 +80,8 @@ void JobOptions::declare(OptionTable& table, const std::string& out_help, Resuma
 }
 
 void JobOptions::declare_stopping(OptionTable& table, Resumable resumable) {
-  const auto help = [resumable](const char* text) {
-    return resumable == Resumable::yes ? text
+  const auto help = [resumable](const char* usual) {
+    return resumable == Resumable::yes ? usual
                                        : "Accepted as in every job; this one keeps no checkpoints, and starts again";
   };
   table.begin_group(resumable == Resumable::yes ? "Stopping and resuming, with --out" : "Stopping");
