@@ -52,7 +52,7 @@ Side open_side(const std::string& text, const Side& inputs, Job& job) {
   if (is_bare || !name.name.empty()) side.columns = side.table->pick(is_bare ? text : name.name);
   if (side.columns.empty() && inputs.array) {
     side.columns = side.table->named_columns();
-    if (side.columns.size() != 1) side.table->pick("");  // Lists them.
+    if (side.columns.size() != 1) side.table->ask_for_column();
   }
   side.array = side.table->cells(side.columns.empty() ? side.table->named_columns() : side.columns);
   return side;
@@ -123,7 +123,7 @@ Dataset::Dataset(const DataName& name, const ModelCard& card, bool needs_targets
   Side y = open_side(name.y, x, job);
   // A model that was trained on an array takes a table's numbers as they are.
   const bool takes_array = card.schema.features.empty() && (!needs_targets || !card.tensors.empty());
-  if (x.table && takes_array) x = {open_array(name.x, host_, job.options().text)};
+  if (x.table && takes_array) x = {pick_array(*table_arrays(x.table), ArrayName(name.x))};
   arrays_ = {x.array};
   if (y.array) {
     arrays_.push_back(y.array);

@@ -27,22 +27,6 @@ bool is_present(const std::string& path) {
   return std::filesystem::exists(path, ignored) || !expand_pattern(path).empty();
 }
 
-std::shared_ptr<StoredArray> pick(ArrayFile& file, const ArrayName& wanted) {
-  if (std::shared_ptr<StoredArray> array = wanted.name.empty() ? file.open_unnamed() : file.open(wanted.name))
-    return array;
-  const std::vector<std::string> names = file.names();
-  if (names.empty()) throw InputError(wanted.path + " holds no arrays; name a file that does");
-  if (!wanted.name.empty()) {
-    throw InputError(fmt::format("{} has no array '{}'; {}it holds {}", wanted.path, wanted.name,
-                                 suggest(wanted.name, names), list_names(names)));
-  }
-  if (names.size() > 1) {
-    throw InputError(
-        fmt::format("{} holds {}; name one, as in {}:{}", wanted.path, list_names(names), wanted.path, names[0]));
-  }
-  return file.open(names[0]);
-}
-
 /// A file of a format that has no names.
 class LoneArray final : public ArrayFile {
  public:
@@ -110,7 +94,7 @@ class ShardedFiles final : public ArrayFile {
     const auto open_shard = [name, &host = host_, options = options_](const std::string& path) {
       ArrayName shard(path);
       shard.name = name;
-      return pick(*open_one_file(shard, path, host, options), shard);
+      return pick_array(*open_one_file(shard, path, host, options), shard);
     };
     return join_shards(pattern_.path + (name.empty() ? "" : ":" + name), pattern_.files(), open_shard);
   }
@@ -141,6 +125,22 @@ std::vector<std::string> ArrayName::files() const {
   return matches.empty() ? std::vector{path} : matches;
 }
 
+std::shared_ptr<StoredArray> pick_array(ArrayFile& file, const ArrayName& wanted) {
+  if (std::shared_ptr<StoredArray> array = wanted.name.empty() ? file.open_unnamed() : file.open(wanted.name))
+    return array;
+  const std::vector<std::string> names = file.names();
+  if (names.empty()) throw InputError(wanted.path + " holds no arrays; name a file that does");
+  if (!wanted.name.empty()) {
+    throw InputError(fmt::format("{} has no array '{}'; {}it holds {}", wanted.path, wanted.name,
+                                 suggest(wanted.name, names), list_names(names)));
+  }
+  if (names.size() > 1) {
+    throw InputError(
+        fmt::format("{} holds {}; name one, as in {}:{}", wanted.path, list_names(names), wanted.path, names[0]));
+  }
+  return file.open(names[0]);
+}
+
 std::shared_ptr<const Table> open_table(const ArrayName& name, Host& host, const TextOptions& options) {
   if (LentArray::open(name.path)) return nullptr;
   const std::vector<std::string> paths = name.files();
@@ -157,7 +157,7 @@ std::unique_ptr<ArrayFile> open_array_file(const ArrayName& name, Host& host, co
 
 std::shared_ptr<StoredArray> open_array(const std::string& text, Host& host, const TextOptions& options) {
   const ArrayName wanted(text);
-  return pick(*open_array_file(wanted, host, options), wanted);
+  return pick_array(*open_array_file(wanted, host, options), wanted);
 }
 
 SafetensorsFile open_weights(const std::string& path, Traffic& traffic) {

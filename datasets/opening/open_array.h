@@ -25,6 +25,9 @@ std::shared_ptr<StoredArray> open_array(const std::string& text, Host& host, con
 /// All the arrays that FILE holds.
 std::unique_ptr<ArrayFile> open_array_file(const ArrayName& name, Host& host, const TextOptions& options = {});
 
+/// The one that `wanted` names, or else the only one.
+std::shared_ptr<StoredArray> pick_array(ArrayFile& file, const ArrayName& wanted);
+
 /// Null unless FILE is text.
 std::shared_ptr<const Table> open_table(const ArrayName& name, Host& host, const TextOptions& options = {});
 

@@ -227,8 +227,12 @@ std::vector<size_t> Table::pick(const std::string& list) const {
     if (columns_[*index].kind == Kind::unusable) throw InputError(columns_[*index].fault);
     picked.push_back(*index);
   }
-  if (picked.empty()) throw InputError(fmt::format("name a column of {}; it has {}", label_, list_names(names())));
+  if (picked.empty()) ask_for_column();
   return picked;
+}
+
+void Table::ask_for_column() const {
+  throw InputError(fmt::format("name a column of {}; it has {}", label_, list_names(names())));
 }
 
 std::shared_ptr<StoredArray> Table::cells(const std::vector<size_t>& columns) const {

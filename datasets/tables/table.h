@@ -26,6 +26,7 @@ class Table {
   std::optional<size_t> find(const std::string& name) const;
   /// The columns of a list such as "price,area". Throws for one that is absent or unusable.
   std::vector<size_t> pick(const std::string& list) const;
+  [[noreturn]] void ask_for_column() const;
 
   /// Those columns in double, or one of them as a flat array. Dates are seconds since 1970, and text is places in
   /// its column's categories.

@@ -14,7 +14,6 @@ struct TierSizes {
   TierSize pool{};  ///< The memory that GPU kernels address. Empty on the CPU.
   TierSize card{};  ///< How much of a managed pool may be on the card. Empty unless the pool is managed.
 
-  bool has_gpu() const { return pool.capacity > 0; }
   bool is_managed() const { return card.capacity > 0; }
 };
 

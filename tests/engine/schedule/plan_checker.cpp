@@ -133,7 +133,7 @@ void PlanChecker::perform(const PlannedStep& planned) {
 
 void PlanChecker::run_task(const PlannedStep& planned) {
   const Task& task = *planned.step.task;
-  Memory& memory = task.kind == TaskKind::compute && sizes_.has_gpu() ? pool_ : host_;
+  Memory& memory = task.kind == TaskKind::compute && sizes_.pool.capacity > 0 ? pool_ : host_;
   for (size_t i = 0; i < task.accesses.size(); ++i) {
     const Access& access = task.accesses[i];
     if (access.mode != Mode::read) {
