@@ -27,7 +27,7 @@ from safetensors.numpy import load_file
 BUILD = Path(__file__).resolve().parents[1] / "build"
 PROGRAM = str(BUILD / "bin/spillway")
 SECONDS_TO_HANG = 120
-# Each job, one that makes the result which it replaces, and that result. All but the last spill.
+# Each job, one that makes the result which it replaces, and that result. The first three spill.
 JOBS = {
     "train": (
         "train --x data.h5:x --y y.npy --model mlp:96,64 --batch 16 --epochs 1 --tile 16K --ram 200K "
@@ -41,6 +41,7 @@ JOBS = {
         "run.nc",
     ),
     "compute": ("compute a.T@a-mean(b) a=a.npy b=data.h5:x --tile 16K --ram 400K", "compute a a=y.npy", "run.h5"),
+    "anomaly": ("compute a-mean(a,0) a=a.npy --tile 16K --ram 400K", "convert y.npy", "run.nc"),
     "convert": ("convert table.csv:b", "convert y.npy", "run.nc"),
 }
 SHORT = 0

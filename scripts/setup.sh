@@ -42,7 +42,8 @@ options="$route $wanted_cuda"
 read -r cuda nvcc < <(choose_cuda "$wanted_cuda")
 if [[ $nvcc == fetch ]]; then
   # conda-forge's nvcc wants its own compiler, which in turn wants its own libraries.
-  say "No nvcc of CUDA $cuda is installed, so it is fetched; --cuda none builds for the CPU alone"
+  [[ -x $toolchain/conda/bin/nvcc ]] ||
+    say "No nvcc of CUDA $cuda is installed, so it is fetched; --cuda none builds for the CPU alone"
   route=conda
 fi
 if [[ $route == apt ]] && ! apt_install "${apt_packages[@]}"; then

@@ -44,6 +44,7 @@ class Hdf5Writer final : public LibraryWriter {
     const auto held = hdf5::lock();
     const hdf5::Handle access(H5Pcreate(H5P_FILE_ACCESS));
     H5Pset_cache(*access, 0, 1, 0, 0);
+    H5Pset_sieve_buf_size(*access, 0);  // HDF5 2 crashes after it has failed to empty that buffer on closing.
     H5Pset_file_locking(*access, false, true);
     file_ = hdf5::Handle(check(H5Fcreate(output_.temporary_path().c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, *access)));
     const hdf5::Handle links(H5Pcreate(H5P_LINK_CREATE));

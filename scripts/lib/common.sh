@@ -62,9 +62,11 @@ conda_install() {
   echo "$*" >"$prefix/packages.txt"
 }
 
+uses_conda() { grep -qs '^conda' "$toolchain/choice"; }
+
 # Puts the tools that scripts/setup.sh chose on PATH.
 use_toolchain() {
-  if grep -qs '^conda' "$toolchain/choice"; then PATH=$toolchain/conda/bin:$PATH; fi
+  if uses_conda; then PATH=$toolchain/conda/bin:$PATH; fi
 }
 
 # build FOLDER [OPTION...], with no more compilers at once than memory holds.
@@ -78,13 +80,15 @@ build() {
 # Puts a virtual environment with these packages on PATH. It sees the packages of $PYTHON too, PyTorch among them.
 use_python() {
   local python=${PYTHON:-python3} venv=$toolchain/python
-  if ! "$python" -c 'import ensurepip' 2>/dev/null; then
-    if apt_install python3-venv; then
-      python=/usr/bin/python3
-    else
-      conda_install python-base python
-      python=$toolchain/python-base/bin/python
-    fi
+  if [[ -z ${PYTHON:-} ]] && uses_conda; then
+    python=
+  elif ! "$python" -c 'import ensurepip' 2>/dev/null; then
+    apt_install python3-venv && python=/usr/bin/python3 || python=
+  fi
+  if [[ -z $python ]]; then
+    # NumPy would load the system's C++ library first, which is too old for what conda-forge's compiler builds.
+    conda_install python-base python libstdcxx
+    python=$toolchain/python-base/bin/python
   fi
   if [[ $(cat "$venv/base.txt" 2>/dev/null) != "$(command -v "$python")" ]]; then
     "$python" -m venv --clear --system-site-packages "$venv"

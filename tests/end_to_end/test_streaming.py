@@ -59,7 +59,9 @@ def test_a_streamed_file_gives_the_bits_of_a_resident_one(spillway, images, form
 @pytest.mark.parametrize("stack", [8 << 20, 32 << 20])
 def test_a_model_larger_than_the_address_space_allowed_trains(spillway, images, stack):
     """Weights and Adam's state are 400 MB. The default budget has to follow the limit, and leave room for threads."""
-    limit = 300 << 20
+    sizes = range(64 << 20, 1 << 30, 8 << 20)
+    to_start = next(size for size in sizes if spillway.run("--version", wrapper=["prlimit", f"--as={size}"]).stdout)
+    limit = to_start + (160 << 20)  # Builds differ in the size of their libraries.
     job = [*JOB, "--x", "x.npy", "--model", "mlp:4000,4000,4000", "--steps", 2, "--batch", 8, "--threads", 2]
     memory = spillway.summary(*job, wrapper=["prlimit", f"--as={limit}", f"--stack={stack}"])["memory"]
     assert memory["ram_budget"] < limit

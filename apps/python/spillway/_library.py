@@ -67,7 +67,10 @@ def library() -> ctypes.CDLL:
     try:
         loaded = ctypes.CDLL(str(path), os.RTLD_LOCAL)
     except OSError as error:
-        raise Error(f"cannot load {path} ({error}); install the package again, or set SPILLWAY_LIBRARY") from None
+        advice = "install the package again, or set SPILLWAY_LIBRARY"
+        if "libstdc++" in str(error):
+            advice = "it needs a newer C++ library, so use conda-forge's python with its libstdcxx package"
+        raise Error(f"cannot load {path} ({error}); {advice}") from None
     finally:
         if sets_spins:
             del os.environ["GOMP_SPINCOUNT"]
