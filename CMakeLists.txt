@@ -5,7 +5,7 @@ set(SPILLWAY_CUDA AUTO CACHE STRING "Build the CUDA path: ON, OFF, or AUTO for w
 set(SPILLWAY_MPI AUTO CACHE STRING "Build for mpirun and srun: ON, OFF, or AUTO for wherever MPI is found")
 set(SPILLWAY_SANITIZE "" CACHE STRING "With Clang: address (which adds UBSan and fuzzing) or thread")
 option(SPILLWAY_TESTS "Build the tests if GoogleTest is found" ON)
-option(CMAKE_UNITY_BUILD "Compile sources in batches, which makes a first build several times as fast" ON)
+option(CMAKE_UNITY_BUILD "Compile sources in batches, which makes a first build much faster" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 32 CACHE STRING "Sources in a batch")
 option(SPILLWAY_WERROR "Treat warnings as errors" OFF)
 

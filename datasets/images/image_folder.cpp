@@ -98,10 +98,10 @@ void ImageFolder::try_all(bool needs_classes) {
   SetUpPass pass(host_, std::ssize(images_));
   int64_t begun = 0;
   for_each_in_lanes(std::ssize(images_), lanes.bytes(), lane_bytes, [&](int64_t index, Bytes lane) {
-    if (const std::lock_guard lock(mutex); !pass.goes_on_after(begun++)) return;
     Image& image = images_[index];
+    image.stamp = FileStamp::of(path_of(image)).digest();  // A dry run may read those too that it does not try.
+    if (const std::lock_guard lock(mutex); !pass.goes_on_after(begun++)) return;
     image.label = kRejected;
-    image.stamp = FileStamp::of(path_of(image)).digest();
     DecodingRoom room{host_, lane};
     try {
       const std::optional<ImageShape> shape = try_image(path_of(image), room);

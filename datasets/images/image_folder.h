@@ -23,7 +23,7 @@ class ImageFolder {
   struct Image {
     std::string name;    ///< Within the folder.
     int32_t label;       ///< A place in `classes()`, or `kNoClass`.
-    uint32_t stamp = 0;  ///< The digest of its `FileStamp` when it was tried.
+    uint32_t stamp = 0;  ///< The digest of its `FileStamp` at the start.
   };
   static constexpr int32_t kNoClass = -1;
 

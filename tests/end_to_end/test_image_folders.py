@@ -178,3 +178,12 @@ def test_a_mistake_gets_advice(spillway, options, advice):
     done = spillway.run("train", "--model", MODEL, "--quiet", *options)
     assert done.returncode == 2
     assert advice in done.stderr
+
+
+def test_a_dry_run_may_read_images_that_it_had_no_time_to_try(spillway):
+    save(Image.fromarray(np.random.default_rng(0).integers(256, size=(1200, 1200, 3), dtype="u1")), "one.png")
+    for number in range(400):
+        Path(f"photos/{number % 2}").mkdir(parents=True, exist_ok=True)
+        Path(f"photos/{number % 2}/{number}.png").hardlink_to("one.png")
+    job = ["train", "--x", "photos", "--image-size", 400, "--model", "mlp:4", "--ram", "40M", "--batch", 4]
+    assert spillway.summary(*job, "--device", "cpu", "--dry-run")["memory"]["disk_read"] > 0

@@ -67,6 +67,7 @@ int to_int(int64_t size) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): where there is a handle, the library has been loaded.
 void Cublas::Destroyer::operator()(cublasContext* handle) const noexcept { api().destroy(handle); }
 
 Cublas::Cublas(cudaStream_t stream, size_t workspace_bytes) : workspace_(try_allocate(workspace_bytes, false)) {
