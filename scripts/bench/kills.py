@@ -36,7 +36,7 @@ def survive(
     seconds = spillway.run(command, *options, "--out", calm).seconds
     chance = random.Random(0)
     kills = in_checkpoints = runs = wrong = 0
-    while kills < KILLS:
+    while kills < (KILLS if in_checkpoints > 0 else 10 * KILLS):  # Small checkpoints are seldom hit.
         runs += 1
         out = folder / f"{name} {runs}"
         while True:
