@@ -2,9 +2,9 @@
 #pragma once
 
 #include <csignal>
-#include <future>
 
 #include "apps/cli/cli.h"
+#include "engine/core/async.h"
 #include "spillway/job.hpp"
 
 namespace spillway {
@@ -31,7 +31,7 @@ class BlockedSignals {
 template <class Body>
 auto start_apart(Body body) {
   const BlockedSignals blocked;
-  return std::async(std::launch::async, std::move(body));
+  return start_async(std::move(body));
 }
 
 /// Runs it on this thread, with progress on `progress`.

@@ -179,7 +179,7 @@ void TrainingRun::submit(TaskQueue& queue) {
   if (data_.test) {
     submit_scoring(*state, *data_.test, false);
     state->tally.report([this](const Score& score) {
-      if (!std::isfinite(score.loss)) fail_diverged("the test loss is not finite");
+      require_finite(score, "test");
       test_metrics_ = Metrics::of(card_.in_users_units(score), card_.has_accuracy());
     });
   }
@@ -272,7 +272,7 @@ bool TrainingRun::validate(TrainingState& state, int64_t epoch) {
   TaskQueue& queue = state.network.queue();
   submit_scoring(state, *data_.validation, false);
   state.tally.report([this](const Score& score) {
-    if (!std::isfinite(score.loss)) fail_diverged("the validation loss is not finite");
+    require_finite(score, "validation");
     history_.add_validation_score(card_.in_users_units(score));
   });
   if (options_.patience) {
@@ -321,6 +321,7 @@ void TrainingRun::watch_loss(const Score& score, int64_t step) {
   const double loss = score.loss / score.samples;
   const double first = first_loss_.value_or(loss);
   first_loss_ = first;
+  if (!job_.leads()) return;
   if (std::isfinite(loss) && (card_.loss == Loss::mse || loss <= kExplosion * std::max(first, 1.0))) return;
   if (step == 0) {
     throw InputError(
@@ -329,6 +330,10 @@ void TrainingRun::watch_loss(const Score& score, int64_t step) {
   }
   const std::string reached = std::isnan(loss) ? "NaN" : fmt::format("{:.3g}", loss);
   fail_diverged(fmt::format("the loss went from {:.3g} to {} by step {}", first, reached, step + 1));
+}
+
+void TrainingRun::require_finite(const Score& score, const char* part) const {
+  if (job_.leads() && !std::isfinite(score.loss)) fail_diverged(fmt::format("the {} loss is not finite", part));
 }
 
 void TrainingRun::fail_diverged(const std::string& symptom) const {

@@ -57,7 +57,9 @@ class TrainingRun final : public Workload {
   bool validate(TrainingState& state, int64_t epoch);
   void submit_step(Network& network, Loader& loader, Tally& tally, int64_t step, int64_t rows) const;
   void submit_scoring(TrainingState& state, const Feed& feed, bool rehearsing);
+  /// All ranks see the same scores. These two fail on the leader alone, lest a quicker rank be named as the cause.
   void watch_loss(const Score& score, int64_t step);
+  void require_finite(const Score& score, const char* part) const;
   [[noreturn]] void fail_diverged(const std::string& symptom) const;
 
   Job& job_;

@@ -1,8 +1,10 @@
 """How ranks start, fail and stop."""
 
+import json
 import os
 import shutil
 import signal
+import struct
 import subprocess
 import time
 from pathlib import Path
@@ -44,6 +46,12 @@ def start(spillway, *job):
 def finish(launcher):
     out, err = launcher.communicate(timeout=100)
     return subprocess.CompletedProcess([], launcher.returncode, out, err)
+
+
+def saved_step(checkpoint):
+    content = checkpoint.read_bytes()
+    (description_length,) = struct.unpack_from("<Q", content, 32)
+    return json.loads(content[-description_length:])["step"]
 
 
 def test_a_run_without_a_launcher_does_not_load_mpi(spillway):
@@ -166,9 +174,11 @@ def test_a_killed_rank_ends_the_job_and_resuming_finishes_it(spillway, kind):
     os.kill(rank, signal.SIGKILL)
     assert finish(launcher).returncode == 128 + signal.SIGKILL
 
-    job += ["--steps", 800]
+    (checkpoint,) = Path().glob("killed*/checkpoint.spillway")
+    step = saved_step(checkpoint)
+    job += ["--steps", step + 400]
     resumed = spillway.summary(*job, "--out", "killed", "--resume", wrapper=mpirun(2))
-    assert resumed["result"]["resumed_from_step"] >= 40
+    assert resumed["result"]["resumed_from_step"] == step >= 40
     spillway.summary(*job, "--out", "calm", wrapper=mpirun(2))
     if kind == "train":
         assert Path("killed/model.safetensors").read_bytes() == Path("calm/model.safetensors").read_bytes()

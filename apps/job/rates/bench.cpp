@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <future>
 #include <utility>
 
 #include "engine/array/array_kernels.h"
+#include "engine/core/async.h"
 #include "engine/device/cpu/cpu_device.h"
 #include "engine/memory/file.h"
 #include "engine/memory/scratch.h"
@@ -94,8 +94,8 @@ double disk_bytes_per_lost_second(File& file, Bytes buffer, Host& host) {
         writes ? file.write_pages(offset, buffer.first(piece)) : file.read_pages(offset, buffer.subspan(kMiB, piece));
       });
     };
-    auto writing = std::async(std::launch::async, keep_moving, true);
-    auto reading = std::async(std::launch::async, keep_moving, false);
+    auto writing = start_async([&] { return keep_moving(true); });
+    auto reading = start_async([&] { return keep_moving(false); });
     const double loss = std::max(kLeastLoss, 1 - kernel_rate() / alone);
     rates.push_back((writing.get() + reading.get()) / loss);
   }
