@@ -9,7 +9,7 @@ namespace spillway {
 /// What a kernel asks for in its `static constexpr Loop kLoop`.
 enum class Loop : uint8_t {
   /// Calls `kernel(row, column)` for every point, in any order. Rows for which an optional `skips(row)` is true
-  /// are left out.
+  /// are left out. A kernel with much to work out for a row has `along(row)` instead, whose result takes the column.
   points,
 
   /// Folds each row into one `Kernel::State`, in an order that depends only on the device and the extent:

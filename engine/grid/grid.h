@@ -6,17 +6,9 @@
 
 #include "engine/core/element_type.h"
 #include "engine/core/units.h"
+#include "engine/device/values.h"
 
 namespace spillway {
-
-/// A `std::array` that GPU code can index.
-template <class T, int kCount>
-struct Values {
-  T items[kCount];  // NOLINT(modernize-avoid-c-arrays)
-
-  SPILLWAY_HD T& operator[](int64_t index) { return items[index]; }
-  SPILLWAY_HD const T& operator[](int64_t index) const { return items[index]; }
-};
 
 inline constexpr int kMostHalo = 4;
 

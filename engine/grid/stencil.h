@@ -18,15 +18,6 @@
 
 namespace spillway {
 
-/// Calls `body(index)` for each index, as straight code, so that a loop round it can be vectorised.
-template <int kCount, class Body>
-SPILLWAY_HD void unrolled(const Body& body) {
-  if constexpr (kCount > 0) {
-    unrolled<kCount - 1>(body);
-    body(kCount - 1);
-  }
-}
-
 /// a × b + c with one rounding. Stencils are built so that nothing else is fused.
 template <class Real>
 SPILLWAY_HD Real fused(std::type_identity_t<Real> a, Real b, std::type_identity_t<Real> c) {

@@ -1,8 +1,11 @@
 #include "engine/nn/convolution.h"
 
+#include <optional>
+
 #include "engine/array/operations.h"
 #include "engine/nn/activations.h"
 #include "engine/nn/column_sums.h"
+#include "engine/nn/winograd.h"
 
 namespace spillway {
 namespace {
@@ -20,13 +23,15 @@ Tiling input_channels(const Convolution& convolution, const TileRule& rule) {
 /// Submits the passes, visiting each tile of filters once and using it for the whole batch.
 class Convolver {
  public:
-  Convolver(const Convolution& convolution, Parameter& filters) : convolution_(convolution), filters_(&filters) {}
+  Convolver(const Convolution& convolution, Parameter& filters, const TileRule& rule)
+      : convolution_(convolution), filters_(&filters), rule_(rule) {}
 
   void forward(const Matrix& x, Matrix& y) const {
     filters_->value.for_each_tile([&](TileIndex at) {
+      std::optional<WinogradTile> winograd = choose_method(x, y, at);
       for_each_piece(x, y, at, [&](const Piece& piece) {
-        submit("convolution", piece.shape(ConvolutionPass::forward, at.column > 0), x.read(piece.in).from(piece.in_row),
-               filters_->value.read(at), y.contribute(piece.out).from(piece.out_row));
+        filter("convolution", piece.shape(ConvolutionPass::forward, at.column > 0), winograd, at,
+               x.read(piece.in).from(piece.in_row), y.contribute(piece.out).from(piece.out_row));
       });
     });
   }
@@ -34,20 +39,26 @@ class Convolver {
   /// `x` has no value if the filters are frozen.
   void backward(Tape& tape, const Variable& x, const Matrix& dy) const {
     const bool had_gradient = x.gradient && x.gradient->is_written();
+    const Matrix& inputs = x.value ? *x.value : *x.gradient;
     filters_->value.for_each_tile([&](TileIndex at) {
-      for_each_piece(x.value ? *x.value : *x.gradient, dy, at, [&](const Piece& piece) {
+      std::optional<WinogradTile> winograd = choose_method(inputs, dy, at);
+      for_each_piece(inputs, dy, at, [&](const Piece& piece) {
         const Operand<const float> from_above = dy.read(piece.out).from(piece.out_row);
         if (x.gradient) {
           const bool accumulate = had_gradient || (convolution_.groups == 1 && at.row > 0);
-          submit("convolution: input gradient", piece.shape(ConvolutionPass::input_gradient, accumulate), from_above,
-                 filters_->value.read(at), x.gradient->contribute(piece.in).from(piece.in_row));
+          filter("convolution: input gradient", piece.shape(ConvolutionPass::input_gradient, accumulate), winograd, at,
+                 from_above, x.gradient->contribute(piece.in).from(piece.in_row));
         }
         if (!x.value) return;
+        constexpr const char* kName = "convolution: weight gradient";
         const ConvolutionShape shape = piece.shape(ConvolutionPass::weight_gradient, filters_->gradient.has(at));
-        submit("convolution: weight gradient", shape, x.value->read(piece.in).from(piece.in_row), from_above,
-               filters_->gradient.contribute(at));
+        const Operand<const float> from_below = x.value->read(piece.in).from(piece.in_row);
+        if (winograd) return winograd->correlate(kName, shape, from_below, from_above);
+        submit(kName, shape, from_below, from_above, filters_->gradient.contribute(at));
       });
-      if (x.value) tape.contributed(*filters_, at);
+      if (!x.value) return;
+      if (winograd) winograd->hand_over_gradient();
+      tape.contributed(*filters_, at);
     });
   }
 
@@ -87,6 +98,27 @@ class Convolver {
     });
   }
 
+  /// Nothing means the device's own convolution.
+  std::optional<WinogradTile> choose_method(const Matrix& x, const Matrix& y, TileIndex at) const {
+    const Sweep& sweep = convolution_.sweep;
+    const int64_t samples = x.rows().length / sweep.input_pixels();
+    const ConvolutionShape piece{
+        .samples = std::min({samples, x.rows().edge / sweep.input_pixels(), y.rows().edge / sweep.output_pixels()}),
+        .sweep = sweep,
+        .in_channels = x.columns().edge,
+        .out_channels = y.columns().edge,
+        .groups = convolution_.groups,
+        .precision = x.queue().precision()};
+    if (!WinogradTile::pays(piece, samples, x.queue().device())) return std::nullopt;
+    return WinogradTile(*filters_, at, rule_);
+  }
+
+  void filter(const char* name, const ConvolutionShape& shape, std::optional<WinogradTile>& winograd, TileIndex at,
+              Operand<const float> image, Operand<float> result) const {
+    if (winograd) return winograd->filter(name, shape, image, result);
+    submit(name, shape, image, filters_->value.read(at), result);
+  }
+
   void submit(const char* name, ConvolutionShape shape, Operand<const float> a, Operand<const float> b,
               Operand<float> c) const {
     TaskQueue& queue = filters_->value.queue();
@@ -102,6 +134,7 @@ class Convolver {
 
   Convolution convolution_;
   Parameter* filters_;
+  TileRule rule_;
 };
 
 /// In place, so that the result and `y` are one.
@@ -142,7 +175,7 @@ Variable convolve(Tape& tape, const Variable& x, const Convolution& convolution,
       rule.images(x.value->queue(), x.value->rows().length / convolution.sweep.input_pixels(), convolution.output());
   const bool trains = tape.enlist(&filters);
   const Variable out = tape.result({usual.queue(), usual.rows(), filters.value.rows()}, x.gradient || trains);
-  const Convolver convolver(convolution, filters);
+  const Convolver convolver(convolution, filters, rule);
   convolver.forward(*in.value, *out.value);
   if (out.gradient) {
     tape.record([&tape, convolver, saved = in.keeping_value_if(trains), dy = out.gradient] {

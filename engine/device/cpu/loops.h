@@ -77,7 +77,12 @@ SPILLWAY_VECTOR_CLONES void visit_rectangle(const Kernel kernel, int64_t row_beg
     if constexpr (requires { kernel.skips(row); }) {
       if (kernel.skips(row)) continue;
     }
-    for_each_lane(column_end - column_begin, [&](int64_t lane) { kernel(row, column_begin + lane); });
+    if constexpr (requires { kernel.along(row); }) {
+      const auto visit = kernel.along(row);
+      for_each_lane(column_end - column_begin, [&](int64_t lane) { visit(column_begin + lane); });
+    } else {
+      for_each_lane(column_end - column_begin, [&](int64_t lane) { kernel(row, column_begin + lane); });
+    }
   }
 }
 

@@ -25,6 +25,8 @@ __device__ void visit_point(const Kernel& kernel, int64_t row, int64_t column) {
     kernel.store(row, column, state);
   } else if constexpr (requires { kernel.skips(row); }) {
     if (!kernel.skips(row)) kernel(row, column);
+  } else if constexpr (requires { kernel.along(row); }) {
+    kernel.along(row)(column);
   } else {
     kernel(row, column);
   }

@@ -4,6 +4,7 @@
 #include "engine/nn/batch_norm.h"
 #include "engine/nn/convolution.h"
 #include "engine/nn/images.h"
+#include "engine/nn/winograd.h"
 #include "tests/engine/nn/operation_check.h"
 
 namespace spillway::test {
@@ -36,28 +37,53 @@ std::vector<int64_t> window_rows(const Sweep& sweep, int64_t output) {
   std::vector<int64_t> rows;
   for (int64_t y = ys.first; y < ys.end(); ++y) {
     for (int64_t x = xs.first; x < xs.end(); ++x) {
-      rows.push_back(y < 0 || y >= kHeight || x < 0 || x >= kWidth
+      rows.push_back(y < 0 || y >= sweep.y.inputs || x < 0 || x >= sweep.x.inputs
                          ? -1
-                         : output / sweep.output_pixels() * kPixels + y * kWidth + x);
+                         : output / sweep.output_pixels() * sweep.input_pixels() + y * sweep.x.inputs + x);
     }
   }
   return rows;
 }
 
-Dense plain_convolution(const Convolution& convolution, const Dense& x, const Dense& filters, const Dense& bias) {
-  Dense y(kImages * convolution.sweep.output_pixels(), convolution.out_channels);
+/// Calls `visitor(output, weight, input)` with the places of each product and its sum.
+template <class Visitor>
+void for_each_product(const Convolution& convolution, int64_t images, Visitor visitor) {
   const int64_t taps = convolution.sweep.taps();
-  for (int64_t row = 0; row < y.rows; ++row) {
+  const int64_t channels = convolution.in_channels / convolution.groups;
+  for (int64_t row = 0; row < images * convolution.sweep.output_pixels(); ++row) {
     const std::vector<int64_t> window = window_rows(convolution.sweep, row);
-    for (int64_t filter = 0; filter < y.columns; ++filter) {
-      const int64_t first_channel = filter / (y.columns / convolution.groups) * (x.columns / convolution.groups);
-      y(row, filter) = bias(0, filter);
-      for (int64_t i = 0; i < filters.columns; ++i) {
-        if (window[i % taps] >= 0) y(row, filter) += filters(filter, i) * x(window[i % taps], first_channel + i / taps);
+    for (int64_t filter = 0; filter < convolution.out_channels; ++filter) {
+      const int64_t first_channel = filter / (convolution.out_channels / convolution.groups) * channels;
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        for (int64_t channel = 0; channel < channels && window[tap] >= 0; ++channel) {
+          visitor(row * convolution.out_channels + filter, (filter * channels + channel) * taps + tap,
+                  window[tap] * convolution.in_channels + first_channel + channel);
+        }
       }
     }
   }
+}
+
+Dense plain_convolution(const Convolution& convolution, const Dense& x, const Dense& filters, const Dense& bias) {
+  const int64_t images = x.rows / convolution.sweep.input_pixels();
+  Dense y(images * convolution.sweep.output_pixels(), convolution.out_channels);
+  for (int64_t i = 0; i < std::ssize(y.values); ++i) y.values[i] = bias(0, i % y.columns);
+  for_each_product(convolution, images, [&](int64_t output, int64_t weight, int64_t input) {
+    y.values[output] += filters.values[weight] * x.values[input];
+  });
   return y;
+}
+
+std::vector<Dense> plain_convolution_gradients(const Convolution& convolution, const Dense& x, const Dense& filters,
+                                               const Dense& dy) {
+  Dense dx(x.rows, x.columns);
+  Dense dw(filters.rows, filters.columns);
+  for_each_product(convolution, x.rows / convolution.sweep.input_pixels(),
+                   [&](int64_t output, int64_t weight, int64_t input) {
+                     dx.values[input] += dy.values[output] * filters.values[weight];
+                     dw.values[weight] += dy.values[output] * x.values[input];
+                   });
+  return {dx, dw};
 }
 
 Dense plain_pool(const Sweep& sweep, const Dense& x, bool takes_largest) {
@@ -127,6 +153,44 @@ TEST_P(EveryBackend, ConvolutionsMatchAPlainOne) {
                     {{{kImages * kPixels, convolution.in_channels}, {rows.length, columns.length}, {1, rows.length}},
                      tiled,
                      plain});
+  }
+}
+
+TEST_P(EveryBackend, WinogradsConvolutionsMatchAPlainOne) {
+  struct Case {
+    Convolution convolution;
+    int64_t images;
+    TileRule rule;
+  };
+  const auto sweep = [](int32_t height, int32_t width, int32_t pad) {
+    return Sweep{Slide::fixed(height, 3, 1, pad), Slide::fixed(width, 3, 1, pad)};
+  };
+  // The first has several tiles of channels and runs of blocks; the others have several images in a band.
+  for (const Case& each : {Case{{sweep(13, 15, 1), 35, 37}, 4, {64}}, Case{{sweep(9, 9, 0), 32, 33}, 17, {128}},
+                           Case{{sweep(5, 9, 2), 33, 32}, 11, {128}}}) {
+    const Convolution& convolution = each.convolution;
+    SCOPED_TRACE(convolution.sweep.x.pad);
+    const Tiling rows = convolution.filter_rows(each.rule);
+    const Tiling columns = convolution.filter_columns(each.rule);
+    const ImageShape input{convolution.in_channels, convolution.sweep.y.inputs, convolution.sweep.x.inputs};
+    const ConvolutionShape piece{
+        .samples = std::min(each.rule.images_in_band(input), each.rule.images_in_band(convolution.output())),
+        .sweep = convolution.sweep,
+        .in_channels = columns.edge / 9,
+        .out_channels = rows.edge};
+    ASSERT_TRUE(WinogradTile::pays(piece, each.images, *device_));
+    const auto tiled = [&](Tape& tape, TiledOperands& operands) {
+      return convolve(tape, operands.variable(0, each.rule.images(operands.queue(), each.images, input)), convolution,
+                      operands.parameter(1, rows.edge, columns.edge), nullptr, each.rule);
+    };
+    const auto plain = [&](const std::vector<Dense>& in) {
+      return plain_convolution(convolution, in[0], in[1], Dense(1, rows.length));
+    };
+    const auto gradients = [&](const std::vector<Dense>& in, const Dense& dy) {
+      return plain_convolution_gradients(convolution, in[0], in[1], dy);
+    };
+    const std::vector<Extent> operands{{each.images * input.pixels(), input.channels}, {rows.length, columns.length}};
+    check_operation(*device_, GetParam(), {operands, tiled, plain, gradients, std::sqrt(columns.length)});
   }
 }
 

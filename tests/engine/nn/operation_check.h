@@ -34,6 +34,9 @@ struct Operation {
   std::vector<Extent> operands;  ///< They are drawn at random.
   std::function<Variable(Tape&, TiledOperands&)> tiled;
   std::function<Dense(const std::vector<Dense>&)> plain;
+  /// Of each operand, given the result's, where finite differences would take too long.
+  std::function<std::vector<Dense>(const std::vector<Dense>&, const Dense& from_above)> gradients{};
+  double magnitude = 1;  ///< Of a typical result. The tolerances grow with it.
 };
 
 /// The operation is applied twice and the results are added, so that it must both begin gradients and add to them.
