@@ -1,8 +1,12 @@
 #pragma once
 
+#include <sys/mman.h>
+
 #include <memory>
 #include <mutex>
 #include <vector>
+
+#include "engine/core/units.h"
 
 namespace spillway {
 
@@ -23,6 +27,8 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
       if (spare_.empty()) {
         buffer.reset(static_cast<std::byte*>(operator new(bytes_each_, free_.alignment)));
         ++existing_;
+        // Only a hint: direct reads then pin fewer pages.
+        if (free_.alignment >= std::align_val_t(kPageBytes)) madvise(buffer.get(), bytes_each_, MADV_HUGEPAGE);
       } else {
         buffer = std::move(spare_.back());
         spare_.pop_back();
