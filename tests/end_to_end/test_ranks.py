@@ -62,6 +62,15 @@ def test_halos_of_any_depth_give_the_same_bits(spillway, options):
         assert_same_frames("shared.nc", "alone.nc")
 
 
+def test_ranks_with_unlike_threads_and_memory_give_the_same_bits(spillway):
+    job = ["simulate", "williamson6", "--grid", "4096x2048", "--steps", 2, "--variables", "height", "--device", "cpu"]
+    job += ["--checkpoint-every", "never"]
+    spillway.summary(*job, "--out", "alone.nc")
+    each = 'exec "$@" --threads $((2 + 3 * OMPI_COMM_WORLD_RANK)) --ram $((1 + OMPI_COMM_WORLD_RANK))G'
+    spillway.summary(*job, "--out", "shared.nc", wrapper=[*mpirun(2), "sh", "-c", each, "sh"])
+    assert_same_frames("shared.nc", "alone.nc")
+
+
 def dense_job():
     """The last batch has one sample, which leaves ranks idle."""
     job = [*write_samples((631, 200)), "--model", SMOOTH, "--batch", 30, "--epochs", 2, "--tile", "32K"]

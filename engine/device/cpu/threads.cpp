@@ -36,7 +36,9 @@ void run_on_all_threads(int64_t count, RangeFunction function, const void* conte
   {
     const int64_t threads = omp_get_num_threads();
     const int64_t thread = omp_get_thread_num();
-    function(context, count * thread / threads, count * (thread + 1) / threads);
+    const int64_t begin = count * thread / threads;
+    const int64_t end = count * (thread + 1) / threads;
+    if (begin < end) function(context, begin, end);
   }
 }
 

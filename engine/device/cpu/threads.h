@@ -9,7 +9,8 @@ using RangeFunction = void (*)(const void* context, int64_t begin, int64_t end);
 /// Below this much work, waking the other threads costs more than it saves.
 inline constexpr int64_t kLeastSharedWork = 32768;
 
-/// Gives each OpenMP thread an equal part of [0, count). Called by one of them, it gives that one all.
+/// Gives each OpenMP thread an equal part of [0, count). None gets an empty one, so no two parts begin alike. Called by
+/// one of the threads, it gives that one all.
 void run_on_all_threads(int64_t count, RangeFunction function, const void* context);
 
 /// Calls `body(begin, end)` on parts of [0, count), in parallel if `work` additions are worth it.
