@@ -10,6 +10,7 @@
 #include "datasets/formats/dates.h"
 #include "datasets/opening/open_array.h"
 #include "engine/device/cpu/cpu_device.h"
+#include "engine/device/cpu/threads.h"
 #include "engine/forecast/assumed_gpu.h"
 #include "engine/memory/output.h"
 #include "engine/memory/scratch.h"
@@ -54,7 +55,8 @@ Job::Job(const JobOptions& options, Console& console, const StopFlag& stop, bool
       // A dry run may be for a larger machine.
       host_(options.is_dry() && options.ram && options.ram->bytes > 0 ? options.ram->bytes
                                                                       : ram_budget(machine_, options.ram),
-            choose_scratch(options.scratch), static_cast<int>(options.threads.value_or(machine_.threads)), stop_) {
+            choose_scratch(options.scratch),
+            cpu::granted_threads(static_cast<int>(options.threads.value_or(machine_.threads))), stop_) {
   if (options.is_dry()) host_.omitted.emplace();
   if (options.assumed.any() && !options.is_dry())
     throw InputError("the --assume options are for planning; add --dry-run, or leave them out");

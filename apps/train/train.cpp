@@ -113,6 +113,7 @@ TrainingData make_feeds(Job& job, const TrainOptions& options, const Design& des
     const Dataset data(name, design.card, true, job);
     if (data.tables()) data.tables()->report_gaps(design.card);
     if (identity && &name == &options.validation) identify_data(*identity, name, data.images());
+    require_same_images(job.team(), data.images());
     for (const SkippedFile& file : data.skipped()) skipped.push_back(file);
     const Samples samples = data.samples(design.card);
     require_fitting_targets(samples, design.card, job.host());
@@ -177,6 +178,8 @@ TrainResult run_training(const TrainOptions& options, Console& console, const St
   }
 
   job.require_same_inputs(options.inputs());
+  require_same_images(job.team(), dataset.images());
+  require_same_model(job, card, sources);
 
   std::optional<OutputFolder> folder;
   if (!options.job.out.empty() && job.leads())

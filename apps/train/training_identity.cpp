@@ -10,6 +10,25 @@
 namespace spillway {
 namespace {
 
+std::vector<std::string> files_of(const WeightSources& sources) {
+  std::set<std::string> files;
+  for (const std::optional<StoredTensor>& source : sources) {
+    if (source) files.insert(source->file->label());
+  }
+  return {files.begin(), files.end()};
+}
+
+/// The checksums of the files that describe the model, by what to call them.
+std::map<std::string, std::string> checksums_of(const Architecture& architecture) {
+  std::map<std::string, std::string> checksums;
+  for (const CompanionFile& file : architecture.companions()) {
+    if (!file.copied_from.empty()) continue;
+    checksums["the model's " + file.name] =
+        fmt::format("{:016x}", checksum_of(std::as_bytes(std::span(file.contents))));
+  }
+  return checksums;
+}
+
 void identify_model(RunIdentity& identity, const TrainOptions& options, const ModelCard& card,
                     const WeightSources& sources) {
   identity.add("--model", card.describe());
@@ -17,16 +36,8 @@ void identify_model(RunIdentity& identity, const TrainOptions& options, const Mo
     for (const TensorSpec& tensor : card.tensors)
       identity.add("the shape of " + tensor.name, format_shape(tensor.shape));
   }
-  for (const CompanionFile& file : card.architecture->companions()) {
-    if (file.copied_from.empty())
-      identity.add("the model's " + file.name,
-                   fmt::format("{:016x}", checksum_of(std::as_bytes(std::span(file.contents)))));
-  }
-  std::set<std::string> files;
-  for (const std::optional<StoredTensor>& source : sources) {
-    if (source) files.insert(source->file->label());
-  }
-  identity.add_files(options.init.empty() ? "the model's weights" : "--init", {files.begin(), files.end()});
+  for (const auto& [name, checksum] : checksums_of(*card.architecture)) identity.add(name, checksum);
+  identity.add_files(options.init.empty() ? "the model's weights" : "--init", files_of(sources));
   if (!options.freeze.empty()) identity.add("--freeze", fmt::to_string(fmt::join(options.freeze, ",")));
   identity.add("--dropout", options.dropout);
   identity.add("--loss", loss_names()[static_cast<size_t>(card.loss)]);
@@ -77,6 +88,24 @@ void identify_data(RunIdentity& identity, const DataName& name, const ImageFolde
   images ? identity.add_images(name.role + "x", *images) : identity.add_array(name.role + "x", name.x);
   identity.add_array(name.role + "y", name.y);
   identity.add_array(name.role + "tokens", name.tokens);
+}
+
+void require_same_model(Job& job, const ModelCard& card, const WeightSources& sources) {
+  for (const auto& [name, checksum] : checksums_of(*card.architecture))
+    job.team().require_alike(fmt::format("{} with the checksum {}", name, checksum));
+  job.require_same_inputs(files_of(sources));
+}
+
+void require_same_images(Team& team, const ImageFolder* images) {
+  if (!images || !team.messenger()) return;
+  Checksum checksum;
+  for (const ImageFolder::Image& image : images->images()) {
+    const FileStamp stamp = FileStamp::of(images->path_of(image));
+    const std::string entry = fmt::format("{} {} {};", image.name, stamp.bytes, stamp.seconds);
+    checksum.add(std::as_bytes(std::span(entry)));
+  }
+  team.require_alike(fmt::format("{} images in {}, whose names, sizes and times have the checksum {:016x}",
+                                 images->images().size(), images->label(), checksum.value()));
 }
 
 }  // namespace spillway

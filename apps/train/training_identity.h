@@ -12,4 +12,10 @@ void identify_training(RunIdentity& identity, const TrainOptions& options, const
 
 void identify_data(RunIdentity& identity, const DataName& name, const ImageFolder* images);
 
+// Each rank reads these for itself, so they throw `InputError` where one has a stale copy.
+
+void require_same_model(Job& job, const ModelCard& card, const WeightSources& sources);
+/// `images` may be null.
+void require_same_images(Team& team, const ImageFolder* images);
+
 }  // namespace spillway

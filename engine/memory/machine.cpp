@@ -30,10 +30,13 @@ std::optional<size_t> slurm_memory(const SystemView& system) {
   return mebibytes > 0 ? std::optional(mebibytes * kMiB) : std::nullopt;
 }
 
-/// Of a job's threads: OpenMP's, and those that move and decode data.
+/// Of a thread of OpenMP's, and of one that decodes.
+size_t stack_bytes_per_core() { return Thread::default_stack_bytes() + Thread::kStackBytes; }
+
+/// Of a job's threads, with those that move data.
 size_t stack_bytes(int threads) {
   constexpr size_t kOwnThreads = 32;  // More than the executor, the messenger and the readers of a small machine have.
-  return threads * (Thread::default_stack_bytes() + Thread::kStackBytes) + kOwnThreads * Thread::kStackBytes;
+  return threads * stack_bytes_per_core() + kOwnThreads * Thread::kStackBytes;
 }
 
 std::vector<MemoryLimit> memory_limits(const SystemView& system, size_t total, int threads) {
@@ -73,10 +76,16 @@ void count_threads(const SystemView& system, Machine& machine) {
   };
   lower_to(cgroup_cpu_quota(system.root).value_or(0) / system.ranks, "cgroup CPU quota");
   lower_to(static_cast<double>(leading_number(system.variable("SLURM_CPUS_PER_TASK")).value_or(0)), "Slurm");
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    // Stacks count in full against these, and may have a quarter.
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0)
+      lower_to(static_cast<double>(limit.rlim_cur) / 4 / static_cast<double>(stack_bytes_per_core()), "ulimit");
+  }
   if (const size_t asked = leading_number(system.variable("OMP_NUM_THREADS")).value_or(0); asked > 0) {
     machine.threads = static_cast<int>(std::min<size_t>(asked, 1024));
     machine.threads_source = "OMP_NUM_THREADS";
   }
+  lower_to(static_cast<double>(leading_number(system.variable("OMP_THREAD_LIMIT")).value_or(0)), "OMP_THREAD_LIMIT");
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ from pathlib import Path
 import h5py
 import pytest
 from conftest import need, output_of
+from PIL import Image
 from ranks import assert_same_frames, assert_same_training, mpirun, write_samples
 
 pytestmark = pytest.mark.usefixtures("has_mpi")
@@ -136,6 +137,23 @@ def test_a_stale_copy_of_the_data_is_refused(spillway):
     assert len(spillway.summary(*job, wrapper=on_last_rank("cd copy"))["ranks"]) == 2
     os.utime("copy/x.npy", (0, 0))
     assert "bytes of x.npy from 1970" in only_message(spillway.run(*job, wrapper=on_last_rank("cd copy")), 2)
+
+
+@pytest.mark.parametrize(
+    ("stale", "words"), [("start/model.safetensors", "model.safetensors from 1970"), ("photos/0/2.png", "6 images in")]
+)
+def test_a_stale_copy_of_the_weights_or_of_an_image_is_refused(spillway, stale, words):
+    for number in range(6):
+        Path(f"photos/{number % 2}").mkdir(parents=True, exist_ok=True)
+        Image.new("L", (8, 8), 40 * number).save(f"photos/{number % 2}/{number}.png")
+    job = ["train", "--x", "photos", "--model", "mlp:4", "--epochs", 1, "--device", "cpu"]
+    spillway.summary(*job, "--out", "start")
+    for folder in ("photos", "start"):
+        shutil.copytree(folder, f"copy/{folder}")
+    job += ["--init", "start/model.safetensors"]
+    assert len(spillway.summary(*job, wrapper=on_last_rank("cd copy"))["ranks"]) == 2
+    os.utime(f"copy/{stale}", (0, 0))
+    assert words in only_message(spillway.run(*job, wrapper=on_last_rank("cd copy")), 2)
 
 
 def test_a_blow_up_is_found_where_one_rank_finds_it(spillway):

@@ -92,7 +92,7 @@ def test_a_second_interrupt_does_not_wait_for_the_pass(spillway):
 
 
 def test_slurms_end_is_the_default_limit(spillway, monkeypatch):
-    monkeypatch.setenv("SLURM_JOB_END_TIME", str(int(time.time()) + 3))
+    monkeypatch.setenv("SLURM_JOB_END_TIME", str(int(time.time()) + 8))
     stopped = spillway.run(*ENDLESS, "--out", "run")
     assert stopped.returncode == 75
     assert "time limit" in stopped.stderr

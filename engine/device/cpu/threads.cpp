@@ -2,6 +2,8 @@
 
 #include <omp.h>
 
+#include <algorithm>
+
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #endif
@@ -42,14 +44,21 @@ void run_on_all_threads(int64_t count, RangeFunction function, const void* conte
   }
 }
 
-KernelThreads::KernelThreads(int threads) : previous_threads_(omp_get_max_threads()), previous_mode_(float_mode()) {
-  omp_set_num_threads(threads);
+int granted_threads(int asked) {
+  return omp_in_parallel() || omp_get_max_active_levels() == 0 ? 1 : std::min(asked, omp_get_thread_limit());
+}
+
+KernelThreads::KernelThreads(int threads)
+    : previous_threads_(omp_get_max_threads()), was_dynamic_(omp_get_dynamic()), previous_mode_(float_mode()) {
+  omp_set_dynamic(0);
+  omp_set_num_threads(granted_threads(threads));
   set_float_mode_of_all_threads(previous_mode_ | kFlushDenormals);
 }
 
 KernelThreads::~KernelThreads() {
   set_float_mode_of_all_threads(previous_mode_);
   omp_set_num_threads(previous_threads_);
+  omp_set_dynamic(was_dynamic_);
 }
 
 }  // namespace spillway::cpu

@@ -23,7 +23,11 @@ void share_out(int64_t count, int64_t work, const Body& body) {
   run_on_all_threads(count, call, &body);
 }
 
-/// While it lives, OpenMP uses `threads` threads, and all of them flush denormals, which are many times slower.
+/// How many of `asked` threads OpenMP's own settings grant to the caller.
+int granted_threads(int asked);
+
+/// While it lives, OpenMP uses exactly `granted_threads(threads)`, since oneDNN leaves the shares of missing threads
+/// undone, and all of them flush denormals, which are many times slower.
 class KernelThreads {
  public:
   explicit KernelThreads(int threads);
@@ -33,6 +37,7 @@ class KernelThreads {
 
  private:
   int previous_threads_;
+  int was_dynamic_;
   uint64_t previous_mode_;
 };
 
