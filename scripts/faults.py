@@ -131,7 +131,11 @@ class Trial:
     def run(self, wrapper: list[str], is_harmless: bool = False) -> tuple[str, str]:
         """Returns "right", "refused" or what went wrong, and the job's messages."""
         with self.copy() as place:
-            settings = {"FAULT_FOLDER": place, "GOMP_SPINCOUNT": "4000"}
+            settings = {
+                "FAULT_FOLDER": place,
+                "GOMP_SPINCOUNT": "4000",
+                "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",
+            }
             try:
                 done = subprocess.run(
                     [*wrapper, *self.command],

@@ -9,6 +9,7 @@
 #include "apps/cli/cli.h"
 #include "apps/cli/sudden_end.h"
 #include "engine/core/thread.h"
+#include "engine/memory/machine.h"
 #include "engine/memory/temporaries.h"
 #include "engine/team/launcher.h"
 
@@ -50,14 +51,31 @@ void keep_signals_from_kernels() {
   }
 }
 
+// These return whether they had to change the environment.
+
 /// By default GCC's OpenMP threads spin for milliseconds, which makes small steps ten times slower again when other
-/// work wants the same cores. It reads the setting only as it is loaded, hence the fresh start.
-void restart_with_short_spins(char** argv) {
+/// work wants the same cores.
+bool shorten_spins() {
+  return !std::getenv("GOMP_SPINCOUNT") && !std::getenv("OMP_WAIT_POLICY") && setenv("GOMP_SPINCOUNT", "4000", 0) == 0;
+}
+
+/// The scraps that glibc keeps for each thread lie between oneDNN's aligned buffers, which then cannot be used again.
+/// With eight threads that adds 45 MiB to the resident memory.
+bool drop_thread_caches() {
+  const std::string given = spillway::environment_variable("GLIBC_TUNABLES");
+  const std::string wanted = "glibc.malloc.tcache_count=0" + (given.empty() ? "" : ":" + given);
+  return given.find("tcache_count") == std::string::npos && setenv("GLIBC_TUNABLES", wanted.c_str(), 1) == 0;
+}
+
+/// Both libraries read their settings only as they are loaded.
+void restart_with_settings(char** argv) {
   const bool run_by_loader = getauxval(AT_BASE) == 0;
-  if (run_by_loader || std::getenv("GOMP_SPINCOUNT") || std::getenv("OMP_WAIT_POLICY")) return;
+  if (run_by_loader || getauxval(AT_SECURE) != 0) return;  // A privileged program would lose the settings again.
+  const bool spins_changed = shorten_spins();
+  if (!drop_thread_caches() && !spins_changed) return;
   std::error_code failure;
   const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", failure);
-  if (!failure && setenv("GOMP_SPINCOUNT", "4000", 0) == 0) execv(program.c_str(), argv);
+  if (!failure) execv(program.c_str(), argv);
 }
 
 }  // namespace
@@ -65,7 +83,7 @@ void restart_with_short_spins(char** argv) {
 int main(int argc, char** argv) {
   std::ignore = std::atexit(spillway::remove_temporaries);  // For a library that exits on an error of its own.
   spillway::undo_default_binding();
-  restart_with_short_spins(argv);
+  restart_with_settings(argv);
   mallopt(M_ARENA_MAX, 1);  // Each further arena would take 64 MiB of a limited address space.
   stop_on_signals();
   keep_signals_from_kernels();

@@ -223,7 +223,9 @@ void Job::start_on_cpu(Workload& workload, const std::string& reason) {
   vram_.reset();
   device_ = open_cpu(workload.kernel_threads(host_.threads));
   placement_ = Placement::host;
-  start_engine(workload, rehearse(workload, 0), 0);
+  const Footprint footprint = rehearse(workload, 0);
+  device_heap_ = Reservation(host_.ram, device_->heap_bytes(), "the buffers of so many --threads");
+  start_engine(workload, footprint, 0);
   console_.note(fmt::format("{}device: cpu ({} thread{}, {}), budget {} of RAM{}", introduce(team()), host_.threads,
                             host_.threads > 1 ? "s" : "", cpu_vector_name(), format_size(host_.ram.limit()),
                             reason.empty() ? "" : "; no GPU: " + reason));

@@ -77,6 +77,7 @@ class Job {
   DiskNeeds disk_needs_;
   std::optional<Budget> vram_;
   std::unique_ptr<Device> device_;
+  Reservation device_heap_;
   Placement placement_ = Placement::host;
   bool prepared_ = false;
   bool device_is_assumed_ = false;

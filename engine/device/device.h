@@ -87,6 +87,9 @@ class Device {
   /// Whether it has instructions for such factors. Without them tf32 is f32, and bf16 is rounded but no faster.
   virtual bool accelerates(Precision precision) const = 0;
 
+  /// What its libraries take from the host's heap for the shapes named so far, beyond the program's own allowance.
+  virtual size_t heap_bytes() const { return 0; }
+
   /// Bytes of the device's memory that `matmul` needs for this shape.
   virtual size_t matmul_workspace(const MatmulShape& shape) = 0;
   virtual void matmul(const MatmulShape& shape, const float* a, const float* b, float* c, void* workspace) = 0;

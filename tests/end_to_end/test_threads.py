@@ -1,5 +1,8 @@
 """More threads than most test machines have, and settings under which OpenMP grants fewer."""
 
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import pytest
 from ranks import assert_same_training, write_samples
@@ -23,6 +26,19 @@ def test_every_share_of_the_work_is_done(spillway, setting, threads):
     job = [*write_samples((48, 3, 16, 16)), "--model", MODEL, "--batch", 16, "--epochs", 1, "--optimizer", "sgd"]
     alone = spillway.summary(*job, "--device", "cpu", "--threads", 1, "--out", "alone")
     assert_same_training(("many", spillway.summary(*job, *options, "--out", "many", wrapper=wrapper)), ("alone", alone))
+
+
+def test_the_command_adds_its_settings_to_the_users(spillway, monkeypatch):
+    monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
+    monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.top_pad=4096")
+    command = [spillway.binary, "simulate", "rest", "--until", "1000d", "--device", "cpu"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        process.stderr.readline()
+        environment = Path(f"/proc/{process.pid}/environ").read_bytes()
+        process.kill()
+    for setting in (b"GOMP_SPINCOUNT=4000", b"glibc.malloc.tcache_count=0", b"glibc.malloc.top_pad=4096"):
+        assert setting in environment
 
 
 def test_the_default_leaves_room_for_stacks_under_a_ulimit(spillway, monkeypatch):

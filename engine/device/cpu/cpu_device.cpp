@@ -1,5 +1,6 @@
 #include "engine/device/cpu/cpu_device.h"
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <variant>
@@ -21,6 +22,13 @@ class CpuDevice final : public Device {
 
   bool accelerates(Precision precision) const override {
     return precision == Precision::f32 || (precision == Precision::bf16 && cpu::multiplies_bf16());
+  }
+
+  size_t heap_bytes() const override {
+    constexpr size_t kBytesPerThread = 512 * kKiB;
+    constexpr int kThreadsInAllowance = 32;
+    const auto packs = [](const auto& entry) { return entry.second.primitive->packs_on_heap(); };
+    return std::ranges::any_of(prepared_, packs) ? std::max(0, threads_ - kThreadsInAllowance) * kBytesPerThread : 0;
   }
 
   size_t matmul_workspace(const MatmulShape& shape) override { return prepared(shape).workspace_bytes(); }

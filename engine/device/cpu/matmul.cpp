@@ -1,4 +1,5 @@
 #include <array>
+#include <string_view>
 
 #include "engine/device/cpu/onednn.h"
 #include "engine/device/cpu/primitive.h"
@@ -34,10 +35,12 @@ class PrimitiveMatmul final : public Primitive {
       : primitive_(plan),
         stream_(cpu_engine()),
         workspace_bytes_(plan.scratchpad_desc().get_size()),
+        packs_on_heap_(std::string_view(plan.impl_info_str()).starts_with("gemm")),
         operands_{unbound(plan.src_desc()), unbound(plan.weights_desc()), unbound(plan.dst_desc()),
                   unbound(plan.scratchpad_desc())} {}
 
   size_t workspace_bytes() const override { return workspace_bytes_; }
+  bool packs_on_heap() const override { return packs_on_heap_; }
 
   void run(const void* a, const void* b, float* c, void* workspace) override {
     constexpr std::array kRoles{DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST, DNNL_ARG_SCRATCHPAD};
@@ -58,6 +61,7 @@ class PrimitiveMatmul final : public Primitive {
   dnnl::matmul primitive_;
   dnnl::stream stream_;
   size_t workspace_bytes_;
+  bool packs_on_heap_;
   std::array<dnnl::memory, 4> operands_;
 };
 

@@ -12,6 +12,8 @@ class Primitive {
   virtual ~Primitive() = default;
 
   virtual size_t workspace_bytes() const = 0;
+  /// Whether each thread also takes a buffer from the heap while it runs.
+  virtual bool packs_on_heap() const { return false; }
   virtual void run(const void* a, const void* b, float* c, void* workspace) = 0;
 };
 
