@@ -20,6 +20,11 @@ int64_t steps_between_reports(int64_t parameters, int64_t batch_size) {
   return static_cast<int64_t>(std::clamp(steps, 1.0, 256.0));
 }
 
+Outputs with_room(Outputs outputs, size_t room_for_logits) {
+  outputs.room_for_logits = room_for_logits;
+  return outputs;
+}
+
 }  // namespace
 
 RunLength run_length(const TrainOptions& options, int64_t rows) {
@@ -53,9 +58,13 @@ TrainingRun::TrainingRun(Job& job, const TrainOptions& options, const ModelCard&
                     "in pixels, so try --random-crop {}",
                     shift, image.height, image.width, std::min(image.height, image.width) / 8));
   }
-  const int64_t copies = optimizer_.moments() + (options.patience ? 1 : 0);
-  checkpoints.plan(length_.steps, (card.parameter_count() + copies * card.trained_parameter_count()) * sizeof(float));
+  checkpoints.plan(length_.steps, state_bytes());
   if (checkpoints.earlier()) resume(checkpoints.earlier_state());
+}
+
+size_t TrainingRun::state_bytes() const {
+  const int64_t copies = optimizer_.moments() + (options_.patience ? 1 : 0);
+  return (card_.parameter_count() + copies * card_.trained_parameter_count()) * sizeof(float);
 }
 
 void TrainingRun::resume(const Json& saved) {
@@ -126,6 +135,12 @@ size_t TrainingRun::output_bytes() const {
 }
 
 std::string TrainingRun::denser_work(double factor) const { return larger_batch(options_.batch_size, factor); }
+
+size_t TrainingRun::adapt(Device& device, Allowance allowance) {
+  // The other activations are several times as large as the logits, and must not spill for their sake.
+  room_for_logits_ = left_over(device.gpu() ? allowance.vram : allowance.ram, state_bytes()) / 8;
+  return 0;
+}
 
 void TrainingRun::rehearse(TaskQueue& queue) {
   const std::unique_ptr<TrainingState> state = make_state(queue);
@@ -301,7 +316,7 @@ void TrainingRun::submit_step(Network& network, Loader& loader, Tally& tally, in
   GradientExchange exchange(batch.portion,
                             clipper ? GradientSink(std::bind_front(&GradientClipper::hold, &*clipper)) : update);
   Tape tape(std::bind_front(&GradientExchange::offer, &exchange), batch.portion);
-  score_batch(tape, card_.loss, network.forward(tape, std::move(batch.inputs), chance),
+  score_batch(tape, card_.loss, with_room(network.forward(tape, std::move(batch.inputs), chance), room_for_logits_),
               std::move(batch.targets).value(), tally);
   tape.backward();
   exchange.finish();

@@ -25,6 +25,7 @@ class TrainingRun final : public Workload {
   TrainingRun(Job& job, const TrainOptions& options, const ModelCard& card, Feeds& feeds, TrainingData data,
               WeightSources sources, File* weights, Checkpoints& checkpoints);
 
+  size_t adapt(Device& device, Allowance allowance) override;
   void rehearse(TaskQueue& queue) override;
   size_t least_ram_to_prepare() const override { return feeds_.least_ram_to_stage(); }
   void prepare(size_t spare_ram) override { feeds_.stage(spare_ram); }
@@ -41,6 +42,8 @@ class TrainingRun final : public Workload {
   const std::optional<Metrics>& test_metrics() const { return test_metrics_; }
 
  private:
+  /// Of the weights and of what training keeps beside them.
+  size_t state_bytes() const;
   void resume(const Json& saved);
   std::unique_ptr<TrainingState> make_state(TaskQueue& queue) const;
   Snapshot snapshot(TrainingState& state);
@@ -74,6 +77,7 @@ class TrainingRun final : public Workload {
   RunLength length_;
   Schedule schedule_;
   History history_;
+  size_t room_for_logits_ = 0;
   int64_t steps_submitted_ = 0;
   int64_t own_samples_ = 0;
   int64_t epochs_restored_ = 0;

@@ -24,7 +24,8 @@ class Scorer {
   const Tile& scores(int64_t band) const { return scores_[band]; }
 
   void cross_entropy() {
-    for_each_tile_of_logits([&](const Matrix& logits, TileIndex at) {
+    const bool keeps = logits_.rows().length * logits_.columns().length * sizeof(float) <= outputs_.room_for_logits;
+    for_each_tile_of_logits(keeps, [&](const Matrix& logits, TileIndex at) {
       submit_kernel<FindTop>(queue(), logits.extent(at), settings(at, 1).first_column, logits.read(at),
                              build_scores(at));
       // Without targets the logits stand in, and the sums that involve them go unused.
@@ -39,7 +40,7 @@ class Scorer {
     Parameter* const readout = outputs_.readout;
     Matrix through_readout = logits_.like();
     Matrix& gradient = readout ? through_readout : *outputs_.values.gradient;
-    for_each_tile_of_logits([&](const Matrix& logits, TileIndex at) {
+    for_each_tile_of_logits(false, [&](const Matrix& logits, TileIndex at) {
       const LossSettings mean = settings(at, portion_.in_batch(logits.rows().length), gradient.has(at));
       visit_targets(targets_.value(), at, [&](auto classes, Operand<const float> targets) {
         submit_kernel<AddSoftmaxGradient<decltype(classes)::value>>(queue(), logits.extent(at), mean, logits.read(at),
@@ -73,15 +74,16 @@ class Scorer {
 
   /// Column by column, so that each tile of a readout serves the whole batch.
   template <class Visitor>
-  void for_each_tile_of_logits(Visitor visitor) {
+  void for_each_tile_of_logits(bool keeps, Visitor visitor) {
     for (int64_t classes = 0; classes < logits_.columns().count(); ++classes) {
       for (int64_t band = 0; band < logits_.rows().count(); ++band) {
         const TileIndex at{band, classes};
-        for (int64_t in = 0; outputs_.readout && in < values().columns().count(); ++in) {
+        const bool computes = outputs_.readout && !logits_.has(at);
+        for (int64_t in = 0; computes && in < values().columns().count(); ++in) {
           add_product("readout", {values(), {band, in}}, {outputs_.readout->value, {classes, in}, true}, logits_, at);
         }
         visitor(outputs_.readout ? logits_ : values(), at);
-        logits_.release(at);
+        if (!keeps) logits_.release(at);
       }
     }
   }
@@ -116,7 +118,7 @@ class Scorer {
   Outputs outputs_;
   Portion portion_;
   std::optional<Matrix> targets_;
-  Matrix logits_;  // It has a tile only while that is being used, and only with a readout.
+  Matrix logits_;  // It has tiles only with a readout.
   std::vector<Tile> scores_;
 };
 

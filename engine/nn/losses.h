@@ -35,8 +35,10 @@ class Tally {
 struct Outputs {
   Variable values;
   /// If not null, the logits are the values times these weights, which have a row for each class. They are
-  /// computed a tile at a time and again for the backward pass, so that they never all exist at once.
+  /// computed a tile at a time and again for the backward pass, so that they need not all exist at once.
   Parameter* readout = nullptr;
+  /// Logits of no more bytes than this are kept for that pass instead, which gives the same bits.
+  size_t room_for_logits = 0;
 };
 
 /// Adds the batch to `tally`, and in training makes its mean loss what the tape differentiates. `targets` is shaped

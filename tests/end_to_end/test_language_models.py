@@ -90,6 +90,18 @@ def test_training_agrees_and_transformers_loads_the_result(spillway, name):
     np.testing.assert_allclose(np.load("logits.npy"), model(windows[:, :-1]).logits.flatten(0, 1).detach(), atol=1e-4)
 
 
+def test_logits_are_kept_where_there_is_room_and_give_the_same_bits(spillway):
+    prepare("gpt2")
+    products = {}
+    for ram in ("600KiB", "1GiB"):
+        spillway.summary(
+            *JOB, "--tile", "4KiB", "--device", "cpu", "--ram", ram, "--out", ram, "--trace", f"{ram}.json"
+        )
+        products[ram] = Path(f"{ram}.json").read_text().count('"readout"')
+    assert products["600KiB"] == 2 * products["1GiB"] > 0
+    assert Path("600KiB/model.safetensors").read_bytes() == Path("1GiB/model.safetensors").read_bytes()
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_shards_of_half_precision_come_back_as_float32(spillway, dtype):
     model, _ = prepare("llama", dtype, max_shard_size="20KB")
