@@ -58,7 +58,7 @@ std::string command_help(const Command& command) {
   std::string group;
   for (const Option& option : command.options.table.options()) {
     if (std::exchange(group, option.group) != option.group) page += fmt::format("\n{}:\n", group);
-    page += entry(term_of(option), option.help + (option.required ? " (required)" : ""));
+    page += entry(term_of(option), option.explanation());
   }
   page += '\n' + entry("--help,-h", "This page");
   return page + fmt::format("\nExample:\n  spillway {} {}\n", command.name, command.example);

@@ -22,6 +22,7 @@ struct Option {
   bool may_recur = false;                       ///< The same, but each value comes after the option's name.
 
   std::string name() const { return names.substr(0, names.find(',')); }
+  std::string explanation() const { return help + (required ? " (required)" : ""); }
   bool is_positional() const { return !names.starts_with('-'); }
 };
 

@@ -58,7 +58,7 @@ def simulation(case: str, grid: str, variables: int, steps: tuple[int, int]) -> 
         lambda folder, length: ["simulate", case, "--grid", grid, "--steps", length, "--scratch", folder],
         steps,
         lambda run: 2 * state / int(run.result["steps_per_pass"]),
-        vram=4 * MIB,  # So that a grid which the emulator can afford does not fit.
+        vram=8 * MIB,  # Half is for cuBLAS, and a grid that the emulator can afford does not fit the rest.
     )
 
 

@@ -65,8 +65,8 @@ and the budget never changes the answer. Sizes are binary, as in 512M or 1.5GiB.
     std::string group;
     for (const Option& option : command.options.table.options()) {
       if (std::exchange(group, option.group) != option.group) page += fmt::format(".SS \"{}\"\n", roff(group));
-      page += fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}{}\n", roff(replaced(option.names, ',', ", ")),
-                          roff(option.value_name), roff(option.help), option.required ? " (required)" : "");
+      page += fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", roff(replaced(option.names, ',', ", ")),
+                          roff(option.value_name), roff(option.explanation()));
     }
   }
   return page;
