@@ -18,6 +18,7 @@ from common import MIB, Run, Spillway, add_program_option
 from workloads import Arguments
 
 VRAM = 16 * MIB
+CUBLAS_WORKSPACE = 4 * MIB
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,17 @@ def small_gpt2(folder: Path, steps: int) -> Arguments:
     return ["train", "--model", folder, "--tokens", folder / "ids.npy", "--batch", 2, "--epochs", 1]
 
 
-def simulation(case: str, grid: str, variables: int, steps: tuple[int, int]) -> Counted:
-    """A pass takes what the card cannot keep there and back once."""
+def simulation(case: str, grid: str, variables: int, per_pass: int) -> Counted:
+    """A pass takes what the card cannot keep there and back once. Both lengths are whole passes."""
     state = 4 * variables * int(np.prod([int(cells) for cells in grid.split("x")]))
+    room = 4 * MIB  # So that a grid which the emulator can afford does not fit.
+    job = ["simulate", case, "--grid", grid, "--steps-per-pass", per_pass]
     return Counted(
-        f"Step of `{case}`, {grid}",
-        lambda folder, length: ["simulate", case, "--grid", grid, "--steps", length, "--scratch", folder],
-        steps,
-        lambda run: 2 * state / int(run.result["steps_per_pass"]),
-        vram=8 * MIB,  # Half is for cuBLAS, and a grid that the emulator can afford does not fit the rest.
+        f"Step of `{case}`, {grid}, {per_pass} a pass",
+        lambda folder, length: [*job, "--steps", length, "--scratch", folder],
+        (2 * per_pass, 4 * per_pass),
+        lambda run: 2 * (state - room) / per_pass,
+        vram=room + CUBLAS_WORKSPACE,
     )
 
 
@@ -72,9 +75,9 @@ JOBS = [
     Counted("Step of a convolution", partial(classifier, CONVNET, (3, 16, 16), 8), (4, 12), lambda run: 8 * (768 + 8)),
     Counted("Step of GPT-2 with 2 blocks", small_gpt2, (4, 12), lambda run: 2 * 2 * 64),
     Counted("Step of 3 layers of 1200", spilled_mlp, (3, 7), spilled_mlp_bytes),
-    simulation("heat", "64x64x1024", 1, (24, 48)),
-    simulation("thermal", "32x1200x16", 5, (6, 12)),
-    simulation("williamson6", "1280x1024", 3, (6, 12)),
+    simulation("heat", "64x64x1024", 1, 8),
+    simulation("thermal", "32x1200x16", 5, 2),
+    simulation("williamson6", "1280x1024", 3, 2),
     Counted("`stats`, for each MiB", statistics, (32, 64), lambda run: MIB),
 ]
 
