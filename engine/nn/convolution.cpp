@@ -28,9 +28,9 @@ class Convolver {
 
   void forward(const Matrix& x, Matrix& y) const {
     filters_->value.for_each_tile([&](TileIndex at) {
-      std::optional<WinogradTile> winograd = choose_method(x, y, at);
+      std::optional<winograd::FilterTile> quick = choose_method(x, y, at);
       for_each_piece(x, y, at, [&](const Piece& piece) {
-        filter("convolution", piece.shape(ConvolutionPass::forward, at.column > 0), winograd, at,
+        filter("convolution", piece.shape(ConvolutionPass::forward, at.column > 0), quick, at,
                x.read(piece.in).from(piece.in_row), y.contribute(piece.out).from(piece.out_row));
       });
     });
@@ -41,23 +41,23 @@ class Convolver {
     const bool had_gradient = x.gradient && x.gradient->is_written();
     const Matrix& inputs = x.value ? *x.value : *x.gradient;
     filters_->value.for_each_tile([&](TileIndex at) {
-      std::optional<WinogradTile> winograd = choose_method(inputs, dy, at);
+      std::optional<winograd::FilterTile> quick = choose_method(inputs, dy, at);
       for_each_piece(inputs, dy, at, [&](const Piece& piece) {
         const Operand<const float> from_above = dy.read(piece.out).from(piece.out_row);
         if (x.gradient) {
           const bool accumulate = had_gradient || (convolution_.groups == 1 && at.row > 0);
-          filter("convolution: input gradient", piece.shape(ConvolutionPass::input_gradient, accumulate), winograd, at,
+          filter("convolution: input gradient", piece.shape(ConvolutionPass::input_gradient, accumulate), quick, at,
                  from_above, x.gradient->contribute(piece.in).from(piece.in_row));
         }
         if (!x.value) return;
         constexpr const char* kName = "convolution: weight gradient";
         const ConvolutionShape shape = piece.shape(ConvolutionPass::weight_gradient, filters_->gradient.has(at));
         const Operand<const float> from_below = x.value->read(piece.in).from(piece.in_row);
-        if (winograd) return winograd->correlate(kName, shape, from_below, from_above);
+        if (quick) return quick->correlate(kName, shape, from_below, from_above);
         submit(kName, shape, from_below, from_above, filters_->gradient.contribute(at));
       });
       if (!x.value) return;
-      if (winograd) winograd->hand_over_gradient();
+      if (quick) quick->hand_over_gradient();
       tape.contributed(*filters_, at);
     });
   }
@@ -99,7 +99,7 @@ class Convolver {
   }
 
   /// Nothing means the device's own convolution.
-  std::optional<WinogradTile> choose_method(const Matrix& x, const Matrix& y, TileIndex at) const {
+  std::optional<winograd::FilterTile> choose_method(const Matrix& x, const Matrix& y, TileIndex at) const {
     const Sweep& sweep = convolution_.sweep;
     const int64_t samples = x.rows().length / sweep.input_pixels();
     const ConvolutionShape piece{
@@ -109,13 +109,13 @@ class Convolver {
         .out_channels = y.columns().edge,
         .groups = convolution_.groups,
         .precision = x.queue().precision()};
-    if (!WinogradTile::pays(piece, samples, x.queue().device())) return std::nullopt;
-    return WinogradTile(*filters_, at, rule_);
+    if (!winograd::FilterTile::pays(piece, samples, x.queue().device())) return std::nullopt;
+    return winograd::FilterTile(*filters_, at, rule_);
   }
 
-  void filter(const char* name, const ConvolutionShape& shape, std::optional<WinogradTile>& winograd, TileIndex at,
+  void filter(const char* name, const ConvolutionShape& shape, std::optional<winograd::FilterTile>& quick, TileIndex at,
               Operand<const float> image, Operand<float> result) const {
-    if (winograd) return winograd->filter(name, shape, image, result);
+    if (quick) return quick->filter(name, shape, image, result);
     submit(name, shape, image, filters_->value.read(at), result);
   }
 

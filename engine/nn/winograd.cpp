@@ -2,10 +2,8 @@
 
 #include "engine/nn/winograd_kernels.h"
 
-namespace spillway {
+namespace spillway::winograd {
 namespace {
-
-using namespace winograd;
 
 constexpr int64_t kMatrices = int64_t{kPoints} * kPoints;
 constexpr int64_t kWeights = int64_t{kTaps} * kTaps;
@@ -113,7 +111,7 @@ class BlockWork {
 
 }  // namespace
 
-bool WinogradTile::pays(const ConvolutionShape& piece, int64_t samples, const Device& device) {
+bool FilterTile::pays(const ConvolutionShape& piece, int64_t samples, const Device& device) {
   // With less, moving the transformed images or filters takes longer than the products that are spared.
   constexpr int64_t kLeastChannels = 32;
   constexpr int64_t kLeastBlocksInPiece = 16;
@@ -130,13 +128,13 @@ bool WinogradTile::pays(const ConvolutionShape& piece, int64_t samples, const De
          count_blocks(sweep, samples) >= kLeastBlocksInBatch;
 }
 
-Extent WinogradTile::pairs() const {
+Extent FilterTile::pairs() const {
   const Extent weights = filters_.value.extent(at_);
   return {weights.rows, weights.columns / kWeights};
 }
 
-void WinogradTile::filter(const char* name, const ConvolutionShape& shape, Operand<const float> image,
-                          Operand<float> result) {
+void FilterTile::filter(const char* name, const ConvolutionShape& shape, Operand<const float> image,
+                        Operand<float> result) {
   if (!transformed_) {
     transformed_ = Tile(queue(), transformed_bytes(pairs()));
     const auto run = [extent = pairs(), turned = shape.pass == ConvolutionPass::input_gradient](
@@ -154,8 +152,7 @@ void WinogradTile::filter(const char* name, const ConvolutionShape& shape, Opera
                   workspace.overwrite<std::byte>());
 }
 
-void WinogradTile::correlate(const char* name, ConvolutionShape shape, Operand<const float> x,
-                             Operand<const float> dy) {
+void FilterTile::correlate(const char* name, ConvolutionShape shape, Operand<const float> x, Operand<const float> dy) {
   shape.accumulate = static_cast<bool>(gradient_);
   if (!shape.accumulate) gradient_ = Tile(queue(), transformed_bytes(pairs()));
   const BlockWork work(shape, rule_);
@@ -167,7 +164,7 @@ void WinogradTile::correlate(const char* name, ConvolutionShape shape, Operand<c
                   workspace.overwrite<std::byte>());
 }
 
-void WinogradTile::hand_over_gradient() {
+void FilterTile::hand_over_gradient() {
   const auto run = [extent = pairs(), accumulate = filters_.gradient.has(at_)](Device& device, View<const float> sums,
                                                                                View<float> gradient) {
     recover<RecoverFilters>(device, accumulate, {sums.data, extent}, Filters<float>{gradient, kWeights, false});
@@ -178,4 +175,4 @@ void WinogradTile::hand_over_gradient() {
   gradient_ = Tile();
 }
 
-}  // namespace spillway
+}  // namespace spillway::winograd

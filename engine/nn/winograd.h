@@ -3,16 +3,16 @@
 #include "engine/nn/tape.h"
 #include "engine/nn/tile_rule.h"
 
-namespace spillway {
+namespace spillway::winograd {
 
 /// Convolves with one tile of 3x3 filters in about a third of the operations. The filters are transformed once for
 /// the whole batch, and their gradient is summed before it is transformed back.
-class WinogradTile {
+class FilterTile {
  public:
   /// Whether that suits a batch of `samples`, whose pieces are like `piece`.
   static bool pays(const ConvolutionShape& piece, int64_t samples, const Device& device);
 
-  WinogradTile(Parameter& filters, TileIndex at, const TileRule& rule) : filters_(filters), at_(at), rule_(rule) {}
+  FilterTile(Parameter& filters, TileIndex at, const TileRule& rule) : filters_(filters), at_(at), rule_(rule) {}
 
   /// For the forward pass or for the inputs' gradient, but not for both.
   void filter(const char* name, const ConvolutionShape& shape, Operand<const float> image, Operand<float> result);
@@ -32,4 +32,4 @@ class WinogradTile {
   Tile gradient_;
 };
 
-}  // namespace spillway
+}  // namespace spillway::winograd

@@ -8,7 +8,7 @@
 namespace spillway::test {
 
 TEST(KernelThreads, ThoseWithoutAShareStayOut) {
-  const cpu::KernelThreads threads(5);
+  const cpu::KernelThreads threads(3);
   std::mutex mutex;
   std::multiset<std::pair<int64_t, int64_t>> parts;
   cpu::share_out(2, cpu::kLeastSharedWork, [&](int64_t begin, int64_t end) {

@@ -178,7 +178,7 @@ TEST_P(EveryBackend, WinogradsConvolutionsMatchAPlainOne) {
         .sweep = convolution.sweep,
         .in_channels = columns.edge / 9,
         .out_channels = rows.edge};
-    ASSERT_TRUE(WinogradTile::pays(piece, each.images, *device_));
+    ASSERT_TRUE(winograd::FilterTile::pays(piece, each.images, *device_));
     const auto tiled = [&](Tape& tape, TiledOperands& operands) {
       return convolve(tape, operands.variable(0, each.rule.images(operands.queue(), each.images, input)), convolution,
                       operands.parameter(1, rows.edge, columns.edge), nullptr, each.rule);
