@@ -1,8 +1,6 @@
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "apps/cli/summaries.h"
-#include "apps/cli/summary_parts.h"
 #include "datasets/labels/cf_conventions.h"
 #include "datasets/labels/dates.h"
 
@@ -19,9 +17,7 @@ std::string details_of(const jobs::ArrayEntry& entry) {
     details.push_back(dates.empty() ? fmt::format("{:g} to {:g}", axis.values.front(), axis.values.back())
                                     : labels::format_date(dates.front()) + " to " + labels::format_date(dates.back()));
   } else if (!notes.axes.empty()) {
-    std::vector<std::string> names;
-    names.reserve(notes.axes.size());
-    for (const labels::AxisLabel& axis : notes.axes) names.push_back(axis.name);
+    const auto names = collect(notes.axes, &labels::AxisLabel::name);
     details.push_back(fmt::format("on {}", fmt::join(names, ", ")));
   }
   for (const std::string& text : {notes.attributes.text("long_name"), notes.attributes.text("units"),

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "apps/cli/summaries.h"
-#include "apps/cli/summary_parts.h"
 
 namespace spillway::cli {
 namespace {

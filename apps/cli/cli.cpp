@@ -1,6 +1,5 @@
 #include "apps/cli/cli.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <poll.h>
 #include <unistd.h>
@@ -8,8 +7,10 @@
 #include <CLI/CLI.hpp>
 #include <thread>
 
-#include "apps/cli/help.h"
+#include "apps/cli/commands.h"
 #include "apps/jobs/common/exit_status.h"
+#include "engine/core/lists.h"
+#include "engine/core/refusal.h"
 #include "engine/core/version.h"
 #include "engine/device/gpu.h"
 #include "engine/ranks/launcher.h"
@@ -39,18 +40,16 @@ void add_command(CLI::App& app, const Command& command) {
 void require_understood(const CLI::App& parser, const Command& command) {
   const std::string see_help = fmt::format("see 'spillway {} --help'", command.name);
   if (const std::vector<std::string> unknown = parser.remaining(); !unknown.empty()) {
-    std::vector<std::string> names;
-    for (const jobs::Option& option : command.table->options()) names.push_back(flag_of(option));
+    const auto names = collect(command.table->options(), [&](const jobs::Option& option) { return flag_of(option); });
     const std::string word = unknown[0].substr(0, unknown[0].find('='));
-    throw InputError(word.starts_with('-')
-                         ? fmt::format("{} has no option {}; {}{}", command.name, word, suggest(word, names), see_help)
-                         : fmt::format("'{}' belongs to no option; put quotes round a value that has spaces, or {}",
-                                       word, see_help));
+    refuse(word.starts_with('-')
+               ? fmt::format("{} has no option {}; {}{}", command.name, word, suggest(word, names), see_help)
+               : fmt::format("'{}' belongs to no option; put quotes round a value that has spaces, or {}", word,
+                             see_help));
   }
   for (const jobs::Option& option : command.table->options()) {
     if (!option.required || parser.count(flag_of(option)) > 0) continue;
-    throw InputError(fmt::format("{} needs {}, as in: spillway {} {}", command.name, flag_of(option), command.name,
-                                 command.example));
+    refuse("{} needs {}, as in: spillway {} {}", command.name, flag_of(option), command.name, command.example);
   }
 }
 
@@ -86,14 +85,14 @@ void dispatch(std::vector<std::string> arguments, const Terminal& terminal, cons
       !arguments[1].starts_with("--") && !app.get_subcommand("compute")->get_option_no_throw(arguments[1])) {
     arguments[1].insert(0, " ");
   }
-  std::reverse(arguments.begin(), arguments.end());  // As CLI11 takes them.
+  std::ranges::reverse(arguments);  // As CLI11 takes them.
   try {
     app.parse(arguments);
   } catch (const CLI::Success& request) {
     app.exit(request, terminal.out, terminal.err);
     return;
   } catch (const CLI::ParseError& error) {
-    throw InputError(fmt::format("{}; see --help", error.what()));
+    refuse("{}; see --help", error.what());
   }
 
   std::vector<std::string> names;
@@ -104,10 +103,9 @@ void dispatch(std::vector<std::string> arguments, const Terminal& terminal, cons
     require_same_on_all_ranks(*app.get_subcommand(command.name), command, *team);
     return command.run(terminal, stop, team);
   }
-  if (app.remaining().empty()) throw InputError("name a command: " + list_names(names) + " are available; see --help");
+  if (app.remaining().empty()) refuse("name a command: " + list_names(names) + " are available; see --help");
   const std::string word = app.remaining()[0];
-  throw InputError(
-      fmt::format("'{}' is not a command; {}begin with one of {}", word, suggest(word, names), list_names(names)));
+  refuse("'{}' is not a command; {}begin with one of {}", word, suggest(word, names), list_names(names));
 }
 
 }  // namespace

@@ -1,8 +1,7 @@
 #include "apps/cli/commands.h"
 
-#include <fmt/format.h>
-
 #include "apps/cli/summaries.h"
+#include "engine/core/refusal.h"
 #include "engine/ranks/launcher.h"
 
 namespace spillway::cli {
@@ -10,9 +9,8 @@ namespace {
 
 void require_one_process(const std::string& name, const ranks::Team& team) {
   if (team.rank().is_alone()) return;
-  throw InputError(fmt::format(
-      "{} runs in one process, and only train and simulate are distributed; start it without mpirun or srun, or {}",
-      name, ranks::kAdviceToRunApart));
+  refuse("{} runs in one process, and only train and simulate are distributed; start it without mpirun or srun, or {}",
+         name, ranks::kAdviceToRunApart);
 }
 
 /// Answers go to standard output if nothing else is asked for. They are then the only result, so the job ends once they

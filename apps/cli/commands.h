@@ -16,4 +16,9 @@ struct Command {
 
 std::vector<Command> make_commands();
 
+/// What `spillway --help` prints.
+std::string program_help(const std::vector<Command>& commands);
+
+std::string command_help(const Command& command);
+
 }  // namespace spillway::cli

@@ -1,5 +1,5 @@
 // CLI11's own pages do not wrap, show required words as optional, and differ between its versions.
-#include "apps/cli/help.h"
+#include "apps/cli/commands.h"
 
 #include <fmt/format.h>
 

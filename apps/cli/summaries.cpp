@@ -4,8 +4,6 @@
 
 #include <fmt/format.h>
 
-#include "apps/cli/summary_parts.h"
-
 namespace spillway::cli {
 namespace {
 
@@ -38,6 +36,13 @@ std::string describe_gpu(const jobs::GpuFinding& gpu, bool managed_barred) {
   return fmt::format("{}, compute capability {}.{}, {} free of {}{}\n{:9}Unified Memory {}", info.name,
                      info.capability / 10, info.capability % 10, format_size(info.free_memory),
                      format_size(info.total_memory), info.integrated ? " shared with the host" : "", "", unified);
+}
+
+std::string ranks_line(const jobs::JobSummary& job) {
+  if (job.ranks.empty()) return "";
+  const auto shares = collect(
+      job.ranks, [&](const jobs::JobSummary& rank) { return fmt::format("{} on {}", rank.work_done, rank.device); });
+  return line("Ranks", fmt::format("{}, whose {} were {}", job.ranks.size(), job.work_unit, list_names(shares)));
 }
 
 }  // namespace
@@ -110,6 +115,56 @@ std::string summarize(const jobs::Diagnosis& diagnosis, const jobs::JobOptions& 
                      is_count ? "thousand/s" : billions));
   }
   return text;
+}
+
+std::string line(const char* topic, const std::string& text) { return fmt::format("{:12}{}\n", topic, text); }
+
+std::string resource_lines(const jobs::JobSummary& job) {
+  std::string memory = fmt::format("{} of {} RAM", format_size(job.ram_peak), format_size(job.ram_budget));
+  std::string traffic = fmt::format("{} read, {} written", format_size(job.disk_read), format_size(job.disk_written));
+  if (job.vram_budget > 0) {
+    memory += fmt::format(", {} of {} VRAM", format_size(job.vram_peak), format_size(job.vram_budget));
+    traffic += fmt::format(", {} to the GPU, {} back", format_size(job.to_device), format_size(job.from_device));
+  }
+  if (job.has_peers()) {
+    memory += " for a rank";
+    traffic += fmt::format(", {} to other ranks", format_size(job.to_ranks));
+  }
+  return ranks_line(job) + line("Peak memory", memory) + line("Traffic", traffic) +
+         line("Time", fmt::format("{} on {}, of which {} waiting for data", format_duration(job.seconds), job.device,
+                                  format_duration(job.stall_seconds)));
+}
+
+std::string summarize(const jobs::Estimate& estimate, const jobs::JobOptions& /*options*/) {
+  const std::string shortage = estimate.disk_needs.shortage();
+  const estimate::PlanCost& engine = estimate.engine;
+  std::string text =
+      line("Dry run", estimate.assumptions.empty() ? "a forecast for this machine; nothing was written"
+                                                   : "estimates, for " + list_names(estimate.assumptions));
+  text += line("Least RAM", mention("ram", format_size_option(estimate.min_ram)) +
+                                (estimate.ram_asked < estimate.min_ram
+                                     ? fmt::format("; {} is too small, so what follows is for the least",
+                                                   format_size(estimate.ram_asked))
+                                     : ""));
+  text += resource_lines(estimate.job);
+  if (estimate.seconds_alone) {
+    text +=
+        line("Ranks",
+             fmt::format("{} would be {:.2f} times as fast as one, which takes {}; the other figures are one rank's",
+                         estimate.ranks, *estimate.seconds_alone / estimate.job.seconds,
+                         format_duration(*estimate.seconds_alone)));
+  }
+  text += line("Disk space",
+               fmt::format("at least {} of scratch and {} of results", format_size(estimate.disk_needs.scratch_bytes),
+                           format_size(estimate.disk_needs.output_bytes)));
+  if (!shortage.empty()) text += line("No room", shortage);
+  text += line("Busy",
+               fmt::format("set-up {}, compute {}, disk {}, {}{}decoding {}", format_duration(estimate.set_up_seconds),
+                           format_duration(engine.compute_seconds), format_duration(engine.disk_seconds),
+                           estimate.job.vram_budget > 0 ? "link " + format_duration(engine.link_seconds) + ", " : "",
+                           estimate.ranks > 1 ? "network " + format_duration(engine.network_seconds) + ", " : "",
+                           format_duration(engine.host_seconds)));
+  return text + line("Bottleneck", estimate.bottleneck + (estimate.advice.empty() ? "" : "; " + estimate.advice));
 }
 
 }  // namespace spillway::cli

@@ -6,6 +6,10 @@
 
 namespace spillway::cli {
 
+std::string line(const char* topic, const std::string& text);
+
+std::string resource_lines(const jobs::JobSummary& job);
+
 std::string summarize(const jobs::TrainResult& result, const jobs::JobOptions& options);
 std::string summarize(const jobs::PredictResult& result, const jobs::JobOptions& options);
 std::string summarize(const jobs::SimulateResult& result, const jobs::JobOptions& options);

@@ -1,9 +1,9 @@
 #include "datasets/catalog/array_target.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "datasets/formats/hdf5/library_writer.h"
+#include "engine/core/refusal.h"
 #include "engine/core/text.h"
 
 namespace spillway::catalog {
@@ -30,11 +30,11 @@ ArrayTarget::ArrayTarget(const std::string& text) {
     }
   }
   if (!format || end + 1 == text.size())
-    throw InputError(fmt::format("{} names no format that can be written; name {}", text, describe_endings()));
+    refuse("{} names no format that can be written; name {}", text, describe_endings());
   path = text.substr(0, end);
   name = text.substr(std::min(end + 1, text.size()));
   if (!format->has_names && !name.empty())
-    throw InputError(fmt::format("an {} file's array has no name; leave out ':{}'", format->name, name));
+    refuse("an {} file's array has no name; leave out ':{}'", format->name, name);
 }
 
 std::string ArrayTarget::describe_endings() {
@@ -57,15 +57,15 @@ size_t ArrayTarget::least_bytes(const formats::ArrayPlan& plan) const {
 std::unique_ptr<formats::ArrayWriter> ArrayTarget::create(formats::ArrayPlan plan, memory::Host& host) const {
   Shape& chunk = plan.notes.chunk;
   if ((!format->holds_several || plan.shape.empty()) && (!chunk.empty() || plan.gzip_level > 0))
-    throw InputError("``chunks`` and ``compression`` are for arrays in .h5 and .nc files; leave them out");
+    refuse("``chunks`` and ``compression`` are for arrays in .h5 and .nc files; leave them out");
   if (!chunk.empty() && chunk.size() != plan.shape.size()) {
-    throw InputError(fmt::format("``chunks`` has {} lengths, but the result has the shape {}; give one for each axis",
-                                 chunk.size(), format_shape(plan.shape)));
+    refuse("``chunks`` has {} lengths, but the result has the shape {}; give one for each axis", chunk.size(),
+           format_shape(plan.shape));
   }
   for (size_t axis = 0; axis < chunk.size(); ++axis) chunk[axis] = std::min(chunk[axis], plan.shape[axis]);
   if (chunk.empty() && plan.gzip_level > 0) chunk = default_chunk(plan);
   if (element_count(chunk) * size_of(plan.type) > kGiB)
-    throw InputError("``chunks`` makes chunks of more than 1 GiB; choose shorter lengths");
+    refuse("``chunks`` makes chunks of more than 1 GiB; choose shorter lengths");
   // A file that is there keeps its format, whatever its ending says.
   const std::optional<std::string> earlier =
       format->holds_several ? formats::library_format_of(path, host.traffic) : std::nullopt;

@@ -1,7 +1,5 @@
 #include "datasets/catalog/open_array.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "datasets/catalog/shards.h"
@@ -11,14 +9,12 @@
 #include "datasets/formats/zip/zipped_files.h"
 #include "datasets/io/lookalikes.h"
 #include "datasets/io/patterns.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::catalog {
 namespace {
 
-bool is_present(const std::string& path) {
-  std::error_code ignored;
-  return std::filesystem::exists(path, ignored) || !io::expand_pattern(path).empty();
-}
+bool is_present(const std::string& path) { return sys::is_there(path) || !io::expand_pattern(path).empty(); }
 
 std::unique_ptr<labels::ArrayFile> open_one_file(const ArrayName& wanted, const std::string& label, memory::Host& host,
                                                  const io::TextOptions& options);
@@ -47,9 +43,7 @@ const formats::Format& format_of(const formats::InputFile& input) {
     if (format->recognises(input)) return *format;
     names.push_back(format->name);
   }
-  if (is_gzipped)
-    throw InputError(
-        fmt::format("{} is gzip, which is read only round {}; unpack it first", input.label, list_names(names)));
+  if (is_gzipped) refuse("{} is gzip, which is read only round {}; unpack it first", input.label, list_names(names));
   io::refuse_format(input.file, "any of " + list_names(names));
 }
 
@@ -109,9 +103,7 @@ ArrayName::ArrayName(const std::string& text) : path(text) {
 }
 
 std::vector<std::string> ArrayName::files() const {
-  std::error_code ignored;
-  const std::vector<std::string> matches =
-      std::filesystem::exists(path, ignored) ? std::vector<std::string>() : io::expand_pattern(path);
+  const std::vector<std::string> matches = sys::is_there(path) ? std::vector<std::string>() : io::expand_pattern(path);
   return matches.empty() ? std::vector{path} : matches;
 }
 
@@ -119,15 +111,13 @@ std::shared_ptr<labels::StoredArray> pick_array(labels::ArrayFile& file, const A
   if (std::shared_ptr<labels::StoredArray> array = wanted.name.empty() ? file.open_unnamed() : file.open(wanted.name))
     return array;
   const std::vector<std::string> names = file.names();
-  if (names.empty()) throw InputError(wanted.path + " holds no arrays; name a file that does");
+  if (names.empty()) refuse(wanted.path + " holds no arrays; name a file that does");
   if (!wanted.name.empty()) {
-    throw InputError(fmt::format("{} has no array '{}'; {}it holds {}", wanted.path, wanted.name,
-                                 suggest(wanted.name, names), list_names(names)));
+    refuse("{} has no array '{}'; {}it holds {}", wanted.path, wanted.name, suggest(wanted.name, names),
+           list_names(names));
   }
-  if (names.size() > 1) {
-    throw InputError(
-        fmt::format("{} holds {}; name one, as in {}:{}", wanted.path, list_names(names), wanted.path, names[0]));
-  }
+  if (names.size() > 1)
+    refuse("{} holds {}; name one, as in {}:{}", wanted.path, list_names(names), wanted.path, names[0]);
   return file.open(names[0]);
 }
 
@@ -139,7 +129,7 @@ std::shared_ptr<const formats::Table> open_table(const ArrayName& name, memory::
     one.path = path;
     std::optional<formats::TableSource> part = find_table(one, host);
     if (!part && parts.empty()) return nullptr;
-    if (!part) throw InputError(fmt::format("{} is a table, but {} is not; narrow the pattern", parts[0].label, path));
+    if (!part) refuse("{} is a table, but {} is not; narrow the pattern", parts[0].label, path);
     parts.push_back(std::move(*part));
   }
   return std::make_shared<formats::Table>(name.path, std::move(parts), host, options);
@@ -169,13 +159,13 @@ formats::SafetensorsFile open_weights(const std::string& path, sys::Traffic& tra
   const std::string start = io::file_bytes(file)->read_start(io::kTellingBytes);
   if (formats::looks_like_safetensors(start)) return formats::SafetensorsFile(file);
   if (start.starts_with("PK") || start.starts_with('\x80')) {
-    throw InputError(
-        fmt::format("{0} is not safetensors; if PyTorch saved it, convert it with: python -c \"import sys, torch, "
-                    "safetensors.torch as s; s.save_file(torch.load(sys.argv[1]), 'weights.safetensors')\" {1}",
-                    path, io::shell_word(path)));
+    refuse(
+        "{0} is not safetensors; if PyTorch saved it, convert it with: python -c \"import sys, torch, "
+        "safetensors.torch as s; s.save_file(torch.load(sys.argv[1]), 'weights.safetensors')\" {1}",
+        path, io::shell_word(path));
   }
   io::refuse_lookalike(path, start);
-  throw InputError(path + " is not safetensors; save the weights with safetensors.torch.save_file");
+  refuse(path + " is not safetensors; save the weights with safetensors.torch.save_file");
 }
 
 }  // namespace spillway::catalog

@@ -1,13 +1,11 @@
 #include "datasets/catalog/shards.h"
 
-#include <fmt/format.h>
 #include <cmath>
-#include <cstring>
 #include <deque>
 #include <mutex>
 
 #include "datasets/labels/cf_conventions.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 #include "engine/system/file.h"
 
 namespace spillway::catalog {
@@ -26,20 +24,19 @@ bool same_values(const std::vector<double>& a, const std::vector<double>& b) {
 }
 
 void require_alike(const labels::StoredArray& first, const labels::StoredArray& other) {
-  const auto refuse = [&](const std::string& difference) {
-    throw InputError(
-        fmt::format("{} and {} cannot be joined, since {}; narrow the pattern to files that belong together",
-                    first.info().label, other.info().label, difference));
+  const auto refuse_join = [&](const std::string& difference) {
+    refuse("{} and {} cannot be joined, since {}; narrow the pattern to files that belong together", first.info().label,
+           other.info().label, difference);
   };
   if (other.info().shape.empty() || first.info().row_shape() != other.info().row_shape()) {
-    refuse(
+    refuse_join(
         fmt::format("their shapes are {} and {}", format_shape(first.info().shape), format_shape(other.info().shape)));
   }
   const std::string units = first.notes.attributes.text("units");
   if (const std::string others = other.notes.attributes.text("units");
       labels::simplified(others) != labels::simplified(units))
-    refuse(fmt::format("their units are '{}' and '{}'", units, others));
-  if (first.notes.axes.size() != other.notes.axes.size()) refuse("only one has coordinates");
+    refuse_join(fmt::format("their units are '{}' and '{}'", units, others));
+  if (first.notes.axes.size() != other.notes.axes.size()) refuse_join("only one has coordinates");
   for (size_t axis = 0; axis < first.notes.axes.size(); ++axis) {
     const labels::AxisLabel& mine = first.notes.axes[axis];
     const labels::AxisLabel& theirs = other.notes.axes[axis];
@@ -48,7 +45,7 @@ void require_alike(const labels::StoredArray& first, const labels::StoredArray& 
                                       labels::dates_of(mine).empty() == labels::dates_of(theirs).empty() &&
                                       (!labels::dates_of(mine).empty() ||
                                        mine.attributes.text("units") == theirs.attributes.text("units"));
-    if (!agree) refuse(fmt::format("their coordinates '{}' differ", mine.name));
+    if (!agree) refuse_join(fmt::format("their coordinates '{}' differ", mine.name));
   }
 }
 
@@ -57,8 +54,7 @@ labels::AxisLabel order_shards(std::vector<Shard>& shards, labels::AxisLabel axi
   if (axis.values.empty()) return axis;
   const bool is_time = labels::role_of(axis) == labels::Role::time;
   if (is_time)
-    std::stable_sort(shards.begin(), shards.end(),
-                     [](const Shard& a, const Shard& b) { return a.places[0] < b.places[0]; });
+    std::ranges::stable_sort(shards, [](const Shard& a, const Shard& b) { return a.places[0] < b.places[0]; });
   if (!labels::dates_of(axis).empty()) {
     axis.attributes.texts["units"] = "seconds since 1970-01-01";
     axis.attributes.texts["calendar"] = "proleptic_gregorian";
@@ -69,9 +65,8 @@ labels::AxisLabel order_shards(std::vector<Shard>& shards, labels::AxisLabel axi
     if (index > 0 &&
         (is_time ? shard.places[0] <= axis.values.back()
                  : shard.places == shards[index - 1].places && labels::role_of(axis) != labels::Role::other)) {
-      throw InputError(
-          fmt::format("{} and {} overlap along '{}', so joining them would count values twice; narrow the pattern",
-                      shards[index - 1].path, shard.path, axis.name));
+      refuse("{} and {} overlap along '{}', so joining them would count values twice; narrow the pattern",
+             shards[index - 1].path, shard.path, axis.name);
     }
     axis.values.insert(axis.values.end(), shard.places.begin(), shard.places.end());
   }
@@ -93,8 +88,7 @@ class JoinedArray final : public labels::StoredArray {
   size_t box_workspace_bytes(int64_t /*elements*/) const override { return workspace_bytes_; }
 
   void read_box(const Box& box, Bytes out, Bytes workspace) override {
-    for (size_t index = std::upper_bound(ends_.begin(), ends_.end(), box[0].first) - ends_.begin(); !out.empty();
-         ++index) {
+    for (size_t index = std::ranges::upper_bound(ends_, box[0].first) - ends_.begin(); !out.empty(); ++index) {
       const int64_t first = index == 0 ? 0 : ends_[index - 1];
       Box part = box;
       part[0] = box[0].overlap({first, ends_[index] - first});

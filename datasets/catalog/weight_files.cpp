@@ -1,12 +1,12 @@
 #include "datasets/catalog/weight_files.h"
 
-#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "datasets/catalog/open_array.h"
-#include "datasets/io/json_text.h"
-#include "engine/core/error.h"
+#include "datasets/io/json.h"
+#include "engine/core/lists.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::catalog {
 namespace {
@@ -69,27 +69,24 @@ WeightFiles::WeightFiles(const std::string& path, Tensors tensors)
     : label_(path), paths_{path}, tensors_(std::move(tensors)) {}
 
 WeightFiles::WeightFiles(const fs::path& path, sys::Traffic& traffic) : label_(path) {
-  std::error_code ignored;
-  if (!fs::is_directory(path, ignored)) {
+  if (!sys::is_folder(path)) {
     add_file(path, traffic);
-  } else if (fs::exists(path / kWeightsFile, ignored)) {
+  } else if (sys::is_there(path / kWeightsFile)) {
     add_file(path / kWeightsFile, traffic);
-  } else if (fs::exists(path / kShardIndex, ignored)) {
+  } else if (sys::is_there(path / kShardIndex)) {
     for (const std::string& name : shard_names(path / kShardIndex)) add_file(path / name, traffic);
   } else {
-    throw InputError(fmt::format(
-        "{} has neither {} nor {}; download them, or load the model in Python and save it with save_pretrained", label_,
-        kWeightsFile, kShardIndex));
+    refuse("{} has neither {} nor {}; download them, or load the model in Python and save it with save_pretrained",
+           label_, kWeightsFile, kShardIndex);
   }
 }
 
 bool WeightFiles::is_in(const fs::path& folder) {
   constexpr std::array kEndings{".safetensors", ".bin", ".pt", ".pth", ".h5", ".msgpack", ".gguf", ".onnx"};
   std::error_code ignored;
-  return fs::exists(folder / kShardIndex, ignored) ||
-         std::any_of(fs::directory_iterator(folder, ignored), fs::directory_iterator(), [&](const fs::path& path) {
-           return std::find(kEndings.begin(), kEndings.end(), path.extension()) != kEndings.end();
-         });
+  return sys::is_there(folder / kShardIndex) ||
+         std::any_of(fs::directory_iterator(folder, ignored), fs::directory_iterator(),
+                     [&](const fs::path& path) { return contains(kEndings, path.extension()); });
 }
 
 void WeightFiles::add_file(const fs::path& path, sys::Traffic& traffic) {
@@ -108,12 +105,7 @@ void WeightFiles::add_file(const fs::path& path, sys::Traffic& traffic) {
   }
 }
 
-std::vector<std::string> WeightFiles::names() const {
-  std::vector<std::string> all;
-  all.reserve(tensors_.size());
-  for (const auto& [name, open] : tensors_) all.push_back(name);
-  return all;
-}
+std::vector<std::string> WeightFiles::names() const { return keys_of(tensors_); }
 
 std::optional<std::string> WeightFiles::find(const std::string& name) const {
   if (tensors_.contains(name)) return name;

@@ -1,6 +1,6 @@
 #include "datasets/formats/format.h"
 
-#include <fmt/format.h>
+#include "engine/core/refusal.h"
 
 namespace spillway::formats {
 namespace {
@@ -13,7 +13,7 @@ class LoneArray final : public labels::ArrayFile {
 
   std::shared_ptr<labels::StoredArray> open(const std::string& name) override {
     if (name.empty()) return array_;
-    throw InputError(fmt::format("{} holds one array, without a name; leave out ':{}'", array_->info().label, name));
+    refuse("{} holds one array, without a name; leave out ':{}'", array_->info().label, name);
   }
 
  private:

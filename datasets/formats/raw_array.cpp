@@ -115,7 +115,7 @@ class RawArray final : public labels::StoredArray {
 
 std::shared_ptr<labels::StoredArray> open_raw_array(io::ArrayInfo info, std::unique_ptr<io::ByteSource> source,
                                                     RawLayout layout) {
-  const auto long_axes = std::count_if(info.shape.begin(), info.shape.end(), [](int64_t length) { return length > 1; });
+  const auto long_axes = std::ranges::count_if(info.shape, [](int64_t length) { return length > 1; });
   layout.fortran_order = layout.fortran_order && long_axes > 1;
   return std::make_shared<RawArray>(info, std::move(source), layout);
 }

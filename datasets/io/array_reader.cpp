@@ -1,10 +1,8 @@
 #include "datasets/io/array_reader.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 #include "engine/core/units.h"
 
 namespace spillway::io {
@@ -34,8 +32,7 @@ void require_possible_shape(const ArrayInfo& info) {
 
 void require_known_version(const std::string& label, double version, int newest) {
   if (version <= newest) return;
-  throw InputError(fmt::format("{} has format version {}, and this Spillway reads up to {}; update Spillway", label,
-                               version, newest));
+  refuse("{} has format version {}, and this Spillway reads up to {}; update Spillway", label, version, newest);
 }
 
 void swap_bytes(Bytes numbers, size_t element_bytes) {
@@ -52,11 +49,11 @@ void swap_bytes(Bytes numbers, size_t element_bytes) {
 }
 
 void refuse_elements(const std::string& label, const std::string& what) {
-  throw InputError(fmt::format("{} holds {}; save it as an array of integers or floats", label, what));
+  refuse("{} holds {}; save it as an array of integers or floats", label, what);
 }
 
 void refuse_damaged(const std::string& label, const std::string& symptom) {
-  throw InputError(fmt::format("{} is damaged: {}; copy, download or save it again", label, symptom));
+  refuse("{} is damaged: {}; copy, download or save it again", label, symptom);
 }
 
 }  // namespace spillway::io

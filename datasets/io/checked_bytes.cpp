@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "datasets/io/array_reader.h"
+#include "engine/core/lists.h"
 #include "engine/core/units.h"
 
 namespace spillway::io {

@@ -1,9 +1,7 @@
 #include "datasets/io/lookalikes.h"
 
-#include <fmt/format.h>
-
 #include "datasets/io/byte_source.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 #include "engine/core/text.h"
 
 namespace spillway::io {
@@ -27,22 +25,23 @@ std::string shell_word(const std::string& text) {
 }
 
 void refuse_lookalike(const std::string& path, std::string_view start) {
-  const auto refuse = [&](std::string_view what) { throw InputError(fmt::format("{} {}", path, what)); };
-  if (start.empty()) refuse("is empty; copy, download or save it again");
-  if (start.starts_with("version https://git-lfs")) refuse("is a Git LFS pointer; fetch the data with 'git lfs pull'");
+  const auto refuse_as = [&](std::string_view what) { refuse("{} {}", path, what); };
+  if (start.empty()) refuse_as("is empty; copy, download or save it again");
+  if (start.starts_with("version https://git-lfs"))
+    refuse_as("is a Git LFS pointer; fetch the data with 'git lfs pull'");
   if (start.find("<html") != std::string_view::npos || start.find("<!DOCTYPE") != std::string_view::npos) {
-    refuse("is a web page (HTML), probably from a failed download; download the data again");
+    refuse_as("is a web page (HTML), probably from a failed download; download the data again");
   }
   if (looks_like_json(start)) {
-    refuse(
+    refuse_as(
         "is JSON or JSON Lines; save it as CSV, as pandas does with read_json(FILE, lines=True).to_csv(NEW, "
         "index=False)");
   }
-  if (start.starts_with("MATLAB 5.0")) refuse("is an older MAT-file; save it in MATLAB with save(..., '-v7.3')");
+  if (start.starts_with("MATLAB 5.0")) refuse_as("is an older MAT-file; save it in MATLAB with save(..., '-v7.3')");
   if (start.starts_with('\x80'))
-    refuse("is a Python pickle; load it in Python and save the arrays as npy or safetensors");
+    refuse_as("is a Python pickle; load it in Python and save the arrays as npy or safetensors");
   if (start.starts_with("GRIB")) {
-    refuse(
+    refuse_as(
         fmt::format("is GRIB; convert it with ecCodes (Debian's libeccodes-tools): grib_to_netcdf -D NC_FLOAT -o {} {}",
                     shell_word(std::filesystem::path(path).stem().string() + ".nc"), shell_word(path)));
   }
@@ -50,7 +49,7 @@ void refuse_lookalike(const std::string& path, std::string_view start) {
 
 void refuse_format(const std::shared_ptr<sys::File>& file, std::string_view wanted_formats) {
   refuse_lookalike(file->label(), file_bytes(file)->read_start(kTellingBytes));
-  throw InputError(fmt::format("{} is not {}; save the data in such a file", file->label(), wanted_formats));
+  refuse("{} is not {}; save the data in such a file", file->label(), wanted_formats);
 }
 
 }  // namespace spillway::io

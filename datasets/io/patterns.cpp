@@ -2,10 +2,9 @@
 
 #include <glob.h>
 
-#include <algorithm>
-#include <filesystem>
-
+#include "engine/core/lists.h"
 #include "engine/core/units.h"
+#include "engine/system/file.h"
 
 namespace spillway::io {
 namespace {
@@ -33,8 +32,7 @@ std::string escaped(const std::string& text, std::string_view special) {
 /// Adds what one part of a pattern matches in `folder`, which is empty or ends in a slash. What has the part itself as
 /// its name is meant, and brackets that match nothing as a set of letters stand for themselves.
 void add_matches(const std::string& folder, const std::string& part, std::vector<std::string>& paths) {
-  if (std::error_code ignored; part.empty() || std::filesystem::exists(folder + part, ignored))
-    return paths.push_back(folder + part);
+  if (part.empty() || sys::is_there(folder + part)) return paths.push_back(folder + part);
   for (const std::string& form : {part, escaped(part, "[")}) {
     glob_t found{};
     const bool matches = glob((escaped(folder, R"(*?[\)") + form).c_str(), GLOB_NOSORT, nullptr, &found) == 0;
@@ -63,9 +61,7 @@ std::vector<std::string> expand_pattern(const std::string& pattern) {
   std::vector<std::pair<std::string, std::string>> keyed;
   for (const std::string& path : matches_of(pattern)) keyed.emplace_back(sort_key(path), path);
   std::ranges::sort(keyed);
-  std::vector<std::string> paths(keyed.size());
-  std::ranges::transform(keyed, paths.begin(), [](const auto& entry) { return entry.second; });
-  return paths;
+  return collect(keyed, [](const auto& entry) { return entry.second; });
 }
 
 }  // namespace spillway::io

@@ -1,10 +1,10 @@
 #include "datasets/labels/cf_conventions.h"
 
-#include <algorithm>
 #include <cmath>
 #include <sstream>
 
 #include "datasets/labels/dates.h"
+#include "engine/core/lists.h"
 #include "engine/core/text.h"
 #include "engine/core/units.h"
 
@@ -12,7 +12,7 @@ namespace spillway::labels {
 namespace {
 
 bool is_one_of(const std::string& text, std::initializer_list<std::string_view> words) {
-  return std::find(words.begin(), words.end(), simplified(text)) != words.end();
+  return contains(words, simplified(text));
 }
 
 Role role_by_attributes(const Attributes& attributes) {

@@ -17,7 +17,7 @@ void widen_in_place(Bytes numbers, size_t count, ElementType from, ElementType t
     if (to == ElementType::f64) {
       std::memcpy(&numbers[end * sizeof(double)], piece.data(), piece.size_bytes());
     } else {
-      std::copy(piece.begin(), piece.end(), reinterpret_cast<float*>(numbers.data()) + end);
+      std::ranges::copy(piece, reinterpret_cast<float*>(numbers.data()) + end);
     }
   }
 }

@@ -58,7 +58,7 @@ class ReversedRows final : public io::ArrayReader {
 
   void read(Range rows, Bytes out, Bytes workspace) override {
     source_->read({info().rows() - rows.end(), rows.count}, out, workspace);
-    std::reverse(out.begin(), out.end());
+    std::ranges::reverse(out);
     for (size_t at = 0; at < out.size(); at += info().row_bytes())
       std::reverse(&out[at], &out[at] + info().row_bytes());
   }

@@ -86,8 +86,8 @@ void Loader::fill_next_window() {
   if (trade_) return trade_->submit(queue_, turnstile_, effort, std::move(accesses), pack_rows_);
   const schedule::Tile workspace(queue_, reader.workspace_bytes());
   accesses.insert(accesses.begin(), {turnstile_.turn().access(), {workspace.id(), schedule::Mode::overwrite}});
-  queue_.submit(std::make_unique<schedule::Task>(schedule::Task{
-      {"fill window", effort}, schedule::TaskKind::host, std::move(accesses), WindowFill{reader, pack_rows_}}));
+  queue_.submit(
+      {{"fill window", effort}, schedule::TaskKind::host, std::move(accesses), WindowFill{reader, pack_rows_}});
 }
 
 int64_t Loader::place_of(int64_t row) const {

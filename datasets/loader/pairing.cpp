@@ -1,15 +1,13 @@
 #include "datasets/loader/pairing.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <map>
 #include <numeric>
 #include <set>
 
 #include "datasets/labels/cf_conventions.h"
 #include "datasets/loader/row_split.h"
-#include "engine/core/error.h"
+#include "engine/core/lists.h"
+#include "engine/core/refusal.h"
 #include "engine/core/text.h"
 
 namespace spillway::loader {
@@ -83,10 +81,10 @@ std::vector<size_t> find_partners(const labels::StoredArray& inputs, const label
   for (const labels::ShardNote& shard : inputs.notes.shards) lengths.insert(shard.rows);
   if (mine == theirs || are_shifted(mine, theirs) || (partners.empty() && lengths.size() == mine.size()))
     return in_order;
-  throw InputError(fmt::format(
+  refuse(
       "{} has no file to go with {}, so the files of the two patterns cannot be paired; name each pair alike, as in "
       "x_jan and y_jan",
-      targets.info().label, inputs.notes.shards[*lone].path));
+      targets.info().label, inputs.notes.shards[*lone].path);
 }
 
 }  // namespace
@@ -98,15 +96,15 @@ std::shared_ptr<io::ArrayReader> pair_files(const labels::StoredArray& inputs,
   if (mine.size() < 2 || mine.size() != theirs.size()) return targets;
   const std::vector<size_t> partners = find_partners(inputs, *targets);
   std::vector<Range> stored;
+  stored.reserve(theirs.size());
   for (const labels::ShardNote& shard : theirs)
     stored.push_back({stored.empty() ? 0 : stored.back().end(), shard.rows});
   std::vector<Range> runs;
   for (size_t index = 0; index < mine.size(); ++index) {
     const labels::ShardNote& partner = theirs[partners[index]];
     if (partner.rows != mine[index].rows) {
-      throw InputError(
-          fmt::format("{} has {} rows, but {} has {}; each sample needs one row of each, so mend or remove that pair",
-                      mine[index].path, mine[index].rows, partner.path, partner.rows));
+      refuse("{} has {} rows, but {} has {}; each sample needs one row of each, so mend or remove that pair",
+             mine[index].path, mine[index].rows, partner.path, partner.rows);
     }
     if (partner.rows > 0) runs.push_back(stored[partners[index]]);
   }
@@ -124,10 +122,10 @@ void require_same_file_order(const labels::ArrayNotes& a, const labels::ArrayNot
   std::ranges::sort(mine);
   std::ranges::sort(theirs);
   if (first == mine.size() || mine != theirs) return;
-  throw InputError(
-      fmt::format("the two patterns order their files differently, so this would pair {} with {}; number "
-                  "the files of both in the order of their times",
-                  a.shards[first].path, b.shards[first].path));
+  refuse(
+      "the two patterns order their files differently, so this would pair {} with {}; number "
+      "the files of both in the order of their times",
+      a.shards[first].path, b.shards[first].path);
 }
 
 }  // namespace spillway::loader

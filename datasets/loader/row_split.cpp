@@ -24,7 +24,7 @@ class SelectedRows final : public io::ArrayReader {
 
   void read(Range rows, Bytes out, Bytes workspace) override {
     const size_t row_bytes = info().row_bytes();
-    for (size_t run = std::upper_bound(ends_.begin(), ends_.end(), rows.first) - ends_.begin(); !out.empty(); ++run) {
+    for (size_t run = std::ranges::upper_bound(ends_, rows.first) - ends_.begin(); !out.empty(); ++run) {
       const Range part = rows.overlap({ends_[run] - runs_[run].count, runs_[run].count});
       array_->read({runs_[run].end() - (ends_[run] - part.first), part.count}, out.first(part.count * row_bytes),
                    workspace);

@@ -1,10 +1,9 @@
 #include "datasets/loader/scan.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 
+#include "engine/core/refusal.h"
 #include "engine/memory/set_up_pass.h"
 
 namespace spillway::loader {
@@ -80,8 +79,8 @@ void require_finite(const io::ArrayInfo& info, Range rows, ConstBytes numbers) {
   const std::string what = std::isnan(value)   ? "NaN"
                            : std::isinf(value) ? "an infinity"
                                                : fmt::format("{:g}, which is too large for float32,", value);
-  throw InputError(fmt::format("{} holds {} in row {} (counting from 0); remove such rows or fill in the values",
-                               info.label, what, rows.first + bad / info.row_elements()));
+  refuse("{} holds {} in row {} (counting from 0); remove such rows or fill in the values", info.label, what,
+         rows.first + bad / info.row_elements());
 }
 
 }  // namespace spillway::loader

@@ -1,9 +1,9 @@
 #include "datasets/loader/token_windows.h"
 
-#include <fmt/format.h>
 #include <cstring>
 
 #include "datasets/loader/scan.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::loader {
 namespace {
@@ -35,23 +35,22 @@ class TokenWindows final : public io::ArrayReader {
 void require_tokens(io::ArrayReader& ids, int64_t context, int64_t vocabulary, memory::Host& host) {
   const io::ArrayInfo& info = ids.info();
   if (info.row_elements() != 1 || is_floating(info.type)) {
-    throw InputError(fmt::format(
-        "{} is {} of the shape {}, but token ids are a flat array of integers; datasets/tokenize_text.py makes one",
-        info.label, name_of(info.type), format_shape(info.shape)));
+    refuse("{} is {} of the shape {}, but token ids are a flat array of integers; datasets/tokenize_text.py makes one",
+           info.label, name_of(info.type), format_shape(info.shape));
   }
   if (info.rows() <= context) {
-    throw InputError(fmt::format("{} has {} tokens, and one sample needs {}; give more text, or lower ``context``",
-                                 info.label, info.rows(), context + 1));
+    refuse("{} has {} tokens, and one sample needs {}; give more text, or lower ``context``", info.label, info.rows(),
+           context + 1);
   }
   scan(ids, host, [&](Range rows, ConstBytes numbers) {
     visit_type(info.type, [&]<class Id>(Id id) {
       for (int64_t row = 0; row < rows.count; ++row) {
         std::memcpy(&id, &numbers[row * sizeof id], sizeof id);
         if (const auto value = static_cast<double>(id); value < 0 || value >= static_cast<double>(vocabulary)) {
-          throw InputError(
-              fmt::format("{} has the id {} at position {}, but the model's vocabulary has {} tokens; tokenize the "
-                          "text with this model's tokenizer",
-                          info.label, value, rows.first + row, vocabulary));
+          refuse(
+              "{} has the id {} at position {}, but the model's vocabulary has {} tokens; tokenize the "
+              "text with this model's tokenizer",
+              info.label, value, rows.first + row, vocabulary);
         }
       }
     });

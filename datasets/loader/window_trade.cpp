@@ -55,11 +55,11 @@ void WindowTrade::submit(schedule::TaskQueue& queue, schedule::Turnstile& order,
   const schedule::Tile outgoing(queue,
                                 std::max<int64_t>(1, own.count) * reader_.feed->geometry.block_rows * record_bytes_);
   const auto read = [trade = shared_from_this()](const schedule::TaskContext& task) { trade->read_share(task); };
-  queue.submit(std::make_unique<schedule::Task>(schedule::Task{
-      {"read share of window", effort},
-      schedule::TaskKind::host,
-      {{outgoing.id(), schedule::Mode::overwrite}, {workspace.id(), schedule::Mode::overwrite}, order.turn().access()},
-      read}));
+  queue.submit(
+      {{"read share of window", effort},
+       schedule::TaskKind::host,
+       {{outgoing.id(), schedule::Mode::overwrite}, {workspace.id(), schedule::Mode::overwrite}, order.turn().access()},
+       read});
 
   const schedule::Tile incoming(queue, most_own_rows() * record_bytes_);
   queue.on_host(
@@ -82,8 +82,7 @@ void WindowTrade::submit(schedule::TaskQueue& queue, schedule::Turnstile& order,
   const auto arrange = [trade = shared_from_this(), pack_rows](const schedule::TaskContext& task) {
     trade->arrange(task, pack_rows);
   };
-  queue.submit(std::make_unique<schedule::Task>(
-      schedule::Task{{"arrange window", effort}, schedule::TaskKind::host, std::move(packs), arrange}));
+  queue.submit({{"arrange window", effort}, schedule::TaskKind::host, std::move(packs), arrange});
 }
 
 void WindowTrade::read_share(const schedule::TaskContext& task) const {

@@ -64,7 +64,7 @@ std::string list_names(const std::vector<std::string>& names, size_t most) {
 }
 
 const std::string& nearest_name(std::string_view word, const std::vector<std::string>& known) {
-  return *std::min_element(known.begin(), known.end(), [&](const std::string& a, const std::string& b) {
+  return *std::ranges::min_element(known, [&](const std::string& a, const std::string& b) {
     // Between equally near ones, swapped letters are the likelier slip.
     return std::pair(edit_distance(word, a), !std::ranges::is_permutation(word, a)) <
            std::pair(edit_distance(word, b), !std::ranges::is_permutation(word, b));

@@ -1,11 +1,10 @@
 #include "engine/core/parsing.h"
 
-#include <fmt/format.h>
 #include <algorithm>
 #include <charconv>
 #include <sstream>
 
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 #include "engine/core/text.h"
 
 namespace spillway {
@@ -18,7 +17,7 @@ Number parse_within(const std::string& text, Bounds bounds, const char* kind) {
   const auto [stop, failure] = std::from_chars(text.data(), end, number);
   const auto value = static_cast<double>(number);
   if (failure == std::errc() && stop == end && value >= bounds.least && value <= bounds.most) return number;
-  throw InputError(fmt::format("'{}' will not do; give {} that is {}", text, kind, bounds.description));
+  refuse("'{}' will not do; give {} that is {}", text, kind, bounds.description);
 }
 
 }  // namespace
@@ -40,11 +39,10 @@ int64_t parse_whole(const std::string& text, Bounds bounds) {
 
 size_t parse_choice(const std::string& text, const std::vector<std::string>& choices) {
   std::string word = lower_case(text);
-  std::replace(word.begin(), word.end(), '_', '-');
+  std::ranges::replace(word, '_', '-');
   const auto found = std::find(choices.begin(), choices.end(), word);
   if (found != choices.end()) return found - choices.begin();
-  throw InputError(
-      fmt::format("'{}' is not known; {}the choices are {}", text, suggest(word, choices), list_names(choices)));
+  refuse("'{}' is not known; {}the choices are {}", text, suggest(word, choices), list_names(choices));
 }
 
 }  // namespace spillway

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <algorithm>
 #include <string>
 #include <vector>
+
+#include "engine/core/lists.h"
 
 namespace spillway {
 
@@ -24,11 +25,7 @@ class Registered {
     return found == all().end() ? nullptr : &*found;
   }
 
-  static std::vector<std::string> names() {
-    std::vector<std::string> list(all().size());
-    std::ranges::transform(all(), list.begin(), &Entry::name);
-    return list;
-  }
+  static std::vector<std::string> names() { return collect(all(), &Entry::name); }
 
  private:
   static std::vector<Entry>& entries() {

@@ -1,14 +1,12 @@
 #include "engine/core/units.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <charconv>
 #include <cmath>
 
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 #include "engine/core/text.h"
 
 namespace spillway {
@@ -44,7 +42,7 @@ double parse_duration(std::string_view text) {
     seconds += number * scale;
   }
   if (understood && seconds < 1e15) return seconds;
-  throw InputError(fmt::format("'{}' is not a duration; write it like 90s, 15min, 6h, 5d or 01:30:00", text));
+  refuse("'{}' is not a duration; write it like 90s, 15min, 6h, 5d or 01:30:00", text);
 }
 
 Size parse_size(std::string_view text) {

@@ -6,7 +6,7 @@
 
 namespace spillway::device {
 
-/// What a kernel asks for in its `static constexpr Loop kLoop`.
+/// What a kernel asks for in its `static constexpr Loop kLoop`. One without that gets `points`.
 enum class Loop : uint8_t {
   /// Calls `kernel(row, column)` for every point, in any order. Rows for which an optional `skips(row)` is true
   /// are left out. A kernel with much to work out for a row has `along(row)` instead, whose result takes the column.
@@ -29,6 +29,11 @@ enum class Loop : uint8_t {
   ///     void store(row, column, State) const;
   patches,
 };
+
+template <class Kernel, class = void>
+inline constexpr Loop kLoopOf = Loop::points;
+template <class Kernel>
+inline constexpr Loop kLoopOf<Kernel, std::void_t<decltype(Kernel::kLoop)>> = Kernel::kLoop;
 
 struct NoSettings {};
 

@@ -1,15 +1,14 @@
 // Takes the place of cuda/ in a build without nvcc.
-#include <filesystem>
 
 #include "engine/device/gpu.h"
+#include "engine/system/file.h"
 
 namespace spillway::device {
 namespace {
 
-[[noreturn]] void refuse() {
-  std::error_code ignored;
+[[noreturn]] void fail_without_cuda() {
   for (const char* sign : {"/proc/driver/nvidia", "/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1"}) {
-    if (std::filesystem::exists(sign, ignored)) {
+    if (sys::is_there(sign)) {
       throw GpuUnusable(
           "this machine has an NVIDIA GPU, but Spillway was built without CUDA; run scripts/setup.sh ``cuda=12``");
     }
@@ -23,8 +22,8 @@ std::string describe_cuda_build() { return "no CUDA"; }
 
 CudaVersions cuda_versions() { return {}; }
 
-int count_gpus() { refuse(); }
+int count_gpus() { fail_without_cuda(); }
 
-std::unique_ptr<Gpu> open_gpu(int /*index*/) { refuse(); }
+std::unique_ptr<Gpu> open_gpu(int /*index*/) { fail_without_cuda(); }
 
 }  // namespace spillway::device

@@ -38,18 +38,18 @@ class AssumedGpu final : public device::cuda::CublasGpu {
     launches_ += device::cuda::launches_for(shape);
   }
 
-  void* stream() const override { refuse(); }
-  void begin_compute() override { refuse(); }
-  std::shared_ptr<device::GpuEvent> record(device::GpuStream, bool) override { refuse(); }
-  void order_after(device::GpuStream, const device::GpuEvent&) override { refuse(); }
-  void begin_range(const char*) override { refuse(); }
+  void* stream() const override { fail(); }
+  void begin_compute() override { fail(); }
+  std::shared_ptr<device::GpuEvent> record(device::GpuStream, bool) override { fail(); }
+  void order_after(device::GpuStream, const device::GpuEvent&) override { fail(); }
+  void begin_range(const char*) override { fail(); }
   void end_range() noexcept override {}
-  void watch_products(ProductWatcher) override { refuse(); }
-  std::unique_ptr<device::GpuMemory> allocate(const device::GpuMemoryRequest&, sys::Traffic&) override { refuse(); }
+  void watch_products(ProductWatcher) override { fail(); }
+  std::unique_ptr<device::GpuMemory> allocate(const device::GpuMemoryRequest&, sys::Traffic&) override { fail(); }
 
  private:
   static constexpr int kAmpere = 80;
-  [[noreturn]] static void refuse() { throw std::logic_error("an assumed card was asked to work"); }
+  [[noreturn]] static void fail() { throw std::logic_error("an assumed card was asked to work"); }
 
   device::GpuInfo info_;
   int64_t launches_ = 0;

@@ -32,7 +32,7 @@ schedule::TileId Estimator::add_tile(size_t bytes, schedule::TileSource source) 
   return tile;
 }
 
-void Estimator::submit(std::unique_ptr<schedule::Task> task) {
+void Estimator::accept(std::unique_ptr<schedule::Task> task) {
   host_.stop.throw_if_requested();
   abridger_.count_task();
   for (schedule::Access& access : task->accesses) {

@@ -60,7 +60,7 @@ class Estimator final : public schedule::TaskQueue {
             const schedule::Layout& layout, const EstimateSetting& setting);
 
   device::Device& device() override { return device_; }
-  void submit(std::unique_ptr<schedule::Task> task) override;
+  void accept(std::unique_ptr<schedule::Task> task) override;
   void finish() override;
   void repeat(int64_t count, const std::function<void(int64_t)>& body) override { abridger_.repeat(count, body); }
 

@@ -62,7 +62,7 @@ void Sampler::Kind::add_sample(const Price& price, double size) {
   each = {};
   for (const Price& sample : samples) each.add(sample, 1 / static_cast<double>(samples.size()));
   // The slowest have paid for setting a library up, or for a hiccup of the machine.
-  std::sort(samples.begin(), samples.end(), [](const Price& a, const Price& b) { return a.seconds < b.seconds; });
+  std::ranges::sort(samples, [](const Price& a, const Price& b) { return a.seconds < b.seconds; });
   const size_t kept = std::max<size_t>(1, samples.size() - 1 - samples.size() / 16);
   Price usual;
   for (size_t i = 0; i < kept; ++i) usual.add(samples[i], 1 / static_cast<double>(kept));
@@ -97,7 +97,7 @@ Price Sampler::price(const schedule::Task& task, const std::vector<TileFacts>& t
     bytes += static_cast<double>(tiles[schedule::index_of(access.tile)].bytes);
   double size = effort.points > 0 ? static_cast<double>(effort.points) : bytes;
   if (effort.operations > 0) size = effort.operations;
-  const int64_t made = std::count_if(task.accesses.begin(), task.accesses.end(), [&](const schedule::Access& access) {
+  const int64_t made = std::ranges::count_if(task.accesses, [&](const schedule::Access& access) {
     return task.kind == schedule::TaskKind::compute && access.mode == schedule::Mode::overwrite;
   });
   return price_of({task.label.name, effort.subject, effort.variant, made, size_class(size),

@@ -1,3 +1,4 @@
+#include "engine/core/lists.h"
 #include "engine/expression/operations.h"
 #include "engine/tiles/kernel_task.h"
 
@@ -13,9 +14,7 @@ class ForeignMapNode final : public Node {
   }
 
   Piece evaluate(Evaluation& evaluation, const Box& box) const override {
-    std::vector<Piece> operands;
-    operands.reserve(inputs.size());
-    for (const NodePtr& operand : inputs) operands.push_back(evaluation.input(*operand, box).as(type));
+    auto operands = collect(inputs, [&](const NodePtr& operand) { return evaluation.input(*operand, box).as(type); });
     Piece result(evaluation.queue(), box, type);
     std::vector<schedule::Access> accesses{result.write<std::byte>().access()};
     for (const Piece& operand : operands) accesses.push_back(operand.read<std::byte>().access());

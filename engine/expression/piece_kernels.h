@@ -24,7 +24,6 @@ struct Walk {
 
 template <class From, class To>
 struct CopyStrided {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "copy";
 
   device::View<const From> in;
@@ -114,7 +113,6 @@ SPILLWAY_HD inline double apply(Operator op, double a, double b, double c) {
 // clang-format on
 
 struct FillDouble {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "constant";
 
   device::View<double> out;
@@ -124,7 +122,6 @@ struct FillDouble {
 };
 
 struct CountUp {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "indices";
 
   device::View<double> out;
@@ -147,7 +144,6 @@ struct MapSettings {
 /// all the others, which are looked up at each point.
 template <Operator kOperator>
 struct MapPoints {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "element-wise";
   static constexpr int64_t kCost = kOperator == Operator::constant ? 8 : 1;
 

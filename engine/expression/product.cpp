@@ -2,6 +2,7 @@
 
 #include "engine/expression/operations.h"
 #include "engine/tiles/kernel_task.h"
+#include "engine/tiles/operations.h"
 #include "engine/tiles/tiling.h"
 
 namespace spillway::expression {
@@ -52,14 +53,7 @@ void add_tile_product(TiledFactor& a, TiledFactor& b, Range depth, Piece& c) {
         queue, {shape.m, shape.n}, MultiplyDoubles::Settings{static_cast<int32_t>(shape.k), shape.accumulate},
         left.read<double>(shape.k), right.read<double>(shape.n), c.write<double>(shape.n));
   }
-  const schedule::Tile workspace(queue, std::max<size_t>(1, queue.device().matmul_workspace(shape)));
-  const auto multiply = [shape](device::Device& device, device::View<const float> first,
-                                device::View<const float> second, device::View<float> sum,
-                                device::View<std::byte> room) {
-    device.matmul(shape, first.data, second.data, sum.data, room.data);
-  };
-  queue.compute({"matmul", {shape.operations()}}, multiply, left.read<float>(), right.read<float>(), c.write<float>(),
-                workspace.overwrite<std::byte>());
+  tiles::submit_product(queue, "matmul", shape, left.read<float>(), right.read<float>(), c.write<float>());
 }
 
 class ProductNode final : public Node {

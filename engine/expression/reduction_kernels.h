@@ -40,7 +40,6 @@ struct Totals {
 };
 
 struct ClearTotals {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "reduce: clear";
 
   device::View<double> totals;
@@ -54,8 +53,6 @@ struct ClearTotals {
 
 template <class Real>
 struct ChooseOrigins {
-  static constexpr device::Loop kLoop = device::Loop::points;
-
   device::View<const Real> values;
   device::View<double> totals;
   int64_t rows;

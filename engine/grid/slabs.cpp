@@ -1,6 +1,6 @@
 #include "engine/grid/slabs.h"
 
-#include <algorithm>
+#include "engine/core/lists.h"
 
 namespace spillway::grid {
 
@@ -23,7 +23,7 @@ std::vector<int64_t> Slabs::neighbours(int64_t slab) const {
   slabs.reserve(2 * grid_.halo + 1);
   slabs.push_back(slab);
   visit_halo(planes(slab), halo_, [&](bool, int, int64_t plane) {
-    if (std::find(slabs.begin(), slabs.end(), plane / cut_.edge) == slabs.end()) slabs.push_back(plane / cut_.edge);
+    if (!contains(slabs, plane / cut_.edge)) slabs.push_back(plane / cut_.edge);
   });
   return slabs;
 }

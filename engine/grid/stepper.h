@@ -68,7 +68,6 @@ class Stepper {
   /// A slab of the present state, between passes. Whoever replaces it fills its ghost cells too.
   schedule::Tile& slab(int64_t number) { return levels_[0].slabs.at(number).tile; }
 
-  const Territory& territory() const { return territory_; }
   int64_t steps_done() const { return steps_done_; }
 
   /// Takes a step of each length. Without any, it only shows the present state to the observers.

@@ -1,11 +1,12 @@
 #include "engine/ranks/launcher.h"
 
 #include <dlfcn.h>
-#include <fmt/format.h>
 
 #include <array>
 
+#include "engine/core/refusal.h"
 #include "engine/ranks/transport.h"
+#include "engine/system/file.h"
 #include "engine/system/system_files.h"
 
 namespace spillway::ranks {
@@ -16,19 +17,16 @@ std::unique_ptr<Transport> start_mpi() {
   dladdr(reinterpret_cast<void*>(&join_team), &library);
   const std::filesystem::path file =
       std::filesystem::path(library.dli_fname).parent_path() / "spillway/libmpi_transport.so";
-  if (std::error_code ignored; !std::filesystem::exists(file, ignored)) {
-    throw InputError(fmt::format(
+  if (!sys::is_there(file)) {
+    refuse(
         "this spillway was built without MPI, and was started as several ranks; build it where MPI is installed, or {}",
-        kAdviceToRunApart));
+        kAdviceToRunApart);
   }
   void* const module = dlopen(file.c_str(), RTLD_NOW | RTLD_GLOBAL);  // Open MPI's own modules need its symbols.
-  if (!module)
-    throw InputError(
-        fmt::format("cannot load MPI: {}; install or load the one that spillway was built with", dlerror()));
+  if (!module) refuse("cannot load MPI: {}; install or load the one that spillway was built with", dlerror());
   std::unique_ptr<Transport> transport(
       reinterpret_cast<decltype(&spillway_start_mpi)>(dlsym(module, "spillway_start_mpi"))());
-  if (!transport)
-    throw InputError("this MPI allows no threads; build spillway with one that has MPI_THREAD_SERIALIZED");
+  if (!transport) refuse("this MPI allows no threads; build spillway with one that has MPI_THREAD_SERIALIZED");
   return transport;
 }
 
@@ -54,10 +52,10 @@ std::unique_ptr<Team> join_team(StopFlag& stop) {
   if (launched.is_alone()) return std::make_unique<Team>();
   std::unique_ptr<Transport> transport = start_mpi();
   if (const int joined = transport->rank().count; joined != launched.count) {
-    throw InputError(fmt::format(
+    refuse(
         "{} ranks were started, and MPI sees {}; use the mpirun of the MPI that spillway was built with, or srun "
         "with its pmix plugin, or {}",
-        launched.count, joined, kAdviceToRunApart));
+        launched.count, joined, kAdviceToRunApart);
   }
   return std::make_unique<Team>(std::move(transport), stop);
 }

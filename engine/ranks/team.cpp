@@ -1,12 +1,12 @@
 #include "engine/ranks/team.h"
 
-#include <fmt/format.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <array>
 #include <future>
 
+#include "engine/core/refusal.h"
 #include "engine/ranks/messenger.h"
 
 namespace spillway::ranks {
@@ -95,9 +95,8 @@ void Team::require_alike(const std::string& description) {
   const std::vector<std::string> all = gather(description);
   const auto odd = std::ranges::find_if(all, [&](const std::string& other) { return other != all[0]; });
   if (odd == all.end()) return;
-  throw InputError(
-      fmt::format("rank 0 has {}, and rank {} has {}; give all ranks the same options and files, which cp -p can copy",
-                  all[0], odd - all.begin(), *odd));
+  refuse("rank 0 has {}, and rank {} has {}; give all ranks the same options and files, which cp -p can copy", all[0],
+         odd - all.begin(), *odd);
 }
 
 void Team::merge(std::vector<double>& values) {

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/core/lists.h"
 #include "engine/core/rank.h"
 
 namespace spillway::ranks {

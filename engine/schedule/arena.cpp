@@ -79,9 +79,8 @@ std::optional<size_t> Arena::join_offered(Slot& slot, size_t bytes, bool with_ga
 Slot* Arena::take_at(TileId tile, size_t offset, size_t bytes) {
   auto gap = std::prev(slots_.upper_bound(offset));
   while (gap->second.state != Slot::State::gap || gap->second.end() < offset + bytes) {
-    turn_into_gap(std::find_if(cooling_.begin(), cooling_.end(), [&](const Slot* slot) {
-      return slot->end() > offset && slot->offset < offset + bytes;
-    }));
+    turn_into_gap(std::ranges::find_if(
+        cooling_, [&](const Slot* slot) { return slot->end() > offset && slot->offset < offset + bytes; }));
     gap = std::prev(slots_.upper_bound(offset));
   }
   if (gap->first < offset) gap = split(gap, offset);

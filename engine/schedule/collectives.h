@@ -40,7 +40,7 @@ void show_all_ranks(TaskQueue& queue, const char* name, const Tile& own, Turnsti
     for (size_t rank = 0; rank < values.size(); ++rank) values[rank] = *task.tile<T>(rank);
     receiver(values);
   };
-  queue.submit(std::make_unique<Task>(Task{name, TaskKind::host, std::move(accesses), show}));
+  queue.submit({name, TaskKind::host, std::move(accesses), show});
 }
 
 /// Brings `count` elements from the rank `holder`, on which alone `held()` is called, to the leader, on which alone

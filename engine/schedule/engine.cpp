@@ -51,7 +51,7 @@ TileId Engine::add_tile(size_t bytes, TileSource source) {
   return tile;
 }
 
-void Engine::submit(std::unique_ptr<Task> task) {
+void Engine::accept(std::unique_ptr<Task> task) {
   cancel_on_failure([&] {
     planner_.submit(std::move(task));
     ++period_tasks_;

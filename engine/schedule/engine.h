@@ -25,7 +25,7 @@ class Engine final : public TaskQueue {
          const EngineOptions& options = {});
 
   device::Device& device() override { return device_; }
-  void submit(std::unique_ptr<Task> task) override;
+  void accept(std::unique_ptr<Task> task) override;
 
   void finish() override;
   double keep_pace(double lead_seconds) override;

@@ -74,7 +74,7 @@ void Planner::plan_one() {
 
 void Planner::gather(const Task& task) {
   const auto bring_all = [&](const std::vector<Access>& accesses) {
-    return std::all_of(accesses.begin(), accesses.end(), [&](const Access& access) {
+    return std::ranges::all_of(accesses, [&](const Access& access) {
       return access.repeated || bring(access, task.kind == TaskKind::compute);
     });
   };
@@ -83,8 +83,8 @@ void Planner::gather(const Task& task) {
   // The task's own tiles are in each other's way. Packed anew, they need no more than their sum.
   active_->evict_all();
   std::vector<Access> largest_first = task.accesses;
-  std::stable_sort(largest_first.begin(), largest_first.end(),
-                   [&](const Access& a, const Access& b) { return record(a.tile).bytes > record(b.tile).bytes; });
+  std::ranges::stable_sort(
+      largest_first, [&](const Access& a, const Access& b) { return record(a.tile).bytes > record(b.tile).bytes; });
   if (!bring_all(largest_first)) {
     throw std::logic_error(std::string("task '") + task.label.name + "' is larger than any that was rehearsed");
   }

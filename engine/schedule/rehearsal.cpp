@@ -20,7 +20,7 @@ void Rehearsal::release_tile(TileId tile) noexcept {
   live_in_blocks_ -= slot_bytes(record.bytes, Grain::blocks);
 }
 
-void Rehearsal::submit(std::unique_ptr<Task> task) {
+void Rehearsal::accept(std::unique_ptr<Task> task) {
   ++tasks_;
   abridger_.count_task();
   for (const TileId tile : just_made_) raise(footprint_.tile, slot_bytes(tiles_[tile].bytes, Grain::pages));

@@ -32,7 +32,7 @@ class Rehearsal final : public TaskQueue {
   explicit Rehearsal(device::Device& device, bool abridges = false) : device_(device), abridges_(abridges) {}
 
   device::Device& device() override { return device_; }
-  void submit(std::unique_ptr<Task> task) override;
+  void accept(std::unique_ptr<Task> task) override;
   void finish() override {}
   void repeat(int64_t count, const std::function<void(int64_t)>& body) override {
     abridges_ ? abridger_.repeat(count, body) : TaskQueue::repeat(count, body);

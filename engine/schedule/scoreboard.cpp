@@ -19,7 +19,7 @@ bool Scoreboard::surely_done(const Waits& waits) const {
   for (size_t lane = 0; lane < kLaneCount; ++lane) {
     if (waits.through[lane] > finished_through_[lane]) return false;
   }
-  return *std::max_element(waits.host_tasks.begin(), waits.host_tasks.end()) <= finished_through_[kHostLane];
+  return *std::ranges::max_element(waits.host_tasks) <= finished_through_[kHostLane];
 }
 
 std::optional<Ticket> Scoreboard::first_unfinished(const Waits& waits) const {

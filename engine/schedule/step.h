@@ -1,11 +1,11 @@
 // A plan is data: steps on lanes, each with the steps that it must wait for.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <memory>
 #include <vector>
 
+#include "engine/core/lists.h"
 #include "engine/device/gpu.h"
 #include "engine/schedule/task.h"
 
@@ -43,8 +43,8 @@ struct Waits {
   void add(Ticket ticket) {
     uint64_t& mark = through[index_of(ticket.lane)];
     if (ticket.lane == Lane::host && ticket.number > mark) {
-      if (std::find(host_tasks.begin(), host_tasks.end(), ticket.number) != host_tasks.end()) return;
-      uint64_t& oldest = *std::min_element(host_tasks.begin(), host_tasks.end());
+      if (contains(host_tasks, ticket.number)) return;
+      uint64_t& oldest = *std::ranges::min_element(host_tasks);
       if (oldest < ticket.number) std::swap(oldest, ticket.number);
     }
     mark = std::max(mark, ticket.number);
@@ -57,8 +57,7 @@ struct Waits {
 
   bool only_compute() const {
     const auto none = [](uint64_t number) { return number == 0; };
-    return std::all_of(through.begin() + 1, through.end(), none) &&
-           std::all_of(host_tasks.begin(), host_tasks.end(), none);
+    return std::all_of(through.begin() + 1, through.end(), none) && std::ranges::all_of(host_tasks, none);
   }
 };
 

@@ -42,7 +42,7 @@ class TaskQueue {
   Rank rank() const { return rank_; }
 
   /// May run earlier tasks, and throws the first failure of any task.
-  virtual void submit(std::unique_ptr<Task> task) = 0;
+  void submit(Task task) { accept(std::make_unique<Task>(std::move(task))); }
 
   /// Runs everything that was submitted. The planner cannot see past this call, so it should be rare.
   virtual void finish() = 0;
@@ -76,8 +76,7 @@ class TaskQueue {
   /// Calls `callback` once the compute tasks submitted so far have finished. Callbacks run in order, one at a time.
   template <class Callback>
   void when_done(Callback callback) {
-    submit(std::make_unique<Task>(
-        Task{"notice", TaskKind::notice, {}, [callback = std::move(callback)](const TaskContext&) { callback(); }}));
+    submit({"notice", TaskKind::notice, {}, [callback = std::move(callback)](const TaskContext&) { callback(); }});
   }
 
   /// Sends `count` elements if `operand` is read, and otherwise receives them. The peer submits the opposite. So that
@@ -89,13 +88,14 @@ class TaskQueue {
     Access access = operand.access();
     for (size_t offset = operand.first * sizeof(T); offset < end; offset += kMostBytes) {
       const Parcel parcel{peer, offset, std::min(kMostBytes, end - offset)};
-      submit(std::make_unique<Task>(Task{name, TaskKind::host, {access}, nullptr, parcel}));
+      submit({name, TaskKind::host, {access}, nullptr, parcel});
       if (access.mode == Mode::overwrite) access.mode = Mode::update;
     }
   }
 
  private:
   friend class Tile;
+  virtual void accept(std::unique_ptr<Task> task) = 0;
   virtual TileId add_tile(size_t bytes, TileSource source) = 0;
   virtual void release_tile(TileId tile) noexcept = 0;
 
@@ -105,7 +105,7 @@ class TaskQueue {
     auto bound = [body = std::move(body), operands...](const TaskContext& context) {
       body(context.device, device::View<T>{context.tile<T>(kIndex) + operands.first, operands.stride}...);
     };
-    submit(std::make_unique<Task>(Task{label, kind, {operands.access()...}, std::move(bound)}));
+    submit({label, kind, {operands.access()...}, std::move(bound)});
   }
 
   device::Precision precision_ = device::Precision::f32;

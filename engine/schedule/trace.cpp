@@ -19,7 +19,7 @@ Trace::Trace(const std::filesystem::path& path, sys::Traffic& traffic) : file_(p
 /// Host tasks overlap, and a viewer needs those on rows of their own.
 size_t Trace::free_row(size_t track, Clock::time_point start, Clock::time_point end) {
   std::vector<Clock::time_point>& rows = rows_busy_until_[track];
-  const size_t row = std::find_if(rows.begin(), rows.end(), [&](auto until) { return until <= start; }) - rows.begin();
+  const size_t row = std::ranges::find_if(rows, [&](auto until) { return until <= start; }) - rows.begin();
   if (row == rows.size()) {
     rows.emplace_back();
     file_.append(

@@ -1,7 +1,6 @@
 #include "engine/system/file.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,8 +10,7 @@
 #include <cstring>
 #include <utility>
 
-#include "engine/core/error.h"
-#include "engine/core/units.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::sys {
 namespace {
@@ -25,6 +23,11 @@ bool refused_direct(int code) { return code == EINVAL || code == EFAULT; }
 
 FileStamp stamp_in(const struct stat& status) {
   return {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
+
+mode_t kind_of(const std::filesystem::path& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 ? status.st_mode & S_IFMT : 0;
 }
 
 }  // namespace
@@ -50,23 +53,22 @@ FileVersion FileVersion::of(const std::filesystem::path& path) {
   return {stamp_in(status), status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
 }
 
+bool is_there(const std::filesystem::path& path) { return kind_of(path) != 0; }
+bool is_folder(const std::filesystem::path& path) { return kind_of(path) == S_IFDIR; }
+bool is_plain_file(const std::filesystem::path& path) { return kind_of(path) == S_IFREG; }
+
 void refuse_changed_input(const std::string& label, std::string_view verb) {
-  throw InputError(
-      fmt::format("{} {} while it was being read; let whatever writes it finish, and start again", label, verb));
+  refuse("{} {} while it was being read; let whatever writes it finish, and start again", label, verb);
 }
 
 std::shared_ptr<File> File::open_input(const std::filesystem::path& path, Traffic& traffic) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);  // Opening a pipe must not wait.
-  if (descriptor < 0) {
-    throw InputError(
-        fmt::format("cannot open {}: {}; check the path and its permissions", path.string(), system_message(errno)));
-  }
+  if (descriptor < 0)
+    refuse("cannot open {}: {}; check the path and its permissions", path.string(), system_message(errno));
   auto file = std::make_shared<File>(descriptor, path.string(), "", traffic);
   struct stat status {};
-  if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
-    throw InputError(fmt::format("{} is {}; name a file", path.string(),
-                                 S_ISDIR(status.st_mode) ? "a folder" : "a pipe or a device"));
-  }
+  if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode))
+    refuse("{} is {}; name a file", path.string(), S_ISDIR(status.st_mode) ? "a folder" : "a pipe or a device");
   file->first_stamp_ = stamp_in(status);
   file->open_direct(O_RDONLY);
   return file;
@@ -240,7 +242,7 @@ void File::sync_and_close() {
   if (close(std::exchange(descriptor_, -1)) != 0) fail_write();
 }
 
-void File::fail_short() const { throw InputError(fmt::format("{} is truncated; copy it again", label_)); }
+void File::fail_short() const { refuse("{} is truncated; copy it again", label_); }
 
 void File::fail_write() const {
   throw Error(fmt::format("cannot write {}: {}; {}", label_, system_message(errno), write_advice_));

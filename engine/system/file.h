@@ -43,6 +43,11 @@ struct FileVersion {
   int64_t change_nanoseconds = 0;
 };
 
+// Unlike those of `std::filesystem`, these never throw.
+bool is_there(const std::filesystem::path& path);
+bool is_folder(const std::filesystem::path& path);
+bool is_plain_file(const std::filesystem::path& path);
+
 /// `verb` is "changed" or the like.
 [[noreturn]] void refuse_changed_input(const std::string& label, std::string_view verb);
 

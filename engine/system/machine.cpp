@@ -11,7 +11,6 @@
 
 #include "engine/core/units.h"
 #include "engine/system/cgroup.h"
-#include "engine/system/system_files.h"
 #include "engine/system/thread.h"
 
 namespace spillway::sys {
@@ -58,7 +57,7 @@ std::vector<MemoryLimit> memory_limits(const SystemView& system, size_t total, i
   };
   add_resource_limit(RLIMIT_AS, "ulimit -v", "VmSize");
   add_resource_limit(RLIMIT_DATA, "ulimit -d", "VmData");
-  std::sort(limits.begin(), limits.end(), [](const auto& a, const auto& b) { return a.bytes < b.bytes; });
+  std::ranges::sort(limits, [](const auto& a, const auto& b) { return a.bytes < b.bytes; });
   return limits;
 }
 

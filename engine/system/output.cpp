@@ -12,6 +12,7 @@
 
 #include "engine/core/error.h"
 #include "engine/core/units.h"
+#include "engine/system/scratch.h"
 #include "engine/system/system_files.h"
 
 namespace spillway::sys {
@@ -101,6 +102,23 @@ void OutputFile::commit() {
 void OutputFile::commit_as(const fs::path& path, bool may_replace) {
   make_durable();
   publish(temporary_, path, may_replace);
+}
+
+void write_own_file(const fs::path& path, std::string_view text) {
+  Traffic uncounted;
+  OutputFile file(path, uncounted, Replaces::any_file);
+  file.append(text);
+  file.commit();
+}
+
+void write_to_cache(const fs::path& name, std::string_view text) try {
+  if (!cache_folder().empty()) write_own_file(cache_folder() / name, text);
+} catch (const Error&) {
+  return;
+}
+
+std::string read_from_cache(const fs::path& name) {
+  return cache_folder().empty() ? "" : read_line(cache_folder() / name);
 }
 
 OutputFolder::OutputFolder(const fs::path& path, Traffic& traffic)

@@ -53,6 +53,14 @@ class OutputFile {
   uint64_t appended_ = 0;
 };
 
+/// Writes a small file that only Spillway writes, whole or not at all.
+void write_own_file(const std::filesystem::path& path, std::string_view text);
+
+/// The same in the user's cache, for what can be worked out again. It does nothing where that cannot be written.
+void write_to_cache(const std::filesystem::path& name, std::string_view text);
+/// Empty if there is no such file.
+std::string read_from_cache(const std::filesystem::path& name);
+
 /// A result of several files. A new folder appears in one step. In one that exists by then, the files are replaced only
 /// once all are durable, are put back if one cannot be, and other files are left alone.
 class OutputFolder {

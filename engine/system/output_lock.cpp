@@ -1,14 +1,13 @@
 #include "engine/system/output_lock.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 #include "engine/system/publishing.h"
 
 namespace spillway::sys {
@@ -41,8 +40,7 @@ std::unique_ptr<OutputLock> OutputLock::try_take(const fs::path& result) {
 
 std::unique_ptr<OutputLock> OutputLock::take(const fs::path& result) {
   if (std::unique_ptr<OutputLock> held = try_take(result)) return held;
-  throw InputError(
-      fmt::format("another process is writing {}; wait for it to end, or choose another ``out``", result.string()));
+  refuse("another process is writing {}; wait for it to end, or choose another ``out``", result.string());
 }
 
 bool OutputLock::lock() {
@@ -54,8 +52,8 @@ bool OutputLock::lock() {
     const int descriptor = open(file_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (descriptor < 0 && errno == ENOENT && !failure && !fs::exists(file_.parent_path(), failure)) continue;
     if (descriptor < 0) {
-      throw InputError(fmt::format("cannot write in {}: {}; choose another place for the result",
-                                   file_.parent_path().string(), failure ? failure.message() : system_message(errno)));
+      refuse("cannot write in {}: {}; choose another place for the result", file_.parent_path().string(),
+             failure ? failure.message() : system_message(errno));
     }
     const bool is_taken = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     if (!is_taken && is_named(descriptor, file_)) {

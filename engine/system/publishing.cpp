@@ -1,7 +1,6 @@
 #include "engine/system/publishing.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -9,6 +8,9 @@
 #include <array>
 #include <cerrno>
 #include <tuple>
+
+#include "engine/core/refusal.h"
+#include "engine/system/file.h"
 
 namespace spillway::sys {
 namespace {
@@ -54,21 +56,19 @@ fs::path follow_links(const fs::path& path) {
 
 fs::path nearest_existing_parent(const fs::path& path) {
   fs::path parent = fs::absolute(path).parent_path();
-  for (std::error_code ignored; !fs::exists(parent, ignored);) parent = parent.parent_path();
+  while (!is_there(parent)) parent = parent.parent_path();
   return parent;
 }
 
 void require_writable(const fs::path& path) {
   // The kernel refuses a circle of links, and another user's link in a folder that all may write in.
-  if (std::error_code ignored; fs::is_symlink(path, ignored) && access(path.c_str(), F_OK) != 0 && errno != ENOENT) {
-    throw InputError(
-        fmt::format("cannot follow the link {}: {}; choose another name", path.string(), system_message(errno)));
-  }
+  if (std::error_code ignored; fs::is_symlink(path, ignored) && access(path.c_str(), F_OK) != 0 && errno != ENOENT)
+    refuse("cannot follow the link {}: {}; choose another name", path.string(), system_message(errno));
   const fs::path parent = nearest_existing_parent(follow_links(path));
   const bool is_folder = fs::is_directory(parent);
   if (!is_folder || access(parent.c_str(), W_OK | X_OK) != 0) {
-    throw InputError(fmt::format("cannot write in {}: {}; choose another place for {}", parent.string(),
-                                 system_message(is_folder ? errno : ENOTDIR), path.string()));
+    refuse("cannot write in {}: {}; choose another place for {}", parent.string(),
+           system_message(is_folder ? errno : ENOTDIR), path.string());
   }
 }
 

@@ -1,6 +1,5 @@
 #include "engine/system/scratch.h"
 
-#include <fmt/format.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -9,15 +8,15 @@
 #include <string>
 #include <vector>
 
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
+#include "engine/system/file.h"
 #include "engine/system/machine.h"
 
 namespace spillway::sys {
 namespace {
 
 bool is_writable_folder(const std::filesystem::path& directory) {
-  std::error_code ignored;
-  return std::filesystem::is_directory(directory, ignored) && access(directory.c_str(), W_OK | X_OK) == 0;
+  return is_folder(directory) && access(directory.c_str(), W_OK | X_OK) == 0;
 }
 
 }  // namespace
@@ -48,8 +47,7 @@ std::filesystem::path cache_folder() {
 std::filesystem::path choose_scratch(const std::filesystem::path& asked) {
   if (!asked.empty()) {
     if (is_writable_folder(asked)) return asked;
-    throw InputError(fmt::format("``scratch={}`` is not a folder that you can write in; create it or choose another",
-                                 asked.string()));
+    refuse("``scratch={}`` is not a folder that you can write in; create it or choose another", asked.string());
   }
   const std::vector<std::string> candidates{environment_variable("SLURM_TMPDIR"), environment_variable("TMPDIR"),
                                             "/var/tmp", "/tmp", "."};

@@ -43,10 +43,4 @@ inline std::string environment_variable(const char* name) {
 
 inline bool is_set(const char* variable) { return !environment_variable(variable).empty(); }
 
-/// Unlike `std::filesystem::exists`, it never throws.
-inline bool is_there(const std::filesystem::path& path) {
-  std::error_code ignored;
-  return std::filesystem::exists(path, ignored);
-}
-
 }  // namespace spillway::sys

@@ -3,6 +3,8 @@
 #include <pthread.h>
 
 #include <functional>
+#include <future>
+#include <system_error>
 
 #include "engine/core/error.h"
 #include "engine/core/units.h"
@@ -38,5 +40,15 @@ class Thread {
 
 /// How many of `wanted` more threads, with the usual stack, the system lets run at once.
 int probe_threads(int wanted);
+
+/// Runs `body` on a new thread with the usual stack, and returns its future. Throws `ThreadRefused`.
+template <class Body>
+auto start_async(Body body) {
+  try {
+    return std::async(std::launch::async, std::move(body));
+  } catch (const std::system_error&) {
+    throw ThreadRefused();
+  }
+}
 
 }  // namespace spillway::sys

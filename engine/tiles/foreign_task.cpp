@@ -23,8 +23,7 @@ void submit_foreign(schedule::TaskQueue& queue, const char* name, ForeignKernelP
   const auto run = [kernel = std::move(kernel), extent](const schedule::TaskContext& task) {
     kernel->launch(task.device, extent, tiles_of(task).data());
   };
-  queue.submit(std::make_unique<schedule::Task>(
-      schedule::Task{{name, effort}, schedule::TaskKind::compute, std::move(accesses), run}));
+  queue.submit({{name, effort}, schedule::TaskKind::compute, std::move(accesses), run});
 }
 
 }  // namespace spillway::tiles

@@ -23,7 +23,6 @@ struct Rescaling {
 };
 
 struct Fill {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "fill";
 
   device::View<float> out;
@@ -33,7 +32,6 @@ struct Fill {
 };
 
 struct FillUniform {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "fill at random";
   static constexpr int64_t kCost = 8;
 
@@ -53,7 +51,6 @@ struct FillUniform {
 
 /// By Box and Muller's transform.
 struct FillNormal {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "fill at random";
   static constexpr int64_t kCost = 40;
 
@@ -75,7 +72,6 @@ struct FillNormal {
 
 template <class Stored>
 struct Convert {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "convert";
 
   device::View<const Stored> in;
@@ -88,7 +84,6 @@ struct Convert {
 };
 
 struct RescaleColumns {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "rescale";
 
   device::View<const float> offsets;
@@ -102,7 +97,6 @@ struct RescaleColumns {
 };
 
 struct AddTo {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "add";
 
   device::View<const float> addend;

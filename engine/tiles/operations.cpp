@@ -86,22 +86,19 @@ void add_product(const char* name, const Factor& a, const Factor& b, Matrix& sum
                                   .c = {.stride = result.columns},
                                   .accumulate = sum.has(at),
                                   .precision = sum.queue().precision()};
-  schedule::TaskQueue& queue = sum.queue();
-  const schedule::Operand<float> c = sum.contribute(at);
-  std::vector<schedule::Access> accesses{{a.matrix.read(a.at).tile, schedule::Mode::read},
-                                         {b.matrix.read(b.at).tile, schedule::Mode::read},
-                                         {c.tile, c.mode}};
-  schedule::Tile workspace;
-  if (const size_t bytes = queue.device().matmul_workspace(shape); bytes > 0) {
-    workspace = schedule::Tile(queue, bytes);
-    accesses.push_back({workspace.id(), schedule::Mode::overwrite});
-  }
-  const auto multiply = [shape](const schedule::TaskContext& task) {
-    task.device.matmul(shape, task.tile<float>(0), task.tile<float>(1), task.tile<float>(2),
-                       task.accesses.size() > 3 ? task.tile(3) : nullptr);
+  submit_product(sum.queue(), name, shape, a.matrix.read(a.at), b.matrix.read(b.at), sum.contribute(at));
+}
+
+void submit_product(schedule::TaskQueue& queue, const char* name, const device::MatmulShape& shape,
+                    schedule::Operand<const float> a, schedule::Operand<const float> b, schedule::Operand<float> c) {
+  const auto multiply = [shape](device::Device& device, auto left, auto right, auto sum,
+                                device::View<std::byte> room = {}) {
+    device.matmul(shape, left.data, right.data, sum.data, room.data);
   };
-  queue.submit(std::make_unique<schedule::Task>(
-      schedule::Task{{name, {shape.operations()}}, schedule::TaskKind::compute, std::move(accesses), multiply}));
+  const size_t bytes = queue.device().matmul_workspace(shape);
+  if (bytes == 0) return queue.compute({name, {shape.operations()}}, multiply, a, b, c);
+  const schedule::Tile workspace(queue, bytes);
+  queue.compute({name, {shape.operations()}}, multiply, a, b, c, workspace.overwrite<std::byte>());
 }
 
 }  // namespace spillway::tiles

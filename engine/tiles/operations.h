@@ -44,4 +44,8 @@ struct Factor {
 /// Adds the product to a tile of `sum`, which counts as zero if it is unwritten.
 void add_product(const char* name, const Factor& a, const Factor& b, Matrix& sum, TileIndex at);
 
+/// The task that multiplies two tiles, for layers and expressions alike.
+void submit_product(schedule::TaskQueue& queue, const char* name, const device::MatmulShape& shape,
+                    schedule::Operand<const float> a, schedule::Operand<const float> b, schedule::Operand<float> c);
+
 }  // namespace spillway::tiles

@@ -1,6 +1,7 @@
 // What the functions of the C interface share.
 #pragma once
 
+#include "engine/core/refusal.h"
 #include "spillway/array.hpp"
 #include "spillway/spillway.h"
 
@@ -37,7 +38,7 @@ spillway_status guarded(Body body) noexcept {
 
 template <class T>
 T* given(T* pointer, const char* name) {
-  if (!pointer) throw InputError(std::string("the argument '") + name + "' is NULL; give one");
+  if (!pointer) refuse(std::string("the argument '") + name + "' is NULL; give one");
   return pointer;
 }
 

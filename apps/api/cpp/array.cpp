@@ -1,12 +1,11 @@
 #include "spillway/array.hpp"
 
-#include <fmt/format.h>
-
 #include "apps/api/cpp/array_work.h"
 #include "apps/api/cpp/given_options.h"
 #include "apps/jobs/compute/commands.h"
 #include "apps/jobs/compute/parser.h"
 #include "apps/jobs/compute/selection.h"
+#include "engine/core/refusal.h"
 #include "spillway/kernels.hpp"
 
 namespace spillway {
@@ -15,8 +14,8 @@ namespace {
 using detail::ArrayRecipe;
 
 void require_usable_shape(const Shape& shape, ElementType type) {
-  if (std::any_of(shape.begin(), shape.end(), [](int64_t length) { return length < 1; }))
-    throw InputError(fmt::format("the shape {} holds no values; give lengths of at least 1", format_shape(shape)));
+  if (std::ranges::any_of(shape, [](int64_t length) { return length < 1; }))
+    refuse("the shape {} holds no values; give lengths of at least 1", format_shape(shape));
   io::require_possible_shape({"the array", shape, type});
 }
 
@@ -48,7 +47,7 @@ Array open_file(const std::string& text, const jobs::JobOptions& options) {
 }  // namespace
 
 Array Array::open(const std::string& name, const Options& options) {
-  if (name.empty()) throw InputError("the name is empty; give FILE or FILE:NAME");
+  if (name.empty()) refuse("the name is empty; give FILE or FILE:NAME");
   jobs::JobOptions job;
   std::vector<std::string> selection;
   jobs::OptionTable table;
@@ -69,7 +68,7 @@ Array Array::borrow(const void* values, const std::string& type, const Shape& sh
   const bool is_boolean = type == "bool";
   const ElementType element = is_boolean ? ElementType::u8 : parse_element_type(type);
   require_usable_shape(shape, element);
-  if (!values) throw InputError("the values to borrow are at a null pointer; give their address");
+  if (!values) refuse("the values to borrow are at a null pointer; give their address");
   const ConstBytes bytes(static_cast<const std::byte*>(values), element_count(shape) * size_of(element));
   const io::ArrayInfo info{"an array in memory", shape, element, is_boolean};
   return ArrayRecipe::stored({.held = std::make_shared<catalog::HeldArray>(
@@ -80,10 +79,9 @@ Array Array::borrow(const void* values, const std::string& type, const Shape& sh
 Array Array::indices(const Shape& shape, int axis) {
   require_usable_shape(shape, ElementType::f64);
   if (axis < 0 || axis >= std::ssize(shape))
-    throw InputError(fmt::format("the shape {} has no axis {}; they count from 0", format_shape(shape), axis));
+    refuse("the shape {} has no axis {}; they count from 0", format_shape(shape), axis);
   return derive_alike({}, [shape, axis](const std::vector<jobs::Labelled>&, jobs::Reducer&) {
-    std::vector<expression::ViewAxis> axes;
-    for (const int64_t length : shape) axes.push_back({length});
+    auto axes = collect(shape, [&](int64_t length) { return expression::ViewAxis{length}; });
     axes[axis].of = 0;
     const expression::NodePtr line = expression::index_node(shape[axis]);
     return jobs::Labelled{shape.size() == 1 ? line : expression::view_node(line, {0}, axes),
@@ -133,8 +131,7 @@ Summary Array::read(void* out, size_t bytes, const std::string& type, const Opti
 }
 
 double Array::value(const Options& options) const {
-  if (size() != 1)
-    throw InputError(fmt::format("an array of the shape {} is not one value; read it", format_shape(shape())));
+  if (size() != 1) refuse("an array of the shape {} is not one value; read it", format_shape(shape()));
   double result = 0;
   read(&result, sizeof result, "float64", options);
   return result;

@@ -1,6 +1,6 @@
 #include "apps/api/cpp/array_recipe.h"
 
-#include <fmt/format.h>
+#include "engine/core/refusal.h"
 
 namespace spillway {
 namespace detail {
@@ -11,10 +11,8 @@ Array ArrayRecipe::derive(std::vector<Array> inputs, const jobs::Labelled& like,
   recipe.outline.is_literal = like.is_literal;
   recipe.outline.is_boolean = like.is_boolean;
   for (const Array& input : inputs) recipe.depth = std::max(recipe.depth, of(input).depth + 1);
-  if (recipe.depth > kDeepest) {
-    throw InputError(
-        fmt::format("an array may be {} operations from its inputs; save one on the way, and open that", kDeepest));
-  }
+  if (recipe.depth > kDeepest)
+    refuse("an array may be {} operations from its inputs; save one on the way, and open that", kDeepest);
   recipe.inputs = std::move(inputs);
   return Array(std::make_shared<ArrayRecipe>(std::move(recipe)));
 }
@@ -24,7 +22,7 @@ Array ArrayRecipe::stored(catalog::ArraySource source, const io::ArrayInfo& info
   const auto open_unchanged = [source, info, reading = std::move(reading)](memory::Host& host) {
     std::shared_ptr<labels::StoredArray> array = catalog::open_array(source, host, reading);
     if (array->info().shape == info.shape && array->info().type == info.type) return array;
-    throw InputError(info.label + " has changed its shape or type since it was opened; open it again");
+    refuse(info.label + " has changed its shape or type since it was opened; open it again");
   };
   ArrayRecipe recipe{outline_of(info.shape, info.type, std::move(notes)), std::move(source), open_unchanged};
   recipe.outline.is_boolean = info.is_boolean;
@@ -39,10 +37,7 @@ jobs::Labelled outline_of(Shape shape, ElementType type, labels::ArrayNotes note
 }
 
 std::vector<jobs::Labelled> outlines_of(const std::vector<Array>& arrays) {
-  std::vector<jobs::Labelled> outlines;
-  outlines.reserve(arrays.size());
-  for (const Array& array : arrays) outlines.push_back(detail::ArrayRecipe::of(array).outline);
-  return outlines;
+  return collect(arrays, [&](const Array& array) { return detail::ArrayRecipe::of(array).outline; });
 }
 
 std::vector<expression::NodePtr> nodes_of(const std::vector<jobs::Labelled>& arrays) {
@@ -54,8 +49,8 @@ std::vector<expression::NodePtr> nodes_of(const std::vector<jobs::Labelled>& arr
 void require_one_shape(const std::vector<Array>& arrays, const char* user) {
   for (const Array& array : arrays) {
     if (array.shape() == arrays[0].shape()) continue;
-    throw InputError(fmt::format("{} takes arrays of one shape, and was given {} and {}; broadcast with Array::compute",
-                                 user, format_shape(arrays[0].shape()), format_shape(array.shape())));
+    refuse("{} takes arrays of one shape, and was given {} and {}; broadcast with Array::compute", user,
+           format_shape(arrays[0].shape()), format_shape(array.shape()));
   }
 }
 

@@ -1,9 +1,8 @@
 #include "apps/api/cpp/array_work.h"
 
-#include <fmt/format.h>
-
 #include "apps/api/cpp/given_options.h"
 #include "datasets/formats/flat_writer.h"
+#include "engine/core/refusal.h"
 
 namespace spillway {
 namespace {
@@ -20,9 +19,7 @@ std::vector<std::string> write_flat(jobs::Job& job, const Array& array, ElementT
   formats::FlatWriter writer(array.shape(), type, sink);
   graph.work().write(graph.find(array)->node, type, writer);
   job.run(graph.work());
-  std::vector<std::string> read;
-  for (const auto& [name, source] : graph.files()) read.push_back(name);
-  return read;
+  return keys_of(graph.files());
 }
 
 }  // namespace
@@ -56,9 +53,7 @@ ArrayGraph::Sources ArrayGraph::open_sources(jobs::Job& job, const std::vector<A
 const jobs::Labelled& ArrayGraph::make(const Array& array) {
   if (const jobs::Labelled* known = find(array)) return *known;
   const ArrayRecipe& recipe = ArrayRecipe::of(array);
-  std::vector<jobs::Labelled> inputs;
-  inputs.reserve(recipe.inputs.size());
-  for (const Array& input : recipe.inputs) inputs.push_back(make(input));
+  const auto inputs = collect(recipe.inputs, [&](const Array& input) { return make(input); });
   return made_[&recipe] = recipe.open ? work_.inputs().at(source_key(recipe)) : recipe.make(inputs, workspace_);
 }
 
@@ -87,13 +82,11 @@ jobs::ComputeOptions parse_array_options(const char* subject, const Options& giv
 
 Work read_work(const Array& array, Bytes out, const std::string& type, const Options& options) {
   const ElementType wanted = parse_element_type(type);
-  if (name_of(wanted) != array.type() && wanted < ElementType::f32) {
-    throw InputError(
-        fmt::format("an array of {0} cannot be read as {1}; ask for {0}, float32 or float64", array.type(), type));
-  }
+  if (name_of(wanted) != array.type() && wanted < ElementType::f32)
+    refuse("an array of {0} cannot be read as {1}; ask for {0}, float32 or float64", array.type(), type);
   if (const size_t bytes = array.size() * size_of(wanted); out.size() != bytes || (bytes > 0 && !out.data())) {
-    throw InputError(fmt::format("{} of {} take {} bytes, and the buffer has {}; give one of that size",
-                                 format_shape(array.shape()), type, bytes, out.data() ? out.size() : 0));
+    refuse("{} of {} take {} bytes, and the buffer has {}; give one of that size", format_shape(array.shape()), type,
+           bytes, out.data() ? out.size() : 0);
   }
   return [array, out, wanted, parsed = parse_array_options("read", options, false).job](jobs::Listener& listener,
                                                                                         const StopFlag& stop) {
@@ -105,7 +98,7 @@ Work read_work(const Array& array, Bytes out, const std::string& type, const Opt
 }
 
 Work save_work(const Array& array, const std::string& file, const Options& options) {
-  if (file.empty()) throw InputError("the name is empty; give " + catalog::ArrayTarget::describe_endings());
+  if (file.empty()) refuse("the name is empty; give " + catalog::ArrayTarget::describe_endings());
   jobs::ComputeOptions parsed = parse_array_options("save", options, true);
   parsed.job.out = file;
   return [array, parsed](jobs::Listener& listener, const StopFlag& stop) mutable {

@@ -1,10 +1,9 @@
 #include "apps/api/cpp/batch_loader.h"
 
-#include <fmt/format.h>
-
 #include "apps/api/cpp/array_recipe.h"
 #include "apps/api/cpp/given_options.h"
 #include "datasets/loader/pairing.h"
+#include "engine/core/refusal.h"
 
 namespace spillway {
 namespace {
@@ -24,9 +23,9 @@ void refuse_target_among_inputs(const detail::ArrayRecipe& inputs, const detail:
     return;
   const std::vector<std::string>& all = inputs.outline.notes.columns;
   const std::vector<std::string>& own = targets.outline.notes.columns;
-  if (own.empty() || own.size() >= all.size() || std::ranges::count(all, own[0]) == 0) return;
-  throw InputError(fmt::format("{} has the target '{}' among its columns; name the others, or give ``x`` and ``y``",
-                               inputs.source.name, own[0]));
+  if (own.empty() || own.size() >= all.size() || !contains(all, own[0])) return;
+  refuse("{} has the target '{}' among its columns; name the others, or give ``x`` and ``y``", inputs.source.name,
+         own[0]);
 }
 
 }  // namespace
@@ -38,13 +37,13 @@ BatchLoader::BatchLoader(std::vector<Array> arrays, Options options)
   apply_options("a loader", given_, table);
   parsed_.job.device = {jobs::DeviceChoice::Kind::cpu, {}};  // The program moves batches to its own device.
   if (arrays_.empty() == parsed_.samples.data.x.empty())
-    throw InputError("a loader needs an array, or else ``x``; give it the inputs and the targets in one way");
+    refuse("a loader needs an array, or else ``x``; give it the inputs and the targets in one way");
   const LoaderSamples& samples = parsed_.samples;
   if (!arrays_.empty() && (!samples.data.empty() || samples.sizes.image_size || samples.sizes.resize ||
                            samples.normalize || !samples.like.empty()))
-    throw InputError("arrays are loaded as they are; leave out the options for tables and image files");
+    refuse("arrays are loaded as they are; leave out the options for tables and image files");
   if (!samples.like.empty() && (samples.normalize || samples.sizes.image_size || samples.sizes.resize))
-    throw InputError("``like`` decides the sizes and the scaling; leave out the options for those");
+    refuse("``like`` decides the sizes and the scaling; leave out the options for those");
   if (arrays_.empty()) {
     NoteKeeper keeper(notes_);
     jobs::Job job(parsed_.job, keeper, stop_);
@@ -60,8 +59,8 @@ BatchLoader::BatchLoader(std::vector<Array> arrays, Options options)
   for (size_t index = 1; index < arrays_.size(); ++index)
     refuse_target_among_inputs(detail::ArrayRecipe::of(arrays_[0]), detail::ArrayRecipe::of(arrays_[index]));
   if (batches() == 0) {
-    throw InputError(fmt::format("``drop-last=true`` leaves no batch of {} from {} rows; lower ``batch-size``",
-                                 parsed_.batch_size, infos_[0].rows()));
+    refuse("``drop-last=true`` leaves no batch of {} from {} rows; lower ``batch-size``", parsed_.batch_size,
+           infos_[0].rows());
   }
 }
 
@@ -72,11 +71,10 @@ BatchLoader::~BatchLoader() {
 
 void BatchLoader::read() {
   jobs::Listener silent;
-  std::vector<catalog::ArraySource> sources;
-  sources.reserve(arrays_.size());
-  for (const Array& array : arrays_)
-    sources.push_back(
-        source_of(array, fmt::format("array {} of the loader", sources.size() + 1), given_, silent, stop_));
+  int number = 0;
+  const auto sources = collect(arrays_, [&](const Array& array) {
+    return source_of(array, fmt::format("array {} of the loader", ++number), given_, silent, stop_);
+  });
   jobs::Job job(parsed_.job, silent, stop_);
   const auto open = [&](size_t index) {
     return sources[index].held ? catalog::open_array(sources[index], job.host())
@@ -126,7 +124,7 @@ BatchPosition BatchLoader::position() const {
 }
 
 void BatchLoader::start_epoch(int64_t epoch) {
-  if (epoch < 0 || epoch > INT32_MAX) throw InputError(fmt::format("there is no epoch {}; they count from 0", epoch));
+  if (epoch < 0 || epoch > INT32_MAX) refuse("there is no epoch {}; they count from 0", epoch);
   queue_.seek({epoch, 0});
 }
 
@@ -166,15 +164,15 @@ void BatchLoader::restore(const std::string& saved) {
     for (const auto& entry : now.items()) {
       const io::Json& before = json.at("order").at(entry.key());
       if (before == entry.value()) continue;
-      throw InputError(fmt::format("the position was saved with the {} {}, and this loader has {}; make it as before",
-                                   entry.key(), io::json_text(before), io::json_text(entry.value())));
+      refuse("the position was saved with the {} {}, and this loader has {}; make it as before", entry.key(),
+             io::json_text(before), io::json_text(entry.value()));
     }
     const BatchPosition position{json.at("epoch"), json.at("batch")};
     if (position.epoch < 0 || position.epoch > INT32_MAX || position.batch < 0)
-      throw InputError("the loader's position is out of range; give what the loader saved");
+      refuse("the loader's position is out of range; give what the loader saved");
     queue_.seek(position);
   } catch (const io::Json::exception& error) {
-    throw InputError(fmt::format("this is not a loader's position ({}); give what the loader saved", error.what()));
+    refuse("this is not a loader's position ({}); give what the loader saved", error.what());
   }
 }
 

@@ -1,6 +1,6 @@
 #include "apps/api/cpp/batch_reading.h"
 
-#include <fmt/format.h>
+#include "engine/core/refusal.h"
 
 namespace spillway {
 
@@ -34,10 +34,10 @@ BatchReading::BatchReading(jobs::Job& job, const LoaderOptions& options, const j
       job.host().ram.used() + bytes +
       std::max(loader::WindowReader{feed_, {feed_->geometry, 0, {}}}.workspace_bytes(), least_ram_to_prepare());
   if (least > job.host().ram.limit()) {
-    throw InputError(
-        fmt::format("``ram={}`` is too small for this loader; use at least ``ram={}``, or a smaller "
-                    "``shuffle-window`` or ``batch-size``",
-                    format_size(job.host().ram.limit()), format_size_option(least + kMiB)));
+    refuse(
+        "``ram={}`` is too small for this loader; use at least ``ram={}``, or a smaller "
+        "``shuffle-window`` or ``batch-size``",
+        format_size(job.host().ram.limit()), format_size_option(least + kMiB));
   }
   reservation_ = memory::Reservation(job.host().ram, bytes, "batches");
 }
@@ -47,8 +47,7 @@ void BatchReading::submit_read(schedule::TaskQueue& queue, const loader::WindowR
   const auto read = [this, reader](const schedule::TaskContext& task) {
     last_read_ = windows_->read(reader, task.tile(0), task.cancelled);
   };
-  queue.submit(std::make_unique<schedule::Task>(
-      schedule::Task{"fill window", schedule::TaskKind::host, {{workspace.id(), schedule::Mode::overwrite}}, read}));
+  queue.submit({"fill window", schedule::TaskKind::host, {{workspace.id(), schedule::Mode::overwrite}}, read});
 }
 
 void BatchReading::rehearse(schedule::TaskQueue& queue) { submit_read(queue, {feed_, {feed_->geometry, 0, {}}}); }

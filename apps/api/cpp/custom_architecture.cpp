@@ -1,10 +1,9 @@
 #include "apps/api/cpp/custom_architecture.h"
 
-#include <fmt/format.h>
-
 #include <set>
 
 #include "apps/models/networks/layer_syntax.h"
+#include "engine/core/refusal.h"
 #include "engine/core/text.h"
 #include "engine/nn/dense/activations.h"
 
@@ -28,7 +27,7 @@ struct NetPass {
 
   const models::Signal& use(const Tensor& tensor) {
     if (state_of(tensor).pass.lock() != token)
-      throw InputError("the model uses a tensor from an earlier batch; keep none between calls");
+      refuse("the model uses a tensor from an earlier batch; keep none between calls");
     unused.erase(state_of(tensor).number);
     return state_of(tensor).signal;
   }
@@ -37,12 +36,11 @@ struct NetPass {
   template <class Make>
   Tensor named(const std::string& name, Make make) {
     if (name.empty() || !names.insert(name).second)
-      throw InputError(
-          fmt::format("the model has a second layer '{}', or one without a name; give each its own", name));
+      refuse("the model has a second layer '{}', or one without a name; give each its own", name);
     try {
       return wrap(make());
     } catch (const InputError& error) {
-      throw InputError(fmt::format("in the model, at '{}': {}", name, error.message()));
+      refuse("in the model, at '{}': {}", name, error.message());
     }
   }
 
@@ -60,7 +58,7 @@ namespace {
 
 void require_within(const char* what, double value, Bounds bounds) {
   if (value >= bounds.least && value <= bounds.most) return;
-  throw InputError(fmt::format("{} cannot be {}; give a number that is {}", what, value, bounds.description));
+  refuse("{} cannot be {}; give a number that is {}", what, value, bounds.description);
 }
 
 class CustomArchitecture final : public models::Architecture {
@@ -77,10 +75,9 @@ class CustomArchitecture final : public models::Architecture {
     Net net(pass);
     models::Signal result = pass.use(model_.forward(net, pass.wrap(std::move(x))));
     // Its gradient would never be written.
-    if (!pass.unused.empty())
-      throw InputError("the model computes a tensor that it does not use; leave that layer out");
-    if (result.is_image) throw InputError("the model ends in images; end it with flatten and linear");
-    if (pass.names.empty()) throw InputError("the model has no weights; give it a layer such as linear");
+    if (!pass.unused.empty()) refuse("the model computes a tensor that it does not use; leave that layer out");
+    if (result.is_image) refuse("the model ends in images; end it with flatten and linear");
+    if (pass.names.empty()) refuse("the model has no weights; give it a layer such as linear");
     return result;
   }
 
@@ -91,7 +88,7 @@ class CustomArchitecture final : public models::Architecture {
 }  // namespace
 
 std::shared_ptr<const models::Architecture> custom_architecture(const CustomModel& model) {
-  if (!model.forward) throw InputError("the model has no forward function; give it one");
+  if (!model.forward) refuse("the model has no forward function; give it one");
   return std::make_shared<CustomArchitecture>(model);
 }
 
@@ -144,9 +141,8 @@ Tensor Net::add(const Tensor& a, const Tensor& b) {
   const models::Signal& first = pass_.use(a);
   const models::Signal& second = pass_.use(b);
   if (first.shape != second.shape || first.is_image != second.is_image) {
-    throw InputError(fmt::format("the model adds {} features of {} pixels to {} of {}; give both one shape",
-                                 first.shape.channels, first.shape.pixels(), second.shape.channels,
-                                 second.shape.pixels()));
+    refuse("the model adds {} features of {} pixels to {} of {}; give both one shape", first.shape.channels,
+           first.shape.pixels(), second.shape.channels, second.shape.pixels());
   }
   return pass_.wrap(pass_.layers.add(first, second));
 }

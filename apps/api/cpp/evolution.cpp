@@ -1,7 +1,7 @@
 // A program's own stencil, as a node of an expression.
-#include <fmt/format.h>
 
 #include "apps/api/cpp/array_recipe.h"
+#include "engine/core/refusal.h"
 #include "engine/expression/strided_copies.h"
 #include "engine/grid/stepper.h"
 #include "spillway/stencil.hpp"
@@ -137,11 +137,9 @@ class EvolutionNode final : public expression::Node {
 Array detail::evolve_fields(ForeignStencil stencil, Steps steps, const std::vector<Array>& fields) {
   require_one_shape(fields, "evolve");
   Shape shape = fields[0].shape();
-  if ((shape.size() != 2 && shape.size() != 3) || fields[0].size() == 0) {
-    throw InputError(fmt::format("a stencil cannot run on the shape {}; give fields of two or three axes, none empty",
-                                 format_shape(shape)));
-  }
-  if (steps.count < 0) throw InputError(fmt::format("a stencil cannot take {} steps; give 0 or more", steps.count));
+  if ((shape.size() != 2 && shape.size() != 3) || fields[0].size() == 0)
+    refuse("a stencil cannot run on the shape {}; give fields of two or three axes, none empty", format_shape(shape));
+  if (steps.count < 0) refuse("a stencil cannot take {} steps; give 0 or more", steps.count);
   shape.insert(shape.begin(), std::ssize(fields));
   labels::ArrayNotes notes{ArrayRecipe::of(fields[0]).outline.notes.axes};
   notes.axes.emplace(notes.axes.begin());

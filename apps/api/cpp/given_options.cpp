@@ -1,10 +1,9 @@
 #include "apps/api/cpp/given_options.h"
 
-#include <fmt/format.h>
-
 #include <set>
 
 #include "apps/api/cpp/array_work.h"
+#include "engine/core/refusal.h"
 #include "engine/core/text.h"
 
 namespace spillway {
@@ -15,15 +14,14 @@ const jobs::Option& require_option(const std::string& subject, const std::string
   if (const jobs::Option* option = table.find(name)) return *option;
   const std::vector<std::string> names = table.keys();
   const std::string near_miss = suggest(name, names);
-  throw InputError(fmt::format(
-      "{} has no option '{}'; {}", subject, name,
-      near_miss.empty() ? "it has " + list_names(names, names.size()) : near_miss.substr(0, near_miss.size() - 1)));
+  refuse("{} has no option '{}'; {}", subject, name,
+         near_miss.empty() ? "it has " + list_names(names, names.size()) : near_miss.substr(0, near_miss.size() - 1));
 }
 
 bool is_true(const std::string& name, const std::string& text) {
   if (lower_case(text) == "true" || text == "1" || text.empty()) return true;
   if (lower_case(text) == "false" || text == "0") return false;
-  throw InputError(fmt::format("'{}' is a flag, and cannot be '{}'; give true or false", name, text));
+  refuse("'{}' is a flag, and cannot be '{}'; give true or false", name, text);
 }
 
 }  // namespace
@@ -34,8 +32,7 @@ void apply_options(const std::string& subject, const Options& options, const job
   for (const auto& [name, value] : options.entries()) {
     const jobs::Option& option = require_option(subject, name, table);
     given.insert(&option);
-    if (value.array && !option.array)
-      throw InputError(fmt::format("'{}' takes no array; give {}", name, option.value_name));
+    if (value.array && !option.array) refuse("'{}' takes no array; give {}", name, option.value_name);
     if (value.array) continue;
     if (option.is_flag()) {
       flags[&option] = is_true(name, value.text);
@@ -48,7 +45,7 @@ void apply_options(const std::string& subject, const Options& options, const job
   }
   for (const jobs::Option& option : table.options()) {
     if (option.required && !given.contains(&option))
-      throw InputError(fmt::format("{} needs the option '{}': {}", subject, option.key(), option.help));
+      refuse("{} needs the option '{}': {}", subject, option.key(), option.help);
   }
 }
 
@@ -80,7 +77,7 @@ catalog::ArraySource source_of(const Array& array, const std::string& label, con
 }
 
 void require_real_run(const jobs::JobOptions& options) {
-  if (options.is_dry()) throw InputError("only commands can be forecast; leave out 'dry-run'");
+  if (options.is_dry()) refuse("only commands can be forecast; leave out 'dry-run'");
 }
 
 }  // namespace spillway

@@ -1,10 +1,9 @@
 #include "spillway/job.hpp"
 
-#include <fmt/format.h>
-
 #include "apps/api/cpp/work.h"
 #include "datasets/io/json.h"
 #include "engine/core/parsing.h"
+#include "engine/core/refusal.h"
 #include "engine/core/version.h"
 #include "spillway/array.hpp"
 
@@ -21,9 +20,9 @@ const io::Json& find_entry(const io::Json& summary, const std::string& path) {
       if (item.key() == key) found = &item.value();
     }
     if (!found) {
-      throw InputError(fmt::format("the summary has no '{}'; {}", path,
-                                   entry->is_structured() ? "in place of '" + key + "' it has " + list_names(keys, 20)
-                                                          : "end the path before '" + key + "'"));
+      refuse("the summary has no '{}'; {}", path,
+             entry->is_structured() ? "in place of '" + key + "' it has " + list_names(keys, 20)
+                                    : "end the path before '" + key + "'");
     }
     entry = found;
   }
@@ -40,7 +39,7 @@ const std::string& Summary::json() const { return tree_->text; }
 double Summary::number(const std::string& path) const {
   const io::Json& entry = find_entry(tree_->tree, path);
   if (entry.is_null()) return std::numeric_limits<double>::quiet_NaN();  // Which JSON cannot spell.
-  if (!entry.is_number()) throw InputError(fmt::format("the summary's '{}' is not a number; ask for its text", path));
+  if (!entry.is_number()) refuse("the summary's '{}' is not a number; ask for its text", path);
   return entry.get<double>();
 }
 

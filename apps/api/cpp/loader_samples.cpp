@@ -2,6 +2,7 @@
 
 #include "apps/jobs/train/card/card_file.h"
 #include "apps/jobs/train/input_design.h"
+#include "engine/core/refusal.h"
 
 namespace spillway {
 
@@ -27,7 +28,7 @@ jobs::Samples LoaderSamples::open(jobs::Job& job) {
   if (tables && tables->has_features()) {
     tables->design_inputs(card, normalize.value_or(jobs::NormalizeMode::none), {{0, tables->rows()}});
   } else {
-    if (normalize) throw InputError("``normalize`` is for the columns of a table; scale other batches in your program");
+    if (normalize) refuse("``normalize`` is for the columns of a table; scale other batches in your program");
     jobs::choose_sample_shape(card, dataset, sizes, std::nullopt);
   }
   if (dataset.images()) card.classes = dataset.images()->classes();

@@ -1,9 +1,8 @@
 #include "spillway/tasks.hpp"
 
-#include <fmt/format.h>
-
 #include "apps/api/cpp/array_work.h"
 #include "apps/api/cpp/given_options.h"
+#include "engine/core/refusal.h"
 
 namespace spillway {
 namespace detail {
@@ -35,10 +34,9 @@ struct TaskList {
 
   std::vector<schedule::Access> accesses(const std::vector<BufferUse>& uses) const {
     for (const auto& [slot, writes] : uses) {
-      if (!slot || slot->list != this)
-        throw InputError("a buffer is from another call of the program; make each inside it");
+      if (!slot || slot->list != this) refuse("a buffer is from another call of the program; make each inside it");
       if (!writes && !slot->piece->is_written())
-        throw InputError("a task reads a buffer that no earlier task has written; write it first");
+        refuse("a task reads a buffer that no earlier task has written; write it first");
     }
     std::vector<schedule::Access> all;
     all.reserve(uses.size() + 1);
@@ -64,8 +62,7 @@ BufferSlot::~BufferSlot() {
 }  // namespace detail
 
 std::shared_ptr<detail::BufferSlot> Tasks::make_slot(int64_t size, size_t element_bytes) {
-  if (size < 1 || size > INT32_MAX)
-    throw InputError(fmt::format("a buffer cannot have {} elements; give 1 to {}", size, INT32_MAX));
+  if (size < 1 || size > INT32_MAX) refuse("a buffer cannot have {} elements; give 1 to {}", size, INT32_MAX);
   const Box bytes{{0, size * static_cast<int64_t>(element_bytes)}};
   return std::make_shared<detail::BufferSlot>(list_,
                                               expression::Piece(list_.evaluation.queue(), bytes, ElementType::u8));
@@ -74,11 +71,11 @@ std::shared_ptr<detail::BufferSlot> Tasks::make_slot(int64_t size, size_t elemen
 std::shared_ptr<detail::BufferSlot> Tasks::load_slot(const Array& input, int64_t first_row, int64_t rows,
                                                      ElementType type) {
   const jobs::Labelled* const made = list_.graph.find(input);
-  if (!made) throw InputError("an array is loaded that run_tasks does not know; add it to the inputs");
+  if (!made) refuse("an array is loaded that run_tasks does not know; add it to the inputs");
   Box box = whole_box(input.shape());
   if (box.empty() || input.size() == 0 || first_row < 0 || rows < 1 || rows > box[0].count - first_row) {
-    throw InputError(fmt::format("the shape {} has no {} rows from row {}; load rows that it has",
-                                 format_shape(input.shape()), rows, first_row));
+    refuse("the shape {} has no {} rows from row {}; load rows that it has", format_shape(input.shape()), rows,
+           first_row);
   }
   box[0] = {first_row, rows};
   list_.evaluation.prepare(*made->node);
@@ -89,7 +86,7 @@ std::shared_ptr<detail::BufferSlot> Tasks::load_slot(const Array& input, int64_t
 }
 
 void Tasks::submit_kernel(device::ForeignKernel kernel, int64_t count, const std::vector<detail::BufferUse>& uses) {
-  if (count < 1) throw InputError(fmt::format("a kernel cannot run for {} indices; give at least 1", count));
+  if (count < 1) refuse("a kernel cannot run for {} indices; give at least 1", count);
   tiles::submit_foreign(list_.evaluation.queue(), "kernel", std::make_shared<device::ForeignKernel>(std::move(kernel)),
                         {1, count}, list_.accesses(uses));
 }
@@ -98,8 +95,7 @@ void Tasks::submit_host(std::function<void(void* const*)> body, const std::vecto
   std::vector<schedule::Access> accesses = list_.accesses(uses);
   accesses.push_back(list_.order.turn().access());
   const auto call = [body = std::move(body)](const schedule::TaskContext& task) { body(tiles::tiles_of(task).data()); };
-  list_.evaluation.queue().submit(std::make_unique<schedule::Task>(
-      schedule::Task{"host task", schedule::TaskKind::host, std::move(accesses), call}));
+  list_.evaluation.queue().submit({"host task", schedule::TaskKind::host, std::move(accesses), call});
 }
 
 Summary run_tasks(const std::function<void(Tasks&)>& program, const std::vector<Array>& inputs,

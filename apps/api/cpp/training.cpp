@@ -5,6 +5,7 @@
 #include "apps/api/cpp/custom_architecture.h"
 #include "apps/api/cpp/given_options.h"
 #include "apps/api/cpp/work.h"
+#include "engine/core/refusal.h"
 
 namespace spillway {
 
@@ -29,7 +30,7 @@ class Trainer::Run {
   }
 
   std::optional<Epoch> train_epoch(double rate) {
-    if (!(rate > 0) || !std::isfinite(rate)) throw InputError("the learning rate must be a number above 0; give one");
+    if (!(rate > 0) || !std::isfinite(rate)) refuse("the learning rate must be a number above 0; give one");
     if (!proceed(rate)) return std::nullopt;
     const jobs::EpochResult& last = epochs_.back();
     return Epoch{std::ssize(epochs_), last.training.loss, last.training.accuracy,
@@ -55,7 +56,7 @@ class Trainer::Run {
     options_.job.course = table.given_course();
     require_real_run(options_.job);
     if (options_.model != models::kCustomModel || options_.lr)
-      throw InputError("a Trainer has its own model, and a rate for each epoch; leave out 'model' and 'lr'");
+      refuse("a Trainer has its own model, and a rate for each epoch; leave out 'model' and 'lr'");
     const jobs::TrainResult result = std::get<jobs::TrainResult>(jobs::train(options_, listener, never_));
     epochs_ = result.epochs;
     return make_summary(jobs::summary_json("train", result, options_.job));

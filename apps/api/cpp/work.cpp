@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "apps/api/cpp/given_options.h"
+#include "engine/core/refusal.h"
 
 namespace spillway {
 
@@ -23,7 +24,7 @@ Summary make_summary(io::Json tree, std::shared_ptr<sys::File> answers) {
 
 Work command_work(const std::string& command, const Options& options) {
   return [command, options](jobs::Listener& listener, const StopFlag& stop) {
-    if (command == "run") throw InputError("a job file starts processes of its own; run it with 'spillway run'");
+    if (command == "run") refuse("a job file starts processes of its own; run it with 'spillway run'");
     const std::unique_ptr<jobs::Request> request = jobs::job_kind(command).make_request();
     if (auto* const prediction = dynamic_cast<jobs::RequestFor<jobs::PredictOptions>*>(request.get()))
       request->table.flag("keep-answers", prediction->options.keeps_answers, "For spillway_job_answers");

@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "apps/jobs/registry/summary.h"
-#include "engine/system/async.h"
+#include "engine/system/thread.h"
 #include "spillway/job.hpp"
 
 namespace spillway {

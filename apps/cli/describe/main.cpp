@@ -1,5 +1,4 @@
 // Writes the man page and the shell completions from the commands' options, as the package is built.
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <fstream>
@@ -36,7 +35,7 @@ std::vector<std::string> choices_of(const jobs::Option& option) {
   if (option.value_name.find('|') == std::string::npos) return words;
   for (const std::string& choice : split_list(option.value_name, '|')) {
     const std::string word = choice.substr(0, choice.find('['));
-    if (std::none_of(word.begin(), word.end(), [](char letter) { return std::isupper(letter); })) words.push_back(word);
+    if (std::ranges::none_of(word, [](char letter) { return std::isupper(letter); })) words.push_back(word);
   }
   return words;
 }

@@ -1,10 +1,7 @@
 #include "apps/jobs/batch/batch.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 #include <random>
-#include <set>
 #include <thread>
 
 #include "apps/jobs/batch/child.h"
@@ -12,6 +9,7 @@
 #include "apps/jobs/batch/trial_inputs.h"
 #include "apps/jobs/common/exit_status.h"
 #include "apps/jobs/simulate/frame_files.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -37,15 +35,13 @@ class BatchRun {
         records_(fs::absolute(file.path).replace_extension(".runs")),
         trials_(list_trials(file)) {
     if (options.index >= std::ssize(trials_)) {
-      throw InputError(
-          fmt::format("``index={}`` is past the end of {}, whose jobs are numbered from 0 to {}; see ``list=true``",
-                      *options.index, options.file, trials_.size() - 1));
+      refuse("``index={}`` is past the end of {}, whose jobs are numbered from 0 to {}; see ``list=true``",
+             *options.index, options.file, trials_.size() - 1);
     }
     const std::vector<std::string> names = file.names();
     for (const std::string& name : options.only) {
       if (!file.find(name))
-        throw InputError(fmt::format("``only``: there is no job '{}'; {}the jobs are {}", name, suggest(name, names),
-                                     list_names(names)));
+        refuse("``only``: there is no job '{}'; {}the jobs are {}", name, suggest(name, names), list_names(names));
     }
   }
 
@@ -53,10 +49,7 @@ class BatchRun {
     for (int64_t index = 0; index < std::ssize(trials_); ++index) {
       if (is_picked(index)) settle(trials_[index].job->name, !options_.index);
     }
-    std::vector<JobOutcome> all;
-    all.reserve(order_.size());
-    for (const std::string& name : order_) all.push_back(std::move(settled_.at(name)));
-    return all;
+    return collect(order_, [&](const std::string& name) { return std::move(settled_.at(name)); });
   }
 
   bool has_stopped() const { return has_stopped_; }
@@ -64,8 +57,7 @@ class BatchRun {
  private:
   bool is_picked(int64_t index) const {
     const std::vector<std::string>& only = options_.only;
-    return options_.index.value_or(index) == index &&
-           (only.empty() || std::find(only.begin(), only.end(), trials_[index].job->name) != only.end());
+    return options_.index.value_or(index) == index && (only.empty() || contains(only, trials_[index].job->name));
   }
 
   /// Runs a job after all that it needs.
@@ -89,8 +81,7 @@ class BatchRun {
         return !trial.is_done() && trial.state != TrialState::failed;
       };
       // A sweep serves if some of it has worked, since trying what fails is part of its purpose.
-      if (!needed.trials[0].is_done() || !needed.problem.empty() ||
-          std::any_of(needed.trials.begin(), needed.trials.end(), is_open)) {
+      if (!needed.trials[0].is_done() || !needed.problem.empty() || std::ranges::any_of(needed.trials, is_open)) {
         outcome.state = has_stopped_ || options_.list ? TrialState::waiting : TrialState::blocked;
         outcome.detail = "needs " + need;
         return;
@@ -113,8 +104,7 @@ class BatchRun {
   bool is_forced(const TrialOutcome& outcome) const { return options_.job.force && is_picked(outcome.index); }
 
   bool has_output(const Trial& trial) const {
-    std::error_code ignored;
-    return !trial.output().empty() && fs::exists(folder_ / trial.output(), ignored);
+    return !trial.output().empty() && sys::is_there(folder_ / trial.output());
   }
 
   bool find_finished(TrialOutcome& outcome, const io::Json& recipe, const io::Json& inputs) {
@@ -234,7 +224,7 @@ void BatchResult::require_success() const {
   if (has_stopped) throw Suspended("stopped before all jobs were done; the same command goes on from here");
   std::vector<std::string> failed;
   for (const JobOutcome& one : jobs) {
-    if (!one.problem.empty()) file->refuse(one.trials[0].trial.job->line, one.problem);
+    if (!one.problem.empty()) file->refuse_line(one.trials[0].trial.job->line, one.problem);
     for (const TrialOutcome& outcome : one.trials) {
       if (outcome.state == TrialState::failed) failed.push_back(outcome.trial.name());
     }

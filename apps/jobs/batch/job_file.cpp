@@ -1,6 +1,5 @@
 #include "apps/jobs/batch/job_file.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <toml++/toml.h>
 
@@ -8,7 +7,7 @@
 #include <sstream>
 
 #include "datasets/io/array_reader.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 #include "engine/core/text.h"
 #include "engine/system/file.h"
 
@@ -43,27 +42,26 @@ class JobFileParser {
     if (const toml::node* jobs = root.get("jobs")) {
       for (const auto& [name, node] : entries("jobs", *jobs)) file_.jobs.push_back(read_job(name, *node));
     }
-    if (file_.jobs.empty())
-      throw InputError(file_.path.string() + " has no jobs; begin one with a line such as [jobs.first]");
+    if (file_.jobs.empty()) refuse(file_.path.string() + " has no jobs; begin one with a line such as [jobs.first]");
   }
 
  private:
   /// In the order of the file, which the library does not keep.
   KeyedNodes entries(const std::string& name, const toml::node& node) const {
     if (!node.is_table())
-      file_.refuse(line_of(node),
-                   fmt::format("{} must be a table, as in [{}]", name, name == "jobs" ? "jobs.NAME" : name));
+      file_.refuse_line(line_of(node),
+                        fmt::format("{} must be a table, as in [{}]", name, name == "jobs" ? "jobs.NAME" : name));
     KeyedNodes all;
     for (const auto& [key, value] : *node.as_table()) all.emplace_back(key.str(), &value);
-    std::sort(all.begin(), all.end(),
-              [](const auto& a, const auto& b) { return a.second->source().begin < b.second->source().begin; });
+    std::ranges::sort(all,
+                      [](const auto& a, const auto& b) { return a.second->source().begin < b.second->source().begin; });
     return all;
   }
 
   [[noreturn]] void refuse_key(const std::string& key, const toml::node& node, const std::vector<std::string>& known,
                                const std::string& way_out) const {
-    file_.refuse(line_of(node), fmt::format("there is no key '{}'; did you mean '{}'? {}", key,
-                                            nearest_name(as_key(key), known), way_out));
+    file_.refuse_line(line_of(node), fmt::format("there is no key '{}'; did you mean '{}'? {}", key,
+                                                 nearest_name(as_key(key), known), way_out));
   }
 
   std::string text(const std::string& key, const toml::node& node) const {
@@ -71,7 +69,7 @@ class JobFileParser {
     if (node.is_floating_point()) return fmt::format("{}", node.as_floating_point()->get());
     if (node.is_integer()) return std::to_string(node.as_integer()->get());
     if (!node.is_value())
-      file_.refuse(line_of(node), key + " takes a single value here; give a number, or text in quotes");
+      file_.refuse_line(line_of(node), key + " takes a single value here; give a number, or text in quotes");
     std::ostringstream stream;
     node.visit([&](const auto& value) { stream << value; });
     return stream.str();
@@ -79,9 +77,7 @@ class JobFileParser {
 
   std::vector<std::string> texts(const std::string& key, const toml::node& node) const {
     if (!node.is_array()) return {text(key, node)};
-    std::vector<std::string> all;
-    for (const toml::node& element : *node.as_array()) all.push_back(text(key, element));
-    return all;
+    return collect(*node.as_array(), [&](const toml::node& element) { return text(key, element); });
   }
 
   /// Adds the line to what `read` throws.
@@ -91,7 +87,7 @@ class JobFileParser {
     try {
       return read(value);
     } catch (const InputError& error) {
-      file_.refuse(line_of(node), key + ": " + error.message());
+      file_.refuse_line(line_of(node), key + ": " + error.message());
     }
   }
 
@@ -102,7 +98,7 @@ class JobFileParser {
   Setting setting(const Option& option, const toml::node& node) const {
     const std::string key = option.key();
     if (is_runners_own(key))
-      file_.refuse(line_of(node), fmt::format("'spillway run' decides {} itself; leave it out", key));
+      file_.refuse_line(line_of(node), fmt::format("'spillway run' decides {} itself; leave it out", key));
     Setting read{{}, line_of(node)};
     if (node.is_table() && option.value_name == "NAME=ARRAY") {
       for (const auto& [name, array] : entries(key, node)) read.values.push_back(name + "=" + text(key, *array));
@@ -111,7 +107,7 @@ class JobFileParser {
     read.values = texts(key, node);
     if (node.is_array() && !option.repeatable && !option.may_recur) {
       if (option.value_name != "LIST" && option.value_name != "N,N,..." && key != "grid")
-        file_.refuse(read.line, fmt::format("{0} takes one value; to try several, write sweep.{0} = [...]", key));
+        file_.refuse_line(read.line, fmt::format("{0} takes one value; to try several, write sweep.{0} = [...]", key));
       read.values = {fmt::to_string(fmt::join(read.values, ","))};
     }
     return read;
@@ -129,7 +125,7 @@ class JobFileParser {
       const auto has_it = [&](const std::unique_ptr<Request>& options) {
         return options->table.find(entry.first) != nullptr;
       };
-      if (entry.first != "command" && std::none_of(all.begin(), all.end(), has_it))
+      if (entry.first != "command" && std::ranges::none_of(all, has_it))
         refuse_key(entry.first, *entry.second, known, "Defaults are the options of any command");
     }
   }
@@ -137,21 +133,21 @@ class JobFileParser {
   std::string read_command(const JobEntry& job, const toml::table& table) const {
     const toml::node* node = table.get("command");
     for (const auto& [key, value] : defaults_) node = !node && key == "command" ? value : node;
-    std::vector<std::string> names;
-    for (const JobKind& kind : job_kinds()) names.push_back(kind.name);
+    auto names = collect(job_kinds(), &JobKind::name);
     if (node)
       return checked("command", *node, [&](const std::string& value) { return names[parse_choice(value, names)]; });
     for (const auto& [key, value] : entries(job.name, table)) {
       if (!suggest(key, {"command"}).empty()) refuse_key(key, *value, {"command"}, "Every job needs one");
     }
-    file_.refuse(job.line, fmt::format("the job {} has no command; add a line such as command = \"train\"", job.name));
+    file_.refuse_line(job.line,
+                      fmt::format("the job {} has no command; add a line such as command = \"train\"", job.name));
   }
 
   JobEntry read_job(const std::string& name, const toml::node& table) const {
     JobEntry job{name, line_of(table)};
     const KeyedNodes keys = entries("jobs." + name, table);
     if (!is_plain_name(name))
-      file_.refuse(job.line, fmt::format("'{}' cannot name a job; use letters, digits, '-' and '_'", name));
+      file_.refuse_line(job.line, fmt::format("'{}' cannot name a job; use letters, digits, '-' and '_'", name));
     job.command = read_command(job, *table.as_table());
     const std::unique_ptr<Request> options = job_kind(job.command).make_request();
     for (const auto& [key, node] : defaults_) {
@@ -192,7 +188,7 @@ class JobFileParser {
     SweepAxis axis{name, line_of(node)};
     if (!node.is_table()) {
       axis.values = texts(name, node);
-      if (axis.values.empty()) file_.refuse(axis.line, fmt::format("sweep.{} has no values; list some", name));
+      if (axis.values.empty()) file_.refuse_line(axis.line, fmt::format("sweep.{} has no values; list some", name));
       return axis;
     }
     const toml::table& range = *node.as_table();
@@ -200,15 +196,15 @@ class JobFileParser {
     for (const auto& [key, value] : entries(name, node)) {
       if (key != "min" && key != "max" && key != "log") refuse_key(key, *value, {"min", "max", "log"}, way_out);
       if (key == "log" ? !value->is_boolean() : !value->is_number())
-        file_.refuse(axis.line, fmt::format("{} will not do. {}", key, way_out));
+        file_.refuse_line(axis.line, fmt::format("{} will not do. {}", key, way_out));
     }
     axis.least = range["min"].value_or(std::nan(""));
     axis.most = range["max"].value_or(std::nan(""));
     axis.logarithmic = range["log"].value_or(false);
     axis.whole = range["min"].is_integer() && range["max"].is_integer();
     if (!(axis.least < axis.most && std::isfinite(axis.most - axis.least)) || (axis.logarithmic && axis.least <= 0))
-      file_.refuse(axis.line,
-                   fmt::format("sweep.{} needs a min below its max, and with log above 0. {}", name, way_out));
+      file_.refuse_line(axis.line,
+                        fmt::format("sweep.{} needs a min below its max, and with log above 0. {}", name, way_out));
     return axis;
   }
 
@@ -221,38 +217,36 @@ class JobFileParser {
 JobFile::JobFile(std::filesystem::path file) : path(std::move(file)) {
   const std::optional<std::string> text = sys::File::read_whole(path, kLargestJobFile);
   if (!text)
-    throw InputError(fmt::format("{} is too large for a job file; name a TOML file of at most {}", path.string(),
-                                 format_size(kLargestJobFile)));
+    refuse("{} is too large for a job file; name a TOML file of at most {}", path.string(),
+           format_size(kLargestJobFile));
   const std::string& contents = *text;
   if (contents.substr(0, 4).find('\0') != std::string::npos || contents.starts_with("\xff\xfe") ||
       contents.starts_with("\xfe\xff"))
-    throw InputError(path.string() + " is not in UTF-8, which TOML must be; save it as that");
+    refuse(path.string() + " is not in UTF-8, which TOML must be; save it as that");
   std::istringstream lines(contents);
   std::string line;
   for (int64_t number = 1; std::getline(lines, line); ++number) {
-    if (line.size() > kLongestLine) refuse(number, "it is longer than " + format_size(kLongestLine) + "; break it up");
+    if (line.size() > kLongestLine)
+      refuse_line(number, "it is longer than " + format_size(kLongestLine) + "; break it up");
   }
   try {
     JobFileParser(*this).parse(toml::parse(contents));
   } catch (const toml::parse_error& error) {
-    refuse(error.source().begin.line,
-           fmt::format("this is not TOML ({}); text needs quotes, and the file must be in UTF-8", error.description()));
+    refuse_line(
+        error.source().begin.line,
+        fmt::format("this is not TOML ({}); text needs quotes, and the file must be in UTF-8", error.description()));
   }
 }
 
 const JobEntry* JobFile::find(const std::string& name) const {
-  const auto found = std::find_if(jobs.begin(), jobs.end(), [&](const JobEntry& job) { return job.name == name; });
+  const auto found = std::ranges::find_if(jobs, [&](const JobEntry& job) { return job.name == name; });
   return found == jobs.end() ? nullptr : &*found;
 }
 
-std::vector<std::string> JobFile::names() const {
-  std::vector<std::string> all(jobs.size());
-  std::ranges::transform(jobs, all.begin(), &JobEntry::name);
-  return all;
-}
+std::vector<std::string> JobFile::names() const { return collect(jobs, &JobEntry::name); }
 
-void JobFile::refuse(int64_t line, const std::string& problem) const {
-  throw InputError(fmt::format("{}, line {}: {}", path.string(), line, problem));
+void JobFile::refuse_line(int64_t line, const std::string& problem) const {
+  refuse("{}, line {}: {}", path.string(), line, problem);
 }
 
 }  // namespace spillway::jobs

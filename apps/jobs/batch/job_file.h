@@ -34,7 +34,7 @@ struct JobFile {
 
   const JobEntry* find(const std::string& name) const;
   std::vector<std::string> names() const;
-  [[noreturn]] void refuse(int64_t line, const std::string& problem) const;
+  [[noreturn]] void refuse_line(int64_t line, const std::string& problem) const;
 
   std::filesystem::path path;
   std::vector<JobEntry> jobs;

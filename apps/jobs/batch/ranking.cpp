@@ -41,9 +41,7 @@ void JobOutcome::rank() {
     if (figures.contains(ranked_by)) {
       outcome.score = figures.at(ranked_by);
     } else if (!ranked_by.empty()) {
-      std::vector<std::string> keys;
-      keys.reserve(figures.size());
-      for (const auto& [key, value] : figures) keys.push_back(key);
+      const auto keys = keys_of(figures);
       problem = fmt::format("{} has no result '{}' to rank by; {}it has {}", job.name, ranked_by,
                             suggest(ranked_by, keys), list_names(keys, keys.size()));
     }
@@ -52,8 +50,7 @@ void JobOutcome::rank() {
   const auto place = [&](const TrialOutcome& outcome) {
     return std::tuple(!outcome.is_done(), !outcome.score, sign * outcome.score.value_or(0));
   };
-  std::stable_sort(trials.begin(), trials.end(),
-                   [&](const TrialOutcome& a, const TrialOutcome& b) { return place(a) < place(b); });
+  std::ranges::stable_sort(trials, [&](const TrialOutcome& a, const TrialOutcome& b) { return place(a) < place(b); });
 }
 
 }  // namespace spillway::jobs

@@ -1,7 +1,7 @@
 #include "apps/jobs/batch/record.h"
 
 #include "datasets/io/array_reader.h"
-#include "datasets/io/json_text.h"
+#include "datasets/io/json.h"
 #include "engine/system/output.h"
 
 namespace spillway::jobs {
@@ -30,16 +30,9 @@ bool Record::has_read(const io::Json& present_inputs) const {
 }
 
 void Record::store(const std::filesystem::path& path) const {
-  sys::Traffic uncounted;
-  sys::OutputFile file(path, uncounted, sys::Replaces::any_file);
-  file.append(io::json_text({{"version", kRecordVersion},
-                             {"recipe", recipe},
-                             {"output", output},
-                             {"mark", mark},
-                             {"summary", summary},
-                             {"inputs", inputs}}) +
-              "\n");
-  file.commit();
+  const io::Json stored{{"version", kRecordVersion}, {"recipe", recipe}, {"output", output}, {"mark", mark},
+                        {"summary", summary},        {"inputs", inputs}};
+  sys::write_own_file(path, io::json_text(stored) + "\n");
 }
 
 }  // namespace spillway::jobs

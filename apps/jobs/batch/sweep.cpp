@@ -1,13 +1,11 @@
 #include "apps/jobs/batch/sweep.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <set>
 
-#include "engine/core/error.h"
 #include "engine/core/random.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -33,10 +31,9 @@ std::string value_at(const SweepAxis& axis, double share) {
 std::vector<Choices> whole_grid(const std::vector<SweepAxis>& axes) {
   std::vector<Choices> points(1);
   for (const SweepAxis& axis : axes) {
-    if (axis.values.empty())
-      throw InputError(fmt::format("sweep.{} is a range, so say how many to draw, as in samples = 10", axis.name));
+    if (axis.values.empty()) refuse("sweep.{} is a range, so say how many to draw, as in samples = 10", axis.name);
     if (std::ssize(points) * std::ssize(axis.values) > kMostTrials)
-      throw InputError(fmt::format("the grid has more than {} points; draw from it, as in samples = 100", kMostTrials));
+      refuse("the grid has more than {} points; draw from it, as in samples = 100", kMostTrials);
     std::vector<Choices> longer;
     for (const Choices& point : points) {
       for (const std::string& value : axis.values) longer.emplace_back(point).emplace_back(axis.name, value);
@@ -51,7 +48,7 @@ std::vector<Choices> whole_grid(const std::vector<SweepAxis>& axes) {
 std::vector<Choices> ParameterSweep::points() const {
   if (!samples) return whole_grid(axes);
   if (axes.empty() || *samples > kMostTrials)
-    throw InputError(fmt::format("samples draws up to {} points of a sweep; add one, or ask for fewer", kMostTrials));
+    refuse("samples draws up to {} points of a sweep; add one, or ask for fewer", kMostTrials);
   constexpr int64_t kDrawsForEachPoint = 32;  // Enough to find the last point of a grid that is drawn whole.
   std::vector<Choices> drawn;
   std::set<Choices> seen;
@@ -68,8 +65,8 @@ std::string label_of(const Choices& choices) {
   std::string label;
   for (const auto& [name, value] : choices) label += fmt::format("{}{}-{}", label.empty() ? "" : "_", name, value);
   const std::string exact = label;
-  std::replace_if(
-      label.begin(), label.end(), [](char letter) { return !is_plain_letter(letter) && letter != '.'; }, '-');
+  std::ranges::replace_if(
+      label, [](char letter) { return !is_plain_letter(letter) && letter != '.'; }, '-');
   constexpr size_t kLongest = 100;
   if (label == exact && label.size() <= kLongest) return label;
   // Values that differ only in what was replaced or cut off must not share a label.
@@ -78,8 +75,6 @@ std::string label_of(const Choices& choices) {
   return fmt::format("{}-{:06x}", label.substr(0, kLongest), mark >> 40);
 }
 
-bool is_plain_name(const std::string& name) {
-  return !name.empty() && std::all_of(name.begin(), name.end(), is_plain_letter);
-}
+bool is_plain_name(const std::string& name) { return !name.empty() && std::ranges::all_of(name, is_plain_letter); }
 
 }  // namespace spillway::jobs

@@ -34,8 +34,7 @@ FileSet::Lister lister_for(const Option& option, const std::string& value) {
   if (kind == "NAME=ARRAY") return std::bind_front(for_each_data_file, value.substr(value.find('=') + 1));
   if (kind == "FILE" && option.repeatable) {
     return [value](const FileVisitor& visit) {
-      std::error_code ignored;
-      for (const std::string& part : fs::exists(value, ignored) ? std::vector{value} : split_list(value))
+      for (const std::string& part : sys::is_there(value) ? std::vector{value} : split_list(value))
         for_each_data_file(part, visit);
     };
   }

@@ -79,27 +79,25 @@ class TrialMaker {
       });
       const bool is_flag = option.is_flag();
       if (is_flag && value != "true" && value != "false")
-        file_.refuse(setting.line, option.key() + " is a flag; give true or false");
+        file_.refuse_line(setting.line, option.key() + " is a flag; give true or false");
       try {
         if (!refers && !is_flag) option.set(value);
       } catch (const InputError& error) {
-        file_.refuse(setting.line, error.message());
+        file_.refuse_line(setting.line, error.message());
       }
     }
   }
 
   std::string referred_job(const std::string& reference, int64_t line) const {
     const auto [name, key] = split_reference(reference);
-    std::vector<std::string> known;
-    known.reserve(job_.sweep.axes.size());
-    for (const SweepAxis& axis : job_.sweep.axes) known.push_back(axis.name);
+    auto known = collect(job_.sweep.axes, &SweepAxis::name);
     for (const JobEntry& other : file_.jobs) {
       for (const auto& [own, setting] : other.settings) known.push_back(other.name + "." + own);
       for (const SweepAxis& axis : other.sweep.axes) known.push_back(other.name + "." + axis.name);
     }
-    if (std::find(known.begin(), known.end(), reference) != known.end()) return name;
-    file_.refuse(line, fmt::format("{{{}}} names nothing; {}braces hold an axis of this job's sweep, or JOB.KEY",
-                                   reference, suggest(reference, known)));
+    if (contains(known, reference)) return name;
+    file_.refuse_line(line, fmt::format("{{{}}} names nothing; {}braces hold an axis of this job's sweep, or JOB.KEY",
+                                        reference, suggest(reference, known)));
   }
 
   void require_complete(const Trial& trial, const OptionTable& table) const {
@@ -107,14 +105,14 @@ class TrialMaker {
     for (const Option& option : table.options()) {
       keys.push_back(option.key());
       if (option.required && !trial.settings.contains(keys.back()))
-        file_.refuse(job_.line, fmt::format("the job {} needs the key {}; see 'spillway {} --help'", job_.name,
-                                            keys.back(), job_.command));
+        file_.refuse_line(job_.line, fmt::format("the job {} needs the key {}; see 'spillway {} --help'", job_.name,
+                                                 keys.back(), job_.command));
     }
     for (const SweepAxis& axis : job_.sweep.axes) {
       if (used_.contains(axis.name)) continue;
-      file_.refuse(axis.line,
-                   fmt::format("there is no key '{0}' to sweep; {1}name an option, or put {{{0}}} in a value",
-                               axis.name, suggest(axis.name, keys)));
+      file_.refuse_line(axis.line,
+                        fmt::format("there is no key '{0}' to sweep; {1}name an option, or put {{{0}}} in a value",
+                                    axis.name, suggest(axis.name, keys)));
     }
   }
 
@@ -131,12 +129,12 @@ void require_no_circle(const JobFile& file, const std::map<std::string, std::vec
   for (const std::string& need : needs.at(job.name)) {
     if (!file.find(need)) {
       const std::vector<std::string> names = file.names();
-      file.refuse(job.line, fmt::format("{} needs '{}', which is no job; {}the jobs are {}", job.name, need,
-                                        suggest(need, names), list_names(names)));
+      file.refuse_line(job.line, fmt::format("{} needs '{}', which is no job; {}the jobs are {}", job.name, need,
+                                             suggest(need, names), list_names(names)));
     }
     if (const auto start = std::find(chain.begin(), chain.end(), need); start != chain.end())
-      file.refuse(job.line, fmt::format("{} would wait in a circle; take one of those needs away",
-                                        list_names({start, chain.end()})));
+      file.refuse_line(job.line, fmt::format("{} would wait in a circle; take one of those needs away",
+                                             list_names({start, chain.end()})));
     chain.push_back(need);
     require_no_circle(file, needs, chain, cleared);
     chain.pop_back();
@@ -172,7 +170,7 @@ std::vector<Trial> list_trials(const JobFile& file) {
         return work();
       } catch (const InputError& error) {
         if (std::string_view(error.message()).starts_with(file.path.string() + ", line")) throw;
-        file.refuse(job.line, error.message());
+        file.refuse_line(job.line, error.message());
       }
     };
     TrialMaker maker(file, job);
@@ -180,11 +178,11 @@ std::vector<Trial> list_trials(const JobFile& file) {
       const Trial& trial = trials.emplace_back(on_its_line([&] { return maker.make(choices); }));
       needs[job.name].insert(needs[job.name].end(), trial.needs.begin(), trial.needs.end());
       if (!names.insert(trial.name()).second)
-        file.refuse(job.line, fmt::format("the sweep has {} twice; list each value once", trial.name()));
+        file.refuse_line(job.line, fmt::format("the sweep has {} twice; list each value once", trial.name()));
       const std::string output = std::filesystem::path(on_its_line([&] { return trial.output(); })).lexically_normal();
       if (const auto [writer, is_first] = writers.emplace(output, trial.name()); !is_first && !output.empty())
-        file.refuse(job.line, fmt::format("{} and {} both write {}; give each a file of its own", writer->second,
-                                          trial.name(), output));
+        file.refuse_line(job.line, fmt::format("{} and {} both write {}; give each a file of its own", writer->second,
+                                               trial.name(), output));
     }
   }
   std::set<std::string> cleared;
@@ -217,7 +215,7 @@ std::vector<std::string> command_line(const Trial& trial, bool only_decisive) {
     }
   }
   // Records hold the result, so it must not depend on the order in which a release declares its options.
-  std::stable_sort(named.begin(), named.end(), [](const std::string& a, const std::string& b) {
+  std::ranges::stable_sort(named, [](const std::string& a, const std::string& b) {
     return a.substr(0, a.find('=')) < b.substr(0, b.find('='));
   });
   words.insert(words.end(), named.begin(), named.end());

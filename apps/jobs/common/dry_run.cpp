@@ -1,9 +1,8 @@
 #include "apps/jobs/common/dry_run.h"
 
-#include <fmt/format.h>
-
 #include "apps/jobs/common/gpu_choice.h"
 #include "apps/jobs/common/rates/rate_cache.h"
+#include "engine/core/refusal.h"
 #include "engine/estimate/gpu_costs.h"
 
 namespace spillway::jobs {
@@ -12,8 +11,7 @@ namespace {
 estimate::Rates measured_rates(Job& job, device::Gpu* gpu) {
   constexpr size_t kLeastToMeasure = 32 * kMiB;  // It fits in the program's own allowance.
   constexpr size_t kBeyondCaches = 256 * kMiB;
-  const RateCache cache(job.machine(), job.host());
-  if (const std::optional<estimate::Rates> stored = cache.load(gpu)) return *stored;
+  if (const std::optional<estimate::Rates> stored = load_rates(job.machine(), job.host(), gpu)) return *stored;
   job.reporter().note("measuring this machine; 'spillway doctor ``bench=true``' does so once for all dry runs");
   const size_t ram =
       std::max(kLeastToMeasure, std::min(job.host().ram.available(), job.machine().default_ram_budget()));
@@ -22,7 +20,7 @@ estimate::Rates measured_rates(Job& job, device::Gpu* gpu) {
   // Opened again, so that the job is not charged for libraries which only the measurement uses.
   const std::unique_ptr<device::Gpu> measured = gpu ? device::open_gpu(gpu->info().index) : nullptr;
   const estimate::Rates rates = measure_rates(host, measured.get(), vram);
-  if (ram >= kBeyondCaches) cache.store(rates, gpu);
+  if (ram >= kBeyondCaches) store_rates(rates, job.machine(), job.host(), gpu);
   return rates;
 }
 
@@ -108,8 +106,7 @@ estimate::Rates rates_for_estimate(Job& job, device::Gpu* gpu, bool gpu_is_assum
 
 Estimate dry_run(const JobOptions& options, Listener& listener, const DryCommand& command) {
   const auto ranks = static_cast<int>(options.assumed.ranks.value_or(options.team->rank().count));
-  if (ranks == 1 && options.assumed.network_rate)
-    throw InputError("``assume-network`` is for several ranks; add ``ranks=2``");
+  if (ranks == 1 && options.assumed.network_rate) refuse("``assume-network`` is for several ranks; add ``ranks=2``");
   Estimate estimate = estimate_ranks(options, ranks, listener, command);
   Listener silent;
   if (ranks > 1) estimate.seconds_alone = estimate_ranks(options, 1, silent, command).job.seconds;

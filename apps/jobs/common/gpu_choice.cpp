@@ -1,5 +1,7 @@
 #include "apps/jobs/common/gpu_choice.h"
 
+#include "engine/core/refusal.h"
+
 namespace spillway::jobs {
 namespace {
 
@@ -73,8 +75,7 @@ PlacementChoice choose_placement(const device::GpuInfo& gpu, GpuMemoryMode mode,
     return explicit_since("the job fits the card");
   if (!gpu.can_oversubscribe) {
     if (mode == GpuMemoryMode::automatic) return explicit_since("this platform cannot oversubscribe managed memory");
-    throw InputError(
-        "this platform (such as WSL or Jetson) cannot oversubscribe managed memory; use ``gpu-memory=explicit``");
+    refuse("this platform (such as WSL or Jetson) cannot oversubscribe managed memory; use ``gpu-memory=explicit``");
   }
   if (mode == GpuMemoryMode::automatic) {
     if (gpu.integrated) return explicit_since("the GPU shares the host's memory");

@@ -8,7 +8,10 @@
 #include "datasets/catalog/open_array.h"
 #include "datasets/formats/hdf5/hdf5_file.h"
 #include "datasets/formats/images/decoder.h"
+#include "engine/core/lists.h"
+#include "engine/core/refusal.h"
 #include "engine/core/text.h"
+#include "engine/system/output.h"
 
 namespace spillway::jobs {
 namespace {
@@ -28,12 +31,12 @@ std::set<std::string> names_in(const fs::path& folder) {
 void for_each_image(const fs::path& folder, std::vector<fs::path> ancestors, const FileVisitor& visit) {
   std::error_code ignored;
   const fs::path real = fs::canonical(folder, ignored);
-  if (std::ranges::count(ancestors, real) > 0) return;  // A link that leads back up.
+  if (contains(ancestors, real)) return;  // A link that leads back up.
   ancestors.push_back(real);
   for (const std::string& name : names_in(folder)) {
     const fs::path path = folder / name;
     const std::string ending = lower_case(path.extension().string());
-    if (fs::is_directory(path, ignored)) {
+    if (sys::is_folder(path)) {
       for_each_image(path, ancestors, visit);
     } else if (ending == ".jpg" || ending == ".jpeg" || ending == ".png" || formats::is_image_file(path)) {
       visit(path);
@@ -49,24 +52,49 @@ bool is_part_of_model(const std::string& name) {
   return std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
 }
 
+bool is_read_for(const std::string& input, const std::filesystem::path& file) {
+  bool has_data = false;
+  bool is_read = false;
+  const auto compare = [&](const std::string& other) {
+    std::error_code ignored;
+    has_data = true;
+    is_read = is_read || std::filesystem::equivalent(file, other, ignored);
+  };
+  for_each_data_file(input, compare);
+  if (!has_data) for_each_model_file(input, compare);
+  return is_read;
+}
+
 }  // namespace
 
 void for_each_data_file(const std::string& input, const FileVisitor& visit) {
-  std::error_code ignored;
-  if (fs::is_directory(input, ignored)) return for_each_image(input, {}, visit);
+  if (sys::is_folder(input)) return for_each_image(input, {}, visit);
   const catalog::ArrayName array(input);
   for (const std::string& file : array.files()) {
-    if (!fs::is_regular_file(file, ignored)) continue;
+    if (!sys::is_plain_file(file)) continue;
     visit(file);
     for (const std::string& other : formats::files_behind(file, array.name)) visit(other);
   }
 }
 
 void for_each_model_file(const std::string& input, const FileVisitor& visit) {
-  if (std::error_code ignored; fs::is_regular_file(input, ignored)) return visit(input);
+  if (sys::is_plain_file(input)) return visit(input);
   for (const std::string& name : names_in(input)) {
     if (is_part_of_model(name)) visit(fs::path(input) / name);
   }
+}
+
+void require_free_output(const std::filesystem::path& path, const std::vector<std::string>& inputs, bool force) {
+  if (sys::is_there(path) &&
+      std::ranges::any_of(inputs, [&](const std::string& input) { return is_read_for(input, path); })) {
+    refuse("{} is an input of this job; write the result somewhere else", path.string());
+  }
+  if (!path.has_filename()) refuse("{} names a folder; name a file to write", path.string());
+  if (sys::is_there(path) && !sys::is_plain_file(path))
+    refuse("{} exists and is not a plain file; name a file to write", path.string());
+  if (sys::is_there(path) && !force)
+    refuse("{} exists; add ``force=true`` to replace it, or choose another name", path.string());
+  sys::require_writable(path);
 }
 
 }  // namespace spillway::jobs

@@ -1,12 +1,12 @@
 #include "apps/jobs/common/job.h"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include "apps/jobs/common/gpu_choice.h"
 #include "datasets/catalog/open_array.h"
 #include "datasets/formats/hdf5/hdf5_file.h"
 #include "datasets/labels/dates.h"
+#include "engine/core/refusal.h"
 #include "engine/device/cpu/threads.h"
 #include "engine/system/output.h"
 #include "engine/system/scratch.h"
@@ -42,17 +42,15 @@ Job::Job(const JobOptions& options, Listener& listener, const StopFlag& stop, bo
             device::cpu::granted_threads(static_cast<int>(options.threads.value_or(machine_.threads))), stop_) {
   if (options.is_dry()) host_.omitted.emplace();
   if (options.assumed.any() && !options.is_dry())
-    throw InputError("the ``assume`` options are for planning; add ``dry-run=true``, or leave them out");
+    refuse("the ``assume`` options are for planning; add ``dry-run=true``, or leave them out");
   if (options.assumed.ranks && !options.is_dry())
-    throw InputError(
-        fmt::format("``ranks`` is for planning; add ``dry-run=true``, or leave it out and begin with 'mpirun -n {}'",
-                    *options.assumed.ranks));
+    refuse("``ranks`` is for planning; add ``dry-run=true``, or leave it out and begin with 'mpirun -n {}'",
+           *options.assumed.ranks);
   if (options.assumed.are_of_a_gpu() && options.device.kind == DeviceChoice::Kind::cpu)
-    throw InputError("``device=cpu`` would not use the assumed card; leave it out");
+    refuse("``device=cpu`` would not use the assumed card; leave it out");
   host_.ram.allow_overdraft(24 * kMiB);  // It fits in the program's own allowance.
-  if (managed_memory_is_barred() && options.gpu_memory == GpuMemoryMode::managed) {
-    throw InputError("SPILLWAY_GPU_MEMORY=explicit rules managed memory out here; leave out ``gpu-memory=managed``");
-  }
+  if (managed_memory_is_barred() && options.gpu_memory == GpuMemoryMode::managed)
+    refuse("SPILLWAY_GPU_MEMORY=explicit rules managed memory out here; leave out ``gpu-memory=managed``");
   if (options.ram && options.ram->bytes > host_.ram.limit()) {
     reporter_.note(fmt::format("``ram={}`` is more than this process can have ({}: {}); keeping to {}",
                                format_size(options.ram->bytes), machine_.memory_limits.front().source,
@@ -69,8 +67,7 @@ void Job::require_same_inputs(const std::vector<std::string>& inputs) const {
   for (const std::string& input : inputs) {
     sys::FileStamp all;
     for (const std::string& file : catalog::ArrayName(input).files()) {
-      std::error_code ignored;
-      const sys::FileStamp stamp = fs::is_regular_file(file, ignored) ? sys::FileStamp::of(file) : sys::FileStamp();
+      const sys::FileStamp stamp = sys::is_plain_file(file) ? sys::FileStamp::of(file) : sys::FileStamp();
       all = {all.bytes + stamp.bytes, std::max(all.seconds, stamp.seconds)};
     }
     team().require_alike(
@@ -80,10 +77,9 @@ void Job::require_same_inputs(const std::vector<std::string>& inputs) const {
 
 void Job::claim_output(const fs::path& path) {
   if (!options_.trace.empty() && real_place(options_.trace) == real_place(path))
-    throw InputError("``trace`` and ``out`` name the same file; give each its own");
+    refuse("``trace`` and ``out`` name the same file; give each its own");
   if (!leads()) return;
-  std::error_code ignored;
-  const fs::path file = fs::is_directory(path, ignored) ? path / "result" : path;
+  const fs::path file = sys::is_folder(path) ? path / "result" : path;
   sys::require_writable(file);
   disk_needs_.output = sys::nearest_existing_parent(sys::follow_links(file));
   formats::prepare_to_write_in(disk_needs_.output);
@@ -95,18 +91,18 @@ fs::path Job::place_to_write(const fs::path& path) const {
   // From here on, the result itself watches for a file that appears.
   std::erase_if(free_names_, [&](const fs::path& name) {
     if (name != path && name != path / name.filename()) return false;
-    if (std::error_code ignored; !fs::exists(name, ignored)) return true;
-    throw InputError(
-        fmt::format("another program wrote {} while this job was starting; choose another name, or start "
-                    "again with ``force=true`` to replace it",
-                    name.string()));
+    if (!sys::is_there(name)) return true;
+    refuse(
+        "another program wrote {} while this job was starting; choose another name, or start "
+        "again with ``force=true`` to replace it",
+        name.string());
   });
   return path;
 }
 
 void Job::require_free(const fs::path& path, const std::vector<std::string>& inputs, bool may_replace) const {
   if (!leads()) return;
-  if (std::error_code ignored; !fs::exists(path, ignored)) free_names_.push_back(path);
+  if (!sys::is_there(path)) free_names_.push_back(path);
   require_free_output(path, inputs, may_replace || options_.force || options_.is_dry());
 }
 

@@ -2,7 +2,7 @@
 
 #include "apps/jobs/common/disk_space.h"
 #include "apps/jobs/common/estimate.h"
-#include "apps/jobs/common/free_output.h"
+#include "apps/jobs/common/input_files.h"
 #include "apps/jobs/common/job_options.h"
 #include "apps/jobs/common/job_summary.h"
 #include "apps/jobs/common/progress.h"

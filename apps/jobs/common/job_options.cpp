@@ -1,6 +1,6 @@
 #include "apps/jobs/common/job_options.h"
 
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 #include "engine/system/machine.h"
 
 namespace spillway::jobs {
@@ -17,7 +17,7 @@ DeviceChoice parse_device(const std::string& text) {
 
 size_t parse_tile(const std::string& text) {
   const Size size = parse_size(text);
-  if (size.share > 0 || size.bytes > kGiB) throw InputError("give a size of at most 1GiB, such as 4MiB");
+  if (size.share > 0 || size.bytes > kGiB) refuse("give a size of at most 1GiB, such as 4MiB");
   return size.bytes;
 }
 
@@ -31,7 +31,7 @@ CheckpointInterval parse_interval(const std::string& text) {
 /// A size, or as "16GB/s" a size for each second.
 size_t parse_amount(const std::string& text) {
   const Size size = parse_size(text.ends_with("/s") ? text.substr(0, text.size() - 2) : text);
-  if (size.bytes < kMiB) throw InputError("give at least 1M, with a unit, as in 16G");
+  if (size.bytes < kMiB) refuse("give at least 1M, with a unit, as in 16G");
   return size.bytes;
 }
 
@@ -125,7 +125,7 @@ bool managed_memory_is_barred() {
   const std::string setting = sys::environment_variable("SPILLWAY_GPU_MEMORY");
   if (setting.empty() || setting == "auto") return false;
   if (setting == "explicit") return true;
-  throw InputError("SPILLWAY_GPU_MEMORY is '" + setting + "'; set it to explicit or auto, or unset it");
+  refuse("SPILLWAY_GPU_MEMORY is '" + setting + "'; set it to explicit or auto, or unset it");
 }
 
 }  // namespace spillway::jobs

@@ -1,10 +1,10 @@
 // How a job chooses its device, checks its budgets, and starts its engine or prices the work.
-#include <fmt/format.h>
 #include <bit>
 
 #include "apps/jobs/common/dry_run.h"
 #include "apps/jobs/common/gpu_choice.h"
 #include "apps/jobs/common/job.h"
+#include "engine/core/refusal.h"
 #include "engine/device/cpu/cpu_device.h"
 #include "engine/estimate/assumed_gpu.h"
 
@@ -51,8 +51,7 @@ std::unique_ptr<device::Gpu> Job::choose_gpu() {
     const bool wants_a_card = options_.device.kind == DeviceChoice::Kind::cuda || assumed.link_rate;
     if (!options_.is_dry() || !wants_a_card) throw;
   }
-  if (!assumed.gpu_bytes && !names_a_size)
-    throw InputError("say how large a card to plan for, as in ``assume-gpu=24G``");
+  if (!assumed.gpu_bytes && !names_a_size) refuse("say how large a card to plan for, as in ``assume-gpu=24G``");
   auto gpu =
       std::make_unique<estimate::AssumedGpu>(assumed.gpu_bytes ? *assumed.gpu_bytes : options_.vram.value().bytes);
   assumed_gpu_ = gpu.get();
@@ -89,15 +88,15 @@ void Job::start_on_gpu(Workload& workload) {
                smaller_tile(workload, footprint, vram));
     const bool card_is_short = !options_.vram || needed > vram_budget(gpu.info(), Size{needed});
     if (card_is_short && assumed_gpu_) {
-      throw InputError(fmt::format("this job needs {} of GPU memory, and would have {}; assume a larger card{}",
-                                   format_size(needed), format_size(budget), other_way));
+      refuse("this job needs {} of GPU memory, and would have {}; assume a larger card{}", format_size(needed),
+             format_size(budget), other_way);
     }
     if (card_is_short) {
       throw device::GpuUnusable(fmt::format("this job needs {} of GPU memory, and {} can be had; free some{}",
                                             format_size(needed), format_size(budget), other_way));
     }
-    throw InputError(fmt::format("``vram={}`` is too small for this job; use at least ``vram={}``{}",
-                                 format_size(budget), format_size_option(needed), other_way));
+    refuse("``vram={}`` is too small for this job; use at least ``vram={}``{}", format_size(budget),
+           format_size_option(needed), other_way);
   }
   start_engine(workload, footprint, vram);
   if (estimate_) return;

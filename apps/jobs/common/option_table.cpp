@@ -1,12 +1,8 @@
 #include "apps/jobs/common/option_table.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <filesystem>
-
 #include "datasets/io/patterns.h"
-#include "engine/core/error.h"
+#include "engine/core/lists.h"
+#include "engine/core/refusal.h"
 #include "engine/core/text.h"
 
 namespace spillway::jobs {
@@ -26,11 +22,7 @@ const Option* OptionTable::find(const std::string& name) const {
   return found == options_.end() ? nullptr : &*found;
 }
 
-std::vector<std::string> OptionTable::keys() const {
-  std::vector<std::string> all(options_.size());
-  std::ranges::transform(options_, all.begin(), &Option::key);
-  return all;
-}
+std::vector<std::string> OptionTable::keys() const { return collect(options_, &Option::key); }
 
 std::map<std::string, std::string> OptionTable::given_course() const {
   std::map<std::string, std::string> course = *given_;
@@ -52,7 +44,7 @@ Option& OptionTable::add(std::string names, std::string value_name, std::string 
     try {
       set(text);
     } catch (const InputError& error) {
-      throw InputError((is_positional ? name : mention(name)) + ": " + error.message());
+      refuse((is_positional ? name : mention(name)) + ": " + error.message());
     }
     (*given)[name] = text;
   };
@@ -67,7 +59,7 @@ Option& OptionTable::array(std::string names, std::string value_name, catalog::A
 
 Option& OptionTable::text(std::string names, std::string value_name, std::string& target, std::string help) {
   return add(std::move(names), std::move(value_name), std::move(help), [&target](const std::string& text) {
-    if (text.empty()) throw InputError("the value is empty; give one, or leave the option out");
+    if (text.empty()) refuse("the value is empty; give one, or leave the option out");
     target = text;
   });
 }
@@ -88,7 +80,7 @@ Option& OptionTable::duration(std::string names, std::optional<double>& seconds,
 
 Option& OptionTable::files(std::string names, std::vector<std::string>& target, std::string help) {
   Option& option = add(std::move(names), "FILE", std::move(help), [&target](const std::string& text) {
-    if (std::error_code ignored; std::filesystem::exists(text, ignored)) return target.push_back(text);
+    if (sys::is_there(text)) return target.push_back(text);
     for (const std::string& pattern : split_list(text)) {
       const std::vector<std::string> matches = io::expand_pattern(pattern);
       if (matches.empty()) target.push_back(pattern);

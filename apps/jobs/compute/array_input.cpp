@@ -1,19 +1,16 @@
 #include "apps/jobs/compute/array_input.h"
 
-#include <fmt/format.h>
-
 #include "datasets/formats/flat_writer.h"
 #include "datasets/formats/raw_array.h"
 #include "datasets/loader/scan.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 #include "engine/memory/set_up_pass.h"
 
 namespace spillway::jobs {
 
 ArrayInput::ArrayInput(std::shared_ptr<labels::StoredArray> array) : array_(std::move(array)) {
   if (info().bytes() == 0)
-    throw InputError(fmt::format("{} has the shape {}, so it holds no values; name another array", info().label,
-                                 format_shape(info().shape)));
+    refuse("{} has the shape {}, so it holds no values; name another array", info().label, format_shape(info().shape));
 }
 
 Labelled ArrayInput::labelled(int64_t most_elements) {

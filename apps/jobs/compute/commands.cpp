@@ -1,10 +1,10 @@
 #include "apps/jobs/compute/commands.h"
 
-#include <fmt/format.h>
 #include <regex>
 
 #include "apps/jobs/compute/functions.h"
 #include "apps/jobs/compute/parser.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -26,11 +26,9 @@ void require_free_files(Job& job, const std::map<std::string, catalog::ArraySour
   if (!options.trace.empty()) job.require_free(options.trace, read);
   if (!target) return;
   job.require_free(target->path, read, target->format->holds_several);
-  if (std::error_code ignored; options.force || options.is_dry() || !std::filesystem::exists(target->path, ignored))
-    return;
-  throw InputError(fmt::format(
-      "{} exists; add ``force=true`` to write '{}' into it and keep its other arrays, or choose another name",
-      target->path, target->name));
+  if (options.force || options.is_dry() || !sys::is_there(target->path)) return;
+  refuse("{} exists; add ``force=true`` to write '{}' into it and keep its other arrays, or choose another name",
+         target->path, target->name);
 }
 
 /// A lone input passes its name on.
@@ -94,12 +92,10 @@ void ComputeOptions::declare(OptionTable& table) {
       .add("INPUTS", "NAME=ARRAY", "The arrays that it names, each as NAME=FILE[:NAME]",
            [this](const std::string& text) {
              std::smatch match;
-             if (!std::regex_match(text, match, std::regex(R"(([A-Za-z_]\w*)=(.+))"))) {
-               throw InputError(fmt::format(
-                   "'{}' is not like a=data.h5:x; put quotes round the expression, and round a pattern", text));
-             }
+             if (!std::regex_match(text, match, std::regex(R"(([A-Za-z_]\w*)=(.+))")))
+               refuse("'{}' is not like a=data.h5:x; put quotes round the expression, and round a pattern", text);
              if (!inputs.emplace(match[1], catalog::ArraySource{match[2]}).second)
-               throw InputError(fmt::format("'{}' is given twice; give each input a name of its own", match[1].str()));
+               refuse("'{}' is given twice; give each input a name of its own", match[1].str());
            })
       .repeatable = true;
   declare_result(table, "Where to write it: " + catalog::ArrayTarget::describe_endings() +
@@ -161,8 +157,8 @@ Outcome<ComputeResult> compute(const ComputeOptions& options, Listener& listener
   const Labelled value = parse_expression(options.expression, work.inputs(), reducer);
   if (target) return write_result(job, work, value, options, *target);
   if (element_count(value.shape()) > kMostPrinted) {
-    throw InputError(fmt::format("the result has the shape {}, which is too large to print; name a file with ``out``",
-                                 format_shape(value.shape())));
+    refuse("the result has the shape {}, which is too large to print; name a file with ``out``",
+           format_shape(value.shape()));
   }
   const std::vector<double>& values = work.keep(value.node);
   if (std::optional<Estimate> estimate = job.run(work)) return *estimate;
@@ -170,8 +166,7 @@ Outcome<ComputeResult> compute(const ComputeOptions& options, Listener& listener
 }
 
 Outcome<ComputeResult> convert(const ConvertOptions& options, Listener& listener, const StopFlag& stop) {
-  if (options.job.out.empty())
-    throw InputError("convert needs a file to write, as in: spillway convert table.csv:price out.npy");
+  if (options.job.out.empty()) refuse("convert needs a file to write, as in: spillway convert table.csv:price out.npy");
   return compute(options, listener, stop);
 }
 

@@ -1,10 +1,9 @@
 #include "apps/jobs/compute/functions.h"
 
-#include <fmt/format.h>
 #include <numbers>
 #include <numeric>
 
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -17,20 +16,18 @@ std::vector<size_t> find_axes(const Labelled& array, const std::vector<AxisWord>
   for (const AxisWord& word : words) {
     if (const auto* number = std::get_if<int64_t>(&word)) {
       if (*number < -rank || *number >= rank)
-        throw InputError(
-            fmt::format("the shape {} has no axis {}; they count from 0", format_shape(array.shape()), *number));
+        refuse("the shape {} has no axis {}; they count from 0", format_shape(array.shape()), *number);
       axes.push_back((*number + rank) % rank);
     } else if (const std::optional<size_t> axis = find_named_axis(array, std::get<std::string>(word))) {
       axes.push_back(*axis);
     } else {
       const std::vector<std::string> names = axis_names(array);
-      throw InputError(fmt::format(
-          "the array has no axis '{}'; {}{}", std::get<std::string>(word), suggest(std::get<std::string>(word), names),
-          names.empty() ? "its axes have only numbers, from 0; to compare two arrays, use minimum or maximum"
-                        : "it has " + list_names(names)));
+      refuse("the array has no axis '{}'; {}{}", std::get<std::string>(word),
+             suggest(std::get<std::string>(word), names),
+             names.empty() ? "its axes have only numbers, from 0; to compare two arrays, use minimum or maximum"
+                           : "it has " + list_names(names));
     }
-    if (std::count(axes.begin(), axes.end(), axes.back()) > 1)
-      throw InputError("an axis is named twice; name each once");
+    if (std::count(axes.begin(), axes.end(), axes.back()) > 1) refuse("an axis is named twice; name each once");
   }
   return axes;
 }
@@ -51,8 +48,7 @@ std::vector<bool> reduced_axes(const Arguments& arguments, const std::vector<Axi
 
 Labelled transposed(const Arguments& arguments, Reducer& /*reducer*/) {
   const std::vector<size_t> axes = chosen_axes(arguments);
-  if (axes.size() != arguments.arrays[0].shape().size())
-    throw InputError("transpose needs all the axes, in their new order");
+  if (axes.size() != arguments.arrays[0].shape().size()) refuse("transpose needs all the axes, in their new order");
   return transpose(arguments.arrays[0], axes);
 }
 
@@ -149,16 +145,15 @@ const bool has_functions = (add_operators(), add_reductions(), true);
 const ArrayFunction& ArrayFunction::named(const std::string& name) {
   if (const ArrayFunction* const found = Registered<ArrayFunction>::find(name)) return *found;
   const std::vector<std::string> known = Registered<ArrayFunction>::names();
-  throw InputError(fmt::format("there is no function '{}'; {}the functions are {}", name, suggest(name, known),
-                               list_names(known, known.size())));
+  refuse("there is no function '{}'; {}the functions are {}", name, suggest(name, known),
+         list_names(known, known.size()));
 }
 
 Labelled ArrayFunction::operator()(const Arguments& arguments, Reducer& reducer) const {
   if (arguments.arrays.size() != arrays)
-    throw InputError(fmt::format("{} takes {} argument{}, and has {}", name, arrays, arrays == 1 ? "" : "s",
-                                 arguments.arrays.size()));
+    refuse("{} takes {} argument{}, and has {}", name, arrays, arrays == 1 ? "" : "s", arguments.arrays.size());
   if (arguments.lost_degrees != 0 && (name == "areastd" || !(name.ends_with("std") || name.ends_with("var"))))
-    throw InputError("ddof is for std and var; leave it out");
+    refuse("ddof is for std and var; leave it out");
   return make(arguments, reducer);
 }
 

@@ -1,12 +1,12 @@
 #include "apps/jobs/compute/labelled.h"
 
-#include <fmt/format.h>
 #include <cmath>
 #include <numbers>
 
 #include "datasets/labels/cf_conventions.h"
 #include "datasets/loader/pairing.h"
-#include "engine/core/error.h"
+#include "engine/core/lists.h"
+#include "engine/core/refusal.h"
 #include "engine/core/text.h"
 
 namespace spillway::jobs {
@@ -49,9 +49,8 @@ Shape broadcast_shape(const std::vector<Labelled>& operands) {
     for (size_t axis = 0; axis < own.size(); ++axis) {
       int64_t& length = shape[shape.size() - own.size() + axis];
       if (length != own[axis] && length != 1 && own[axis] != 1) {
-        throw InputError(
-            fmt::format("the shapes {} and {} cannot be broadcast together; after a reduction, add keepdims=True",
-                        format_shape(before), format_shape(own)));
+        refuse("the shapes {} and {} cannot be broadcast together; after a reduction, add keepdims=True",
+               format_shape(before), format_shape(own));
       }
       length = std::max(length, own[axis]);
     }
@@ -77,20 +76,17 @@ void require_same_axis(const labels::AxisLabel& a, const labels::AxisLabel& b) {
   const labels::Role role = labels::role_of(a);
   if (a.name != b.name && role != labels::Role::other && labels::role_of(b) != labels::Role::other &&
       role != labels::role_of(b)) {
-    throw InputError(
-        fmt::format("this would pair the axis '{}' with '{}'; after a reduction, add keepdims=True", a.name, b.name));
+    refuse("this would pair the axis '{}' with '{}'; after a reduction, add keepdims=True", a.name, b.name);
   }
   if (a.values.size() > 2 && a.values != b.values &&
       std::equal(a.values.begin(), a.values.end(), b.values.rbegin(), b.values.rend())) {
-    throw InputError(
-        fmt::format("'{}' runs in opposite directions in the two operands; turn one round with ::-1", a.name));
+    refuse("'{}' runs in opposite directions in the two operands; turn one round with ::-1", a.name);
   }
   const bool is_place = role == labels::Role::latitude || role == labels::Role::longitude;
   if (is_place && a.values.size() > 2 && !b.values.empty() &&
       std::abs(a.values[0] - b.values[0]) > 0.25 * std::abs(a.values.back() - a.values[0])) {
-    throw InputError(fmt::format(
-        "'{}' begins at {:g} in one operand and at {:g} in the other; select the same places from both with ``sel``",
-        a.name, a.values[0], b.values[0]));
+    refuse("'{}' begins at {:g} in one operand and at {:g} in the other; select the same places from both with ``sel``",
+           a.name, a.values[0], b.values[0]);
   }
 }
 
@@ -112,7 +108,7 @@ std::string surviving_units(expression::Operator op, const std::vector<Labelled>
                                 expression::Operator::negate,  expression::Operator::abs,
                                 expression::Operator::minimum, expression::Operator::maximum,
                                 expression::Operator::hypot,   expression::Operator::where};
-  if (std::find(kKeeping.begin(), kKeeping.end(), op) == kKeeping.end()) return "";
+  if (!contains(kKeeping, op)) return "";
   std::optional<std::string> units;
   for (size_t index = op == expression::Operator::where ? 1 : 0; index < operands.size(); ++index) {
     // Adding a number is how units are changed, while a limit or a filling keeps them.
@@ -131,16 +127,14 @@ expression::ViewAxis sliced(const Subscript& slice, size_t axis, int64_t length,
   };
   first = bound(slice.start.value_or(forwards ? 0 : length));
   const int64_t reach = (bound(slice.stop.value_or(forwards ? length : -length - 1)) - first) * (forwards ? 1 : -1);
-  if (reach <= 0)
-    throw InputError(
-        fmt::format("the slice selects nothing of axis {}, which has {} elements; widen it", axis, length));
+  if (reach <= 0) refuse("the slice selects nothing of axis {}, which has {} elements; widen it", axis, length);
   return {ceil_div(reach, std::abs(slice.step)), axis, slice.step};
 }
 
 Labelled area_weights(const Labelled& array) {
   const std::optional<size_t> axis = find_named_axis(array, "lat");
   if (!axis || array.notes.axes[*axis].values.empty())
-    throw InputError("weighting by area needs a coordinate of latitudes, and this array has none; use nanmean");
+    refuse("weighting by area needs a coordinate of latitudes, and this array has none; use nanmean");
   std::vector<double> weights = array.notes.axes[*axis].values;
   for (double& weight : weights) weight = std::cos(weight * std::numbers::pi / 180);
   Shape shape(array.shape().size(), 1);
@@ -167,18 +161,16 @@ Labelled literal(double value) { return {expression::constant_node(value), {}, t
 Labelled combine(expression::Operator op, const std::vector<Labelled>& operands) {
   const Shape shape = broadcast_shape(operands);
   std::vector<Labelled> spread;
-  std::vector<expression::NodePtr> nodes;
-  nodes.reserve(operands.size());
-  for (const Labelled& operand : operands) nodes.push_back(spread.emplace_back(broadcast(operand, shape)).node);
+  auto nodes =
+      collect(operands, [&](const Labelled& operand) { return spread.emplace_back(broadcast(operand, shape)).node; });
   const ElementType type =
       op >= expression::Operator::isnan
           ? ElementType::u8
           : arithmetic_type({operands.begin() + (op == expression::Operator::where ? 1 : 0), operands.end()});
-  Labelled result{
-      expression::map_node(op, std::move(nodes), type),
-      {},
-      std::all_of(operands.begin(), operands.end(), [](const Labelled& operand) { return operand.is_literal; }),
-      op >= expression::Operator::isnan};
+  Labelled result{expression::map_node(op, std::move(nodes), type),
+                  {},
+                  std::ranges::all_of(operands, [](const Labelled& operand) { return operand.is_literal; }),
+                  op >= expression::Operator::isnan};
   for (size_t axis = 0; axis < shape.size(); ++axis) result.notes.axes.push_back(common_label(spread, axis));
   const labels::ArrayNotes* joined = nullptr;
   for (const Labelled& operand : spread) {
@@ -198,35 +190,29 @@ Labelled combine(expression::Operator op, const std::vector<Labelled>& operands)
 Labelled subscript(const Labelled& array, std::vector<Subscript> subscripts) {
   using Kind = Subscript::Kind;
   const Shape& shape = array.shape();
-  const size_t used =
-      std::count_if(subscripts.begin(), subscripts.end(), [](const Subscript& one) { return one.kind <= Kind::slice; });
-  if (used > shape.size())
-    throw InputError(fmt::format("there are {} indices for the shape {}; give fewer", used, format_shape(shape)));
-  auto gap = std::find_if(subscripts.begin(), subscripts.end(),
-                          [](const Subscript& one) { return one.kind == Kind::ellipsis; });
+  const size_t used = std::ranges::count_if(subscripts, [](const Subscript& one) { return one.kind <= Kind::slice; });
+  if (used > shape.size()) refuse("there are {} indices for the shape {}; give fewer", used, format_shape(shape));
+  auto gap = std::ranges::find_if(subscripts, [](const Subscript& one) { return one.kind == Kind::ellipsis; });
   subscripts.insert(gap == subscripts.end() ? gap : subscripts.erase(gap), shape.size() - used, Subscript());
 
   Shape corner;
   std::vector<expression::ViewAxis> axes;
   for (const Subscript& one : subscripts) {
     const size_t axis = corner.size();
-    if (one.kind == Kind::ellipsis) throw InputError("an index may have only one '...'");
+    if (one.kind == Kind::ellipsis) refuse("an index may have only one '...'");
     if (one.kind == Kind::new_axis) axes.push_back({1});
     if (one.kind == Kind::slice) axes.push_back(sliced(one, axis, shape[axis], corner.emplace_back()));
     if (one.kind != Kind::index) continue;
     const int64_t index = one.start.value_or(0);
     if (index < -shape[axis] || index >= shape[axis])
-      throw InputError(
-          fmt::format("the index {} is outside axis {}; give one from 0 to {}", index, axis, shape[axis] - 1));
+      refuse("the index {} is outside axis {}; give one from 0 to {}", index, axis, shape[axis] - 1);
     corner.push_back(index < 0 ? index + shape[axis] : index);
   }
   return view_of(array, std::move(corner), axes);
 }
 
 Labelled transpose(const Labelled& array, const std::vector<size_t>& order) {
-  std::vector<expression::ViewAxis> axes;
-  axes.reserve(order.size());
-  for (const size_t axis : order) axes.push_back({array.shape()[axis], axis});
+  const auto axes = collect(order, [&](size_t axis) { return expression::ViewAxis{array.shape()[axis], axis}; });
   return view_of(array, Shape(order.size()), axes);
 }
 
@@ -235,9 +221,8 @@ Labelled matrix_product(const Labelled& a, const Labelled& b) {
   const Shape& right = b.shape();
   const auto is_factor = [](const Shape& shape) { return shape.size() == 1 || shape.size() == 2; };
   if (!is_factor(left) || !is_factor(right) || left.back() != right[0]) {
-    throw InputError(fmt::format(
-        "the shapes {} and {} cannot be multiplied; '@' takes matrices or vectors whose inner lengths agree",
-        format_shape(left), format_shape(right)));
+    refuse("the shapes {} and {} cannot be multiplied; '@' takes matrices or vectors whose inner lengths agree",
+           format_shape(left), format_shape(right));
   }
   constexpr Subscript kNew{Subscript::Kind::new_axis};
   constexpr Subscript kFirst{Subscript::Kind::index, 0};
@@ -249,11 +234,10 @@ Labelled matrix_product(const Labelled& a, const Labelled& b) {
 std::optional<size_t> find_named_axis(const Labelled& array, const std::string& name) {
   const std::vector<labels::AxisLabel>& axes = array.notes.axes;
   const labels::Role role = labels::role_of(labels::AxisLabel{name});
-  auto found = std::find_if(axes.begin(), axes.end(),
-                            [&](const labels::AxisLabel& axis) { return lower_case(axis.name) == lower_case(name); });
+  auto found = std::ranges::find_if(
+      axes, [&](const labels::AxisLabel& axis) { return lower_case(axis.name) == lower_case(name); });
   if (found == axes.end() && role != labels::Role::other)
-    found = std::find_if(axes.begin(), axes.end(),
-                         [&](const labels::AxisLabel& axis) { return labels::role_of(axis) == role; });
+    found = std::ranges::find_if(axes, [&](const labels::AxisLabel& axis) { return labels::role_of(axis) == role; });
   return found == axes.end() ? std::nullopt : std::optional<size_t>(found - axes.begin());
 }
 

@@ -1,12 +1,11 @@
 #include "apps/jobs/compute/parser.h"
 
-#include <fmt/format.h>
 #include <charconv>
 #include <cmath>
 #include <numbers>
 
 #include "apps/jobs/compute/functions.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -55,8 +54,7 @@ class Parser {
 
  private:
   [[noreturn]] void fail(size_t position, const std::string& problem) const {
-    throw InputError(fmt::format("in the expression, at position {}: {}\n  {}\n  {:>{}}", position + 1, problem, text_,
-                                 '^', position + 1));
+    refuse("in the expression, at position {}: {}\n  {}\n  {:>{}}", position + 1, problem, text_, '^', position + 1);
   }
 
   /// Gives the complaint of an operation its position.
@@ -102,8 +100,8 @@ class Parser {
     Labelled left = binary(binding + 1);
     for (int count = 0;; ++count) {
       const size_t position = place();
-      const auto* infix = std::find_if(kInfixes.begin(), kInfixes.end(),
-                                       [&](const Infix& one) { return one.binding == binding && takes(one.symbol); });
+      const auto* infix =
+          std::ranges::find_if(kInfixes, [&](const Infix& one) { return one.binding == binding && takes(one.symbol); });
       if (infix == kInfixes.end()) return left;
       if (binding == kComparing && count > 0) fail(position, "comparisons cannot be chained; write (a < b) & (b < c)");
       const Labelled right = binary(binding + 1);
@@ -120,8 +118,7 @@ class Parser {
   static void require_truth(const std::vector<Labelled>& operands) {
     for (const Labelled& operand : operands) {
       if (operand.node->type != ElementType::u8)
-        throw InputError(
-            "&, |, ^ and ~ are for truth values; put brackets round each comparison, and write a power with **");
+        refuse("&, |, ^ and ~ are for truth values; put brackets round each comparison, and write a power with **");
     }
   }
 
@@ -186,9 +183,7 @@ class Parser {
     const std::map<std::string, double> constants{
         {"pi", std::numbers::pi}, {"e", std::numbers::e}, {"nan", NAN}, {"inf", INFINITY}};
     if (constants.contains(name)) return literal(constants.at(name));
-    std::vector<std::string> names;
-    names.reserve(inputs_.size());
-    for (const auto& [known, array] : inputs_) names.push_back(known);
+    const auto names = keys_of(inputs_);
     fail(position,
          fmt::format("'{0}' is not known; {1}name an input with {0}=FILE[:NAME]", name, suggest(name, names)));
   }
@@ -282,8 +277,7 @@ class Parser {
 Labelled parse_expression(const std::string& text, const std::map<std::string, Labelled>& inputs, Reducer& reducer) {
   constexpr size_t kLongest = 4096;  // A chain of operators is evaluated by recursion.
   if (text.size() > kLongest)
-    throw InputError(
-        fmt::format("the expression is longer than {} characters; split the work into several jobs", kLongest));
+    refuse("the expression is longer than {} characters; split the work into several jobs", kLongest);
   return Parser(text, inputs, reducer).parse();
 }
 

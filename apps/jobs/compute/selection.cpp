@@ -1,13 +1,12 @@
 #include "apps/jobs/compute/selection.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <cmath>
 
 #include "datasets/formats/csv/cells.h"
 #include "datasets/labels/cf_conventions.h"
 #include "datasets/labels/dates.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -51,37 +50,36 @@ std::optional<Interval> parse_range(const std::string& text, bool is_date) {
 bool crosses_seam(const labels::AxisLabel& axis, Interval wanted) {
   const auto is_inside = [&](double place) { return place >= wanted.least && place <= wanted.most; };
   return labels::role_of(axis) == labels::Role::longitude && std::isfinite(wanted.most - wanted.least) &&
-         std::any_of(axis.values.begin(), axis.values.end(), [&](double place) {
+         std::ranges::any_of(axis.values, [&](double place) {
            return !is_inside(place) && (is_inside(place - 360) || is_inside(place + 360));
          });
 }
 
 Subscript subscript_for(const labels::AxisLabel& axis, const std::string& entry, const std::string& text) {
   if (axis.values.empty())
-    throw InputError(fmt::format(
-        "``sel={}``: the axis has no coordinates; select by position in an expression, as in a[0:10]", entry));
+    refuse("``sel={}``: the axis has no coordinates; select by position in an expression, as in a[0:10]", entry);
   const std::vector<double> dates = labels::dates_of(axis);
   const std::vector<double>& places = dates.empty() ? axis.values : dates;
   const auto show = [&](double place) {
     return dates.empty() ? fmt::format("{:g}", place) : labels::format_date(place);
   };
-  const auto refuse = [&](const char* problem) {
+  const auto refuse_entry = [&](const char* problem) {
     std::vector<std::string> first;
     for (size_t i = 0; i < std::min<size_t>(places.size(), 8); ++i) first.push_back(show(places[i]));
-    throw InputError(fmt::format("``sel={}`` {}; {} has {}{}", entry, problem, axis.name, fmt::join(first, ", "),
-                                 places.size() > first.size() ? " and so on to " + show(places.back()) : ""));
+    refuse("``sel={}`` {}; {} has {}{}", entry, problem, axis.name, fmt::join(first, ", "),
+           places.size() > first.size() ? " and so on to " + show(places.back()) : "");
   };
   const std::optional<Interval> single = parse_place(text, !dates.empty());
   const std::optional<Interval> parsed = single ? single : parse_range(text, !dates.empty());
-  if (!parsed) refuse("is not a value or a range FROM:TO");
+  if (!parsed) refuse_entry("is not a value or a range FROM:TO");
   const Interval wanted = parsed.value_or(Interval());
   if (crosses_seam(axis, wanted))
-    refuse("must be written as the file numbers its longitudes, and cannot cross their ends");
+    refuse_entry("must be written as the file numbers its longitudes, and cannot cross their ends");
   const auto matches = [&](double place) { return place >= wanted.least && place < wanted.most; };
-  const auto begin = std::find_if(places.begin(), places.end(), matches);
+  const auto begin = std::ranges::find_if(places, matches);
   const auto end = std::find_if_not(begin, places.end(), matches);
-  if (begin == end) refuse("selects nothing");
-  if (std::any_of(end, places.end(), matches)) refuse("selects places that are not next to each other");
+  if (begin == end) refuse_entry("selects nothing");
+  if (std::any_of(end, places.end(), matches)) refuse_entry("selects places that are not next to each other");
   return {single && end - begin == 1 ? Subscript::Kind::index : Subscript::Kind::slice, begin - places.begin(),
           end - places.begin()};
 }
@@ -91,8 +89,7 @@ Subscript subscript_for(const labels::AxisLabel& axis, const std::string& entry,
 void select_by_coordinates(const std::vector<std::string>& entries, std::map<std::string, Labelled>& arrays) {
   for (const std::string& entry : entries) {
     const size_t equals = entry.find('=');
-    if (equals == std::string::npos)
-      throw InputError(fmt::format("``sel={}`` is not understood; write it like level=500,lat=30:60", entry));
+    if (equals == std::string::npos) refuse("``sel={}`` is not understood; write it like level=500,lat=30:60", entry);
     const std::string name = entry.substr(0, equals);
     std::vector<std::string> known;
     bool is_used = false;
@@ -106,9 +103,8 @@ void select_by_coordinates(const std::vector<std::string>& entries, std::map<std
       is_used = true;
     }
     if (is_used) continue;
-    throw InputError(
-        fmt::format("``sel={}``: no input has an axis '{}'; {}{}", entry, name, suggest(name, known),
-                    known.empty() ? "only NetCDF files name their axes" : "there are " + list_names(known)));
+    refuse("``sel={}``: no input has an axis '{}'; {}{}", entry, name, suggest(name, known),
+           known.empty() ? "only NetCDF files name their axes" : "there are " + list_names(known));
   }
 }
 

@@ -87,7 +87,7 @@ Diagnosis diagnose(const DoctorOptions& options, const StopFlag& stop, const sys
   if (options.bench) diagnosis.rates = measure_rates(host, gpu.get(), vram);
   // Small buffers would have measured the caches.
   if (options.bench && !options.job.ram && !options.job.vram)
-    RateCache(diagnosis.machine, host).store(diagnosis.rates, gpu.get());
+    store_rates(diagnosis.rates, diagnosis.machine, host, gpu.get());
   diagnosis.job = JobSummary::of(host, gpu ? gpu->id() : "cpu", began);
   diagnosis.job.vram_budget = vram.limit();
   diagnosis.job.vram_peak = vram.peak();

@@ -1,8 +1,7 @@
 #include "apps/jobs/registry/registry.h"
 
-#include <fmt/format.h>
-
 #include "apps/jobs/common/dry_run.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -65,7 +64,7 @@ const JobKind& job_kind(const std::string& name) {
     if (kind.name == name) return kind;
     names.push_back(kind.name);
   }
-  throw InputError(fmt::format("'{}' is not a command; {}they are {}", name, suggest(name, names), list_names(names)));
+  refuse("'{}' is not a command; {}they are {}", name, suggest(name, names), list_names(names));
 }
 
 }  // namespace spillway::jobs

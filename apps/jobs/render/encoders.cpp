@@ -1,7 +1,6 @@
 #include "apps/jobs/render/encoders.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <gif_lib.h>
 #include <png.h>
 #include <spawn.h>
@@ -12,7 +11,8 @@
 #include <cmath>
 #include <utility>
 
-#include "engine/core/error.h"
+#include "engine/core/lists.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -134,7 +134,7 @@ class Mp4Encoder final : public Encoder {
     feed_ = ends[1];
     if (failure == 0) return;
     close(feed_);
-    throw InputError(fmt::format("MP4 needs ffmpeg ({}); install it, or write a .gif", system_message(failure)));
+    refuse("MP4 needs ffmpeg ({}); install it, or write a .gif", system_message(failure));
   }
   Mp4Encoder(const Mp4Encoder&) = delete;
   Mp4Encoder& operator=(const Mp4Encoder&) = delete;

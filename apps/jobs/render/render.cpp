@@ -1,22 +1,20 @@
 #include "apps/jobs/render/render.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "apps/jobs/render/encoders.h"
 #include "apps/jobs/render/figure.h"
 #include "datasets/catalog/open_array.h"
 #include "datasets/labels/dates.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
 
 std::pair<double, double> parse_range(const std::string& text) {
   const std::vector<std::string> ends = split_list(text, text.find(':') != std::string::npos ? ':' : ',');
-  if (ends.size() != 2 || parse_real(ends[0], kAnyNumber) >= parse_real(ends[1], kAnyNumber)) {
-    throw InputError("write the lower value and then the higher, as in 0:10");
-  }
+  if (ends.size() != 2 || parse_real(ends[0], kAnyNumber) >= parse_real(ends[1], kAnyNumber))
+    refuse("write the lower value and then the higher, as in 0:10");
   return {parse_real(ends[0], kAnyNumber), parse_real(ends[1], kAnyNumber)};
 }
 
@@ -27,12 +25,9 @@ const formats::NetcdfVariable& pick_field(const formats::NetcdfFile& file, const
   }
   if (const formats::NetcdfVariable* found = file.find(name.empty() && names.size() == 1 ? names[0] : name))
     return *found;
-  if (names.empty()) throw InputError(file.path() + " holds no field to draw; name a file that does");
-  if (name.empty())
-    throw InputError(
-        fmt::format("{} holds {}; name one, as in {}:{}", file.path(), list_names(names), file.path(), names[0]));
-  throw InputError(
-      fmt::format("{} has no field '{}'; {}it holds {}", file.path(), name, suggest(name, names), list_names(names)));
+  if (names.empty()) refuse(file.path() + " holds no field to draw; name a file that does");
+  if (name.empty()) refuse("{} holds {}; name one, as in {}:{}", file.path(), list_names(names), file.path(), names[0]);
+  refuse("{} has no field '{}'; {}it holds {}", file.path(), name, suggest(name, names), list_names(names));
 }
 
 std::string describe_time(const formats::NetcdfFile& file, const formats::Times& times, int64_t frame) {
@@ -69,7 +64,8 @@ void RenderOptions::declare(OptionTable& table) {
   table.text("title", "TEXT", title, "Written above the picture (default: from the file)");
   table.whole("width", width, {"from 320 to 8000", 320, 8000}, "In pixels (default: 960)");
   table.real("fps", frames_per_second, {"from 0.1 to 50", 0.1, 50}, "Frames a second (default: 8)");
-  table.size("ram", job.ram, "Host memory for all data (default: 3/4 of what is usable)");
+  job.declare_resources(table);
+  table.begin_group("Output");
   job.declare_reporting(table);
 }
 
@@ -80,8 +76,7 @@ RenderResult render(const RenderOptions& options, Listener& listener, const Stop
   const std::map<std::string, Opener> encoders{{".png", open_png}, {".gif", open_gif}, {".mp4", open_mp4}};
   const std::string extension = labels::simplified(std::filesystem::path(options.job.out).extension());
   if (!encoders.contains(extension))
-    throw InputError(
-        fmt::format("``out={}`` names no format that render writes; end it in .png, .gif or .mp4", options.job.out));
+    refuse("``out={}`` names no format that render writes; end it in .png, .gif or .mp4", options.job.out);
   sys::require_writable(options.job.out);
   const std::unique_ptr<sys::OutputLock> lock = sys::OutputLock::take(options.job.out);
   require_free_output(options.job.out, {options.field}, options.job.force);
@@ -119,7 +114,7 @@ RenderResult render(const RenderOptions& options, Listener& listener, const Stop
     reporter.show_progress(frames.end() - frame, 2 * frames.count, "frames", [] { return "finding the range"; });
   }
   if (least > greatest)
-    throw InputError(options.field + " is missing everywhere in this slice; choose another ``slice`` or ``time``");
+    refuse(options.field + " is missing everywhere in this slice; choose another ``slice`` or ``time``");
   const auto [low, high] = options.range.value_or(std::pair(least, greatest));
   ColourScale scale = ColourScale::covering(low, high, options.colour_map);
   if (options.range) scale = {low, high, scale.map};

@@ -1,12 +1,12 @@
 #include "apps/jobs/render/section.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <cmath>
 
+#include "engine/core/lists.h"
 #include "engine/core/parsing.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -22,7 +22,7 @@ double parse_place(const std::string& text, const std::string& units) {
     return in_kilometres ? 1000 * parse_real(text.substr(0, text.size() - 2), kAnyNumber)
                          : parse_real(text, kAnyNumber);
   } catch (const InputError& error) {
-    throw InputError(std::string("``slice``: ") + error.message());
+    refuse(std::string("``slice``: ") + error.message());
   }
 }
 
@@ -43,7 +43,7 @@ Section::Section(const formats::NetcdfFile& file, const formats::NetcdfVariable&
       time_axis_(formats::find_axis(file, variable, labels::Role::time)),
       box_(variable.shape.size(), {0, 1}) {
   const std::string label = file.path() + ":" + variable.name;
-  if (element_count(variable.shape) == 0) throw InputError(label + " is empty; name a field that has values");
+  if (element_count(variable.shape) == 0) refuse(label + " is empty; name a field that has values");
   std::vector<size_t> open;
   std::vector<std::string> names;
   for (size_t axis = 0; axis < box_.size(); ++axis) {
@@ -53,17 +53,14 @@ Section::Section(const formats::NetcdfFile& file, const formats::NetcdfVariable&
   }
   for (const std::string& choice : split_list(choices)) {
     const std::vector<std::string> sides = split_list(choice, '=');
-    const auto axis = std::find_if(open.begin(), open.end(),
-                                   [&](size_t at) { return sides.size() == 2 && variable.dimensions[at] == sides[0]; });
-    if (axis == open.end()) {
-      throw InputError(fmt::format("``slice={}`` is not understood; write NAME=VALUE, once for any of {}", choice,
-                                   list_names(names)));
-    }
+    const auto axis =
+        std::ranges::find_if(open, [&](size_t at) { return sides.size() == 2 && variable.dimensions[at] == sides[0]; });
+    if (axis == open.end())
+      refuse("``slice={}`` is not understood; write NAME=VALUE, once for any of {}", choice, list_names(names));
     fix(*axis, parse_place(sides[1], units_of(file, sides[0])));
     open.erase(axis);
   }
-  if (open.size() < 2)
-    throw InputError(label + " has fewer than two axes left to draw; name another field, or ``slice`` less");
+  if (open.size() < 2) refuse(label + " has fewer than two axes left to draw; name another field, or ``slice`` less");
   while (open.size() > 2) {
     const size_t axis = least_wanted(open);
     fix(axis, std::nullopt);
@@ -85,7 +82,7 @@ size_t Section::least_wanted(const std::vector<size_t>& open) const {
     if (role == labels::Role::latitude || role == labels::Role::longitude) return 4;
     return name == "x" || name == "z" ? 3 : role == labels::Role::pressure ? 1 : 2;
   };
-  return *std::min_element(open.begin(), open.end(), [&](size_t a, size_t b) { return worth(a) < worth(b); });
+  return *std::ranges::min_element(open, [&](size_t a, size_t b) { return worth(a) < worth(b); });
 }
 
 /// Longitudes that start again from -180 or 0 on the way are counted on.
@@ -100,24 +97,19 @@ void Section::fix(size_t axis, std::optional<double> value) {
   const std::string& name = variable_.dimensions[axis];
   const labels::Role role = role_of(file_, name);
   const std::vector<double> coordinates = coordinates_of(axis);
-  const auto [least, greatest] = std::minmax_element(coordinates.begin(), coordinates.end());
+  const auto [least, greatest] = std::ranges::minmax_element(coordinates);
   const double cell = (*greatest - *least) / static_cast<double>(std::max<size_t>(1, coordinates.size() - 1));
   if (value && role == labels::Role::longitude) *value -= 360 * std::floor((*value - *least + cell / 2) / 360);
-  if (value && role == labels::Role::pressure &&
-      std::find(coordinates.begin(), coordinates.end(), *value) == coordinates.end()) {
-    throw InputError(fmt::format("``slice={}``={:g} is no level of the file; choose from {:g}", name, *value,
-                                 fmt::join(coordinates, ", ")));
-  }
-  if (value && (*value < *least - 0.51 * cell || *value > *greatest + 0.51 * cell)) {
-    throw InputError(fmt::format("``slice={}``={:g} is outside the grid; give a value from {:g} to {:g}", name, *value,
-                                 *least, *greatest));
-  }
+  if (value && role == labels::Role::pressure && !contains(coordinates, *value))
+    refuse("``slice={}``={:g} is no level of the file; choose from {:g}", name, *value, fmt::join(coordinates, ", "));
+  if (value && (*value < *least - 0.51 * cell || *value > *greatest + 0.51 * cell))
+    refuse("``slice={}``={:g} is outside the grid; give a value from {:g} to {:g}", name, *value, *least, *greatest);
   const double usual = role == labels::Role::pressure
                            ? (*greatest > 2000 ? 50000 : 500)
                            : coordinates[role == labels::Role::member ? 0 : coordinates.size() / 2];
-  const auto nearest = std::min_element(
-      coordinates.begin(), coordinates.end(),
-      [wanted = value.value_or(usual)](double a, double b) { return std::abs(a - wanted) < std::abs(b - wanted); });
+  const auto nearest = std::ranges::min_element(coordinates, [wanted = value.value_or(usual)](double a, double b) {
+    return std::abs(a - wanted) < std::abs(b - wanted);
+  });
   box_[axis].first = nearest - coordinates.begin();
   const std::string units = units_of(file_, name);
   place_ += fmt::format("{}{} = {:g}{}", place_.empty() ? "" : ", ", name, *nearest,
@@ -129,7 +121,7 @@ Section::Direction Section::direction(size_t axis, bool downwards) const {
   Direction result{axis, name, units_of(file_, name), coordinates_of(axis)};
   const bool should_ascend = !downwards || role_of(file_, name) == labels::Role::pressure;
   result.reversed = (result.coordinates.front() < result.coordinates.back()) != should_ascend;
-  if (result.reversed) std::reverse(result.coordinates.begin(), result.coordinates.end());
+  if (result.reversed) std::ranges::reverse(result.coordinates);
   return result;
 }
 

@@ -1,8 +1,7 @@
 #include "apps/jobs/simulate/frame_files.h"
 
-#include <fmt/format.h>
-
 #include "datasets/formats/netcdf/netcdf_frame_reader.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -29,8 +28,7 @@ fs::path FrameFiles::folder_for(const std::string& out) {
   if (out.empty()) return out;
   // Parts are renamed to make the result, so they lie where a link leads, unless the run has begun beside the link.
   const fs::path beside = out + ".checkpoint";
-  std::error_code ignored;
-  return fs::exists(beside, ignored) ? beside : sys::follow_links(out).concat(".checkpoint");
+  return sys::is_there(beside) ? beside : sys::follow_links(out).concat(".checkpoint");
 }
 
 FrameFiles::FrameFiles(Job& job, formats::FrameLayout layout)
@@ -69,13 +67,13 @@ void FrameFiles::restore(const CheckpointReader& checkpoint, const io::Json& sea
     read_back(nullptr);
   } catch (const InputError& error) {
     const std::string symptom = error.message();
-    checkpoint.refuse("it needs the earlier frames, and " + symptom.substr(0, symptom.find(';')));
+    checkpoint.refuse_damaged("it needs the earlier frames, and " + symptom.substr(0, symptom.find(';')));
   }
   if (sources_[0].path == out_ && formats::NetcdfFrameReader(out_, layout_, job_.host().traffic).has_other_arrays()) {
-    throw InputError(
-        fmt::format("{} has been given other arrays, which a longer run would not keep; move them to "
-                    "a file of their own",
-                    out_.string()));
+    refuse(
+        "{} has been given other arrays, which a longer run would not keep; move them to "
+        "a file of their own",
+        out_.string());
   }
   if (replaces_ && sources_[0].path != out_ && !sealed.value("replaces", true) && !job_.options().force)
     require_own_result();
@@ -87,8 +85,7 @@ void FrameFiles::require_own_result() {
   try {
     read_back(nullptr);
   } catch (const InputError&) {
-    throw InputError(fmt::format(
-        "{} exists, and is not from this run; move it away, or add ``force=true`` to replace it", out_.string()));
+    refuse("{} exists, and is not from this run; move it away, or add ``force=true`` to replace it", out_.string());
   }
   sources_ = std::move(parts);
 }
@@ -173,8 +170,8 @@ void FrameFiles::read_back(formats::NetcdfWriter* writer) const {
     }
   }
   if (checksum != sealed_checksum_) {
-    throw InputError(fmt::format("the frames in {} have changed since they were written; restore them from a copy",
-                                 (sources_.at(0).path == out_ ? out_ : folder_).string()));
+    refuse("the frames in {} have changed since they were written; restore them from a copy",
+           (sources_.at(0).path == out_ ? out_ : folder_).string());
   }
 }
 

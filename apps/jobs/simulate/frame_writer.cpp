@@ -1,9 +1,8 @@
 #include "apps/jobs/simulate/frame_writer.h"
 
-#include <fmt/format.h>
-
 #include "datasets/labels/dates.h"
 #include "engine/core/parsing.h"
+#include "engine/core/refusal.h"
 #include "engine/schedule/collectives.h"
 
 namespace spillway::jobs {
@@ -104,7 +103,7 @@ void FrameWriter::sample(size_t field, const grid::Window& state, Bytes values) 
       model_.sample(outputs_[field], state, state.planes.first + plane, row, line);
       const int64_t place = rows_come_first ? row * state.planes.count + plane : plane * rows + row;
       grid::visit_real(state.grid.type, [&]<class Real>(Real) {
-        std::copy(line.begin(), line.end(), reinterpret_cast<Real*>(values.data()) + place * line.size());
+        std::ranges::copy(line, reinterpret_cast<Real*>(values.data()) + place * line.size());
       });
     }
   }
@@ -119,19 +118,15 @@ void FrameWriter::write(size_t field, int64_t frame, Range planes, ConstBytes va
 }
 
 std::vector<size_t> choose_outputs(const models::ModelFacts& facts, const std::string& names) {
-  std::vector<std::string> known;
-  known.reserve(facts.outputs.size());
-  for (const formats::Quantity& output : facts.outputs) known.push_back(output.name);
+  const auto known = collect(facts.outputs, &formats::Quantity::name);
   std::vector<std::string> wanted = split_list(names);
   if (wanted.empty()) wanted.assign(known.begin(), known.end() - facts.extra_outputs);
   std::vector<size_t> outputs;
   for (const std::string& name : wanted) {
     const size_t output = std::find(known.begin(), known.end(), name) - known.begin();
-    if (output == known.size()) {
-      throw InputError(fmt::format("``variables``: there is no '{}'; {}this case has {}", name, suggest(name, known),
-                                   list_names(known)));
-    }
-    if (std::find(outputs.begin(), outputs.end(), output) == outputs.end()) outputs.push_back(output);
+    if (output == known.size())
+      refuse("``variables``: there is no '{}'; {}this case has {}", name, suggest(name, known), list_names(known));
+    if (!contains(outputs, output)) outputs.push_back(output);
   }
   return outputs;
 }

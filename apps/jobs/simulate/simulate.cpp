@@ -1,6 +1,5 @@
 #include "apps/jobs/simulate/simulate.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <cmath>
@@ -15,9 +14,7 @@ void identify_simulation(RunIdentity& identity, const SimulateOptions& options, 
   Shape size;
   for (const models::ModelFacts::Dimension& dimension : model.facts().dimensions)
     size.insert(size.begin(), std::ssize(dimension.coordinate.values));
-  std::vector<std::string> variables;
-  variables.reserve(outputs.size());
-  for (const size_t output : outputs) variables.push_back(model.facts().outputs[output].name);
+  const auto variables = collect(outputs, [&](size_t output) { return model.facts().outputs[output].name; });
   identity.add("the case", options.name);
   identity.add("``grid``", fmt::to_string(fmt::join(size, "x")));
   identity.add("``precision``", name_of(grid.type));
@@ -42,10 +39,8 @@ void identify_simulation(RunIdentity& identity, const SimulateOptions& options, 
 
 Timeline make_timeline(const SimulateOptions& options, const models::Experiment& experiment,
                        const Checkpoints& checkpoints) {
-  std::vector<double> leads;
-  leads.reserve(experiment.verifications.size());
-  for (const models::Verification& verification : experiment.verifications)
-    leads.push_back(verification.lead_seconds());
+  const auto leads = collect(experiment.verifications,
+                             [&](const models::Verification& verification) { return verification.lead_seconds(); });
   return {options, experiment.model->facts(), options.steps ? std::vector<double>() : leads,
           SimulationRun::earlier_pace(checkpoints)};
 }

@@ -1,26 +1,24 @@
 #include "apps/jobs/simulate/simulate_options.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "datasets/catalog/open_array.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
 
 Shape parse_grid(std::string text) {
-  std::replace_if(
-      text.begin(), text.end(), [](char letter) { return letter == 'X' || letter == ','; }, 'x');
+  std::ranges::replace_if(
+      text, [](char letter) { return letter == 'X' || letter == ','; }, 'x');
   Shape size;
   double cells = 1;
   for (const std::string& part : split_list(text, 'x')) {
     cells *= static_cast<double>(
         size.emplace_back(parse_whole(part, {"from 1 to 1000000 for each axis, as in 512x64", 1, 1e6})));
   }
-  if (size.size() < 2 || size.size() > 3) throw InputError("give two or three numbers, as in 512x64 or 256x256x64");
-  if (cells > 1e13) throw InputError("that is more than 10^13 cells; give fewer");
+  if (size.size() < 2 || size.size() > 3) refuse("give two or three numbers, as in 512x64 or 256x256x64");
+  if (cells > 1e13) refuse("that is more than 10^13 cells; give fewer");
   return size;
 }
 
@@ -101,22 +99,19 @@ void SimulateOptions::require_consistent() const {
   for (const auto& [option, is_given] : given) {
     std::vector<std::string> cases;
     for (const models::WeatherCase& known : Registered<models::WeatherCase>::all()) {
-      if (std::ranges::count(known.options, option) > 0) cases.push_back(known.name);
+      if (contains(known.options, option)) cases.push_back(known.name);
     }
-    if (!is_given || std::ranges::count(cases, name) > 0) continue;
-    throw InputError(fmt::format("{} is for {}, not for {}; leave it out", mention(option), list_names(cases), name));
+    if (!is_given || contains(cases, name)) continue;
+    refuse("{} is for {}, not for {}; leave it out", mention(option), list_names(cases), name);
   }
   for (const std::string& path : init) {
-    if (const catalog::ArrayName parts(path); !parts.name.empty()) {
-      throw InputError(
-          fmt::format("``init`` takes whole files, and finds the fields itself; leave out ':{}'", parts.name));
-    }
+    if (const catalog::ArrayName parts(path); !parts.name.empty())
+      refuse("``init`` takes whole files, and finds the fields itself; leave out ':{}'", parts.name);
   }
-  if (job.out.ends_with(".png") || job.out.ends_with(".gif") || job.out.ends_with(".mp4")) {
-    throw InputError("simulate writes NetCDF; end ``out`` in .nc, and draw that file with 'spillway render'");
-  }
-  if (resolution && !grid.empty()) throw InputError("``resolution`` and ``grid`` both set the grid; give one of them");
-  if (dt == 0 || every == 0 || until == 0) throw InputError("``dt``, ``every`` and ``until`` must be more than 0");
+  if (job.out.ends_with(".png") || job.out.ends_with(".gif") || job.out.ends_with(".mp4"))
+    refuse("simulate writes NetCDF; end ``out`` in .nc, and draw that file with 'spillway render'");
+  if (resolution && !grid.empty()) refuse("``resolution`` and ``grid`` both set the grid; give one of them");
+  if (dt == 0 || every == 0 || until == 0) refuse("``dt``, ``every`` and ``until`` must be more than 0");
 }
 
 }  // namespace spillway::jobs

@@ -1,11 +1,10 @@
 #include "apps/jobs/simulate/simulation_run.h"
 
-#include <fmt/format.h>
-
 #include <numeric>
 
 #include "apps/jobs/common/skew_room.h"
 #include "datasets/labels/dates.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 
@@ -47,9 +46,8 @@ SimulationRun::SimulationRun(Job& job, const SimulateOptions& options, models::E
       checkpoints_(checkpoints) {
   const grid::Grid& grid = model_.grid();
   if (const int ranks = job.team().rank().count; grid.planes.cells < ranks) {
-    throw InputError(fmt::format(
-        "this grid has {0} plane{1} to divide among {2} ranks; use at most {0} rank{1}, or a finer ``grid``",
-        grid.planes.cells, grid.planes.cells == 1 ? "" : "s", ranks));
+    refuse("this grid has {0} plane{1} to divide among {2} ranks; use at most {0} rank{1}, or a finer ``grid``",
+           grid.planes.cells, grid.planes.cells == 1 ? "" : "s", ranks);
   }
   plane_masses_.fill(std::vector<double>(grid.planes.cells));
   checkpoints.plan(timeline.steps(), grid.planes.cells * grid.packed_plane_bytes());
@@ -60,14 +58,14 @@ std::optional<Pace> SimulationRun::earlier_pace(const Checkpoints& checkpoints) 
   if (!checkpoints.earlier()) return std::nullopt;
   const Pace pace{checkpoints.earlier_state().at("dt"), checkpoints.earlier_state().at("lag")};
   if (pace.dt <= 0 || std::abs(pace.lag) > pace.dt * static_cast<double>(checkpoints.first_step()))
-    checkpoints.earlier()->refuse("its time step is impossible");
+    checkpoints.earlier()->refuse_damaged("its time step is impossible");
   return pace;
 }
 
 void SimulationRun::resume(const CheckpointReader& file, const io::Json& saved) {
   const grid::Grid& grid = model_.grid();
   if (timeline_.pace_after(checkpoints_.first_step()).lag != saved.at("lag"))
-    throw InputError(
+    refuse(
         "the checkpoint is already past ``until``; ask for a later time, or start again with ``force=true`` in place "
         "of "
         "``resume=true``");
@@ -77,7 +75,8 @@ void SimulationRun::resume(const CheckpointReader& file, const io::Json& saved) 
   earlier_frame_step_ = file.whole(saved.at("last_frame_step"), 0, checkpoints_.first_step());
   const io::Json& findings = saved.at("verification");
   for (size_t i = 0; i < std::min(findings.size(), verifications_.size()); ++i) {
-    if (findings[i].size() != verifications_[i].findings().size()) file.refuse("its scores are of other analyses");
+    if (findings[i].size() != verifications_[i].findings().size())
+      file.refuse_damaged("its scores are of other analyses");
     findings[i].get_to(verifications_[i].findings());
   }
 }
@@ -271,8 +270,7 @@ void SimulationRun::submit_check(Submission& submission) {
   submission.unchecked_steps = 0;
   submission.stepper.report_blow_up(submission.order, [this, frames = std::exchange(submission.unchecked_frames, {})](
                                                           const std::optional<grid::BlowUp>& blow_up) {
-    sound_frames_ +=
-        std::count_if(frames.begin(), frames.end(), [&](int64_t step) { return !blow_up || step < blow_up->step; });
+    sound_frames_ += std::ranges::count_if(frames, [&](int64_t step) { return !blow_up || step < blow_up->step; });
     if (blow_up) throw BlewUp(describe(*blow_up));
   });
 }

@@ -1,11 +1,9 @@
 #include "apps/jobs/simulate/timeline.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 #include <numeric>
 
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -40,15 +38,14 @@ Timeline::Timeline(const SimulateOptions& options, const models::ModelFacts& fac
                    std::optional<Pace> earlier)
     : start_(facts.start_time), lag_(earlier ? earlier->lag : 0), every_(options.every) {
   if (options.dt && *options.dt > facts.longest_dt * (1 + 1e-9)) {
-    throw InputError(
-        fmt::format("``dt={:g}`` is too long to be stable on this grid, where the limit is {:g} s; shorten it, or "
-                    "leave it out",
-                    *options.dt, rounded_down(facts.longest_dt)));
+    refuse(
+        "``dt={:g}`` is too long to be stable on this grid, where the limit is {:g} s; shorten it, or "
+        "leave it out",
+        *options.dt, rounded_down(facts.longest_dt));
   }
   if (options.until && *options.until <= start_) {
-    throw InputError(
-        fmt::format("``until={:g}`` is not after the start, which is at {:g} s; give the time at which to end",
-                    *options.until, start_));
+    refuse("``until={:g}`` is not after the start, which is at {:g} s; give the time at which to end", *options.until,
+           start_);
   }
   const bool by_steps_alone = options.steps && !options.until;
   const double span =
@@ -63,8 +60,7 @@ Timeline::Timeline(const SimulateOptions& options, const models::ModelFacts& fac
     steps_ = *options.steps;
     return;
   }
-  if (!(to_end <= 1e12))
-    throw InputError(fmt::format("that is {:.3g} steps of {:.3g} s; shorten ``until``", to_end, dt_));
+  if (!(to_end <= 1e12)) refuse("that is {:.3g} steps of {:.3g} s; shorten ``until``", to_end, dt_);
   steps_ = static_cast<int64_t>(to_end);
   if (const double rest = span + lag_ - (to_end - 1) * dt_; rest < dt_ * (1 - kStepTolerance)) last_dt_ = rest;
 }

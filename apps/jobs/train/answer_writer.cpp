@@ -1,6 +1,5 @@
 #include "apps/jobs/train/answer_writer.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "datasets/formats/csv/csv_format.h"

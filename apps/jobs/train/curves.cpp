@@ -32,8 +32,8 @@ std::string draw_panel(const std::string& title, const std::vector<Series>& all)
   double low = all[0].values[0];
   double high = low;
   for (const Series& series : all) {
-    low = std::min(low, *std::min_element(series.values.begin(), series.values.end()));
-    high = std::max(high, *std::max_element(series.values.begin(), series.values.end()));
+    low = std::min(low, *std::ranges::min_element(series.values));
+    high = std::max(high, *std::ranges::max_element(series.values));
   }
   const double margin = high > low ? (high - low) / 20 : 0.5;
   low -= margin;
@@ -81,25 +81,7 @@ std::vector<Series> series_of(const std::vector<EpochResult>& epochs, Pick pick)
   return all;
 }
 
-std::string cells(const Metrics& metrics) {
-  return fmt::format(",{}", metrics.loss) + (metrics.accuracy ? fmt::format(",{}", *metrics.accuracy) : "");
-}
-
 }  // namespace
-
-std::string format_metrics_row(const EpochResult& epoch, int64_t number) {
-  return fmt::format("{},{}{}{},{:.6f}\n", number, epoch.steps, cells(epoch.training),
-                     epoch.validation ? cells(*epoch.validation) : "", epoch.seconds);
-}
-
-std::string format_metrics_csv(std::span<const EpochResult> epochs) {
-  const bool has_accuracy = epochs[0].training.accuracy.has_value();
-  std::string csv = std::string(kMetricsStart) + (has_accuracy ? ",accuracy" : "");
-  if (epochs[0].validation) csv += has_accuracy ? ",val_loss,val_accuracy" : ",val_loss";
-  csv += ",seconds\n";
-  for (int64_t index = 0; index < std::ssize(epochs); ++index) csv += format_metrics_row(epochs[index], index + 1);
-  return csv;
-}
 
 std::string draw_curves_svg(const std::vector<EpochResult>& epochs) {
   const bool has_accuracy = epochs[0].training.accuracy.has_value();

@@ -1,7 +1,5 @@
 #include "apps/jobs/train/dataset.h"
 
-#include <fmt/format.h>
-
 #include "apps/jobs/train/card/target_scale.h"
 #include "apps/jobs/train/card/targets.h"
 #include "datasets/catalog/open_array.h"
@@ -9,6 +7,7 @@
 #include "datasets/formats/images/image_arrays.h"
 #include "datasets/io/unicode.h"
 #include "datasets/loader/token_windows.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -20,7 +19,7 @@ Shape without_single_axes(Shape shape) {
 
 void require_right_options(const DataName& name, bool takes_tokens, bool names_images, bool needs_targets) {
   const auto refuse_if = [&](bool wrong, fmt::format_string<const std::string&> message) {
-    if (wrong) throw InputError(fmt::format(message, name.role));
+    if (wrong) refuse(message, name.role);
   };
   refuse_if(takes_tokens && (name.tokens.empty() || !name.x.empty() || !name.y.empty()),
             "a language model reads token ids; give ``{0}tokens=FILE`` in place of ``{0}x`` and ``{0}y``");
@@ -64,13 +63,12 @@ void require_a_row_each(const std::vector<io::ArrayInfo>& arrays) {
   const io::ArrayInfo& inputs = arrays[0];
   for (const io::ArrayInfo& info : arrays) {
     if (info.shape.empty() || info.bytes() == 0) {
-      throw InputError(fmt::format("{} has the shape {}, so it holds no samples; name an array with a row for each",
-                                   info.label, format_shape(info.shape)));
+      refuse("{} has the shape {}, so it holds no samples; name an array with a row for each", info.label,
+             format_shape(info.shape));
     }
     if (info.rows() == inputs.rows()) continue;
-    throw InputError(fmt::format(
-        "{} has {} rows, but {} has {}; each sample needs one row of each, so check that they belong together",
-        inputs.label, inputs.rows(), info.label, info.rows()));
+    refuse("{} has {} rows, but {} has {}; each sample needs one row of each, so check that they belong together",
+           inputs.label, inputs.rows(), info.label, info.rows());
   }
 }
 
@@ -89,13 +87,12 @@ void SampleSizes::declare(OptionTable& table) {
 
 Dataset::Dataset(const DataName& name, const ModelCard& card, bool needs_targets, Job& job)
     : host_(job.host()), needs_targets_(needs_targets) {
-  std::error_code ignored;
-  const bool names_images = std::filesystem::is_directory(name.x.name, ignored) || formats::is_image_file(name.x.name);
+  const bool names_images = sys::is_folder(name.x.name) || formats::is_image_file(name.x.name);
   require_right_options(name, card.takes_tokens(), names_images, needs_targets);
   if (card.schema.lookback > 0 && (names_images || card.takes_tokens()))
-    throw InputError("``lookback`` is for a table; leave it out");
+    refuse("``lookback`` is for a table; leave it out");
   if (names_images && !card.schema.features.empty())
-    throw InputError(fmt::format("the model takes the columns of a table, and {} holds images", name.x.name));
+    refuse("the model takes the columns of a table, and {} holds images", name.x.name);
   if (names_images) {
     images_ = std::make_shared<formats::ImageFolder>(name.x.name, host_, needs_targets);
     if (const size_t count = images_->skipped().size(); count > 0) {
@@ -142,15 +139,13 @@ Samples Dataset::samples(const ModelCard& card) const {
   }
   Samples found = images_ ? image_samples(card) : (tables_ ? tables_->samples(card) : arrays_);
   if (const io::ArrayInfo& inputs = found[0]->info(); !suits(inputs.row_shape(), card)) {
-    throw InputError(fmt::format(
-        "the samples of {} have the shape {}, but the model takes {}; give data like that which it is trained on",
-        inputs.label, format_shape(inputs.row_shape()), format_shape(card.sample_shape)));
+    refuse("the samples of {} have the shape {}, but the model takes {}; give data like that which it is trained on",
+           inputs.label, format_shape(inputs.row_shape()), format_shape(card.sample_shape));
   }
   if (found.size() == 1) return found;
   if (const io::ArrayInfo& targets = found[1]->info(); !suits_targets(targets.row_shape(), card)) {
-    throw InputError(fmt::format("the targets of {} have the shape {}, but the model's have {}; store them alike",
-                                 targets.label, format_shape(targets.row_shape()),
-                                 format_shape(card.target_image.value().axes())));
+    refuse("the targets of {} have the shape {}, but the model's have {}; store them alike", targets.label,
+           format_shape(targets.row_shape()), format_shape(card.target_image.value().axes()));
   }
   found[1] = scale_targets(found[1], card.schema);
   return found;
@@ -160,10 +155,10 @@ Samples Dataset::image_samples(const ModelCard& card) const {
   StoredImage target =
       could_be_image(card.sample_shape) ? StoredImage::of(card.sample_shape) : StoredImage{images_->common_shape()};
   if (target.shape.pixels() == 0 || (target.shape.channels != 1 && target.shape.channels != 3)) {
-    throw InputError(
-        fmt::format("the model takes samples of the shape {}, which image files cannot give; name an array like those "
-                    "that it is trained on",
-                    format_shape(card.sample_shape)));
+    refuse(
+        "the model takes samples of the shape {}, which image files cannot give; name an array like those "
+        "that it is trained on",
+        format_shape(card.sample_shape));
   }
   Samples found{formats::read_images(images_, target, card.images, card.version == 1)};
   // A model that was trained on arrays has numbers for names.
@@ -175,8 +170,8 @@ Samples Dataset::image_samples(const ModelCard& card) const {
     const std::optional<size_t> place = find_class(known, name);
     if (!place && !needs_targets_) return found;
     if (!place) {
-      throw InputError(fmt::format("{} has the class '{}', which the training data lack; {}they have {}",
-                                   images_->label(), name, suggest(name, known), list_names(known)));
+      refuse("{} has the class '{}', which the training data lack; {}they have {}", images_->label(), name,
+             suggest(name, known), list_names(known));
     }
     numbers.push_back(static_cast<int32_t>(*place));
   }
@@ -186,9 +181,8 @@ Samples Dataset::image_samples(const ModelCard& card) const {
 }
 
 std::string list_skipped(const std::vector<formats::SkippedFile>& files) {
-  std::vector<std::string> entries;
-  entries.reserve(files.size());
-  for (const formats::SkippedFile& file : files) entries.push_back(fmt::format("{} ({})", file.path, file.reason));
+  const auto entries =
+      collect(files, [&](const formats::SkippedFile& file) { return fmt::format("{} ({})", file.path, file.reason); });
   return list_names(entries);
 }
 

@@ -58,8 +58,8 @@ size_t Feeds::least_ram_to_stage() const {
 void Feeds::for_each_copy(size_t spare_ram, const std::function<void(loader::StagedArray&, bool)>& visitor) const {
   // Small arrays first: labels gain most, since their blocks are too short to be read efficiently.
   std::vector<Entry> entries = entries_;
-  std::stable_sort(entries.begin(), entries.end(),
-                   [](const Entry& a, const Entry& b) { return a.array->info().bytes() < b.array->info().bytes(); });
+  std::ranges::stable_sort(
+      entries, [](const Entry& a, const Entry& b) { return a.array->info().bytes() < b.array->info().bytes(); });
   for (const auto& [array, passes] : entries) {
     constexpr size_t kShortRowBytes = 16;
     const io::ArrayInfo& info = array->info();

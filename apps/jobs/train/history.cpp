@@ -86,7 +86,7 @@ double History::samples_per_second() const {
 
 double History::median_step_seconds() {
   if (step_times_.empty()) return 0;
-  std::sort(step_times_.begin(), step_times_.end());
+  std::ranges::sort(step_times_);
   return (step_times_[(step_times_.size() - 1) / 2] + step_times_[step_times_.size() / 2]) / 2;
 }
 

@@ -1,10 +1,9 @@
 #include "apps/jobs/train/initial_weights.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <fnmatch.h>
 
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -34,11 +33,11 @@ void require_same_tensors(const ModelCard& card, const catalog::WeightFiles& wei
   if (!missing.empty()) faults.push_back("lacks " + list_names(missing, kMostNamed));
   if (!extra.empty()) faults.push_back("holds " + list_names(extra, kMostNamed) + ", for which the model has no place");
   const bool is_list = !card.takes_tokens() && !card.architecture->is_for_photographs();
-  throw InputError(fmt::format(
+  refuse(
       "{} {}; {}", weight_files.label(), fmt::join(faults, ", and "),
       is_list
           ? "names count all layers from 0, flatten and relu too, so make the model's list match the one that was saved"
-          : fmt::format("use weights that were saved from this {} model", card.describe())));
+          : fmt::format("use weights that were saved from this {} model", card.describe()));
 }
 
 bool differ_in_outputs_alone(const Shape& a, const Shape& b) {
@@ -61,13 +60,12 @@ WeightSources match_weights(const ModelCard& card, const catalog::WeightFiles& w
     const catalog::StoredTensor stored = weight_files.open(*name);
     if (replaces && tensor.layer() == last_layer && differ_in_outputs_alone(stored.info.shape, tensor.shape)) continue;
     if (stored.info.shape != tensor.shape) {
-      throw InputError(
-          fmt::format("{} has the shape {}, but the model needs {}; use the layer widths that it was saved with",
-                      stored.info.label, format_shape(stored.info.shape), format_shape(tensor.shape)));
+      refuse("{} has the shape {}, but the model needs {}; use the layer widths that it was saved with",
+             stored.info.label, format_shape(stored.info.shape), format_shape(tensor.shape));
     }
     if (tensor.role != models::TensorSpec::Role::counter && !is_floating(stored.info.type)) {
-      throw InputError(fmt::format("{} holds {}, and quantised weights are not supported; use ones in F32, F16 or BF16",
-                                   stored.info.label, name_of(stored.info.type)));
+      refuse("{} holds {}, and quantised weights are not supported; use ones in F32, F16 or BF16", stored.info.label,
+             name_of(stored.info.type));
     }
     source = stored;
   }
@@ -110,8 +108,8 @@ void freeze(const std::vector<std::string>& patterns, std::vector<models::Tensor
       matched = true;
     }
     if (!matched)
-      throw InputError(fmt::format("``freeze='{}'`` matches no tensor; {}the layers are {}", pattern,
-                                   suggest(glob, layers), list_names(layers)));
+      refuse("``freeze='{}'`` matches no tensor; {}the layers are {}", pattern, suggest(glob, layers),
+             list_names(layers));
   }
 }
 

@@ -1,6 +1,6 @@
 #include "apps/jobs/train/input_design.h"
 
-#include <fmt/format.h>
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -14,16 +14,16 @@ int64_t shorter_side(const Shape& sample) {
 
 void require_fitting_sizes(const ModelCard& card, const Dataset& data, const SampleSizes& sizes) {
   const int64_t longest = card.architecture->longest_context();
-  if (sizes.context && longest == 0) throw InputError("``context`` is for language models; leave it out");
+  if (sizes.context && longest == 0) refuse("``context`` is for language models; leave it out");
   if (sizes.context > longest)
-    throw InputError(fmt::format("``context={}`` is longer than the {} positions that the model has; use that or less",
-                                 *sizes.context, longest));
+    refuse("``context={}`` is longer than the {} positions that the model has; use that or less", *sizes.context,
+           longest);
   if (data.images()) return;
-  if (sizes.resize) throw InputError("``resize`` is for image files, and arrays are used as they are; leave it out");
+  if (sizes.resize) refuse("``resize`` is for image files, and arrays are used as they are; leave it out");
   const Shape stored = data.stored_inputs().row_shape();
   const ImageShape image = could_be_image(stored) ? StoredImage::of(stored).shape : ImageShape();
   if (sizes.image_size && (image.height != *sizes.image_size || image.width != *sizes.image_size))
-    throw InputError("``image-size`` resizes image files, and arrays are used as they are; leave it out");
+    refuse("``image-size`` resizes image files, and arrays are used as they are; leave it out");
 }
 
 Shape shape_for_files(const ModelCard& card, const formats::ImageFolder& files, std::optional<int64_t> side,
@@ -35,8 +35,7 @@ Shape shape_for_files(const ModelCard& card, const formats::ImageFolder& files, 
     shape = {3, usual, usual};
   if (side) shape.height = shape.width = *side;
   if (shape.pixels() == 0)
-    throw InputError(
-        fmt::format("the images of {} differ in size; choose one for all, as in ``image-size=128``", files.label()));
+    refuse("the images of {} differ in size; choose one for all, as in ``image-size=128``", files.label());
   return StoredImage{shape}.axes();
 }
 
@@ -64,10 +63,8 @@ void choose_sample_shape(ModelCard& card, const Dataset& data, const SampleSizes
     if (data.images() ? data.images()->is_deep() : side > 0 && data.stored_inputs().type == ElementType::u16)
       card.images.white = UINT16_MAX;
   }
-  if (sizes.resize && *sizes.resize < side) {
-    throw InputError(fmt::format("``resize={}`` is less than the {} pixels that are cropped from it; raise it",
-                                 *sizes.resize, side));
-  }
+  if (sizes.resize && *sizes.resize < side)
+    refuse("``resize={}`` is less than the {} pixels that are cropped from it; raise it", *sizes.resize, side);
   card.images.resize = sizes.resize.value_or(card.images.resize);
 }
 

@@ -1,7 +1,5 @@
 #include "apps/jobs/train/model_design.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "apps/jobs/train/card/target_layout.h"
@@ -9,8 +7,9 @@
 #include "apps/jobs/train/card/targets.h"
 #include "apps/jobs/train/input_design.h"
 #include "apps/jobs/train/tables/categories.h"
-#include "datasets/io/json_text.h"
+#include "datasets/io/json.h"
 #include "datasets/io/unicode.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -74,8 +73,8 @@ class Designer {
     if (share == 0) return;
     const int64_t held_out = std::llround(share * static_cast<double>(samples));
     if (held_out == 0 || held_out >= samples) {
-      throw InputError(fmt::format("``val-split={}`` of {} samples leaves none for {}; choose another share", share,
-                                   samples, held_out == 0 ? "validation" : "training"));
+      refuse("``val-split={}`` of {} samples leaves none for {}; choose another share", share, samples,
+             held_out == 0 ? "validation" : "training");
     }
     if (options_.lookback) {
       design_.split = {{{0, samples - held_out}}, {{samples - held_out, held_out}}};
@@ -142,14 +141,12 @@ class Designer {
     if (!columns.empty() && std::ranges::all_of(columns, &formats::TableColumn::is_whole))
       targets.array.type = ElementType::i64;
     if (card_.classes.size() == 1 && !options_.classes && card_.outputs == 0) {
-      throw InputError(fmt::format("{} has the one class '{}'; name {}", array.info().label, card_.classes[0],
-                                   data_.images() ? "the folder that has a folder for each class" : "another column"));
+      refuse("{} has the one class '{}'; name {}", array.info().label, card_.classes[0],
+             data_.images() ? "the folder that has a folder for each class" : "another column");
     }
     int64_t given = card_.outputs > 0 ? card_.outputs : options_.classes.value_or(0);
-    if (options_.classes.value_or(given) != given) {
-      throw InputError(
-          fmt::format("``classes`` contradicts the {} outputs of the model's last layer; leave it out", given));
-    }
+    if (options_.classes.value_or(given) != given)
+      refuse("``classes`` contradicts the {} outputs of the model's last layer; leave it out", given);
     std::optional<nn::Loss> asked = options_.lookback ? nn::Loss::mse : options_.loss;
     // A few rows say less about the task than the model that goes on with it.
     if (goes_on_with_earlier_task(targets, given)) {
@@ -187,8 +184,8 @@ class Designer {
     if (card_.version > 1 && target_columns().empty()) card_.target_image = find_target_image(card_, targets.info());
     if (card_.loss != nn::Loss::mse || options_.lookback) return;
     if (!card_.classes.empty()) {
-      throw InputError(fmt::format("{} holds {}, so its values are classes; leave out ``loss=mse``",
-                                   targets.info().label, data_.images() ? "folders" : "text"));
+      refuse("{} holds {}, so its values are classes; leave out ``loss=mse``", targets.info().label,
+             data_.images() ? "folders" : "text");
     }
     if (earlier_ && keeps_outputs) {
       card_.schema.target_means = earlier_->schema.target_means;
@@ -216,10 +213,10 @@ class Designer {
 
   void require_storable_card() const {
     if (options_.job.out.empty() || format_model_card(card_).size() <= io::kLongestJson) return;
-    throw InputError(
-        fmt::format("the columns and categories would take more than the {} that {} may have; use fewer, or "
-                    "save the inputs as npy and scale them first",
-                    format_size(io::kLongestJson), kCardFile));
+    refuse(
+        "the columns and categories would take more than the {} that {} may have; use fewer, or "
+        "save the inputs as npy and scale them first",
+        format_size(io::kLongestJson), kCardFile);
   }
 
   Design design_;
@@ -242,9 +239,9 @@ ModelCard outline_model(const TrainOptions& options, const Origin& origin) {
   card.schema.lookback = options.lookback.value_or(0);
   if (const ModelCard* earlier = earlier_card(origin)) {
     if (earlier->schema.lookback != card.schema.lookback) {
-      throw InputError(fmt::format(
+      refuse(
           "{} was trained with {}; give the same, or start afresh", origin.weights->label(),
-          earlier->schema.lookback > 0 ? fmt::format("``lookback={}``", earlier->schema.lookback) : "no ``lookback``"));
+          earlier->schema.lookback > 0 ? fmt::format("``lookback={}``", earlier->schema.lookback) : "no ``lookback``");
     }
     card.sample_shape = earlier->sample_shape;
     card.normalization = earlier->normalization;

@@ -1,7 +1,5 @@
 #include "apps/jobs/train/predict.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "apps/jobs/train/answer_writer.h"
@@ -11,6 +9,7 @@
 #include "apps/jobs/train/trained_model.h"
 #include "apps/jobs/train/weights_file.h"
 #include "apps/jobs/train/yardstick.h"
+#include "engine/core/refusal.h"
 #include "engine/nn/dense/activations.h"
 #include "engine/nn/dense/linear.h"
 
@@ -101,8 +100,7 @@ class PredictionRun final : public Workload {
       accesses.push_back(in_order.turn().access());
       const auto write = [this, rows = answers.rows()[band].count, columns = answers.columns()](
                              const schedule::TaskContext& task) { write_band(task, rows, columns); };
-      answers.queue().submit(std::make_unique<schedule::Task>(
-          schedule::Task{"write answers", schedule::TaskKind::host, std::move(accesses), write}));
+      answers.queue().submit({"write answers", schedule::TaskKind::host, std::move(accesses), write});
     }
   }
 
@@ -113,11 +111,11 @@ class PredictionRun final : public Workload {
         std::copy_n(task.tile<float>(tile) + row * columns[tile].count, columns[tile].count,
                     &values[columns[tile].first]);
       }
-      if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
-        throw InputError(
-            fmt::format("the model's output for row {} of {} is not finite; check that the data is scaled as "
-                        "in training",
-                        rows_written_, feed_.arrays[0]->info().label));
+      if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+        refuse(
+            "the model's output for row {} of {} is not finite; check that the data is scaled as "
+            "in training",
+            rows_written_, feed_.arrays[0]->info().label);
       }
       writer_.write_row(values);
     }
@@ -166,10 +164,8 @@ Outcome<PredictResult> predict(const PredictOptions& options, Listener& listener
   TrainedModel model(options, job.host());
   const ModelCard& card = model.card();
   const fs::path out = options.job.out;
-  if (!out.empty() && out.extension() != ".csv" && out.extension() != ".npy") {
-    throw InputError(
-        fmt::format("``out={}`` names no format that predict writes; end it in .csv or .npy", out.string()));
-  }
+  if (!out.empty() && out.extension() != ".csv" && out.extension() != ".npy")
+    refuse("``out={}`` names no format that predict writes; end it in .csv or .npy", out.string());
   std::vector<std::string> inputs = model.files();
   options.data.list_files(inputs);
   if (!out.empty()) job.claim_output(out);

@@ -1,15 +1,16 @@
 #include "apps/jobs/train/run_folder.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include "apps/jobs/common/checkpoint/checkpoints.h"
 #include "apps/jobs/train/curves.h"
+#include "apps/jobs/train/metrics_table.h"
 #include "apps/jobs/train/saved_model.h"
 #include "apps/models/networks/hub_model.h"
 #include "datasets/io/byte_source.h"
-#include "datasets/io/json_text.h"
+#include "datasets/io/json.h"
+#include "engine/core/refusal.h"
 #include "engine/system/system_files.h"
 
 namespace spillway::jobs {
@@ -30,8 +31,7 @@ void copy_contents(const sys::File& source,
 /// What a run leaves that is killed before its first checkpoint.
 bool has_only_unfinished_metrics(const std::filesystem::path& folder) {
   sys::Traffic uncounted;
-  if (std::error_code ignored; !is_regular_file(folder / kMetricsFile, ignored) || sys::is_there(folder / kCardFile))
-    return false;
+  if (!sys::is_plain_file(folder / kMetricsFile) || sys::is_there(folder / kCardFile)) return false;
   return io::file_bytes(sys::File::open_input(folder / kMetricsFile, uncounted))->read_start(kMetricsStart.size()) ==
          kMetricsStart;
 }
@@ -49,9 +49,8 @@ bool holds_our_language_model(const std::filesystem::path& folder) {
 void RunFolder::claim(Job& job) {
   const std::filesystem::path folder = job.options().out;
   if (folder.empty()) return;
-  if (std::error_code ignored; sys::is_there(folder) && !std::filesystem::is_directory(folder, ignored))
-    throw InputError(
-        fmt::format("``out={}`` is a file, and a model is a folder; choose another name", folder.string()));
+  if (sys::is_there(folder) && !sys::is_folder(folder))
+    refuse("``out={}`` is a file, and a model is a folder; choose another name", folder.string());
   job.claim_output(folder);
 }
 
@@ -59,10 +58,8 @@ void RunFolder::require_free(const Job& job, const models::Architecture& archite
                              const std::vector<std::string>& inputs, bool resumes) {
   const std::filesystem::path folder = job.options().out;
   if (folder.empty()) return;
-  if (std::error_code ignored; std::filesystem::equivalent(folder, architecture.folder(), ignored)) {
-    throw InputError(fmt::format("``out={}`` is the model that this job starts from; write the result somewhere else",
-                                 folder.string()));
-  }
+  if (std::error_code ignored; std::filesystem::equivalent(folder, architecture.folder(), ignored))
+    refuse("``out={}`` is the model that this job starts from; write the result somewhere else", folder.string());
   for (const char* name : {catalog::kWeightsFile, kCardFile, kCurvesFile})
     job.require_free(folder / name, inputs, resumes);
   job.require_free(folder / kMetricsFile, inputs, resumes || has_only_unfinished_metrics(folder));

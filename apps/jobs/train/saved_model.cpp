@@ -1,13 +1,12 @@
 #include "apps/jobs/train/saved_model.h"
 
-#include <fmt/format.h>
-
 #include "apps/jobs/common/checkpoint/checkpoints.h"
 #include "apps/jobs/train/training_state.h"
 #include "apps/models/networks/hub_model.h"
 #include "apps/models/networks/timm_preset.h"
 #include "datasets/io/byte_source.h"
-#include "datasets/io/json_text.h"
+#include "datasets/io/json.h"
+#include "engine/core/refusal.h"
 #include "engine/system/system_files.h"
 
 namespace spillway::jobs {
@@ -29,11 +28,11 @@ bool is_newest_in_checkpoint(const fs::path& folder, sys::Traffic& traffic) {
     return !sys::is_there(folder / catalog::kWeightsFile) && sys::is_there(checkpoint);
   const std::string note = sys::File::read_whole(folder / kUnfinishedFile, kPageBytes).value_or("");
   if (sys::is_there(checkpoint) && note.find(fingerprint_of(checkpoint, traffic)) == std::string::npos) return true;
-  throw InputError(fmt::format(
+  refuse(
       "the run in {} has saved no weights yet; wait for its first checkpoint, or name {} for those of the "
       "run before it",
       folder.string(),
-      (sys::is_there(folder / catalog::kWeightsFile) ? folder / catalog::kWeightsFile : checkpoint).string()));
+      (sys::is_there(folder / catalog::kWeightsFile) ? folder / catalog::kWeightsFile : checkpoint).string());
 }
 
 /// A run of version 1 left no mark while it was unfinished, but then its checkpoint is not at the model's last step.
@@ -49,9 +48,8 @@ void require_ended_run(const fs::path& folder, memory::Host& host) {
   if (last_row == std::string::npos || !step.is_number() ||
       metrics.substr(metrics.find(',', last_row) + 1).starts_with(step.dump() + ","))
     return;
-  throw InputError(fmt::format(
-      "the run in {} was stopped, and its model is of the run before; finish it with ``resume=true``, or name {}",
-      folder.string(), (folder / catalog::kWeightsFile).string()));
+  refuse("the run in {} was stopped, and its model is of the run before; finish it with ``resume=true``, or name {}",
+         folder.string(), (folder / catalog::kWeightsFile).string());
 }
 
 }  // namespace
@@ -79,8 +77,7 @@ int card_version_of(const io::Json& state) {
 }
 
 SavedModel::SavedModel(const fs::path& path, memory::Host& host) : path_(path), host_(host) {
-  std::error_code ignored;
-  const bool is_folder = fs::is_directory(path, ignored);
+  const bool is_folder = sys::is_folder(path);
   if (is_folder || path.filename() == catalog::kWeightsFile || path.filename() == kCheckpointFile)
     folder_ = is_folder ? path : (path.has_parent_path() ? path.parent_path() : ".");
   if (folder_.empty()) return;
@@ -100,10 +97,10 @@ void SavedModel::open_checkpoint(const fs::path& path) {
   checkpoint_ = std::make_shared<CheckpointReader>(path, host_);
   const io::Json::json_pointer card("/state/model/card");
   if (!checkpoint_->description().contains(card) || !checkpoint_->description()[card].is_string()) {
-    throw InputError(
-        fmt::format("{} does not say how its model takes its inputs, as it is from an earlier release or is not from "
-                    "train; go on with ``resume=true`` until it has saved itself again",
-                    path.string()));
+    refuse(
+        "{} does not say how its model takes its inputs, as it is from an earlier release or is not from "
+        "train; go on with ``resume=true`` until it has saved itself again",
+        path.string());
   }
   const auto& text = checkpoint_->description()[card].get_ref<const std::string&>();
   io::require_shallow_json(text, path);
@@ -115,7 +112,7 @@ catalog::WeightFiles SavedModel::weights() const {
   try {
     return {path_, TrainingState::weights_in(checkpoint_, path_)};
   } catch (const io::Json::exception& error) {
-    checkpoint_->refuse(fmt::format("its description is not what it should be ({})", error.what()));
+    checkpoint_->refuse_damaged(fmt::format("its description is not what it should be ({})", error.what()));
   }
 }
 
@@ -126,15 +123,13 @@ std::vector<std::string> SavedModel::companion_paths() const {
 
 std::shared_ptr<const models::Architecture> SavedModel::architecture() const {
   if (!card_ && (folder_.empty() || !sys::is_there(folder_ / models::kHubConfigFile))) {
-    throw InputError(
-        fmt::format("cannot open {}; name a folder that 'spillway train ``out``' wrote or a Hugging Face one, or say "
-                    "with ``model`` what the weights are for",
-                    ((folder_.empty() ? path_ : folder_) / kCardFile).string()));
+    refuse(
+        "cannot open {}; name a folder that 'spillway train ``out``' wrote or a Hugging Face one, or say "
+        "with ``model`` what the weights are for",
+        ((folder_.empty() ? path_ : folder_) / kCardFile).string());
   }
-  if (card_ && card_->layers == models::kCustomModel) {
-    throw InputError(fmt::format(
-        "the layers of {} are defined in a C++ program; apply it there, with spillway::predict", folder_.string()));
-  }
+  if (card_ && card_->layers == models::kCustomModel)
+    refuse("the layers of {} are defined in a C++ program; apply it there, with spillway::predict", folder_.string());
   if (card_ && card_->layers != models::kHubConfigFile) return models::parse_architecture(card_->layers);
   if (!checkpoint_) return models::open_hub_model(models::HubConfig(folder_));
   // A tokenizer in the run's own folder would be that of an earlier run.

@@ -3,8 +3,8 @@
 #include "apps/jobs/train/card/targets.h"
 #include "apps/models/networks/layer_syntax.h"
 #include "apps/models/networks/vision.h"
+#include "engine/core/refusal.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 namespace spillway::jobs {
@@ -117,7 +117,7 @@ void TrainOptions::declare_training(OptionTable& table) {
 
 void TrainOptions::require_consistent(const models::Architecture& architecture) const {
   const auto refuse_if = [](bool wrong, const char* message) {
-    if (wrong) throw InputError(message);
+    if (wrong) refuse(message);
   };
   refuse_if(val_split && !validation.empty(),
             "``val-split`` and ``val-x`` or ``val-tokens`` both name validation data; give one of them");

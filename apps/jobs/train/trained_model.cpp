@@ -1,17 +1,16 @@
 #include "apps/jobs/train/trained_model.h"
 
-#include <fmt/format.h>
-
 #include "apps/jobs/train/card/target_layout.h"
 #include "apps/jobs/train/card/target_scale.h"
 #include "apps/jobs/train/input_design.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
 
 Origin find_origin(const PredictOptions& options, memory::Host& host) {
   if (!options.init.empty() && !options.architecture.empty())
-    throw InputError("``init`` and ``model`` each complete MODEL; give one of them");
+    refuse("``init`` and ``model`` each complete MODEL; give one of them");
   const std::string& weights = options.init.empty() ? options.model : options.init;
   if (options.custom_model || (options.init.empty() && options.architecture.empty())) {
     const SavedModel saved(weights, host);
@@ -39,20 +38,16 @@ Samples TrainedModel::fit_to(const Dataset& data, memory::Host& host) {
   const models::Architecture& architecture = *card_.architecture;
   const SampleSizes& sizes = options_.sizes;
   const bool is_ours = origin_.card.has_value();
-  if (options_.normalize != NormalizeMode::automatic && (is_ours || card_.takes_tokens())) {
-    throw InputError("this model's folder says how its inputs are scaled; leave out ``normalize``");
-  }
-  if (options_.normalize == NormalizeMode::imagenet && architecture.input() != models::InputKind::images) {
-    throw InputError("``normalize=imagenet`` is for a model that begins with a convolution; leave it out");
-  }
+  if (options_.normalize != NormalizeMode::automatic && (is_ours || card_.takes_tokens()))
+    refuse("this model's folder says how its inputs are scaled; leave out ``normalize``");
+  if (options_.normalize == NormalizeMode::imagenet && architecture.input() != models::InputKind::images)
+    refuse("``normalize=imagenet`` is for a model that begins with a convolution; leave it out");
   if (!is_ours || sizes.context || sizes.image_size || sizes.resize) {
     const Shape trained_on = card_.sample_shape;
     choose_sample_shape(card_, data, sizes, origin_.preset);
     if (is_ours && !card_.takes_tokens() && !architecture.is_for_photographs()) {
-      if (sizes.image_size && (trained_on.size() < 2 || trained_on[1] != sizes.image_size)) {
-        throw InputError(
-            fmt::format("the model takes samples of the shape {}; leave out ``image-size``", format_shape(trained_on)));
-      }
+      if (sizes.image_size && (trained_on.size() < 2 || trained_on[1] != sizes.image_size))
+        refuse("the model takes samples of the shape {}; leave out ``image-size``", format_shape(trained_on));
       card_.sample_shape = trained_on;
     }
     card_.survey();

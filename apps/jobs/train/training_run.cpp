@@ -1,14 +1,12 @@
 #include "apps/jobs/train/training_run.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "apps/jobs/train/card/targets.h"
 #include "apps/jobs/train/inference.h"
-#include "apps/jobs/train/saved_model.h"
 #include "apps/jobs/train/tile_choice.h"
 #include "apps/jobs/train/weights_file.h"
+#include "engine/core/refusal.h"
 #include "engine/nn/optim/clipping.h"
 #include "engine/nn/optim/sharding.h"
 
@@ -58,86 +56,17 @@ TrainingRun::TrainingRun(Job& job, const TrainOptions& options, const ModelCard&
                }) {
   const ImageShape image = card.input().shape;
   if (const int64_t shift = options.augmentation.shift; shift > 0 && 2 * shift > std::min(image.height, image.width)) {
-    throw InputError(
-        fmt::format("``random-crop={}`` could shift an image of {}x{} more than halfway out of view; it is the padding "
-                    "in pixels, so try ``random-crop={}``",
-                    shift, image.height, image.width, std::min(image.height, image.width) / 8));
+    refuse(
+        "``random-crop={}`` could shift an image of {}x{} more than halfway out of view; it is the padding "
+        "in pixels, so try ``random-crop={}``",
+        shift, image.height, image.width, std::min(image.height, image.width) / 8);
   }
   if (options.augmentation.shift > 0 && card.target_image && card.target_zoom() == 0) {
-    throw InputError(
-        fmt::format("``random-crop`` cannot shift targets of {}x{} with inputs of {}x{} by whole pixels; leave it out",
-                    card.target_image->shape.height, card.target_image->shape.width, image.height, image.width));
+    refuse("``random-crop`` cannot shift targets of {}x{} with inputs of {}x{} by whole pixels; leave it out",
+           card.target_image->shape.height, card.target_image->shape.width, image.height, image.width);
   }
   checkpoints.plan(length_.steps, state_bytes());
   if (checkpoints.earlier()) resume(checkpoints.earlier_state());
-}
-
-size_t TrainingRun::state_bytes() const {
-  const int64_t copies = optimizer_.moments() + (options_.patience ? 1 : 0);
-  return (card_.parameter_count() + copies * card_.trained_parameter_count()) * sizeof(float);
-}
-
-void TrainingRun::resume(const io::Json& saved) {
-  const CheckpointReader& file = *checkpoints_.earlier();
-  steps_submitted_ = checkpoints_.first_step();
-  const io::Json& history = saved.at("history");
-  const int64_t per_epoch = length_.steps_per_epoch;
-  epochs_restored_ =
-      file.whole(history.at("epochs").size(), (steps_submitted_ - 1) / per_epoch, steps_submitted_ / per_epoch);
-  file.whole(history.at("steps"), steps_submitted_, steps_submitted_);
-  file.whole(history.at("samples"), 1, length_.samples);
-  file.whole(saved.at("best_epoch"), 0, epochs_restored_);
-  history_.restore(history);
-  const auto is_validated = [](const EpochResult& epoch) { return epoch.validation.has_value(); };
-  const int64_t validated = data_.validation ? (steps_submitted_ - 1) / per_epoch : 0;
-  file.whole(std::ranges::count_if(history_.epochs(), is_validated), validated, validated);
-  first_loss_ = saved.at("first_loss").get<double>();
-  schedule_.warmup = file.whole(saved.at("warmup_steps"), 0, INT64_MAX);
-  if (schedule_.decay != nn::Decay::constant && saved.at("last_step") != length_.steps) {
-    job_.reporter().note(fmt::format("the ``schedule`` was made for {} steps, and goes on as one for {}",
-                                     file.whole(saved["last_step"], 1, INT64_MAX), length_.steps));
-  }
-}
-
-std::unique_ptr<TrainingState> TrainingRun::make_state(schedule::TaskQueue& queue) const {
-  queue.set_precision(options_.precision);
-  if (!checkpoints_.earlier()) {
-    auto state = std::make_unique<TrainingState>(queue, card_, rule_);
-    start_weights(state->network, sources_, RandomStream(options_.job.seed, Purpose::weights));
-    return state;
-  }
-  const io::Json& saved = checkpoints_.earlier_state();
-  auto state = std::make_unique<TrainingState>(queue, card_, TrainingState::rule_of(*checkpoints_.earlier(), saved));
-  state->restore(*checkpoints_.earlier(), saved);
-  // After an epoch's end the score is of a validation, which begins again.
-  const bool is_mid_epoch =
-      epochs_restored_ == 0 || history_.epochs()[epochs_restored_ - 1].steps < checkpoints_.first_step();
-  if (is_mid_epoch) state->tally.restore(score_from(saved.at("unreported_score")));
-  return state;
-}
-
-Snapshot TrainingRun::snapshot(TrainingState& state) {
-  const auto submit_numbers = [this, &state](schedule::Turnstile& order, const Snapshot::Sink& sink) {
-    state.submit_numbers(
-        order, sink, [this, step = steps_submitted_ - 1](const nn::Score& score) { watch_loss(score, step); },
-        [this] { fail_diverged("the weights are no longer finite"); });
-  };
-  const auto describe = [this, &state] {
-    io::Json saved = state.describe();
-    saved.update(io::Json{{"history", history_.record()},
-                          {"first_loss", first_loss_.value()},
-                          {"warmup_steps", schedule_.warmup},
-                          {"last_step", length_.steps},
-                          {"model", describe_for_checkpoint(card_)}});
-    return saved;
-  };
-  return {steps_submitted_, submit_numbers, describe};
-}
-
-void TrainingRun::pass_boundary(TrainingState& state) {
-  // No task is running after a checkpoint, so the history can be touched.
-  if (const double seconds = checkpoints_.pass_boundary(state.network.queue(), snapshot(state)); seconds > 0)
-    history_.leave_out(seconds);
 }
 
 size_t TrainingRun::output_bytes() const {
@@ -216,13 +145,13 @@ void TrainingRun::submit(schedule::TaskQueue& queue) {
   if (data_.test) {
     submit_scoring(*state, *data_.test, false);
     state->tally.report([this](const nn::Score& score) {
-      require_finite(score, "test");
+      losses_.require_finite(score, "test");
       test_metrics_ = Metrics::of(card_.in_users_units(score), card_.has_accuracy());
     });
   }
   if (queue.rank().leads())
     save_weights(state->network, folder_ ? &folder_->weights() : nullptr,
-                 [this] { fail_diverged("the weights are no longer finite"); });
+                 [this] { losses_.fail_diverged("the weights are no longer finite"); });
 }
 
 void TrainingRun::submit_epochs(TrainingState& state) {
@@ -300,7 +229,7 @@ void TrainingRun::submit_epoch(TrainingState& state, loader::Loader& loader, int
 
 void TrainingRun::report_training(nn::Tally& tally, int64_t step, bool ends_epoch) {
   tally.report([this, step, ends_epoch](const nn::Score& score) {
-    watch_loss(score, step);
+    losses_.watch(score, step);
     history_.add_training_score(card_.in_users_units(score), ends_epoch);
   });
 }
@@ -310,7 +239,7 @@ bool TrainingRun::validate(TrainingState& state, int64_t epoch) {
   schedule::TaskQueue& queue = state.network.queue();
   submit_scoring(state, *data_.validation, false);
   state.tally.report([this](const nn::Score& score) {
-    require_finite(score, "validation");
+    losses_.require_finite(score, "validation");
     history_.add_validation_score(card_.in_users_units(score));
   });
   if (options_.patience) {
@@ -354,33 +283,6 @@ void TrainingRun::submit_scoring(TrainingState& state, const loader::Feed& feed,
     score_outputs(card_.loss, outputs, batch, state.tally);
     if (!rehearsing) pass_boundary(state);
   });
-}
-
-void TrainingRun::watch_loss(const nn::Score& score, int64_t step) {
-  // A classifier's loss can explode and yet stay finite. A regression's may jump like that from one outlier.
-  constexpr double kExplosion = 1e6;
-  const double loss = score.loss / score.samples;
-  const double first = first_loss_.value_or(loss);
-  first_loss_ = first;
-  if (!job_.leads()) return;
-  if (std::isfinite(loss) && (card_.loss == nn::Loss::mse || loss <= kExplosion * std::max(first, 1.0))) return;
-  if (step == 0) {
-    throw InputError(
-        "the loss is not finite before any training, since the data's values are too large; "
-        "use ``normalize=standard``, or rescale the targets");
-  }
-  const std::string reached = std::isnan(loss) ? "NaN" : fmt::format("{:.3g}", loss);
-  fail_diverged(fmt::format("the loss went from {:.3g} to {} by step {}", first, reached, step + 1));
-}
-
-void TrainingRun::require_finite(const nn::Score& score, const char* part) const {
-  if (job_.leads() && !std::isfinite(score.loss)) fail_diverged(fmt::format("the {} loss is not finite", part));
-}
-
-void TrainingRun::fail_diverged(const std::string& symptom) const {
-  throw Error(
-      fmt::format("training diverged: {}; lower ``lr`` (now {:g}), or scale the inputs with ``normalize=standard``",
-                  symptom, optimizer_.rate));
 }
 
 }  // namespace spillway::jobs

@@ -3,6 +3,7 @@
 #include "apps/jobs/train/feeds.h"
 #include "apps/jobs/train/history.h"
 #include "apps/jobs/train/initial_weights.h"
+#include "apps/jobs/train/loss_watch.h"
 #include "apps/jobs/train/run_folder.h"
 #include "apps/jobs/train/train_options.h"
 #include "apps/jobs/train/training_state.h"
@@ -61,10 +62,6 @@ class TrainingRun final : public Workload {
   bool validate(TrainingState& state, int64_t epoch);
   void submit_step(Network& network, loader::Loader& loader, nn::Tally& tally, int64_t step, int64_t rows) const;
   void submit_scoring(TrainingState& state, const loader::Feed& feed, bool rehearsing);
-  /// All ranks see the same scores. These two fail on the leader alone, lest a quicker rank be named as the cause.
-  void watch_loss(const nn::Score& score, int64_t step);
-  void require_finite(const nn::Score& score, const char* part) const;
-  [[noreturn]] void fail_diverged(const std::string& symptom) const;
 
   Job& job_;
   const TrainOptions& options_;
@@ -85,7 +82,7 @@ class TrainingRun final : public Workload {
   int64_t own_samples_ = 0;
   int64_t epochs_restored_ = 0;
   std::optional<int64_t> best_epoch_;
-  std::optional<double> first_loss_;
+  LossWatch losses_{job_.leads(), card_.loss == nn::Loss::mse, optimizer_.rate};
   std::optional<Metrics> test_metrics_;
 };
 

@@ -47,7 +47,7 @@ catalog::WeightFiles::Tensors TrainingState::weights_in(const std::shared_ptr<co
     const tiles::Tiling columns = cut(1);
     if (const int64_t count = element_count(info.shape);
         count % rows.length != 0 || count / rows.length != columns.length)
-      file->refuse("its tensors are not its model's");
+      file->refuse_damaged("its tensors are not its model's");
     const auto read = [file, start, rows, columns](uint64_t offset, Bytes out) {
       read_across_tiles(*file, start, rows, columns, static_cast<int64_t>(offset / sizeof(float)), out);
     };
@@ -120,7 +120,7 @@ void TrainingState::restore(const CheckpointReader& file, const io::Json& descri
     const int64_t moments = file.whole(tensors[index].at("moments"), 0, 2);
     while (std::ssize(parameter.state) < moments) parameter.state.push_back(parameter.value.like());
   }
-  if (tensors != describe_cuts()) file.refuse("its tensors are not this model's");
+  if (tensors != describe_cuts()) file.refuse_damaged("its tensors are not this model's");
   if (description.at("best_epoch") > 0)
     best.make_room(network, description.at("best_epoch"), description.at("best_loss"));
 

@@ -1,11 +1,11 @@
 #include "apps/jobs/train/weights_file.h"
 
-#include <fmt/format.h>
-
 #include <utility>
 
 #include "datasets/formats/safetensors/safetensors.h"
 #include "engine/core/box.h"
+#include "engine/core/lists.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -42,7 +42,7 @@ void load_tensor(const catalog::StoredTensor& tensor, tiles::Matrix& matrix) {
         shared->read_floats(first, {reinterpret_cast<float*>(out.data()) + run.first, static_cast<size_t>(run.count)});
       });
       if (!all_finite(out))
-        throw InputError(shared->info.label + " holds NaN or an infinity; use weights from before that happened");
+        refuse(shared->info.label + " holds NaN or an infinity; use weights from before that happened");
     });
   });
 }
@@ -67,9 +67,10 @@ void start_weights(Network& network, const WeightSources& sources, RandomStream 
 }
 
 void save_weights(Network& network, sys::File* file, const std::function<void()>& on_non_finite) {
-  std::vector<formats::TensorEntry> tensors;
-  for (const models::TensorSpec& tensor : network.tensors())
-    tensors.push_back({tensor.name, tensor.shape, tensor.role == models::TensorSpec::Role::counter ? "I64" : "F32"});
+  auto tensors = collect(network.tensors(), [&](const models::TensorSpec& tensor) {
+    return formats::TensorEntry{tensor.name, tensor.shape,
+                                tensor.role == models::TensorSpec::Role::counter ? "I64" : "F32"};
+  });
   const std::string header = formats::lay_out_safetensors(tensors);
   if (file) file->write(0, std::as_bytes(std::span(header)));
 

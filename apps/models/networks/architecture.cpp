@@ -1,27 +1,26 @@
 #include "apps/models/networks/architecture.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "apps/models/networks/layer_list.h"
 #include "apps/models/networks/vision.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
+#include "engine/system/file.h"
 
 namespace spillway::models {
 
 std::shared_ptr<const Architecture> parse_architecture(const std::string& text) {
   if (std::shared_ptr<const Architecture> named = find_vision_model(text)) return named;
   if (text.find_first_of(" ,:") != std::string::npos || is_layer_name(text)) return parse_layer_list(text);
-  throw InputError(
-      fmt::format("``model='{}'`` is neither a folder nor a known model; {}give {}, a folder that holds a Hugging Face "
-                  "model, mlp:128,64 or a list such as \"flatten, linear 128, relu, linear 10\"",
-                  text, suggest(text, vision_model_names()), fmt::join(vision_model_names(), ", ")));
+  refuse(
+      "``model='{}'`` is neither a folder nor a known model; {}give {}, a folder that holds a Hugging Face "
+      "model, mlp:128,64 or a list such as \"flatten, linear 128, relu, linear 10\"",
+      text, suggest(text, vision_model_names()), fmt::join(vision_model_names(), ", "));
 }
 
 bool names_model_folder(const std::string& text) {
-  std::error_code ignored;
   // A folder of results may well be called resnet18.
-  return !find_vision_model(text) && std::filesystem::is_directory(text, ignored);
+  return !find_vision_model(text) && sys::is_folder(text);
 }
 
 }  // namespace spillway::models

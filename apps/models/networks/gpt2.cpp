@@ -11,7 +11,7 @@ class Gpt2 final : public LanguageModel {
  public:
   explicit Gpt2(HubConfig config) : LanguageModel(std::move(config), true, "transformer.", "wte") {
     longest_context_ = config_.whole("max_position_embeddings", config_.whole("n_positions", 1024));
-    if (width_ % heads_ != 0) config_.refuse("n_head", "it must divide n_embd");
+    if (width_ % heads_ != 0) config_.refuse_setting("n_head", "it must divide n_embd");
     // The first changes nothing in float32, and the others are for classifying.
     config_.pass_over({"reorder_and_upcast_attn", "n_ctx", "summary_activation", "summary_first_dropout",
                        "summary_proj_to_labels", "summary_type", "summary_use_proj"});

@@ -1,22 +1,21 @@
 #include "apps/models/networks/hub_config.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include "datasets/io/array_reader.h"
-#include "datasets/io/json_text.h"
-#include "engine/core/error.h"
+#include "datasets/io/json.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::models {
 namespace {
 
 std::string read_config(const std::filesystem::path& path) {
   if (const std::optional<std::string> text = io::read_json_text(path)) return *text;
-  throw InputError(
-      fmt::format("cannot open {}; name a folder with a Hugging Face model in it, or continue from a run of your own "
-                  "with ``model=LAYERS`` ``init=FOLDER``",
-                  path.string()));
+  refuse(
+      "cannot open {}; name a folder with a Hugging Face model in it, or continue from a run of your own "
+      "with ``model=LAYERS`` ``init=FOLDER``",
+      path.string());
 }
 
 }  // namespace
@@ -40,12 +39,11 @@ const nlohmann::ordered_json* HubConfig::find(const std::string& key) {
   return found == json_->end() || found->is_null() ? nullptr : &*found;
 }
 
-void HubConfig::refuse(const std::string& key, const std::string& what_works) const {
+void HubConfig::refuse_setting(const std::string& key, const std::string& what_works) const {
   constexpr size_t kLongestShown = 100;
   const std::string value = json_->contains(key) ? json_->at(key).dump(-1, ' ', true) : "missing";
-  throw InputError(fmt::format("{}: {}{} is {}{}, which is not supported; {}", (folder_ / kHubConfigFile).string(),
-                               prefix_, key, value.substr(0, kLongestShown), value.size() > kLongestShown ? "..." : "",
-                               what_works));
+  refuse("{}: {}{} is {}{}, which is not supported; {}", (folder_ / kHubConfigFile).string(), prefix_, key,
+         value.substr(0, kLongestShown), value.size() > kLongestShown ? "..." : "", what_works);
 }
 
 bool HubConfig::has(const std::string& key) { return find(key) != nullptr; }
@@ -53,7 +51,8 @@ bool HubConfig::has(const std::string& key) { return find(key) != nullptr; }
 bool HubConfig::is_null(const std::string& key) const { return json_->contains(key) && json_->at(key).is_null(); }
 
 int64_t HubConfig::whole(const std::string& key, int64_t fallback, Bounds bounds) {
-  if (const auto* value = find(key); value && !value->is_number_integer()) refuse(key, "it must be a whole number");
+  if (const auto* value = find(key); value && !value->is_number_integer())
+    refuse_setting(key, "it must be a whole number");
   return static_cast<int64_t>(real(key, static_cast<double>(fallback), bounds));
 }
 
@@ -61,7 +60,7 @@ double HubConfig::real(const std::string& key, double fallback, Bounds bounds) {
   const auto* value = find(key);
   if (!value) return fallback;
   if (!value->is_number() || value->get<double>() < bounds.least || value->get<double>() > bounds.most) {
-    refuse(key, fmt::format("it must be a number that is {}", bounds.description));
+    refuse_setting(key, fmt::format("it must be a number that is {}", bounds.description));
   }
   return value->get<double>();
 }
@@ -72,7 +71,7 @@ std::vector<double> HubConfig::reals(const std::string& key, Bounds bounds) {
   if (!list) return numbers;
   for (const auto& value : *list) {  // A single value is gone through as a list of one.
     if (!value.is_number() || value.get<double>() < bounds.least || value.get<double>() > bounds.most)
-      refuse(key, fmt::format("it must hold numbers that are {}", bounds.description));
+      refuse_setting(key, fmt::format("it must hold numbers that are {}", bounds.description));
     numbers.push_back(value.get<double>());
   }
   return numbers;
@@ -80,13 +79,13 @@ std::vector<double> HubConfig::reals(const std::string& key, Bounds bounds) {
 
 bool HubConfig::flag(const std::string& key, bool fallback) {
   const auto* value = find(key);
-  if (value && !value->is_boolean()) refuse(key, "it must be true or false");
+  if (value && !value->is_boolean()) refuse_setting(key, "it must be true or false");
   return value ? value->get<bool>() : fallback;
 }
 
 std::string HubConfig::text(const std::string& key, const std::string& fallback) {
   const auto* value = find(key);
-  if (value && !value->is_string()) refuse(key, "it must be text");
+  if (value && !value->is_string()) refuse_setting(key, "it must be text");
   return value ? value->get<std::string>() : fallback;
 }
 
@@ -97,14 +96,15 @@ size_t HubConfig::choice(const std::string& key, const std::vector<std::string>&
   for (const auto& word : *value) {  // A single value is gone through as a list of one.
     place = std::find(supported.begin(), supported.end(), word.is_string() ? word.get<std::string>() : "") -
             supported.begin();
-    if (place == supported.size()) refuse(key, fmt::format("use a model with {}", fmt::join(supported, " or ")));
+    if (place == supported.size())
+      refuse_setting(key, fmt::format("use a model with {}", fmt::join(supported, " or ")));
   }
   return place;
 }
 
 HubConfig HubConfig::section(const std::string& key) {
   const auto* value = find(key);
-  if (value && !value->is_object()) refuse(key, "it must be an object");
+  if (value && !value->is_object()) refuse_setting(key, "it must be an object");
   HubConfig part = *this;
   part.prefix_ += key + ".";
   part.json_ = std::make_shared<nlohmann::ordered_json>(value ? *value : nlohmann::ordered_json::object());
@@ -115,7 +115,7 @@ HubConfig HubConfig::section(const std::string& key) {
 void HubConfig::require_off(const std::vector<std::string>& keys) {
   for (const std::string& key : keys) {
     if (const auto* value = find(key); value && !value->empty() && *value != false)
-      refuse(key, "use a model without it");
+      refuse_setting(key, "use a model without it");
   }
 }
 

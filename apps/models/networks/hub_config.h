@@ -36,7 +36,7 @@ class HubConfig {
 
   /// For features that are not supported: refuses unless each key is absent, false or empty.
   void require_off(const std::vector<std::string>& keys);
-  [[noreturn]] void refuse(const std::string& key, const std::string& what_works) const;
+  [[noreturn]] void refuse_setting(const std::string& key, const std::string& what_works) const;
 
   /// For keys that have no bearing on training.
   void pass_over(const std::vector<std::string>& keys) { asked_.insert(keys.begin(), keys.end()); }

@@ -1,11 +1,11 @@
 #include "apps/models/networks/hub_model.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "apps/models/networks/timm_preset.h"
 #include "apps/models/networks/vision.h"
 #include "engine/core/error.h"
+#include "engine/system/file.h"
 
 namespace spillway::models {
 namespace {
@@ -22,7 +22,7 @@ LanguageModel::LanguageModel(HubConfig config, bool ties_by_default, std::string
       tied_(config_.flag("tie_word_embeddings", ties_by_default)),
       spread_(static_cast<float>(config_.real("initializer_range", 0.02))) {
   config_.require_off({"quantization_config", "auto_map", "pruned_heads", "add_cross_attention", "is_encoder_decoder"});
-  if (!config_.flag("is_causal", true)) config_.refuse("is_causal", "use a causal model");
+  if (!config_.flag("is_causal", true)) config_.refuse_setting("is_causal", "use a causal model");
   config_.pass_over({"_name_or_path", "_num_labels", "_attn_implementation_autoset", "bos_token_id", "eos_token_id",
                      "pad_token_id", "dtype", "torch_dtype", "id2label", "label2id", "task_specific_params",
                      "transformers_version", "transformers.js_config", "use_cache", "gradient_checkpointing"});
@@ -57,8 +57,7 @@ bool LanguageModel::is_redundant(const std::string& tensor) const {
 std::vector<CompanionFile> LanguageModel::companions() const {
   std::vector<CompanionFile> files{{kHubConfigFile, config_.for_saved_model()}};
   for (const char* name : kCopiedHubFiles) {
-    if (std::error_code ignored; std::filesystem::is_regular_file(folder() / name, ignored))
-      files.push_back({name, "", folder() / name});
+    if (sys::is_plain_file(folder() / name)) files.push_back({name, "", folder() / name});
   }
   return files;
 }
@@ -80,7 +79,7 @@ std::shared_ptr<const Architecture> open_hub_model(HubConfig config) {
   }
   const std::vector<std::string> families{"gpt2", "llama", "mistral", "qwen2"};
   if (!config.has("model_type"))
-    config.refuse("model_type", fmt::format("use a model with {}", fmt::join(families, " or ")));
+    config.refuse_setting("model_type", fmt::format("use a model with {}", fmt::join(families, " or ")));
   const size_t family = config.choice("model_type", families);
   const std::string stem = std::array{"GPT2", "Llama", "Mistral", "Qwen2"}[family];
   config.choice("architectures", {stem + (family == 0 ? "LMHeadModel" : "ForCausalLM"), stem + "Model"});

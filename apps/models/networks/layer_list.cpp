@@ -1,9 +1,7 @@
 #include "apps/models/networks/layer_list.h"
 
-#include <fmt/format.h>
-
 #include "apps/models/networks/layer_syntax.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 #include "engine/core/text.h"
 
 namespace spillway::models {
@@ -41,10 +39,10 @@ class LayerList final : public Architecture {
         }
       } catch (const InputError& error) {
         if (x.variable.value) throw;  // After the survey, it comes from the engine.
-        throw InputError(fmt::format("``model``, at '{}' (layer {}): {}", format_layer(layer), index, error.message()));
+        refuse("``model``, at '{}' (layer {}): {}", format_layer(layer), index, error.message());
       }
     }
-    if (x.is_image) throw InputError("``model`` ends in images; end it with 'flatten' and a layer such as 'linear 10'");
+    if (x.is_image) refuse("``model`` ends in images; end it with 'flatten' and a layer such as 'linear 10'");
     return x;
   }
 
@@ -60,9 +58,8 @@ class LayerList final : public Architecture {
     for (const Layer& layer : layers_) {
       if (layer.is("flatten")) return;
       if (!layer.type.needs_flat_samples) continue;
-      throw InputError(
-          fmt::format("each sample has the shape {}, and {} needs a flat one; begin ``model`` with 'flatten, '",
-                      format_shape(sample), layer.type.name));
+      refuse("each sample has the shape {}, and {} needs a flat one; begin ``model`` with 'flatten, '",
+             format_shape(sample), layer.type.name);
     }
   }
 
@@ -73,7 +70,7 @@ class LayerList final : public Architecture {
 
 bool is_layer_name(const std::string& word) {
   const std::vector<std::string> names = layer_names();
-  return std::find(names.begin(), names.end(), lower_case(word)) != names.end();
+  return contains(names, lower_case(word));
 }
 
 std::shared_ptr<const Architecture> parse_layer_list(const std::string& text) {
@@ -81,9 +78,8 @@ std::shared_ptr<const Architecture> parse_layer_list(const std::string& text) {
   constexpr std::string_view kMlp = "mlp:";
   const bool is_mlp = lower.starts_with(kMlp);
   if (!is_mlp && (lower.find(':') != std::string::npos || lower.starts_with("mlp"))) {
-    throw InputError(fmt::format(
-        "``model='{}'`` is not understood; write it like mlp:128,64 or \"flatten, linear 128, relu, linear 10\"",
-        text));
+    refuse("``model='{}'`` is not understood; write it like mlp:128,64 or \"flatten, linear 128, relu, linear 10\"",
+           text);
   }
   std::vector<Layer> layers;
   if (is_mlp) layers.push_back({layer_type("flatten")});
@@ -91,14 +87,13 @@ std::shared_ptr<const Architecture> parse_layer_list(const std::string& text) {
     try {
       layers.push_back(is_mlp ? Layer{layer_type("linear"), parse_whole(part, kWidths)} : parse_layer(part));
     } catch (const InputError& error) {
-      throw InputError(fmt::format("``model``, at '{}': {}", part, error.message()));
+      refuse("``model``, at '{}': {}", part, error.message());
     }
     if (is_mlp) layers.push_back({layer_type("relu")});
   }
   if (is_mlp) layers.push_back({layer_type("linear")});
-  if (!is_mlp && std::none_of(layers.begin(), layers.end(), [](const Layer& layer) { return layer.width > 0; })) {
-    throw InputError("``model`` has nothing to train; add a layer such as 'linear 10'");
-  }
+  if (!is_mlp && std::ranges::none_of(layers, [](const Layer& layer) { return layer.width > 0; }))
+    refuse("``model`` has nothing to train; add a layer such as 'linear 10'");
   return std::make_shared<LayerList>(std::move(layers));
 }
 

@@ -1,12 +1,11 @@
 #include "apps/models/networks/layer_syntax.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <map>
 #include <sstream>
 
 #include "apps/models/networks/architecture.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 #include "engine/nn/dense/activation.h"
 
 namespace spillway::models {
@@ -39,7 +38,7 @@ int32_t parse_pad(const Layer& layer, const std::string& value) {
   if (value == "valid") return 0;
   if (value == "same") {
     if (window.size % 2 == 1 && window.stride == 1) return window.size / 2;
-    throw InputError("pad=same needs an odd size and a stride of 1; give the padding as a number");
+    refuse("pad=same needs an odd size and a stride of 1; give the padding as a number");
   }
   const int32_t most = has_filters(layer) ? window.size - 1 : window.size / 2;
   const std::string range = fmt::format("from 0 to {} for this window", most);
@@ -55,9 +54,9 @@ std::vector<std::string> layer_names() {
 }
 
 LayerType layer_type(const std::string& name) {
-  if (name == "softmax") throw InputError("leave softmax out, since cross-entropy and predict apply it themselves");
+  if (name == "softmax") refuse("leave softmax out, since cross-entropy and predict apply it themselves");
   for (const LayerType& type : Registered<LayerType>::all()) {
-    if (type.name == name || std::ranges::count(type.other_names, name) > 0) return type;
+    if (type.name == name || contains(type.other_names, name)) return type;
   }
   const nn::Activation& activation =
       *Registered<nn::Activation>::find(layer_names()[parse_choice(name, layer_names())]);
@@ -83,10 +82,10 @@ Layer parse_layer(const std::string& text) {
     }
   }
   if (numbers.size() != examples.size()) {
-    if (examples.empty()) throw InputError(name + " takes no number; put a comma between layers");
-    throw InputError(fmt::format("write {}, as in '{} {}', and put a comma between layers",
-                                 examples.size() == 1 ? "one number" : "the number of filters and their size", name,
-                                 fmt::join(examples, " ")));
+    if (examples.empty()) refuse(name + " takes no number; put a comma between layers");
+    refuse("write {}, as in '{} {}', and put a comma between layers",
+           examples.size() == 1 ? "one number" : "the number of filters and their size", name,
+           fmt::join(examples, " "));
   }
   read_numbers(layer, numbers);
   for (const auto& [place, value] : settings) {

@@ -1,9 +1,8 @@
 #include "apps/models/networks/layers.h"
 
-#include <fmt/format.h>
 #include <cmath>
 
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 #include "engine/nn/conv/convolution.h"
 #include "engine/nn/conv/images.h"
 #include "engine/nn/dense/activations.h"
@@ -28,19 +27,18 @@ TensorSpec matrix_spec(std::string name, int64_t rows, int64_t columns, Initiali
 }
 
 void require_flat(const Signal& x) {
-  if (x.is_image) throw InputError("it needs flat samples, and gets images; put 'flatten' before it");
+  if (x.is_image) refuse("it needs flat samples, and gets images; put 'flatten' before it");
 }
 
 device::Sweep sweep_over(const Signal& x, Window2d window) {
-  if (!x.is_image) throw InputError("it needs images, and gets flat samples; put it before 'flatten' and 'linear'");
+  if (!x.is_image) refuse("it needs images, and gets flat samples; put it before 'flatten' and 'linear'");
   const auto slide = [&](int64_t length) {
     return device::Slide::fixed(static_cast<int32_t>(length), window.size, window.stride, window.pad);
   };
   const device::Sweep sweep{slide(x.shape.height), slide(x.shape.width)};
   if (sweep.output_pixels() > 0) return sweep;
-  throw InputError(
-      fmt::format("a window of {} does not fit in the {}x{} pixels that are left; use larger images, or less pooling",
-                  window.size, x.shape.height, x.shape.width));
+  refuse("a window of {} does not fit in the {}x{} pixels that are left; use larger images, or less pooling",
+         window.size, x.shape.height, x.shape.width);
 }
 
 Signal swept(int64_t channels, const device::Sweep& sweep) {
@@ -67,8 +65,7 @@ nn::Parameter* Layers::tensor(TensorSpec spec) {
     return product * static_cast<double>(length);
   });
   if (survey_->size() == kMostTensors || surveyed_numbers_ > kMostNumbers)
-    throw InputError(
-        fmt::format("the model has more than {} tensors or 2^40 weights; use fewer or narrower layers", kMostTensors));
+    refuse("the model has more than {} tensors or 2^40 weights; use fewer or narrower layers", kMostTensors);
   survey_->push_back(std::move(spec));
   return nullptr;
 }
@@ -147,9 +144,8 @@ Signal Layers::convolution(const std::string& name, const Signal& x, int64_t fil
                            const FilterOptions& options) {
   const nn::Convolution convolution{sweep_over(x, window), x.shape.channels, filters, options.groups};
   if (x.shape.channels % options.groups != 0 || filters % options.groups != 0) {
-    throw InputError(fmt::format(
-        "groups={} must divide both the {} channels that come in and the {} filters; choose a number that does",
-        options.groups, x.shape.channels, filters));
+    refuse("groups={} must divide both the {} channels that come in and the {} filters; choose a number that does",
+           options.groups, x.shape.channels, filters);
   }
   const Signal y = swept(filters, convolution.sweep);
   surveyed_outputs_ += static_cast<double>(filters) * static_cast<double>(y.shape.pixels());

@@ -11,7 +11,7 @@ namespace {
 void stretch_long_waves(HubConfig& rope, double factor, int64_t longest_context, std::vector<float>& frequencies) {
   const double low = rope.real("low_freq_factor", 1);
   const double high = rope.real("high_freq_factor", 4);
-  if (high <= low) rope.refuse("high_freq_factor", "it must exceed low_freq_factor");
+  if (high <= low) rope.refuse_setting("high_freq_factor", "it must exceed low_freq_factor");
   const auto original = static_cast<double>(rope.whole("original_max_position_embeddings", longest_context));
   for (float& frequency : frequencies) {
     const double turns = original * frequency / (2 * std::numbers::pi);
@@ -25,7 +25,8 @@ std::vector<float> read_rotary_frequencies(HubConfig& config, int64_t head_size,
   config.pass_over({"rope_parameters"});
   HubConfig rope = config.section(config.has("rope_scaling") ? "rope_scaling" : "rope_parameters");
   for (HubConfig* holder : {&config, &rope}) {
-    if (holder->real("partial_rotary_factor", 1) != 1) holder->refuse("partial_rotary_factor", "use a model with 1");
+    if (holder->real("partial_rotary_factor", 1) != 1)
+      holder->refuse_setting("partial_rotary_factor", "use a model with 1");
   }
   const auto base = static_cast<float>(rope.real("rope_theta", config.real("rope_theta", 10000)));
   std::vector<float> frequencies;
@@ -41,7 +42,7 @@ std::vector<float> read_rotary_frequencies(HubConfig& config, int64_t head_size,
   } else {
     for (float& frequency : frequencies) frequency /= static_cast<float>(factor);
   }
-  for (const std::string& key : rope.unasked_keys()) rope.refuse(key, "use a model without it");
+  for (const std::string& key : rope.unasked_keys()) rope.refuse_setting(key, "use a model without it");
   return frequencies;
 }
 
@@ -69,9 +70,9 @@ class Llama final : public LanguageModel {
     attention_.key_heads = config_.whole("num_key_value_heads", groups ? defaults_.key_heads : attention_.heads);
     attention_.head_size = config_.whole("head_dim", width_ / attention_.heads);
     if (attention_.heads % attention_.key_heads != 0)
-      config_.refuse("num_key_value_heads", "it must divide num_attention_heads");
+      config_.refuse_setting("num_key_value_heads", "it must divide num_attention_heads");
     if (attention_.head_size % 2 != 0 || attention_.head_size == 0)
-      config_.refuse("head_dim", "heads must have an even size");
+      config_.refuse_setting("head_dim", "heads must have an even size");
     attention_.scale = 1 / std::sqrt(static_cast<float>(attention_.head_size));
     attention_.dropout = static_cast<float>(config_.real("attention_dropout", 0, kFraction));
     attention_.rotary_frequencies = read_rotary_frequencies(config_, attention_.head_size, longest_context_);

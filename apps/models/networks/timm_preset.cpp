@@ -9,7 +9,8 @@ namespace {
 void read_colours(HubConfig& settings, const char* key, Bounds bounds, std::array<float, 3>& colours) {
   const std::vector<double> numbers = settings.reals(key, bounds);
   if (numbers.empty()) return;
-  if (numbers.size() != 1 && numbers.size() != colours.size()) settings.refuse(key, "it must have one number or three");
+  if (numbers.size() != 1 && numbers.size() != colours.size())
+    settings.refuse_setting(key, "it must have one number or three");
   for (size_t colour = 0; colour < colours.size(); ++colour)
     colours[colour] = static_cast<float>(numbers[std::min(colour, numbers.size() - 1)]);
 }
@@ -23,7 +24,7 @@ ImagePreset read_timm_preset(HubConfig& config) {
   HubConfig settings = config.has("pretrained_cfg") ? config.section("pretrained_cfg") : config;
   ImagePreset preset;
   if (const std::vector<double> size = settings.reals("input_size", {"from 1 to 16384", 1, 16384}); !size.empty()) {
-    if (size.size() != 3 || size[1] != size[2]) settings.refuse("input_size", "use a model for square images");
+    if (size.size() != 3 || size[1] != size[2]) settings.refuse_setting("input_size", "use a model for square images");
     preset.side = static_cast<int64_t>(size[1]);
   }
   preset.crop_pct = settings.real("crop_pct", 0.875, {"from 0.25 to 1", 0.25, 1});

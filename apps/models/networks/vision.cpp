@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <array>
 
+#include "engine/core/lists.h"
 #include "engine/core/text.h"
 #include "engine/nn/dense/activations.h"
 
@@ -122,10 +123,7 @@ class VisionModel final : public Architecture {
 }  // namespace
 
 std::vector<std::string> vision_model_names() {
-  std::vector<std::string> names;
-  names.reserve(kRecipes.size());
-  for (const Recipe& recipe : kRecipes) names.emplace_back(recipe.name);
-  return names;
+  return collect(kRecipes, [&](const Recipe& recipe) { return std::string(recipe.name); });
 }
 
 std::shared_ptr<const Architecture> find_vision_model(const std::string& name, const std::filesystem::path& folder,

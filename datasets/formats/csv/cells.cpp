@@ -1,7 +1,5 @@
 #include "datasets/formats/csv/cells.h"
 
-#include <algorithm>
-#include <array>
 #include <chrono>
 #include <cmath>
 #include <map>
@@ -9,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "engine/core/lists.h"
 #include "engine/core/text.h"
 
 namespace spillway::formats {
@@ -57,13 +56,12 @@ struct DateParts {
     constexpr std::array<std::string_view, 7> kDays{"monday", "tuesday",  "wednesday", "thursday",
                                                     "friday", "saturday", "sunday"};
     const auto is_meant = [&](std::string_view name) { return word.size() >= 3 && name.starts_with(word); };
-    if (const auto* month = std::find_if(kMonths.begin(), kMonths.end(), is_meant); month != kMonths.end()) {
+    if (const auto* month = std::ranges::find_if(kMonths, is_meant); month != kMonths.end()) {
       return std::exchange(named_month, static_cast<int>(month - kMonths.begin()) + 1) == 0;
     }
     if (word == "am" || word == "pm") half_day = word == "pm" ? 1 : 0;
     constexpr std::array<std::string_view, 10> kFillers{"am", "pm", "t", "z", "utc", "gmt", "st", "nd", "rd", "th"};
-    return std::any_of(kDays.begin(), kDays.end(), is_meant) ||
-           std::find(kFillers.begin(), kFillers.end(), word) != kFillers.end();
+    return std::ranges::any_of(kDays, is_meant) || contains(kFillers, word);
   }
 
   bool read(std::string_view text) {
@@ -112,7 +110,7 @@ bool is_missing(std::string_view cell) {
   constexpr std::array<std::string_view, 14> kMarkers{"na",     "n/a",     "nan",     "-nan",    "null",
                                                       "none",   "nat",     "#n/a",    "#na",     "<na>",
                                                       "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan"};
-  return std::find(kMarkers.begin(), kMarkers.end(), lower_case(cell)) != kMarkers.end();
+  return contains(kMarkers, lower_case(cell));
 }
 
 std::optional<MarkerWord> marker_word(std::string_view cell) {
@@ -198,7 +196,7 @@ std::optional<double> parse_time_of_day(std::string_view cell) {
   const size_t colon = cell.find(':');
   if (colon == 0 || colon > 3 || cell.size() > 24) return std::nullopt;
   std::string text = lower_case(cell, " \u202f");
-  std::replace(text.begin(), text.end(), ',', '.');
+  std::ranges::replace(text, ',', '.');
   std::string_view rest = text;
   const bool is_morning = strip(rest, {"am", "a.m."}, true);
   const bool is_afternoon = strip(rest, {"pm", "p.m."}, true);
@@ -222,8 +220,8 @@ std::optional<bool> parse_truth(std::string_view cell) {
                                                     "non",   "nein",   "nao",  "n\u00e3o", "n\u00c3o"};
   if (cell.size() > 9) return std::nullopt;
   const std::string word = lower_case(cell);
-  if (std::find(kTrue.begin(), kTrue.end(), word) != kTrue.end()) return true;
-  return std::find(kFalse.begin(), kFalse.end(), word) != kFalse.end() ? std::optional(false) : std::nullopt;
+  if (contains(kTrue, word)) return true;
+  return contains(kFalse, word) ? std::optional(false) : std::nullopt;
 }
 
 void TruthTally::add(std::string_view cell) {

@@ -1,6 +1,5 @@
 #include "datasets/formats/csv/csv_format.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <cmath>
 
@@ -9,6 +8,7 @@
 #include "datasets/io/zip.h"
 #include "datasets/labels/cf_conventions.h"
 #include "datasets/labels/dates.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::formats {
 namespace {
@@ -94,9 +94,8 @@ bool is_formula(const std::string& text) {
 std::unique_ptr<ArrayWriter> create_csv(const Destination& to, const ArrayPlan& plan, bool /*adds*/,
                                         memory::Host& host) {
   if (plan.shape.size() <= 2) return std::make_unique<CsvWriter>(to, plan, host.traffic);
-  throw InputError(fmt::format(
-      "a table has two axes, and the result has the shape {}; select a part of it, or write .npy, .h5 or .nc",
-      format_shape(plan.shape)));
+  refuse("a table has two axes, and the result has the shape {}; select a part of it, or write .npy, .h5 or .nc",
+         format_shape(plan.shape));
 }
 
 const Registered<Format> csv_format({

@@ -1,11 +1,9 @@
 #include "datasets/formats/csv/records.h"
 
-#include <fmt/format.h>
 #include <iconv.h>
 #include <algorithm>
-#include <cerrno>
 
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 #include "engine/core/units.h"
 
 namespace spillway::formats {
@@ -38,7 +36,7 @@ std::string to_utf8(std::string& text, const char* encoding) {
 }
 
 void mend_encoding(std::string& cell) {
-  if (std::all_of(cell.begin(), cell.end(), [](unsigned char letter) { return letter < 0x80; })) return;
+  if (std::ranges::all_of(cell, [](unsigned char letter) { return letter < 0x80; })) return;
   std::string rest = cell;
   to_utf8(rest, "UTF-8");
   if (rest.empty()) return;
@@ -51,10 +49,9 @@ void mend_encoding(std::string& cell) {
 }  // namespace
 
 bool looks_like_text(std::string_view start) {
-  return !start.empty() &&
-         (encoding_by_mark(start) || std::none_of(start.begin(), start.end(), [](unsigned char letter) {
-            return letter < '\t' || (letter > '\r' && letter < 0x1a);
-          }));
+  return !start.empty() && (encoding_by_mark(start) || std::ranges::none_of(start, [](unsigned char letter) {
+                              return letter < '\t' || (letter > '\r' && letter < 0x1a);
+                            }));
 }
 
 void TextRecord::add(std::string_view cell, bool quoted) {
@@ -85,7 +82,7 @@ bool RecordReader::refill() {
   const bool has_ended = text_.empty();
   text_ = to_utf8(undecoded_ += text_, wide_encoding_);
   if (undecoded_.size() > (has_ended ? 0 : 3))
-    throw InputError(fmt::format("{} is not valid UTF-16 after line {}; save it again as UTF-8", label_, line_));
+    refuse("{} is not valid UTF-16 after line {}; save it again as UTF-8", label_, line_);
   return !text_.empty() || (!has_ended && refill());
 }
 
@@ -96,8 +93,7 @@ void RecordReader::skip_spaces() {
 void RecordReader::read_quoted(std::string& cell, int64_t line) {
   for (++at_;; cell += text_[at_++]) {
     if (peek() == kEnd || cell.size() > kLongestCell)
-      throw InputError(
-          fmt::format("{}: a quote that opens in line {} is never closed; close it, or remove it", label_, line));
+      refuse("{}: a quote that opens in line {} is never closed; close it, or remove it", label_, line);
     if (peek() == '\n') ++line_;
     if (peek() != '"') continue;
     ++at_;
@@ -113,7 +109,7 @@ bool RecordReader::read_cell(std::string& cell, int64_t line) {
   for (int letter = peek(); letter != kEnd && letter != separator_ && letter != '\n' && letter != '\r';
        letter = peek()) {
     if (letter == 0 || cell.size() > kLongestCell)
-      throw InputError(fmt::format("{} is not text from line {} on; save the table again as UTF-8", label_, line_));
+      refuse("{} is not text from line {} on; save the table again as UTF-8", label_, line_);
     cell += text_[at_++];
   }
   mend_encoding(cell);
@@ -139,9 +135,8 @@ bool RecordReader::next(TextRecord& record) {
     for (bool continues = true; continues;) {
       const bool quoted = read_cell(cell_, record.line);
       if (bytes += cell_.size(); bytes > kLongestRecord || record.size() == kMostColumns) {
-        throw InputError(
-            fmt::format("{}: line {} has more than {} cells or {}; give each row a line, or save the array as npy",
-                        label_, record.line, kMostColumns, format_size(kLongestRecord)));
+        refuse("{}: line {} has more than {} cells or {}; give each row a line, or save the array as npy", label_,
+               record.line, kMostColumns, format_size(kLongestRecord));
       }
       // Files that were joined end to end have a byte order mark at each seam.
       const bool has_mark = record.size() == 0 && cell_.starts_with("\xef\xbb\xbf");

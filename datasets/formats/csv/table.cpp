@@ -1,13 +1,13 @@
 #include "datasets/formats/csv/table.h"
 
-#include <fmt/format.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <set>
 #include <sstream>
 
-#include "engine/core/error.h"
+#include "datasets/formats/format.h"
+#include "engine/core/lists.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::formats {
 namespace {
@@ -17,8 +17,7 @@ std::vector<TableForm> find_forms(const std::vector<TableSource>& parts, const i
   for (const TableSource& part : parts) {
     const size_t units = forms.emplace_back(find_table_form(part, options)).units;
     if (units == 0 || forms[0].units == 0 || units == forms[0].units) continue;
-    throw InputError(fmt::format("{} and {} have different rows of units; convert one, or narrow the pattern",
-                                 parts[0].label, part.label));
+    refuse("{} and {} have different rows of units; convert one, or narrow the pattern", parts[0].label, part.label);
   }
   return forms;
 }
@@ -37,14 +36,12 @@ void fit_to_width(TextRecord& record, const TableForm& form, const std::string& 
   record.truncate(fields);
   if (fields == form.width && (!form.has_row_names || record.is_quoted(0))) return;
   const char* const top = form.header_line > 0 ? "header" : "first row";
-  if (form.has_row_names && fields + 1 == form.width) {
-    throw InputError(fmt::format("{}: line {} lacks a field, or the name that the other rows begin with; correct it",
-                                 file, record.line));
-  }
-  throw InputError(fmt::format(
+  if (form.has_row_names && fields + 1 == form.width)
+    refuse("{}: line {} lacks a field, or the name that the other rows begin with; correct it", file, record.line);
+  refuse(
       "{}: line {} has {} field{} where the {} has {}; correct that line or the {}, and put quotes round "
       "text that holds the separator",
-      file, record.line, fields, fields == 1 ? "" : "s", top, form.width - (form.has_row_names ? 1 : 0), top));
+      file, record.line, fields, fields == 1 ? "" : "s", top, form.width - (form.has_row_names ? 1 : 0), top);
 }
 
 }  // namespace
@@ -74,9 +71,8 @@ std::vector<uint32_t> Table::places_in(size_t part) const {
   if (names.has_same_cells(names_.record())) return {};
   const ColumnNames theirs(std::move(names));
   if (std::optional<std::vector<uint32_t>> places = names_.places_in(theirs)) return std::move(*places);
-  throw InputError(fmt::format("{} has the columns {}, but {} has {}; narrow the pattern to tables that are alike",
-                               parts_[0].label, list_columns(names_.record()), parts_[part].label,
-                               list_columns(theirs.record())));
+  refuse("{} has the columns {}, but {} has {}; narrow the pattern to tables that are alike", parts_[0].label,
+         list_columns(names_.record()), parts_[part].label, list_columns(theirs.record()));
 }
 
 bool Table::is_same_as(const Table& other) const {
@@ -101,15 +97,12 @@ std::vector<size_t> Table::named_columns() const {
 }
 
 std::vector<std::string> Table::names() const {
-  std::vector<std::string> all;
-  for (const size_t column : named_columns()) all.push_back(name(column));
-  return all;
+  return collect(named_columns(), [&](size_t column) { return name(column); });
 }
 
 std::optional<size_t> Table::find(const std::string& name) const {
   const std::vector<size_t> found = names_.find(name);
-  if (found.size() > 1)
-    throw InputError(fmt::format("{} has {} columns called '{}'; rename all but one", label_, found.size(), name));
+  if (found.size() > 1) refuse("{} has {} columns called '{}'; rename all but one", label_, found.size(), name);
   return found.empty() ? std::nullopt : std::optional(found[0]);
 }
 
@@ -119,18 +112,14 @@ std::vector<size_t> Table::pick(const std::string& list) const {
   const char separator = find(list) ? '\0' : ',';
   for (std::string name; std::getline(parts >> std::ws, name, separator);) {
     const std::optional<size_t> index = find(name);
-    if (!index)
-      throw InputError(
-          fmt::format("{} has no column '{}'; {}it has {}", label_, name, suggest(name, names()), list_names(names())));
+    if (!index) refuse("{} has no column '{}'; {}it has {}", label_, name, suggest(name, names()), list_names(names()));
     picked.push_back(*index);
   }
   if (picked.empty()) ask_for_column();
   return picked;
 }
 
-void Table::ask_for_column() const {
-  throw InputError(fmt::format("name a column of {}; it has {}", label_, list_names(names())));
-}
+void Table::ask_for_column() const { refuse("name a column of {}; it has {}", label_, list_names(names())); }
 
 void Table::read_part(size_t part, const std::function<void(const TableRow&)>& visitor, int64_t most,
                       RowCounts& counts) const {
@@ -170,8 +159,8 @@ RowCounts Table::for_each_row(const std::function<void(const TableRow&)>& visito
     counts.of_parts.push_back(counts.total - before);
   }
   if (counts.total > 0) return counts;
-  throw InputError(
-      label_ + " has no rows of data; name an HDF5, NetCDF, npy, npz, IDX or safetensors file, or a table with rows");
+  refuse(label_ +
+         " has no rows of data; name an HDF5, NetCDF, npy, npz, IDX or safetensors file, or a table with rows");
 }
 
 }  // namespace spillway::formats

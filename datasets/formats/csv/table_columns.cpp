@@ -1,12 +1,11 @@
 #include "datasets/formats/csv/table_columns.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 #include <numeric>
 #include <unordered_map>
 
-#include "engine/core/error.h"
+#include "engine/core/lists.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::formats {
 namespace {
@@ -113,9 +112,8 @@ void TableColumns::survey(const std::vector<ColumnRequest>& requests) {
   {
     memory::Reservation working(table_->host().ram, kept_bytes + requests.size() * sizeof(ColumnSurvey),
                                 "the columns of a table");
-    std::vector<ColumnSurvey> surveys;
-    surveys.reserve(requests.size());
-    for (const ColumnRequest& request : requests) surveys.emplace_back(request, table_->options());
+    auto surveys =
+        collect(requests, [&](const ColumnRequest& request) { return ColumnSurvey(request, table_->options()); });
     counts_ = table_->for_each_row([&](const TableRow& row) {
       for (ColumnSurvey& column : surveys) column.add(row, working);
     });
@@ -167,15 +165,11 @@ void TableColumns::parse(const std::vector<ColumnRequest>& requests) {
 
 void TableColumns::require_cells(size_t place) const {
   const TableColumn& column = columns_[place];
-  if (column.kind == Kind::unusable) throw InputError(column.fault);
-  if (are_too_many_[place]) {
-    throw InputError(
-        fmt::format("the column '{}' holds more than {} different texts; leave it out", column.name, kMostCategories));
-  }
-  if (column.kind == Kind::text && !column.keeps_text) {
-    throw InputError(
-        fmt::format("{}:{} holds text, such as '{}'; name a column of numbers", label(), column.name, column.fault));
-  }
+  if (column.kind == Kind::unusable) refuse(column.fault);
+  if (are_too_many_[place])
+    refuse("the column '{}' holds more than {} different texts; leave it out", column.name, kMostCategories);
+  if (column.kind == Kind::text && !column.keeps_text)
+    refuse("{}:{} holds text, such as '{}'; name a column of numbers", label(), column.name, column.fault);
 }
 
 std::shared_ptr<labels::StoredArray> TableColumns::cells(const std::vector<size_t>& places) const {
@@ -194,10 +188,7 @@ std::shared_ptr<labels::StoredArray> TableColumns::cells(const std::vector<size_
 }
 
 std::vector<ColumnRequest> as_numbers(const std::vector<size_t>& columns) {
-  std::vector<ColumnRequest> requests;
-  requests.reserve(columns.size());
-  for (const size_t index : columns) requests.push_back({index});
-  return requests;
+  return collect(columns, [&](size_t index) { return ColumnRequest{index}; });
 }
 
 std::unique_ptr<labels::ArrayFile> table_arrays(std::shared_ptr<const Table> table) {

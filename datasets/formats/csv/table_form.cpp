@@ -1,11 +1,11 @@
 #include "datasets/formats/csv/table_form.h"
 
-#include <algorithm>
 #include <set>
 
 #include "datasets/formats/csv/cells.h"
 #include "datasets/formats/csv/glance.h"
-#include "engine/core/error.h"
+#include "engine/core/lists.h"
+#include "engine/core/refusal.h"
 #include "engine/core/text.h"
 
 namespace spillway::formats {
@@ -22,8 +22,7 @@ bool is_placeholder(std::string_view cell) {
   constexpr std::array<std::string_view, 17> kWords{"",    "missing", "unknown", "error",        "err",        "nd",
                                                     "tbd", "x",       "bdl",     "trace",        "na",         "nil",
                                                     "\\n", "absent",  "nodata",  "notavailable", "notrecorded"};
-  return cell.find_first_of("<>#") == 0 ||
-         std::find(kWords.begin(), kWords.end(), lower_case(cell, "?.-*_ ")) != kWords.end();
+  return cell.find_first_of("<>#") == 0 || contains(kWords, lower_case(cell, "?.-*_ "));
 }
 
 bool is_unit(std::string_view cell) {
@@ -39,7 +38,7 @@ bool is_unit(std::string_view cell) {
     return true;
   const auto is_in_text = [&](std::string_view sign) { return text.find(sign) != std::string::npos; };
   const bool begins_with_number = std::isdigit(static_cast<unsigned char>(text[0])) != 0 && !text.starts_with("1/");
-  return std::find(kUnits.begin(), kUnits.end(), text) != kUnits.end() ||
+  return contains(kUnits, text) ||
          (!begins_with_number &&
           std::ranges::any_of(std::array{"/", "%", "^", "$", "\u00b0", "\u00b5", "\u20ac"}, is_in_text));
 }
@@ -142,7 +141,7 @@ class TopRows {
 
   /// Whether it begins with a word, in a column of text.
   bool names_a_row(const Row& row) const {
-    return std::ranges::count(glance_.value_columns, 0U) == 0 && is_heading(row.cells[0]) && !is_unit(row.cells[0]) &&
+    return !contains(glance_.value_columns, 0U) && is_heading(row.cells[0]) && !is_unit(row.cells[0]) &&
            !is_comment(row);
   }
 
@@ -223,7 +222,7 @@ TableForm find_table_form(const TableSource& source, const io::TextOptions& opti
   constexpr int64_t kMostSecondHeaders = 3;
   const Glance glance = Glance::with_best_separator(source);
   const std::vector<Row>& rows = glance.rows;
-  if (rows.empty()) throw InputError(source.label + " holds no rows; name a table that does");
+  if (rows.empty()) refuse(source.label + " holds no rows; name a table that does");
   const TopRows judge(glance, options);
   const size_t top = judge.find_top();
   const Row& first = rows[top];

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "datasets/formats/hdf5/hdf5_filters.h"
-#include "datasets/formats/hdf5/hyperslab.h"
+#include "datasets/formats/hdf5/hdf5_library.h"
 #include "datasets/io/lanes.h"
 #include "engine/core/units.h"
 

@@ -1,7 +1,5 @@
 #include "datasets/formats/hdf5/hdf5_file.h"
 
-#include <fmt/format.h>
-
 #include <array>
 #include <set>
 
@@ -10,7 +8,7 @@
 #include "datasets/formats/hdf5/hdf5_mappings.h"
 #include "datasets/formats/hdf5/hdf5_opening.h"
 #include "datasets/formats/raw_array.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 #include "engine/core/units.h"
 
 namespace spillway::formats {
@@ -86,10 +84,10 @@ void examine_chunks(Dataset& dataset, hid_t creation, bool plain) {
         (i > 0 ? ", " : "") + (filter == H5Z_FILTER_DEFLATE ? "gzip" : name.substr(0, name.find(';')));
     dataset.decode_here = dataset.decode_here && can_undo(filter);
     if (can_undo(filter) || H5Zfilter_avail(filter) > 0) continue;
-    throw InputError(
-        fmt::format("{} needs the HDF5 filter {} ({}); set HDF5_PLUGIN_PATH to a folder with its plugin, "
-                    "or save the array with gzip",
-                    dataset.info.label, filter, name.substr(0, name.find(';'))));
+    refuse(
+        "{} needs the HDF5 filter {} ({}); set HDF5_PLUGIN_PATH to a folder with its plugin, "
+        "or save the array with gzip",
+        dataset.info.label, filter, name.substr(0, name.find(';')));
   }
 }
 
@@ -117,10 +115,8 @@ void require_whole_raw_files(const Dataset& dataset, hid_t creation) {
     H5Pget_external(creation, i, 0, nullptr, &offset, &bytes);
     bytes = std::min(bytes, left);
     left -= bytes;
-    if (std::cmp_less(sys::FileStamp::of(files[i]).bytes, offset + bytes)) {
-      throw InputError(fmt::format("{} keeps its values in {}, which is missing or cut short; put that back",
-                                   dataset.info.label, files[i]));
-    }
+    if (std::cmp_less(sys::FileStamp::of(files[i]).bytes, offset + bytes))
+      refuse("{} keeps its values in {}, which is missing or cut short; put that back", dataset.info.label, files[i]);
   }
 }
 
@@ -174,10 +170,8 @@ class Hdf5File final : public Hdf5Arrays {
     Dataset dataset;
     dataset.info.label = file_->label() + ":" + name;
     dataset.id = Handle(H5Oopen(*id_, name.c_str(), H5P_DEFAULT));
-    if (!dataset.id && H5Lexists(*id_, name.c_str(), H5P_DEFAULT) > 0) {
-      throw InputError(fmt::format("{} is a link to {}, which was not found; put that back", dataset.info.label,
-                                   link_target(*id_, name)));
-    }
+    if (!dataset.id && H5Lexists(*id_, name.c_str(), H5P_DEFAULT) > 0)
+      refuse("{} is a link to {}, which was not found; put that back", dataset.info.label, link_target(*id_, name));
     if (!dataset.id || H5Iget_type(*dataset.id) != H5I_DATASET) return nullptr;
     const std::string holder = file_name_of(*dataset.id);
     dataset.file = holder == file_->label() ? file_ : sys::File::open_input(holder, file_->traffic());

@@ -1,14 +1,13 @@
-#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "datasets/formats/format.h"
 #include "datasets/formats/hdf5/chunk_compressor.h"
 #include "datasets/formats/hdf5/hdf5_file.h"
+#include "datasets/formats/hdf5/hdf5_library.h"
 #include "datasets/formats/hdf5/hdf5_opening.h"
-#include "datasets/formats/hdf5/hyperslab.h"
 #include "datasets/formats/hdf5/library_writer.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::formats {
 namespace {
@@ -20,16 +19,16 @@ void require_own_place(hid_t file, const Destination& target) {
     std::vector<std::string> files;
     const hdf5::Handle object = hdf5::open_object(file, group, files);
     if (files.size() > (object ? 1 : 0)) {
-      throw InputError(fmt::format("{}:{} is a link to another file; write to that file, or choose another name",
-                                   target.path, group.string()));
+      refuse("{}:{} is a link to another file; write to that file, or choose another name", target.path,
+             group.string());
     }
     if (object && H5Iget_type(*object) != H5I_GROUP)
-      throw InputError(fmt::format("{}:{} is no group; choose another name", target.path, group.string()));
+      refuse("{}:{} is no group; choose another name", target.path, group.string());
   }
   const hdf5::Handle object(H5Oopen(file, name.c_str(), H5P_DEFAULT));
   if (object && H5Iget_type(*object) == H5I_GROUP) {
-    throw InputError(fmt::format("{0}:{1} is a group, whose arrays would be lost; name one in it, as in {0}:{1}/data",
-                                 target.path, target.name));
+    refuse("{0}:{1} is a group, whose arrays would be lost; name one in it, as in {0}:{1}/data", target.path,
+           target.name);
   }
 }
 
@@ -80,7 +79,7 @@ class Hdf5Writer final : public LibraryWriter {
         H5Dcreate2(*file_, target.name.c_str(), *stored_type_, *space_of(plan.shape), *links, *creation, H5P_DEFAULT)));
     compressor_ = hdf5::ChunkCompressor::within(host, plan, [this](const Box& place, ConstBytes stored) {
       const auto writing = hdf5::lock();
-      check(H5Dwrite_chunk(*dataset_, H5P_DEFAULT, 0, Hyperslab<hsize_t>(place).starts.data(), stored.size(),
+      check(H5Dwrite_chunk(*dataset_, H5P_DEFAULT, 0, hdf5::Hyperslab<hsize_t>(place).starts.data(), stored.size(),
                            stored.data()));
     });
     for (const auto& [name, text] : plan.notes.attributes.texts) {
@@ -95,7 +94,7 @@ class Hdf5Writer final : public LibraryWriter {
 
   void write(const Box& box, ConstBytes values) override {
     if (!compressor_ || !compressor_->take(box, values)) {
-      const auto [starts, counts] = Hyperslab<hsize_t>(box);
+      const auto [starts, counts] = hdf5::Hyperslab<hsize_t>(box);
       const auto held = hdf5::lock();
       const hdf5::Handle in_file(H5Dget_space(*dataset_));
       if (!box.empty()) H5Sselect_hyperslab(*in_file, H5S_SELECT_SET, starts.data(), nullptr, counts.data(), nullptr);

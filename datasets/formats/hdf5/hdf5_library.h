@@ -8,6 +8,8 @@
 #include <string>
 #include <utility>
 
+#include "engine/core/box.h"
+
 namespace spillway::formats::hdf5 {
 
 /// Held for every call, since a build of the library may not be thread-safe. A thread may take it again.
@@ -48,5 +50,19 @@ class Handle {
 /// NetCDF opens no file where the file system has no locks, and hears of that only through a variable that HDF5 reads
 /// when it starts. So call this with a file or a folder before `lock`.
 void do_without_missing_locks(const std::string& path);
+
+/// A box as the NetCDF and HDF5 libraries take it.
+template <class Index>
+struct Hyperslab {
+  explicit Hyperslab(const Box& box) {
+    for (const Range& range : box) {
+      starts.push_back(range.first);
+      counts.push_back(range.count);
+    }
+  }
+
+  std::vector<Index> starts;
+  std::vector<Index> counts;
+};
 
 }  // namespace spillway::formats::hdf5

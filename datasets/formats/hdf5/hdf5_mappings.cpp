@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "datasets/formats/hdf5/hdf5_opening.h"
+#include "engine/system/file.h"
 #include "engine/system/machine.h"
 
 namespace spillway::formats::hdf5 {
@@ -150,7 +151,7 @@ Box bounds_of(hid_t selection) {
 std::optional<std::string> locate_source(const std::string& file, const std::string& holder) {
   if (file == ".") return holder;
   std::error_code ignored;
-  if (file.starts_with('/') && fs::exists(file, ignored)) return file;
+  if (file.starts_with('/') && sys::is_there(file)) return file;
   const fs::path name = file.starts_with('/') ? fs::path(file).filename() : fs::path(file);
   const fs::path beside = fs::path(holder).parent_path();
   std::vector<fs::path> folders;
@@ -162,7 +163,7 @@ std::optional<std::string> locate_source(const std::string& file, const std::str
   }
   folders.insert(folders.end(), {beside, fs::path(), fs::canonical(holder, ignored).parent_path()});
   for (const fs::path& folder : folders) {
-    if (fs::exists(folder / name, ignored)) return folder / name;
+    if (sys::is_there(folder / name)) return folder / name;
   }
   return std::nullopt;
 }

@@ -1,9 +1,7 @@
 #include "datasets/formats/hdf5/hdf5_opening.h"
 
-#include <fmt/format.h>
-
 #include "datasets/io/array_reader.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 #include "engine/core/units.h"
 
 namespace spillway::formats::hdf5 {
@@ -29,10 +27,9 @@ Handle open_file(const std::string& path) {
   if (file) return file;
   const std::string reason = last_error();
   const auto mentions = [&](const char* words) { return reason.find(words) != std::string::npos; };
-  if (mentions("errno = 11") || mentions("already open for write")) {
-    throw InputError(fmt::format("{} is open for writing in another program; close it there first", path));
-  }
-  if (mentions("errno = 13")) throw InputError(fmt::format("cannot open {}; check its permissions", path));
+  if (mentions("errno = 11") || mentions("already open for write"))
+    refuse("{} is open for writing in another program; close it there first", path);
+  if (mentions("errno = 13")) refuse("cannot open {}; check its permissions", path);
   if (mentions("errno = 24")) throw Error(fmt::format("cannot open {}: too many open files; raise 'ulimit -n'", path));
   if (mentions("lock")) {  // Network file systems may have no locks at all.
     H5Pset_file_locking(*access, false, true);

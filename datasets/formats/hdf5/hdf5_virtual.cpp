@@ -1,13 +1,11 @@
 #include "datasets/formats/hdf5/hdf5_virtual.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "datasets/formats/hdf5/hdf5_mappings.h"
 #include "datasets/formats/hdf5/hdf5_opening.h"
 #include "datasets/io/array_reader.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 #include "engine/system/file.h"
 
 namespace spillway::formats::hdf5 {
@@ -39,9 +37,9 @@ VirtualDataset::VirtualDataset(Handle dataset, hid_t memory_type, std::string la
 
 VirtualDataset::~VirtualDataset() = default;
 
-void VirtualDataset::refuse(const Source& source, const std::string& fault) const {
+void VirtualDataset::refuse_source(const Source& source, const std::string& fault) const {
   const std::string& file = source.path.empty() ? source.mapping.file : source.path;
-  throw InputError(fmt::format("{} is made from {}:{}, {}", label_, file, source.mapping.dataset, fault));
+  refuse("{} is made from {}:{}, {}", label_, file, source.mapping.dataset, fault);
 }
 
 std::unique_ptr<VirtualDataset::Level> VirtualDataset::examine(Handle dataset, int depth) {
@@ -57,7 +55,7 @@ std::unique_ptr<VirtualDataset::Level> VirtualDataset::examine(Handle dataset, i
   for (VirtualMapping& mapping : mappings) {
     Source source{std::move(mapping)};
     source.path = locate_source(source.mapping.file, holder).value_or("");
-    if (source.path.empty()) refuse(source, "whose file is missing; put it back");
+    if (source.path.empty()) refuse_source(source, "whose file is missing; put it back");
     std::vector<std::string> files;
     Handle stored = open_source(source, files);
     std::erase(files, own_path_);  // Its reader watches that.
@@ -66,13 +64,14 @@ std::unique_ptr<VirtualDataset::Level> VirtualDataset::examine(Handle dataset, i
 
     const Handle stored_space(H5Dget_space(*stored));
     if (!fit_mapping(source.mapping, *stored_space, *space)) {
-      refuse(source, fmt::format("whose shape {} does not fit its place; put back the one that it was made with",
-                                 format_shape(extent_of(*stored_space))));
+      refuse_source(source, fmt::format("whose shape {} does not fit its place; put back the one that it was made with",
+                                        format_shape(extent_of(*stored_space))));
     }
     if (H5Sget_select_npoints(*source.mapping.in_virtual) == 0) continue;
     source.bounds = bounds_of(*source.mapping.in_virtual);
     if (is_virtual(*stored)) {
-      if (depth == kDeepest) refuse(source, "which is made from itself; make it again from the files with the values");
+      if (depth == kDeepest)
+        refuse_source(source, "which is made from itself; make it again from the files with the values");
       source.level = examine(std::move(stored), depth + 1);
     }
     level->sources.push_back(std::move(source));
@@ -85,11 +84,11 @@ Handle VirtualDataset::open_source(const Source& source, std::vector<std::string
   try {
     if (source.path != own_path_) file = open_file(source.path);
   } catch (const InputError& error) {
-    refuse(source, std::string("but ") + error.message());
+    refuse_source(source, std::string("but ") + error.message());
   }
   Handle dataset = open_object(file ? *file : *own_file_, source.mapping.dataset, files);
   if (!dataset || H5Iget_type(*dataset) != H5I_DATASET)
-    refuse(source, "but that file has no such data set which can be opened; put it back");
+    refuse_source(source, "but that file has no such data set which can be opened; put it back");
   return dataset;
 }
 
@@ -121,7 +120,8 @@ void VirtualDataset::read(const Level& level, hid_t in_file, hid_t in_memory, vo
     if (source.level) read(*source.level, *from, *to, out);
     const bool has_failed = !source.level && H5Dread(opened(source), memory_type_, *to, *from, H5P_DEFAULT, out) < 0;
     source.require_unchanged();
-    if (has_failed) refuse(source, fmt::format("which cannot be read ({}); copy or save it again", last_error()));
+    if (has_failed)
+      refuse_source(source, fmt::format("which cannot be read ({}); copy or save it again", last_error()));
   }
 }
 

@@ -36,7 +36,7 @@ class VirtualDataset {
   Handle open_source(const Source& source, std::vector<std::string>& files) const;
   hid_t opened(const Source& source);
   void read(const Level& level, hid_t in_file, hid_t in_memory, void* out);
-  [[noreturn]] void refuse(const Source& source, const std::string& fault) const;
+  [[noreturn]] void refuse_source(const Source& source, const std::string& fault) const;
 
   std::string label_;
   hid_t memory_type_;

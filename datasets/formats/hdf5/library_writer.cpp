@@ -1,13 +1,11 @@
 #include "datasets/formats/hdf5/library_writer.h"
 
-#include <fmt/format.h>
-
 #include <cerrno>
 
 #include "datasets/formats/hdf5/hdf5_file.h"
 #include "datasets/formats/hdf5/hdf5_opening.h"
 #include "datasets/io/byte_source.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::formats {
 
@@ -23,7 +21,7 @@ void LibraryWriter::fail(const std::string& reason) const {
 }
 
 std::optional<std::string> library_format_of(const std::string& path, sys::Traffic& traffic) {
-  if (std::error_code ignored; !std::filesystem::exists(path, ignored)) return std::nullopt;
+  if (!sys::is_there(path)) return std::nullopt;
   const std::shared_ptr<sys::File> file = sys::File::open_input(path, traffic);
   if (is_classic_netcdf(io::file_bytes(file)->read_start(4))) return "NetCDF";
   if (!looks_like_hdf5(*file)) return std::nullopt;
@@ -31,7 +29,7 @@ std::optional<std::string> library_format_of(const std::string& path, sys::Traff
   try {
     return H5Aexists(*hdf5::open_file(path), "_NCProperties") > 0 ? "NetCDF" : "";
   } catch (const InputError& error) {
-    throw InputError(fmt::format("{}, or remove it, since its other arrays cannot be kept", error.message()));
+    refuse("{}, or remove it, since its other arrays cannot be kept", error.message());
   }
 }
 

@@ -52,8 +52,7 @@ std::unique_ptr<ImageDecoder> open_image(const std::filesystem::path& path, Deco
 }
 
 bool is_image_file(const std::filesystem::path& path) {
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return false;
+  if (!sys::is_plain_file(path)) return false;
   const ImageStream file = open_stream(path);
   return file && sniff(file.get()) != ImageFormat::other;
 }

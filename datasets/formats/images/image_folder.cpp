@@ -1,11 +1,11 @@
 #include "datasets/formats/images/image_folder.h"
 
-#include <fmt/format.h>
-#include <algorithm>
 #include <mutex>
 
 #include "datasets/formats/images/decoder.h"
 #include "datasets/io/lanes.h"
+#include "engine/core/lists.h"
+#include "engine/core/refusal.h"
 #include "engine/core/text.h"
 #include "engine/memory/set_up_pass.h"
 #include "engine/system/file.h"
@@ -51,17 +51,16 @@ ImageFolder::ImageFolder(const fs::path& path, memory::Host& host, bool needs_cl
     root_ = path.parent_path();
     images_.push_back({path.filename(), kNoClass});
   }
-  std::sort(images_.begin(), images_.end(), [](const Image& a, const Image& b) {
+  std::ranges::sort(images_, [](const Image& a, const Image& b) {
     return std::pair(class_of(a), std::string_view(a.name)) < std::pair(class_of(b), std::string_view(b.name));
   });
   try_all(needs_classes);
   std::erase_if(images_, [](const Image& image) { return image.label == kRejected; });
-  std::sort(skipped_.begin(), skipped_.end(),
-            [](const SkippedFile& a, const SkippedFile& b) { return a.path < b.path; });
+  std::ranges::sort(skipped_, [](const SkippedFile& a, const SkippedFile& b) { return a.path < b.path; });
   if (images_.empty()) {
-    throw InputError(fmt::format("{} holds no JPEG or PNG image that can be used{}; give a folder with {}", label_,
-                                 skipped_.empty() ? "" : fmt::format(" ({}: {})", skipped_[0].path, skipped_[0].reason),
-                                 needs_classes ? "a folder of such files for each class" : "such files"));
+    refuse("{} holds no JPEG or PNG image that can be used{}; give a folder with {}", label_,
+           skipped_.empty() ? "" : fmt::format(" ({}: {})", skipped_[0].path, skipped_[0].reason),
+           needs_classes ? "a folder of such files for each class" : "such files");
   }
   number_classes();
 }
@@ -69,7 +68,7 @@ ImageFolder::ImageFolder(const fs::path& path, memory::Host& host, bool needs_cl
 void ImageFolder::list(const fs::path& folder, std::vector<fs::path> ancestors) {
   std::error_code failure;
   const fs::path real = fs::canonical(root_ / folder, failure);
-  if (std::find(ancestors.begin(), ancestors.end(), real) != ancestors.end()) return;  // A link that leads back up.
+  if (contains(ancestors, real)) return;  // A link that leads back up.
   ancestors.push_back(real);
   for (fs::directory_iterator entry(root_ / folder, failure); !failure && entry != fs::directory_iterator();
        entry.increment(failure)) {
@@ -84,9 +83,7 @@ void ImageFolder::list(const fs::path& folder, std::vector<fs::path> ancestors) 
       list_bytes_.resize(list_bytes_.bytes() + sizeof(Image) + images_.back().name.size() + kStringOverhead);
     }
   }
-  if (failure)
-    throw InputError(
-        fmt::format("cannot list {}: {}; check its permissions", (root_ / folder).string(), failure.message()));
+  if (failure) refuse("cannot list {}: {}; check its permissions", (root_ / folder).string(), failure.message());
 }
 
 void ImageFolder::try_all(bool needs_classes) {

@@ -12,7 +12,7 @@ RowStore::RowStore(DecodingRoom& room, size_t row_bytes, size_t rows) : row_byte
   if (bytes <= room.unused.size()) {
     memory_ = room.unused.first(bytes);
     room.unused = room.unused.subspan(bytes);
-    std::fill(memory_.begin(), memory_.end(), std::byte{0});
+    std::ranges::fill(memory_, std::byte{0});
     return;
   }
   scratch_ = sys::File::create_scratch(room.host.scratch, room.host.traffic);

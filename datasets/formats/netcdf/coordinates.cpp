@@ -1,11 +1,11 @@
 #include "datasets/formats/netcdf/coordinates.h"
 
-#include <fmt/format.h>
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 
 #include "datasets/labels/dates.h"
+#include "engine/core/refusal.h"
 #include "engine/core/units.h"
 
 namespace spillway::formats {
@@ -44,7 +44,7 @@ std::optional<size_t> find_axis(const NetcdfFile& file, const NetcdfVariable& va
 
 bool is_rotated(const NetcdfFile& file, const NetcdfVariable& variable) {
   return variable.attributes.text("grid_mapping").starts_with("rotated") ||
-         std::any_of(variable.dimensions.begin(), variable.dimensions.end(), [&](const std::string& dimension) {
+         std::ranges::any_of(variable.dimensions, [&](const std::string& dimension) {
            const NetcdfVariable* const coordinate = file.find(dimension);
            return dimension == "rlat" ||
                   (coordinate && coordinate->attributes.text("standard_name") == "grid_latitude");
@@ -58,8 +58,7 @@ std::vector<double> pressure_levels(const NetcdfFile& file, const NetcdfVariable
     if (const auto level = variable.attributes.number(name); level && !coordinate) levels = {*level};
   }
   const std::string units = coordinate ? labels::simplified(coordinate->attributes.text("units")) : "";
-  const bool in_pascals =
-      units == "pa" || std::any_of(levels.begin(), levels.end(), [](double level) { return level > 2000; });
+  const bool in_pascals = units == "pa" || std::ranges::any_of(levels, [](double level) { return level > 2000; });
   for (double& level : levels) level /= in_pascals ? 100 : 1;
   return levels;
 }
@@ -97,7 +96,7 @@ int64_t pick_time(const Times& times, const std::string& text, const std::string
                                                 : fmt::format(", or one of its dates, which run from {} to {}",
                                                               labels::format_date(times.dates.front()),
                                                               labels::format_date(times.dates.back()));
-  throw InputError(fmt::format("{} has no ``time={}``; give an index from 0 to {}{}", label, text, count - 1, dates));
+  refuse("{} has no ``time={}``; give an index from 0 to {}{}", label, text, count - 1, dates);
 }
 
 }  // namespace spillway::formats

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "datasets/formats/netcdf/netcdf_file.h"
+#include "engine/core/lists.h"
 
 namespace spillway::formats {
 namespace {
@@ -80,11 +81,7 @@ class NetcdfArrays final : public labels::ArrayFile {
         file_(std::make_shared<NetcdfFile>(file->label(), host)),
         as_hdf5_(file_->as_hdf5()) {}
 
-  std::vector<std::string> names() override {
-    std::vector<std::string> found;
-    for (const NetcdfVariable& variable : file_->variables()) found.push_back(variable.name);
-    return found;
-  }
+  std::vector<std::string> names() override { return collect(file_->variables(), &NetcdfVariable::name); }
 
   std::shared_ptr<labels::StoredArray> open(const std::string& name) override {
     const NetcdfVariable* variable = file_->find(name.substr(name.starts_with('/') ? 1 : 0));

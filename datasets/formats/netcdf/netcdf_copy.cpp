@@ -1,16 +1,15 @@
 #include "datasets/formats/netcdf/netcdf_copy.h"
 
-#include <fmt/format.h>
 #include <netcdf.h>
 #include <netcdf_filter.h>
 
-#include <algorithm>
 #include <array>
 #include <utility>
 
 #include "datasets/formats/hdf5/hdf5_file.h"
-#include "datasets/formats/hdf5/hyperslab.h"
-#include "engine/core/error.h"
+#include "datasets/formats/hdf5/hdf5_library.h"
+#include "engine/core/lists.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::formats {
 namespace {
@@ -58,8 +57,8 @@ NetcdfCopy::~NetcdfCopy() { nc_close(id_); }
 
 void NetcdfCopy::check_read(int status) const {
   if (status == NC_NOERR) return;
-  throw InputError(fmt::format("the other arrays of {} cannot be read ({}); remove it, or choose another name",
-                               file_->label(), nc_strerror(status)));
+  refuse("the other arrays of {} cannot be read ({}); remove it, or choose another name", file_->label(),
+         nc_strerror(status));
 }
 
 void NetcdfCopy::list_group(int group, const std::string& prefix) {
@@ -89,8 +88,7 @@ void NetcdfCopy::require_all_listed() const {
   const std::unique_ptr<Hdf5Arrays> arrays = open_hdf5(file_);
   for (const std::string& name : arrays->names()) {
     if (paths_.contains(name) && !arrays->is_virtual(name)) continue;
-    throw InputError(fmt::format("{} holds '{}', which NetCDF cannot copy and so would be lost; choose another file",
-                                 file_->label(), name));
+    refuse("{} holds '{}', which NetCDF cannot copy and so would be lost; choose another file", file_->label(), name);
   }
 }
 
@@ -101,7 +99,7 @@ std::set<std::string> NetcdfCopy::dimensions_only_of(const std::string& name) co
     check_read(nc_inq_dimname(id_, dimension, own.data()));
     std::set<std::string> users;
     for (const Variable& variable : variables_) {
-      if (std::ranges::count(variable.dimensions, dimension) > 0) users.insert(variable.path);
+      if (contains(variable.dimensions, dimension)) users.insert(variable.path);
     }
     const auto same_name = std::ranges::find(variables_, own.data(), &Variable::path);
     if (same_name != variables_.end() && same_name->dimensions != std::vector{dimension}) continue;
@@ -113,8 +111,7 @@ std::set<std::string> NetcdfCopy::dimensions_only_of(const std::string& name) co
 
 void NetcdfCopy::copy_to(int to, const std::string& name, const std::set<std::string>& dimensions, sys::File& written) {
   if (int group = 0; nc_inq_grp_ncid(id_, name.c_str(), &group) == NC_NOERR && group != id_)
-    throw InputError(
-        fmt::format("{}:{} is a group, whose arrays would be lost; choose another name", file_->label(), name));
+    refuse("{}:{} is a group, whose arrays would be lost; choose another name", file_->label(), name);
   define_group(id_, to, dimensions);
   for (const auto& [from, copy] : groups_) copy_attributes(from, NC_GLOBAL, copy, NC_GLOBAL);
   for (const Variable& variable : variables_) {
@@ -131,7 +128,7 @@ void NetcdfCopy::define_group(int from, int to, const std::set<std::string>& lef
     size_t length = 0;
     check_read(nc_inq_dim(from, dimension, name.data(), &length));
     if (left_out.contains(name.data())) continue;
-    if (std::ranges::count(unlimited, dimension) > 0) length = NC_UNLIMITED;
+    if (contains(unlimited, dimension)) length = NC_UNLIMITED;
     check_write_(nc_def_dim(to, name.data(), length, &dimensions_[dimension]));
   }
   for (const int child : inquire_ids(std::bind_front(nc_inq_grps, from))) {
@@ -242,7 +239,7 @@ void NetcdfCopy::copy_variable(const Variable& variable, sys::File& written) {
   void* const values = buffer.bytes().data();
   for_each_cell(whole_box(shape), cell, [&](const Box& box) {
     host_.stop.throw_if_requested();
-    const auto [starts, counts] = Hyperslab<size_t>(box);
+    const auto [starts, counts] = hdf5::Hyperslab<size_t>(box);
     const size_t count = element_count(shape_of(box));
     check_read(nc_get_vara(variable.group, variable.id, starts.data(), counts.data(), values));
     const int status = nc_put_vara(to, copy, starts.data(), counts.data(), values);

@@ -1,15 +1,13 @@
 #include "datasets/formats/netcdf/netcdf_file.h"
 
-#include <fmt/format.h>
 #include <netcdf.h>
 
-#include <algorithm>
 #include <cmath>
 
 #include "datasets/formats/hdf5/hdf5_library.h"
-#include "datasets/formats/hdf5/hyperslab.h"
 #include "datasets/io/byte_source.h"
 #include "datasets/io/lookalikes.h"
+#include "engine/core/lists.h"
 #include "engine/core/units.h"
 
 namespace spillway::formats {
@@ -34,8 +32,7 @@ const StoredType* find_stored_type(nc_type code) {
       {NC_FLOAT, ElementType::f32, NC_FILL_FLOAT},
       {NC_DOUBLE, ElementType::f64, NC_FILL_DOUBLE},
   }};
-  const auto* const found =
-      std::find_if(kTypes.begin(), kTypes.end(), [&](const StoredType& type) { return type.code == code; });
+  const auto* const found = std::ranges::find_if(kTypes, [&](const StoredType& type) { return type.code == code; });
   return found == kTypes.end() ? nullptr : found;
 }
 
@@ -63,7 +60,7 @@ void unpack(const NetcdfVariable& variable, std::span<double> values) {
   const double offset = attributes.number("add_offset").value_or(0);
   for (double& value : values) {
     if (value < 0) value += wrap;
-    const bool is_marker = value == fill || std::find(markers.begin(), markers.end(), value) != markers.end();
+    const bool is_marker = value == fill || contains(markers, value);
     value = is_marker || value < least || value > greatest ? NAN : value * scale + offset;
   }
 }
@@ -177,8 +174,7 @@ std::shared_ptr<labels::StoredArray> NetcdfFile::open_classic(const NetcdfVariab
 }
 
 const NetcdfVariable* NetcdfFile::find(const std::string& name) const {
-  const auto found =
-      std::find_if(variables_.begin(), variables_.end(), [&](const auto& variable) { return variable.name == name; });
+  const auto found = std::ranges::find_if(variables_, [&](const auto& variable) { return variable.name == name; });
   return found == variables_.end() ? nullptr : &*found;
 }
 
@@ -194,7 +190,7 @@ labels::StoredArray* NetcdfFile::virtual_array(const NetcdfVariable& variable) c
 }
 
 void NetcdfFile::read_stored(const NetcdfVariable& variable, const Box& box, void* out) const {
-  const auto [starts, counts] = Hyperslab<size_t>(box);
+  const auto [starts, counts] = hdf5::Hyperslab<size_t>(box);
   const auto held = hdf5::lock();
   if (labels::StoredArray* array = virtual_array(variable))
     return array->read_box(box, {static_cast<std::byte*>(out), element_count(shape_of(box)) * size_of(variable.type)},

@@ -1,4 +1,3 @@
-#include <fmt/format.h>
 #include <netcdf.h>
 
 #include <algorithm>
@@ -7,11 +6,11 @@
 #include "datasets/formats/format.h"
 #include "datasets/formats/hdf5/hdf5_file.h"
 #include "datasets/formats/hdf5/hdf5_library.h"
-#include "datasets/formats/hdf5/hyperslab.h"
 #include "datasets/formats/hdf5/library_writer.h"
 #include "datasets/formats/netcdf/netcdf_arrays.h"
 #include "datasets/formats/netcdf/netcdf_copy.h"
 #include "datasets/formats/netcdf/netcdf_output.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::formats {
 namespace {
@@ -90,10 +89,8 @@ class NetcdfArrayWriter final : public LibraryWriter {
     dimensions.reserve(plan.shape.size());
     for (size_t index = 0; index < plan.shape.size(); ++index)
       dimensions.push_back(find_or_define_dimension(name, plan, index, dimensions));
-    if (int own = 0;
-        nc_inq_dimid(file_.id(), name.c_str(), &own) == NC_NOERR && std::ranges::count(dimensions, own) == 0)
-      throw InputError(fmt::format("'{}' is a dimension of {} that the result does not have; choose another name", name,
-                                   output_.label()));
+    if (int own = 0; nc_inq_dimid(file_.id(), name.c_str(), &own) == NC_NOERR && !contains(dimensions, own))
+      refuse("'{}' is a dimension of {} that the result does not have; choose another name", name, output_.label());
     constexpr std::array kTypes{NC_UBYTE,  NC_BYTE,  NC_USHORT, NC_SHORT, NC_UINT,  NC_INT,
                                 NC_UINT64, NC_INT64, NC_NAT,    NC_NAT,   NC_FLOAT, NC_DOUBLE};
     const int type = kTypes[static_cast<size_t>(type_)];
@@ -117,7 +114,7 @@ class NetcdfArrayWriter final : public LibraryWriter {
   }
 
   void write(const Box& box, ConstBytes values) override {
-    const auto [starts, counts] = Hyperslab<size_t>(box);
+    const auto [starts, counts] = hdf5::Hyperslab<size_t>(box);
     {
       const auto held = hdf5::lock();
       check(nc_put_vara(file_.id(), variable_, starts.data(), counts.data(), values.data()));
@@ -145,12 +142,12 @@ class NetcdfArrayWriter final : public LibraryWriter {
       return nc_inq_dimid(file_.id(), text.c_str(), &dimension) == NC_NOERR;
     };
     if (plan.shape.size() == 1 && is_there(name) && describes(file_.id(), name, {}, length)) return dimension;
-    const bool is_repeated = is_there(axis.name) && std::ranges::count(taken, dimension) > 0;
+    const bool is_repeated = is_there(axis.name) && contains(taken, dimension);
     const std::string stem = is_repeated ? fmt::format("dim_{}", index) : axis.name;
     std::string free = stem;
     for (int number = 2; is_there(free) || has_variable(file_.id(), free);
          free = fmt::format("{}_{}", stem, number++)) {
-      if (describes(file_.id(), free, axis, length) && std::ranges::count(taken, dimension) == 0) return dimension;
+      if (describes(file_.id(), free, axis, length) && !contains(taken, dimension)) return dimension;
     }
     check(nc_def_dim(file_.id(), free.c_str(), length, &dimension));
     if (!axis.values.empty() && free != name) {
@@ -166,8 +163,7 @@ class NetcdfArrayWriter final : public LibraryWriter {
     const int status =
         nc_def_var(file_.id(), name.c_str(), type, static_cast<int>(dimensions.size()), dimensions.data(), &variable);
     if (status == NC_EBADNAME || status == NC_ENAMEINUSE)
-      throw InputError(fmt::format("{} cannot have a variable '{}' ({}); choose another name", output_.label(), name,
-                                   nc_strerror(status)));
+      refuse("{} cannot have a variable '{}' ({}); choose another name", output_.label(), name, nc_strerror(status));
     check(status);
     for (const auto& [key, text] : attributes.texts) {
       if (!key.starts_with('_')) check(nc_put_att_text(file_.id(), variable, key.c_str(), text.size(), text.data()));
@@ -182,8 +178,7 @@ class NetcdfArrayWriter final : public LibraryWriter {
 std::unique_ptr<ArrayWriter> create_netcdf(const Destination& target, const ArrayPlan& plan, bool adds,
                                            memory::Host& host) {
   if (target.name.find('/') != std::string::npos)
-    throw InputError(
-        fmt::format("a NetCDF variable cannot be called '{}'; leave out the group, or write a .h5 file", target.name));
+    refuse("a NetCDF variable cannot be called '{}'; leave out the group, or write a .h5 file", target.name);
   auto writer = std::make_unique<NetcdfArrayWriter>(target.path, plan, host.traffic);
   if (adds) writer->keep_others(target.name, plan, host);
   writer->define(target.name, plan);

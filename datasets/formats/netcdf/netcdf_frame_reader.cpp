@@ -1,11 +1,9 @@
 #include "datasets/formats/netcdf/netcdf_frame_reader.h"
 
-#include <fmt/format.h>
 #include <netcdf.h>
 
 #include "datasets/formats/hdf5/hdf5_library.h"
-#include "datasets/formats/hdf5/hyperslab.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::formats {
 
@@ -27,8 +25,7 @@ NetcdfFrameReader::~NetcdfFrameReader() {
 
 void NetcdfFrameReader::check(int status) const {
   if (status != NC_NOERR)
-    throw InputError(fmt::format("{} cannot be read ({}); check the disk, or restore it from a copy", file_->label(),
-                                 nc_strerror(status)));
+    refuse("{} cannot be read ({}); check the disk, or restore it from a copy", file_->label(), nc_strerror(status));
 }
 
 int NetcdfFrameReader::find(const std::string& name, int rank) const {
@@ -60,7 +57,7 @@ double NetcdfFrameReader::time(int64_t frame) const {
 void NetcdfFrameReader::read(size_t field, const Box& box, Bytes values) const {
   const auto held = hdf5::lock();
   const int variable = find(layout_.fields[field].name, static_cast<int>(box.size()));
-  const auto [starts, counts] = Hyperslab<size_t>(box);
+  const auto [starts, counts] = hdf5::Hyperslab<size_t>(box);
   check(layout_.type == ElementType::f64
             ? nc_get_vara_double(id_, variable, starts.data(), counts.data(), reinterpret_cast<double*>(values.data()))
             : nc_get_vara_float(id_, variable, starts.data(), counts.data(), reinterpret_cast<float*>(values.data())));

@@ -2,10 +2,10 @@
 
 #include <netcdf.h>
 
-#include <algorithm>
 #include <vector>
 
 #include "datasets/formats/hdf5/hdf5_library.h"
+#include "engine/core/lists.h"
 
 namespace spillway::formats {
 namespace {
@@ -26,7 +26,7 @@ int NetcdfOutput::create(const std::filesystem::path& path) {
     return status;
   }
   std::vector<hid_t> added = open_hdf5_files();
-  std::erase_if(added, [&](hid_t file) { return std::ranges::count(before, file) > 0; });
+  std::erase_if(added, [&](hid_t file) { return contains(before, file); });
   // More than one means that the host program opened a file meanwhile.
   if (added.size() == 1 && H5Iinc_ref(added[0]) > 0) hdf5_file_ = added[0];
   return NC_NOERR;

@@ -6,7 +6,6 @@
 #include <cerrno>
 
 #include "datasets/formats/hdf5/hdf5_library.h"
-#include "datasets/formats/hdf5/hyperslab.h"
 #include "engine/core/error.h"
 
 namespace spillway::formats {
@@ -85,7 +84,7 @@ void NetcdfWriter::write_time(int64_t frame, double time) {
 }
 
 void NetcdfWriter::write(size_t field, const Box& box, ConstBytes values) {
-  const auto [starts, counts] = Hyperslab<size_t>(box);
+  const auto [starts, counts] = hdf5::Hyperslab<size_t>(box);
   {
     const auto held = hdf5::lock();
     check(nc_put_vara(file_.id(), field_ids_[field], starts.data(), counts.data(), values.data()));

@@ -1,4 +1,3 @@
-#include "datasets/formats/numpy/npz.h"
 
 #include "datasets/formats/numpy/npy.h"
 

@@ -5,7 +5,7 @@
 
 #include "datasets/formats/format.h"
 #include "datasets/formats/raw_array.h"
-#include "datasets/io/json_text.h"
+#include "datasets/io/json.h"
 #include "engine/core/units.h"
 
 namespace spillway::formats {
@@ -46,16 +46,10 @@ SafetensorsFile::SafetensorsFile(std::shared_ptr<sys::File> file) : file_(std::m
   }
 }
 
-std::vector<std::string> SafetensorsFile::names() {
-  std::vector<std::string> found;
-  found.reserve(tensors_.size());
-  for (const TensorEntry& tensor : tensors_) found.push_back(tensor.name);
-  return found;
-}
+std::vector<std::string> SafetensorsFile::names() { return collect(tensors_, &TensorEntry::name); }
 
 const TensorEntry* SafetensorsFile::find(const std::string& name) const {
-  const auto found =
-      std::find_if(tensors_.begin(), tensors_.end(), [&](const auto& tensor) { return tensor.name == name; });
+  const auto found = std::ranges::find_if(tensors_, [&](const auto& tensor) { return tensor.name == name; });
   return found == tensors_.end() ? nullptr : &*found;
 }
 

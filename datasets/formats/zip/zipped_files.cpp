@@ -1,16 +1,15 @@
 #include "datasets/formats/zip/zipped_files.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <random>
 
 #include "datasets/formats/csv/csv_format.h"
-#include "datasets/formats/numpy/npz.h"
+#include "datasets/formats/numpy/npy.h"
 #include "datasets/io/byte_source.h"
 #include "datasets/io/lookalikes.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 #include "engine/core/text.h"
 #include "engine/system/temporaries.h"
 
@@ -27,8 +26,7 @@ bool is_for_hdf5(const std::string& member) {
 
 std::vector<std::string> data_members(const io::ZipArchive& archive) {
   std::vector<std::string> members = archive.members();
-  if (std::ranges::count(members, "xl/workbook.xml") > 0)
-    throw InputError(archive.label() + " is an Excel workbook; save the sheet as CSV");
+  if (contains(members, "xl/workbook.xml")) refuse(archive.label() + " is an Excel workbook; save the sheet as CSV");
   // pandas names the member after the archive, without an ending.
   if (members.size() == 1 &&
       looks_like_text(archive.stream(members[0], archive.label())->read_start(io::kTellingBytes)))
@@ -79,7 +77,7 @@ class ZippedFiles final : public labels::ArrayFile {
     std::vector<std::string> all;
     for (const auto& file : files()) {
       for (const std::string& name : file->names()) {
-        if (std::find(all.begin(), all.end(), name) == all.end()) all.push_back(name);
+        if (!contains(all, name)) all.push_back(name);
       }
     }
     return all;
@@ -89,11 +87,9 @@ class ZippedFiles final : public labels::ArrayFile {
     if (members_.size() == 1) return files()[0]->open(name);
     std::shared_ptr<labels::StoredArray> found;
     for (const auto& file : files()) {
-      if (const std::vector<std::string> held = file->names(); std::find(held.begin(), held.end(), name) == held.end())
-        continue;
+      if (const std::vector<std::string> held = file->names(); !contains(held, name)) continue;
       if (found)
-        throw InputError(fmt::format("several files in {} hold '{}'; unpack it, and name one of them or a pattern",
-                                     input_.label, name));
+        refuse("several files in {} hold '{}'; unpack it, and name one of them or a pattern", input_.label, name);
       found = file->open(name);
     }
     return found;

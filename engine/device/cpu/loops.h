@@ -160,13 +160,13 @@ void share_out_columns(int64_t columns, int64_t work, const Body& body) {
 template <class Kernel>
 void run_loop(Extent extent, const Kernel& kernel) {
   const int64_t work = work_of<Kernel>(extent);
-  if constexpr (Kernel::kLoop == Loop::patches) {
+  if constexpr (kLoopOf<Kernel> == Loop::patches) {
     share_out(extent.rows, work, [&](int64_t begin, int64_t end) { fold_patches(kernel, begin, end, extent.columns); });
-  } else if constexpr (Kernel::kLoop == Loop::rows) {
+  } else if constexpr (kLoopOf<Kernel> == Loop::rows) {
     constexpr int64_t kFoldPenalty = 8;
     share_out(extent.rows, work * kFoldPenalty,
               [&](int64_t begin, int64_t end) { fold_rows(kernel, begin, end, extent.columns); });
-  } else if constexpr (Kernel::kLoop == Loop::columns) {
+  } else if constexpr (kLoopOf<Kernel> == Loop::columns) {
     share_out_columns(extent.columns, work,
                       [&](int64_t begin, int64_t end) { fold_columns(kernel, extent.rows, begin, end); });
   } else if (extent.rows >= std::min<int64_t>(32, extent.columns / kColumnRun)) {

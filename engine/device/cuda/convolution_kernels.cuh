@@ -13,8 +13,6 @@ struct FloatSum {
 
 /// Lays out the patch of each output pixel as a row, in the order of a filter's weights.
 struct Unfold {
-  static constexpr Loop kLoop = Loop::points;
-
   View<const float> image;
   View<float> patches;
   Sweep sweep;
@@ -72,8 +70,6 @@ struct FilterDepthwise : FloatSum {
 
 /// The share of one line of outputs in a depthwise filter's gradient. Its columns run over taps, then channels.
 struct CorrelateLine {
-  static constexpr Loop kLoop = Loop::points;
-
   View<const float> image;
   View<const float> gradient;
   View<float> shares;

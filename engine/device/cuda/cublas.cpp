@@ -2,11 +2,10 @@
 
 #include <cublas_v2.h>
 #include <dlfcn.h>
-#include <fmt/format.h>
 
 #include <limits>
 
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::device::cuda {
 namespace {
@@ -61,7 +60,7 @@ void check_cublas(cublasStatus_t status, const char* action) {
 }
 
 int to_int(int64_t size) {
-  if (size > std::numeric_limits<int>::max()) throw InputError("a tile is too large for cuBLAS; lower ``tile``");
+  if (size > std::numeric_limits<int>::max()) refuse("a tile is too large for cuBLAS; lower ``tile``");
   return static_cast<int>(size);
 }
 

@@ -15,7 +15,7 @@ inline constexpr int kBlockWarps = kBlockThreads / kWarp;
 
 template <class Kernel>
 __device__ void visit_point(const Kernel& kernel, int64_t row, int64_t column) {
-  if constexpr (Kernel::kLoop == Loop::patches) {
+  if constexpr (kLoopOf<Kernel> == Loop::patches) {
     const Patch patch = kernel.patch(row);
     auto state = kernel.identity();
     for (int32_t y = patch.ys.begin; y < patch.ys.end; ++y) {
@@ -95,12 +95,12 @@ inline dim3 block_for(int64_t columns, unsigned widest) {
 template <class Kernel>
 void run_loop(Gpu& gpu, Extent extent, const Kernel& kernel) {
   const auto stream = static_cast<cudaStream_t>(gpu.stream());
-  if constexpr (Kernel::kLoop == Loop::points || Kernel::kLoop == Loop::patches) {
+  if constexpr (kLoopOf<Kernel> == Loop::points || kLoopOf<Kernel> == Loop::patches) {
     const dim3 block = block_for(extent.columns, kBlockThreads);
     const dim3 grid(ceil_div<int64_t>(extent.columns, block.x),
                     std::min<int64_t>(ceil_div<int64_t>(extent.rows, block.y), 65535));
     visit_points<<<grid, block, 0, stream>>>(extent, kernel);
-  } else if constexpr (Kernel::kLoop == Loop::rows) {
+  } else if constexpr (kLoopOf<Kernel> == Loop::rows) {
     fold_rows<<<ceil_div<int64_t>(extent.rows, kBlockWarps), dim3(kWarp, kBlockWarps), 0, stream>>>(extent, kernel);
   } else {
     const dim3 block = block_for(extent.columns, kWarp);

@@ -7,8 +7,6 @@ namespace {
 /// To the nearest, and of two to the even one. `Bits` holds the upper end of the float.
 template <class Bits>
 struct RoundToBrainFloat {
-  static constexpr Loop kLoop = Loop::points;
-
   const float* in;
   Bits* out;
 

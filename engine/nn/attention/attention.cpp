@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "engine/core/lists.h"
 #include "engine/nn/attention/attention_kernels.h"
 #include "engine/nn/attention/head_tile.h"
 #include "engine/tiles/kernel_task.h"
@@ -104,10 +105,8 @@ class CausalAttention {
     for (GradientTarget& target : targets) target.accumulate = target.matrix && target.matrix->is_written();
     for (; !strands_.empty(); strands_.pop_back()) {
       std::vector<TokenBlock>& strand = strands_.back();
-      std::vector<TokenBlock> gradients;
-      gradients.reserve(strand.size());
-      for (const TokenBlock& block : strand)
-        gradients.push_back(unwritten(block.queries.region(), block.keys.region()));
+      auto gradients = collect(
+          strand, [&](const TokenBlock& block) { return unwritten(block.queries.region(), block.keys.region()); });
       // From the end, since a block's gradients are whole once no later queries are left.
       for (; !strand.empty(); strand.pop_back(), gradients.pop_back()) {
         const HeadTile from_above = output_gradient(strand.back(), y, dy);

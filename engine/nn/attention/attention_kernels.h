@@ -24,7 +24,6 @@ struct HeadOverlap {
 /// Runs over each shared head of each shared token, and its features.
 template <bool kToHeads>
 struct MoveHeads {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = kToHeads ? "attention: split heads" : "attention: join heads";
 
   device::View<const float> in;
@@ -49,7 +48,6 @@ struct MoveHeads {
 
 /// Turns each feature of a head's first half with its partner in the second half, by its position's angle.
 struct Rotate {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "attention: rotary positions";
   static constexpr int64_t kCost = 3;
 
@@ -157,8 +155,6 @@ struct WeighScores {
 };
 
 struct RescaleOutputs {
-  static constexpr device::Loop kLoop = device::Loop::points;
-
   device::View<const RunningSoftmax> softmax;
   device::View<float> outputs;
   bool is_final;
@@ -189,7 +185,6 @@ struct MeasureDrift {
 /// Turns scores into weights again, and the weights' gradient into that of the scores.
 template <bool kDrops>
 struct ScoreGradients {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr int64_t kCost = 8;
 
   device::View<const RunningSoftmax> softmax;

@@ -106,7 +106,6 @@ struct FlattenSettings {
 /// Runs over the flat matrix, whose columns go channel by channel. Backwards, `in` is flat and `out` the image.
 template <bool kBackwards>
 struct Flatten {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "flatten";
   static constexpr int64_t kCost = 8;
 
@@ -183,7 +182,6 @@ struct ColourRescaling {
 
 /// Runs over the lines of all samples, and their pixels.
 struct ArrangeImages {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "arrange images";
   static constexpr int64_t kCost = 16;
 
@@ -217,7 +215,6 @@ struct ArrangeImages {
 /// Flips and crops targets as their inputs are, and puts them in the order of the outputs. Runs over the samples, and
 /// their outputs.
 struct ArrangeTargets {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "arrange targets";
   static constexpr int64_t kCost = 16;
 

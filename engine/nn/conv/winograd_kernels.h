@@ -186,7 +186,6 @@ struct Blocks {
 
 /// Each of these kernels moves several dozen numbers for a point.
 struct TransformKernel {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr int64_t kCost = 64;
 };
 

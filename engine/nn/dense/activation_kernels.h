@@ -66,7 +66,6 @@ struct Sigmoid {
 
 template <class Function>
 struct Activate {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = Function::kName;
   static constexpr int64_t kCost = Function::kCost;
 
@@ -79,7 +78,6 @@ struct Activate {
 
 template <class Function>
 struct AddActivationGradient {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "activation gradient";
   static constexpr int64_t kCost = Function::kSlopeFromOutput ? 1 : Function::kCost;
 
@@ -94,7 +92,6 @@ struct AddActivationGradient {
 };
 
 struct Swiglu {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "swiglu";
   static constexpr int64_t kCost = Silu::kCost;
 
@@ -110,7 +107,6 @@ struct Swiglu {
 
 template <bool kOfGate>
 struct AddSwigluGradient {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "swiglu: gradient";
   static constexpr int64_t kCost = Silu::kCost;
 
@@ -127,7 +123,6 @@ struct AddSwigluGradient {
 };
 
 struct AddPair {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "add";
 
   device::View<const float> a;
@@ -140,7 +135,6 @@ struct AddPair {
 
 /// Serves both directions: the mask is drawn again rather than kept.
 struct Dropout {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "dropout";
   static constexpr int64_t kCost = 8;
 

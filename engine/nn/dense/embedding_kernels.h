@@ -14,7 +14,6 @@ struct IdRange {
 };
 
 struct NumberPositions {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "number positions";
 
   struct Settings {
@@ -31,7 +30,6 @@ struct NumberPositions {
 };
 
 struct LookUp {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "embedding";
 
   device::View<const float> ids;
@@ -76,7 +74,6 @@ struct ChainRepeats {
 };
 
 struct AddEmbeddingGradient {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "embedding: gradient";
 
   device::View<const float> ids;

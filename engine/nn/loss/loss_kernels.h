@@ -117,7 +117,6 @@ struct SumSoftmax {
 
 template <bool kClasses>
 struct AddSoftmaxGradient {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "cross-entropy gradient";
   static constexpr int64_t kCost = 6;
 
@@ -137,7 +136,6 @@ struct AddSoftmaxGradient {
 
 /// Writes the likeliest class of each row and its probability.
 struct NameTopClass {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "name top class";
 
   device::View<const RowScore> scores;
@@ -196,7 +194,6 @@ struct SumTerms {
 
 template <class Function>
 struct AddTermGradient {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "loss gradient";
 
   device::View<const float> outputs;

@@ -45,7 +45,6 @@ struct MomentTerms {
 
 /// Ranks have origins of their own, so they move their sums to zero before they add them. Doubles leave enough digits.
 struct MoveOriginToZero {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "batch norm: common origin";
 
   device::View<double> sums;
@@ -62,7 +61,6 @@ struct MoveOriginToZero {
 
 /// Replaces the origins by the batch's means and puts its variances below them.
 struct FinishMoments {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "batch norm: statistics";
 
   struct Settings {
@@ -89,7 +87,6 @@ struct FinishMoments {
 };
 
 struct CountBatch {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "batch norm: count";
 
   device::View<float> batches;
@@ -99,7 +96,6 @@ struct CountBatch {
 };
 
 struct GatherCoefficients {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "batch norm: coefficients";
 
   device::View<const float> means;
@@ -118,7 +114,6 @@ struct GatherCoefficients {
 };
 
 struct NormalizeColumns {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "batch norm";
   static constexpr int64_t kCost = 2;
 
@@ -151,7 +146,6 @@ struct BatchNormTerms {
 };
 
 struct AddBatchNormGradient {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "batch norm: input gradient";
   static constexpr int64_t kCost = 4;
 

@@ -49,7 +49,6 @@ struct MeasureRows {
 };
 
 struct NormalizeRows {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "layer norm";
   static constexpr int64_t kCost = 2;
 
@@ -107,7 +106,6 @@ struct MeasureRowGradients {
 };
 
 struct AddLayerNormGradient {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "layer norm: input gradient";
   static constexpr int64_t kCost = 3;
 

@@ -44,7 +44,6 @@ struct SumSquares {
 };
 
 struct FindClipFactor {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "clip factor";
 
   device::View<const double> squares;
@@ -58,7 +57,6 @@ struct FindClipFactor {
 };
 
 struct ScaleGradient {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "clip";
 
   device::View<const float> factor;
@@ -69,7 +67,6 @@ struct ScaleGradient {
 };
 
 struct SgdUpdate {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "sgd";
 
   device::View<const float> gradients;
@@ -83,7 +80,6 @@ struct SgdUpdate {
 };
 
 struct SgdMomentumUpdate {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "sgd";
   static constexpr int64_t kCost = 2;
 
@@ -100,7 +96,6 @@ struct SgdMomentumUpdate {
 };
 
 struct AdamUpdate {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "adam";
   static constexpr int64_t kCost = 4;
 
@@ -120,7 +115,6 @@ struct AdamUpdate {
 };
 
 struct RmspropUpdate {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "rmsprop";
   static constexpr int64_t kCost = 4;
 
@@ -137,7 +131,6 @@ struct RmspropUpdate {
 };
 
 struct RmspropMomentumUpdate {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "rmsprop";
   static constexpr int64_t kCost = 4;
 

@@ -50,7 +50,6 @@ struct PlainTerms {
 };
 
 struct AddSums {
-  static constexpr device::Loop kLoop = device::Loop::points;
   static constexpr const char* kName = "add sums";
 
   device::View<const double> sums;

@@ -109,8 +109,7 @@ TEST_P(EveryBackend, AFailureCancelsTheRestAndReachesTheCaller) {
     const auto until_cancelled = [](const TaskContext& task) {
       while (!task.cancelled.requested()) std::this_thread::yield();
     };
-    queue.submit(
-        std::make_unique<Task>(Task{"spin", TaskKind::host, {{unrelated.id(), Mode::overwrite}}, until_cancelled}));
+    queue.submit({"spin", TaskKind::host, {{unrelated.id(), Mode::overwrite}}, until_cancelled});
     for (int i = 0; i < 100; ++i)
       queue.on_host(
           "count", [&](View<float>) { ++ran_afterwards; }, values.update({}));

@@ -41,7 +41,7 @@ Footprint footprint_of(const TaskStream& stream) {
   for (const auto& spec : stream.tasks) {
     auto task = std::make_unique<Task>(Task{"task", spec.kind, {}, {}});
     for (const auto& [tile, mode] : spec.accesses) task->accesses.push_back({tiles[tile].id(), mode});
-    rehearsal.submit(std::move(task));
+    rehearsal.accept(std::move(task));
   }
   return rehearsal.footprint();
 }

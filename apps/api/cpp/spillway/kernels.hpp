@@ -38,8 +38,6 @@ constexpr ElementType real_type() {
 SPILLWAY_COMPILER_NAMESPACE {
   template <class Body, class... T>
   struct PointKernel {
-    static constexpr device::Loop kLoop = device::Loop::points;
-
     Body body;
     Values<void*, sizeof...(T)> tiles;
 

@@ -1,11 +1,10 @@
 #include "apps/jobs/common/checkpoint/checkpoint_file.h"
 
-#include <fmt/format.h>
-
 #include <array>
 
 #include "datasets/io/array_reader.h"
-#include "datasets/io/json_text.h"
+#include "datasets/io/json.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -51,23 +50,24 @@ void CheckpointWriter::commit(const io::Json& description) {
 CheckpointReader::CheckpointReader(const std::filesystem::path& path, memory::Host& host, bool checks_numbers)
     : file_(sys::File::open_input(path, host.traffic)) {
   CheckpointHeader header;
-  if (file_->size() < sizeof header) refuse("it is truncated");
+  if (file_->size() < sizeof header) refuse_damaged("it is truncated");
   file_->read(0, std::as_writable_bytes(std::span(&header, 1)));
   if (header.magic != kCheckpointMagic || header.own_checksum != header.sum_of_fields())
-    refuse("its header is corrupt");
+    refuse_damaged("its header is corrupt");
   io::require_known_version(file_->label(), static_cast<double>(header.version), kCheckpointVersion);
   const uint64_t rest = file_->size() - sizeof header;
-  if (header.number_bytes > rest || header.description_bytes > rest - header.number_bytes) refuse("it is truncated");
-  if (header.number_bytes + header.description_bytes < rest) refuse("it is longer than it was");
+  if (header.number_bytes > rest || header.description_bytes > rest - header.number_bytes)
+    refuse_damaged("it is truncated");
+  if (header.number_bytes + header.description_bytes < rest) refuse_damaged("it is longer than it was");
   number_bytes_ = header.number_bytes;
 
   std::string text(header.description_bytes, ' ');
   file_->read(sizeof header + number_bytes_, std::as_writable_bytes(std::span(text)));
   if (checksum_of(std::as_bytes(std::span(text))) != header.description_checksum)
-    refuse("its description fails its checksum");
+    refuse_damaged("its description fails its checksum");
   io::require_shallow_json(text, file_->label());
   description_ = io::Json::parse(text, nullptr, false);
-  if (!description_.is_object()) refuse("its description is not JSON");
+  if (!description_.is_object()) refuse_damaged("its description is not JSON");
 
   if (!checks_numbers) return;
   if (host.omitted) {
@@ -76,25 +76,26 @@ CheckpointReader::CheckpointReader(const std::filesystem::path& path, memory::Ho
   }
   Checksum checksum;
   checksum.add(*file_, sizeof header, number_bytes_, host);
-  if (checksum.value() != header.number_checksum) refuse("its numbers fail their checksum");
+  if (checksum.value() != header.number_checksum) refuse_damaged("its numbers fail their checksum");
 }
 
 void CheckpointReader::read(uint64_t offset, Bytes out) const {
-  if (offset + out.size() > number_bytes_) refuse("it holds less than it describes");
+  if (offset + out.size() > number_bytes_) refuse_damaged("it holds less than it describes");
   file_->read_through(sizeof(CheckpointHeader) + offset, out);
 }
 
 int64_t CheckpointReader::whole(const io::Json& number, int64_t least, int64_t most) const {
   if (!number.is_number_integer() || number.get<int64_t>() < least || number.get<int64_t>() > most)
-    refuse(fmt::format("its description has {} for a number from {} to {}", io::json_text(number), least, most));
+    refuse_damaged(
+        fmt::format("its description has {} for a number from {} to {}", io::json_text(number), least, most));
   return number;
 }
 
 void refuse_checkpoint(const std::string& label, const std::string& symptom) {
-  throw InputError(
-      fmt::format("the checkpoint {} is damaged: {}; restore it from a copy, or start again with ``force=true`` in "
-                  "place of ``resume=true``",
-                  label, symptom));
+  refuse(
+      "the checkpoint {} is damaged: {}; restore it from a copy, or start again with ``force=true`` in "
+      "place of ``resume=true``",
+      label, symptom);
 }
 
 }  // namespace spillway::jobs

@@ -36,7 +36,7 @@ class CheckpointReader {
 
   /// A number of the description, which is refused unless it is whole and from `least` to `most`.
   int64_t whole(const io::Json& number, int64_t least, int64_t most) const;
-  [[noreturn]] void refuse(const std::string& symptom) const { refuse_checkpoint(file_->label(), symptom); }
+  [[noreturn]] void refuse_damaged(const std::string& symptom) const { refuse_checkpoint(file_->label(), symptom); }
 
  private:
   std::shared_ptr<sys::File> file_;

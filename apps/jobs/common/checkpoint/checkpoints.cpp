@@ -6,6 +6,7 @@
 #include <cmath>
 #include <ctime>
 
+#include "engine/core/refusal.h"
 #include "engine/system/system_files.h"
 
 namespace spillway::jobs {
@@ -50,7 +51,7 @@ void submit_numbers(schedule::TaskQueue& queue, const Snapshot& snapshot,
 bool Checkpoints::are_kept(const JobOptions& options) {
   const bool never = options.checkpoint_every.value_or(kUsualInterval).is_never();
   if (options.out.empty() && (options.resume || options.max_time || (options.checkpoint_every && !never)))
-    throw InputError(
+    refuse(
         "``resume=true``, ``max-time`` and ``checkpoint-every`` need ``out``, which is where the checkpoint is kept");
   return !options.out.empty() && !never;
 }
@@ -65,15 +66,14 @@ Checkpoints::Checkpoints(Job& job, std::string command, const std::filesystem::p
       identity_(job.host()) {
   const JobOptions& options = job.options();
   for (const auto& [name, text] : options.course) identity_.add_given(mention(name), text);
-  if (std::error_code ignored; !std::filesystem::exists(path_, ignored)) return;
+  if (!sys::is_there(path_)) return;
   if (!options.resume) {
     if (options.force || options.is_dry()) return;
-    throw InputError(fmt::format(
-        "{} exists from an earlier run; add ``resume=true`` to go on from it, or ``force=true`` to start again",
-        path_.string()));
+    refuse("{} exists from an earlier run; add ``resume=true`` to go on from it, or ``force=true`` to start again",
+           path_.string());
   }
   const io::Json& description = earlier_.emplace(path_, job.host(), job.leads()).description();
-  if (description.value("command", "") != command_) earlier_->refuse("it is not from " + command_);
+  if (description.value("command", "") != command_) earlier_->refuse_damaged("it is not from " + command_);
   saved_step_ = first_step_ = earlier_->whole(description.at("step"), 1, INT64_MAX);
 }
 
@@ -81,10 +81,10 @@ void Checkpoints::require_same_run() const {
   if (!earlier_ || !job_.leads()) return;
   const std::vector<std::string> differences = identity_.differences(earlier_->description().at("identity"));
   if (differences.empty()) return;
-  throw InputError(
-      fmt::format("cannot resume from {}: {}; give the same as before, or start again with ``force=true`` in place of "
-                  "``resume=true``",
-                  path_.string(), fmt::join(differences, ", and ")));
+  refuse(
+      "cannot resume from {}: {}; give the same as before, or start again with ``force=true`` in place of "
+      "``resume=true``",
+      path_.string(), fmt::join(differences, ", and "));
 }
 
 void Checkpoints::plan(int64_t steps, size_t bytes) {
@@ -92,10 +92,10 @@ void Checkpoints::plan(int64_t steps, size_t bytes) {
   require_same_run();
   job_.team().require_alike(fmt::format("{} bytes of state for steps {} to {}", bytes, first_step_, steps));
   if (steps < first_step_) {
-    throw InputError(fmt::format(
+    refuse(
         "{} is at step {}, and this run ends at step {}; ask for a longer one, or start again with ``force=true`` "
         "in place of ``resume=true``",
-        path_.string(), first_step_, steps));
+        path_.string(), first_step_, steps);
   }
   last_step_ = steps;
   bytes_ = bytes;

@@ -1,9 +1,11 @@
 #include "apps/jobs/common/checkpoint/file_set.h"
 
+#include <fmt/format.h>
 #include <ctime>
 
 #include "apps/jobs/common/checkpoint/checksum.h"
-#include "apps/jobs/common/checkpoint/checksum_cache.h"
+#include "engine/system/output.h"
+#include "engine/system/system_files.h"
 
 namespace spillway::jobs {
 
@@ -29,12 +31,13 @@ bool FileSet::is_large() const { return bytes_ > 64 * kMiB; }
 
 std::optional<uint64_t> ContentChecksums::of(const FileSet& files) {
   if (const auto found = known_.find(files.versions()); found != known_.end()) return found->second;
-  std::optional<uint64_t> checksum = files.is_large() ? load_checksum(files.versions()) : read(files);
+  const std::string cached = fmt::format("checksums/{:016x}", files.versions());
+  std::optional<uint64_t> checksum = files.is_large() ? sys::leading_number(sys::read_from_cache(cached)) : read(files);
   if (!checksum && host_.omitted) {
     host_.omitted->disk_read += static_cast<double>(files.bytes());
   } else if (!checksum) {
     checksum = read(files);
-    if (files.is_settled()) store_checksum(files.versions(), *checksum);
+    if (files.is_settled()) sys::write_to_cache(cached, fmt::format("{}\n", *checksum));
   }
   return known_[files.versions()] = checksum;
 }

@@ -37,7 +37,8 @@ class FileSet {
   bool is_settled_ = false;
 };
 
-/// The checksums of the contents of sets of files. A set is read once, and a large one once in all jobs.
+/// The checksums of the contents of sets of files. A set is read once, and a large one once in all jobs, since
+/// the user's cache keeps its checksum.
 class ContentChecksums {
  public:
   explicit ContentChecksums(memory::Host& host) : host_(host) {}

@@ -4,7 +4,6 @@
 #include <regex>
 
 #include "apps/jobs/common/checkpoint/checksum.h"
-#include "datasets/catalog/open_array.h"
 #include "datasets/formats/hdf5/hdf5_file.h"
 #include "datasets/loader/scan.h"
 
@@ -25,7 +24,8 @@ std::string stored_key(const std::string& key) {
 }
 
 std::string key_from_stored(const std::string& stored) {
-  return std::regex_replace(stored, std::regex("-{2}([a-z-]+)"), "``$1``");
+  static const std::regex option("-{2}([a-z-]+)");
+  return std::regex_replace(stored, option, "``$1``");
 }
 
 }  // namespace
@@ -75,9 +75,7 @@ void RunIdentity::add_array(const std::string& option, const catalog::ArraySourc
   const catalog::ArrayName parts(source.name);
   const std::vector<std::string> files = parts.files();
   // Columns of another option's table need no file of their own.
-  std::error_code ignored;
-  !files.empty() && std::filesystem::is_regular_file(files[0], ignored) ? add_files(option, files, parts.name)
-                                                                        : add(option, source.name);
+  !files.empty() && sys::is_plain_file(files[0]) ? add_files(option, files, parts.name) : add(option, source.name);
 }
 
 void RunIdentity::add_images(const std::string& option, const formats::ImageFolder& folder) {

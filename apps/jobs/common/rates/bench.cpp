@@ -1,15 +1,14 @@
 #include "apps/jobs/common/rates/bench.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <bit>
 #include <utility>
 
+#include "engine/core/refusal.h"
 #include "engine/device/cpu/cpu_device.h"
-#include "engine/system/async.h"
 #include "engine/system/file.h"
 #include "engine/system/scratch.h"
+#include "engine/system/thread.h"
 #include "engine/tiles/matrix_kernels.h"
 
 namespace spillway::jobs {
@@ -33,8 +32,7 @@ double rate_of(double amount, const memory::Host& host, const std::function<void
 
 size_t buffer_bytes(size_t allowed, const char* option) {
   if (allowed >= kLeastBuffer) return std::bit_floor(std::min(allowed, kMostBuffer));
-  throw InputError(fmt::format("``bench=true`` needs {} more than {} gives it; raise that",
-                               format_size(kLeastBuffer - allowed), option));
+  refuse("``bench=true`` needs {} more than {} gives it; raise that", format_size(kLeastBuffer - allowed), option);
 }
 
 void synchronize(device::Device& device) {
@@ -192,7 +190,7 @@ estimate::Rates measure_rates(memory::Host& host, device::Gpu* gpu, memory::Budg
   estimate::Rates rates;
   const memory::HostBuffer buffer(host.ram, buffer_bytes(host.ram.available(), "``ram``"), "``bench=true``");
   const Clock::time_point untouched = Clock::now();
-  std::fill(buffer.bytes().begin(), buffer.bytes().end(), std::byte{0});
+  std::ranges::fill(buffer.bytes(), std::byte{0});
   rates.fresh_memory_bytes = static_cast<double>(buffer.bytes().size()) / seconds_since(untouched);
   measure_device(*device::open_cpu(host.threads), true, buffer.bytes(), host, rates);
   measure_disk(buffer.bytes(), host, rates);

@@ -1,8 +1,6 @@
 #include "apps/jobs/train/card/model_card.h"
 
-#include <fmt/format.h>
-
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -22,19 +20,19 @@ models::Signal ModelCard::input() const {
   if (architecture->input() != models::InputKind::images)
     return models::Signal::flat(takes_tokens() ? 1 : element_count(sample_shape));
   if (sample_shape.size() != 2 && sample_shape.size() != 3) {
-    throw InputError(
-        fmt::format("the model takes images, but each sample has the shape {}; give an array of the shape (N, H, W), "
-                    "(N, C, H, W) or (N, H, W, C)",
-                    format_shape(sample_shape)));
+    refuse(
+        "the model takes images, but each sample has the shape {}; give an array of the shape (N, H, W), "
+        "(N, C, H, W) or (N, H, W, C)",
+        format_shape(sample_shape));
   }
   ImageShape shape = StoredImage::of(sample_shape).shape;
   if (architecture->is_for_photographs() || normalization.colours) {
     if (shape.channels != 1 && shape.channels != 3) {
-      throw InputError(
-          fmt::format("{} is for grey or RGB images, but samples of the shape {} have {} channels; convert them, or "
-                      "write the model as a list of layers",
-                      architecture->is_for_photographs() ? describe() : "``normalize=imagenet``",
-                      format_shape(sample_shape), shape.channels));
+      refuse(
+          "{} is for grey or RGB images, but samples of the shape {} have {} channels; convert them, or "
+          "write the model as a list of layers",
+          architecture->is_for_photographs() ? describe() : "``normalize=imagenet``", format_shape(sample_shape),
+          shape.channels);
     }
     shape.channels = 3;
   }

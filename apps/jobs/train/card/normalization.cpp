@@ -1,13 +1,12 @@
 #include "apps/jobs/train/card/normalization.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "datasets/loader/row_split.h"
 #include "datasets/loader/scan.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -26,7 +25,7 @@ Normalization to_unit_range(const ScaledInputs& inputs, memory::Host& host) {
   double least = std::numeric_limits<double>::infinity();
   double greatest = -least;
   scan_fitted(inputs, host, [&](std::span<const double> values) {
-    const auto [low, high] = std::minmax_element(values.begin(), values.end());
+    const auto [low, high] = std::ranges::minmax_element(values);
     least = std::min(least, *low);
     greatest = std::max(greatest, *high);
   });
@@ -65,9 +64,8 @@ Normalization to_standard_scores(const ScaledInputs& inputs, memory::Host& host)
   for (size_t i = 0; i < groups.size() && info.type != ElementType::f32; ++i) {
     constexpr float kResolution = 1e-6F;
     if (groups[i].squares == 0 || result.divisors[i] > kResolution * std::abs(result.offsets[i])) continue;
-    throw InputError(fmt::format(
-        "column {} of {} varies by {:.3g} round {:.9g}, which float32 cannot resolve; subtract that offset first", i,
-        info.label, result.divisors[i], result.offsets[i]));
+    refuse("column {} of {} varies by {:.3g} round {:.9g}, which float32 cannot resolve; subtract that offset first", i,
+           info.label, result.divisors[i], result.offsets[i]);
   }
   return result;
 }

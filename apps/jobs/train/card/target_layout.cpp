@@ -1,8 +1,6 @@
 #include "apps/jobs/train/card/target_layout.h"
 
-#include <fmt/format.h>
-
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -35,10 +33,10 @@ std::optional<StoredImage> find_target_image(const ModelCard& card, const io::Ar
   if (!readings.empty()) return std::nullopt;
   if (output.pixels() > 1) {
     if (!input.channels_last || output.channels == 1 || input.shape.channels == 1) return StoredImage{output};
-    throw InputError(fmt::format(
+    refuse(
         "the inputs have their channels last, and the flat rows of {} could have them first or last; give "
         "each the shape {} or {}",
-        targets.label, format_shape(StoredImage{output, true}.axes()), format_shape(StoredImage{output}.axes())));
+        targets.label, format_shape(StoredImage{output, true}.axes()), format_shape(StoredImage{output}.axes()));
   }
   if (input.shape.pixels() < kLeastFlatPixels) return std::nullopt;
   if (targets.row_elements() == input.shape.pixels()) return StoredImage{{1, input.shape.height, input.shape.width}};

@@ -1,12 +1,10 @@
 #include "apps/jobs/train/card/target_scale.h"
 
-#include <fmt/format.h>
-
 #include "apps/jobs/train/card/moments.h"
 #include "datasets/loader/derived_rows.h"
 #include "datasets/loader/row_split.h"
 #include "datasets/loader/scan.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 
@@ -50,8 +48,8 @@ std::shared_ptr<io::ArrayReader> scale_targets(std::shared_ptr<io::ArrayReader> 
   const io::ArrayInfo info = targets->info();
   const int64_t width = info.row_elements();
   if (schema.target_means.size() > 1 && width != std::ssize(schema.target_means)) {
-    throw InputError(fmt::format("the model predicts {} quantities, but {} has {} for each sample; name other targets",
-                                 schema.target_means.size(), info.label, width));
+    refuse("the model predicts {} quantities, but {} has {} for each sample; name other targets",
+           schema.target_means.size(), info.label, width);
   }
   const Schema scale{.target_means = schema.target_means, .target_spread = schema.target_spread};
   return loader::derive_rows(std::move(targets), 1, info.rows(), width,

@@ -1,10 +1,9 @@
 #include "apps/jobs/train/card/targets.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "datasets/loader/scan.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -25,8 +24,8 @@ bool looks_like_classes(const TargetFacts& targets) {
 }
 
 [[noreturn]] void refuse_target(const TargetFacts& targets, TargetFacts::Sighting sighting, const std::string& rule) {
-  throw InputError(fmt::format("{} has the label {} in row {} (counting from 0), but {}", targets.array.label,
-                               sighting.value, sighting.row, rule));
+  refuse("{} has the label {} in row {} (counting from 0), but {}", targets.array.label, sighting.value, sighting.row,
+         rule);
 }
 
 void require_classes(const TargetFacts& targets, int64_t classes) {
@@ -37,8 +36,7 @@ void require_classes(const TargetFacts& targets, int64_t classes) {
         targets, targets.least,
         "that is out of range, as classes count from 0; correct the labels, or for quantities use ``loss=mse``");
   }
-  if (classes < 2)
-    throw InputError("cross-entropy needs two or more outputs; widen the last layer, or use ``loss=bce`` or mse");
+  if (classes < 2) refuse("cross-entropy needs two or more outputs; widen the last layer, or use ``loss=bce`` or mse");
   if (targets.greatest.value >= static_cast<double>(classes)) {
     refuse_target(
         targets, targets.greatest,
@@ -88,10 +86,10 @@ nn::Loss infer_loss(const TargetFacts& targets, int64_t outputs) {
     return nn::Loss::cross_entropy;
   }
   if (stored_as_floats) return nn::Loss::mse;
-  throw InputError(fmt::format(
+  refuse(
       "{} holds whole numbers from {} (row {}) to {} (row {}), which is out of the usual range for class labels; "
       "say ``loss=mse`` if they are quantities, or number the classes from 0 and say ``loss=cross-entropy``",
-      targets.array.label, targets.least.value, targets.least.row, targets.greatest.value, targets.greatest.row));
+      targets.array.label, targets.least.value, targets.least.row, targets.greatest.value, targets.greatest.row);
 }
 
 int64_t outputs_for(const TargetFacts& targets, nn::Loss loss) {
@@ -106,16 +104,14 @@ void require_fit(const TargetFacts& targets, nn::Loss loss, int64_t outputs) {
   const int64_t per_sample = targets.array.row_elements();
   if (loss == nn::Loss::cross_entropy && per_sample == 1) return require_classes(targets, outputs);
   if (per_sample != outputs) {
-    throw InputError(
-        fmt::format("the model has {} outputs, but {} has {} for each sample, and {} needs as many of each; "
-                    "use a model that ends with 'linear {}', or choose other targets",
-                    outputs, targets.array.label, per_sample, loss_names()[static_cast<size_t>(loss)], per_sample));
+    refuse(
+        "the model has {} outputs, but {} has {} for each sample, and {} needs as many of each; "
+        "use a model that ends with 'linear {}', or choose other targets",
+        outputs, targets.array.label, per_sample, loss_names()[static_cast<size_t>(loss)], per_sample);
   }
   if (loss == nn::Loss::mse) return;
-  if (loss == nn::Loss::cross_entropy && targets.array.shape.size() > 2 && is_binary(targets) && !targets.one_hot) {
-    throw InputError(fmt::format("{} holds masks, and cross-entropy takes one class for each sample; use ``loss=bce``",
-                                 targets.array.label));
-  }
+  if (loss == nn::Loss::cross_entropy && targets.array.shape.size() > 2 && is_binary(targets) && !targets.one_hot)
+    refuse("{} holds masks, and cross-entropy takes one class for each sample; use ``loss=bce``", targets.array.label);
   const std::string rule = "these targets must be from 0 to 1; correct them, or for quantities use ``loss=mse``";
   if (targets.least.value < 0) refuse_target(targets, targets.least, rule);
   if (targets.greatest.value > 1) refuse_target(targets, targets.greatest, rule);

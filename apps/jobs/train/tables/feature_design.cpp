@@ -91,9 +91,7 @@ void TableSamples::design_inputs(ModelCard& card, NormalizeMode mode, const std:
   const std::vector<size_t> columns = keeps_features ? x_.columns : choose_features(card);
   if (columns.empty()) refuse_without_inputs(x_.table->label());
   std::vector<RunningMoments> moments(columns.size());
-  std::vector<std::vector<bool>> seen;
-  seen.reserve(columns.size());
-  for (const size_t place : columns) seen.emplace_back(input(place).spellings.size());
+  auto seen = collect(columns, [&](size_t place) { return std::vector<bool>(input(place).spellings.size()); });
   std::vector<double> before;
   RunningMoments changes;
   rows_.visit(*x_.table, columns, [&](int64_t row, const double* cells) {

@@ -1,11 +1,11 @@
 #include "apps/jobs/train/tables/numeric_dates.h"
 
-#include <algorithm>
 #include <cmath>
 #include <regex>
 #include <set>
 
 #include "datasets/formats/csv/cells.h"
+#include "engine/core/lists.h"
 #include "engine/core/text.h"
 
 namespace spillway::jobs {
@@ -78,7 +78,7 @@ Evidence evidence_of_name(const std::string& name) {
   std::vector<std::string> words;
   for (std::sregex_iterator word(start.begin(), start.end(), kWord); word != std::sregex_iterator(); ++word)
     words.push_back(lower_case(word->str()));
-  if (words.empty() || std::ranges::count(words, "to") > 0) return Evidence::values;  // As in "sales_to_date".
+  if (words.empty() || contains(words, "to")) return Evidence::values;  // As in "sales_to_date".
   if (std::ranges::any_of(words, [](const std::string& word) { return kDates.contains(word); })) return Evidence::name;
   return kHints.contains(words.back()) || words[0] == "time" || words[0] == "epoch" || words[0] == "unix"
              ? Evidence::hint

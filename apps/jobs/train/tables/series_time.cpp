@@ -1,12 +1,10 @@
 #include "apps/jobs/train/tables/series_time.h"
 
-#include <fmt/format.h>
-
-#include <cmath>
 #include <set>
 
 #include "apps/jobs/train/tables/numeric_dates.h"
 #include "datasets/formats/csv/glance.h"
+#include "engine/core/refusal.h"
 #include "engine/core/text.h"
 
 namespace spillway::jobs {
@@ -59,7 +57,7 @@ class TimeSearch {
   TimeSearch(const Side& inputs, const std::vector<size_t>& targets, const TableRows& rows)
       : inputs_(inputs), table_(*inputs.table), rows_(rows) {
     std::ranges::copy_if(inputs.clocks, std::back_inserter(clocks_),
-                         [&](size_t place) { return std::ranges::count(targets, place) == 0; });
+                         [&](size_t place) { return !contains(targets, place); });
   }
 
   std::optional<SeriesTime> written_dates() const {
@@ -67,7 +65,7 @@ class TimeSearch {
       if (table_[place].kind == formats::TableColumn::Kind::date)
         return SeriesTime{{place}, [](const double* cells) { return cells[0]; }};
       if (table_[place].is_mostly_dates && table_[place].kind == formats::TableColumn::Kind::unusable)
-        throw InputError(table_[place].fault);
+        refuse(table_[place].fault);
     }
     return std::nullopt;
   }
@@ -119,10 +117,10 @@ class TimeSearch {
       if (column.missing == table_.rows() || !is_called_date(column.name) ||
           (column.keeps_text && column.spellings.size() == 1))
         continue;
-      throw InputError(fmt::format(
+      refuse(
           "the order of {} cannot be told from its column '{}'; write the dates as in 2023-04-30, or put the oldest "
           "row first and remove that column",
-          table_.label(), column.name));
+          table_.label(), column.name);
     }
   }
 
@@ -186,15 +184,15 @@ class TimeSearch {
     if (naming >= Evidence::hint && naming >= way.needs)
       return naming == Evidence::name || way.needs == Evidence::values || course.is_ordered();
     // A column that is asked for as an input is a quantity, unless its name says otherwise.
-    if (inputs_.are_chosen && std::ranges::count(inputs_.columns, place) > 0) return false;
+    if (inputs_.are_chosen && contains(inputs_.columns, place)) return false;
     if (way.needs != Evidence::steps) return way.needs == Evidence::values;
     const bool is_first = table_.table().name(0) == table_[place].name;
     if (!course.is_recent() || course.follows_calendar()) return course.is_recent();
     if (!way.is_rare_quantity || !is_first || !course.is_ordered() || !course.only_falls()) return false;
-    throw InputError(
-        fmt::format("'{}' of {} could be {}, with the newest first, or a quantity that falls; call it 'timestamp', or "
-                    "list it in ``x``",
-                    table_[place].name, table_.label(), way.description));
+    refuse(
+        "'{}' of {} could be {}, with the newest first, or a quantity that falls; call it 'timestamp', or "
+        "list it in ``x``",
+        table_[place].name, table_.label(), way.description);
   }
 
   std::optional<size_t> number_called(const std::string& name) const {

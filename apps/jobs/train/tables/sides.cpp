@@ -1,13 +1,12 @@
 #include "apps/jobs/train/tables/sides.h"
 
-#include <fmt/format.h>
-
 #include <set>
 
 #include "apps/jobs/train/tables/series_time.h"
 #include "datasets/catalog/open_array.h"
 #include "datasets/formats/csv/glance.h"
 #include "datasets/loader/pairing.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -37,8 +36,7 @@ Wanted want_targets(const std::string& text, const std::shared_ptr<const formats
                     bool designs, Job& job) {
   if (text.empty()) return {};
   const catalog::ArrayName name(text);
-  std::error_code ignored;
-  const bool is_bare = inputs && !std::filesystem::exists(name.files()[0], ignored) && name.name.empty() &&
+  const bool is_bare = inputs && !sys::is_there(name.files()[0]) && name.name.empty() &&
                        (inputs->find(text) || text.find('.') == std::string::npos);
   Wanted wanted{is_bare ? inputs : catalog::open_table(name, job.host(), reading_for(card, job))};
   if (!wanted.table) return {};
@@ -56,8 +54,7 @@ Wanted want_targets(const std::string& text, const std::shared_ptr<const formats
                                          const std::vector<Feature>& features) {
   std::vector<std::string> names(features.size());
   std::ranges::transform(features, names.begin(), &Feature::name);
-  throw InputError(
-      fmt::format("{} has no column '{}'; the model needs a table with {}", label, name, list_names(names)));
+  refuse("{} has no column '{}'; the model needs a table with {}", label, name, list_names(names));
 }
 
 std::vector<formats::ColumnRequest> want_features(const formats::Table& table, const std::vector<Feature>& features) {
@@ -78,7 +75,7 @@ std::vector<formats::ColumnRequest> want_candidates(const formats::Table& table,
     if (!targets.contains(index)) {
       requests.push_back({index, list.empty() ? Use::if_categories : Use::as_it_is});
     } else if (!list.empty() && !is_series) {
-      throw InputError(fmt::format("'{}' is both an input and a target; leave it out of ``x``", table.name(index)));
+      refuse("'{}' is both an input and a target; leave it out of ``x``", table.name(index));
     }
   }
   return requests;
@@ -91,8 +88,8 @@ void require_same_features(const formats::Table& table, const std::string& list,
   std::set<size_t> used;
   for (const formats::ColumnRequest& feature : features) {
     if (targets.contains(feature.index) && !is_series) {
-      throw InputError(fmt::format("'{}' is an input of the model that ``init`` names, so it cannot be its target too",
-                                   table.name(feature.index)));
+      refuse("'{}' is an input of the model that ``init`` names, so it cannot be its target too",
+             table.name(feature.index));
     }
     used.insert(feature.index);
   }
@@ -102,7 +99,7 @@ void require_same_features(const formats::Table& table, const std::string& list,
   }
   if (others.empty()) return;
   const std::string fault = "the model that ``init`` names has no input for " + list_names(others);
-  if (!list.empty()) throw InputError(fault + "; leave that out of ``x``, or start afresh");
+  if (!list.empty()) refuse(fault + "; leave that out of ``x``, or start afresh");
   reporter.note(fault);
 }
 
@@ -202,10 +199,8 @@ class SideOpener {
     }
     for (const size_t place : outputs_.columns) {
       const formats::TableColumn& column = (*outputs_.table)[place];
-      if (column.kind == formats::TableColumn::Kind::text && designs_ && (outputs_.columns.size() > 1 || is_series_)) {
-        throw InputError(
-            fmt::format("'{}' holds text, which can be a target only by itself and without ``lookback``", column.name));
-      }
+      if (column.kind == formats::TableColumn::Kind::text && designs_ && (outputs_.columns.size() > 1 || is_series_))
+        refuse("'{}' holds text, which can be a target only by itself and without ``lookback``", column.name);
       outputs_.table->require_cells(place);
     }
     return outputs_.table->cells(outputs_.columns);
@@ -229,7 +224,7 @@ std::pair<Side, Side> open_sides(const catalog::ArraySource& x, const catalog::A
 }
 
 void refuse_without_inputs(const std::string& label) {
-  throw InputError(label + " has no other column to learn from; for a time series, add ``lookback=N``");
+  refuse(label + " has no other column to learn from; for a time series, add ``lookback=N``");
 }
 
 }  // namespace spillway::jobs

@@ -1,6 +1,5 @@
 #include "apps/jobs/train/tables/table_rows.h"
 
-#include <fmt/format.h>
 #include <cmath>
 #include <utility>
 
@@ -8,7 +7,7 @@
 #include "datasets/loader/derived_rows.h"
 #include "datasets/loader/row_split.h"
 #include "datasets/loader/scan.h"
-#include "engine/core/error.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 
@@ -43,7 +42,7 @@ int64_t TableRows::drop_incomplete(io::ArrayReader& array) {
       ++runs.back().count;
     }
   });
-  if (runs.empty()) throw InputError(fmt::format("no row of {} has a value; name another column", array.info().label));
+  if (runs.empty()) refuse("no row of {} has a value; name another column", array.info().label);
   if (dropped > 0) kept_ = std::move(runs);
   rows_ -= dropped;
   return dropped;
@@ -58,10 +57,10 @@ void TableRows::order_by_time(const formats::TableColumns& table, const std::vec
     if (std::isnan(date)) return;
     const double step = std::remainder(date - std::exchange(before, date), period);
     if (step == 0 || step * direction < 0) {
-      throw InputError(fmt::format(
+      refuse(
           "``lookback`` needs one row for each time, in order, but in {} the '{}' of {} is {}; sort the table by it, "
           "with one series in a file",
-          table.label(), table[columns[0]].name, labels::format_date(date), step == 0 ? "repeated" : "out of order"));
+          table.label(), table[columns[0]].name, labels::format_date(date), step == 0 ? "repeated" : "out of order");
     }
     if (!std::isnan(step)) direction = step;
   });

@@ -1,11 +1,11 @@
 #include "apps/jobs/train/tables/table_samples.h"
 
-#include <fmt/format.h>
 #include <cmath>
 
 #include "apps/jobs/train/tables/categories.h"
 #include "datasets/labels/dates.h"
 #include "datasets/loader/derived_rows.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::jobs {
 namespace {
@@ -91,7 +91,7 @@ TableSamples::TableSamples(Side x, Side y, const Schema& schema, bool drops_unla
       rows_(x_.array->info().rows(), job.host()),
       feature_bytes_(job.host().ram, bytes_of_features(x_), "the columns of a table") {
   if (lookback_ > 0 && (!x_.table || (y_.array && y_.table != x_.table))) {
-    throw InputError(
+    refuse(
         "``lookback`` takes the series and its targets from one table, as in ``x=prices.csv`` ``y=prices.csv:price``");
   }
   if (const int64_t dropped = y_.table && (drops_unlabelled || lookback_ > 0) ? rows_.drop_incomplete(*y_.array) : 0;
@@ -112,16 +112,13 @@ TableSamples::TableSamples(Side x, Side y, const Schema& schema, bool drops_unla
   if (rows_.is_reversed())
     job.reporter().note(fmt::format("by '{}', the newest row is first", input(time_->columns[0]).name));
   if (rows_.count() < lookback_ + (y_.array ? 1 : 0)) {
-    throw InputError(fmt::format("{} has {} rows, which is too few for a ``lookback`` of {}; give a longer series",
-                                 x_.table->label(), rows_.count(), lookback_));
+    refuse("{} has {} rows, which is too few for a ``lookback`` of {}; give a longer series", x_.table->label(),
+           rows_.count(), lookback_);
   }
 }
 
 std::vector<const formats::TableColumn*> TableSamples::target_columns() const {
-  std::vector<const formats::TableColumn*> columns;
-  columns.reserve(y_.columns.size());
-  for (const size_t place : y_.columns) columns.push_back(&(*y_.table)[place]);
-  return columns;
+  return collect(y_.columns, [&](size_t place) { return &(*y_.table)[place]; });
 }
 
 std::vector<size_t> TableSamples::find_features(const Schema& schema) const {
@@ -136,15 +133,15 @@ std::vector<size_t> TableSamples::find_features(const Schema& schema) const {
     const size_t place = columns.emplace_back(places.at(table.name(table.find(feature.name).value())));
     if (const formats::TableColumn& column = input(place);
         column.kind == formats::TableColumn::Kind::text && feature.categories.empty()) {
-      throw InputError(fmt::format("{}:{} holds text, such as '{}', where the model was trained on numbers; correct it",
-                                   table.label(), column.name, column.fault));
+      refuse("{}:{} holds text, such as '{}', where the model was trained on numbers; correct it", table.label(),
+             column.name, column.fault);
     }
     x_.table->require_cells(place);
     if (const formats::TableColumn& column = input(place);
         feature.categories.empty() && !feature.holds.empty() && !table.options().as_version_1 &&
         column.missing < x_.table->rows() && feature.holds != describe_values(column)) {
-      throw InputError(fmt::format("{}:{} holds {}, where the model was trained on {}; write it as in training",
-                                   table.label(), column.name, describe_values(column), feature.holds));
+      refuse("{}:{} holds {}, where the model was trained on {}; write it as in training", table.label(), column.name,
+             describe_values(column), feature.holds);
     }
   }
   return columns;
@@ -169,9 +166,8 @@ std::shared_ptr<io::ArrayReader> TableSamples::targets(const ModelCard& card, in
     const formats::TableColumn& column = *target_columns()[0];
     const CategoryMap classes(card, column, card.classes);
     if (!classes.unknown().empty()) {
-      throw InputError(
-          fmt::format("{} has the label '{}', which the training data lack; correct it, or leave those rows out",
-                      stored->info().label, classes.unknown()[0]));
+      refuse("{} has the label '{}', which the training data lack; correct it, or leave those rows out",
+             stored->info().label, classes.unknown()[0]);
     }
     const auto number_class = [classes, index = CategoryIndex(card, card.classes), is_text = column.keeps_text](
                                   const double* cell, float* out) {
@@ -182,8 +178,7 @@ std::shared_ptr<io::ArrayReader> TableSamples::targets(const ModelCard& card, in
   if (lookback_ == 0) return stored;
   const int64_t width = stored->info().row_elements();
   if (width != std::ssize(schema.targets))
-    throw InputError(
-        fmt::format("the model predicts {}; give ``y`` as those columns of a table", list_names(schema.targets)));
+    refuse("the model predicts {}; give ``y`` as those columns of a table", list_names(schema.targets));
   const auto change = [lookback = lookback_, spread = schema.target_spread, width](const double* cells, float* out) {
     const double* const now = cells + lookback * width;
     for (int64_t i = 0; i < width; ++i) out[i] = static_cast<float>((now[i] - now[i - width]) / spread);
@@ -205,8 +200,7 @@ void TableSamples::report_gaps(const ModelCard& card) const {
     const formats::TableColumn& column = input(columns[i]);
     const bool is_series = lookback_ > 0 && i < card.schema.targets.size();
     if (is_series && !y_.array && column.missing > 0)
-      throw InputError(fmt::format("{}:{} has {} missing values; remove those rows", x_.table->label(), column.name,
-                                   column.missing));
+      refuse("{}:{} has {} missing values; remove those rows", x_.table->label(), column.name, column.missing);
     if (column.missing > 0 && !is_series) {
       gaps.push_back(fmt::format("{} in '{}'", column.missing, column.name));
       missing += column.missing;

@@ -52,8 +52,8 @@ class Atmosphere final : public Model {
         {variable(kHeat), variable(momentum_of(kUField)), setup_.is_3d ? variable(momentum_of(kVField)) : no_v,
          variable(momentum_of(kWField)), variable(kDensity)}};
     const auto& [theta, u, v, w, density] = section.fields;
-    std::fill(u.begin(), u.end(), setup_.wind_x);
-    std::fill(v.begin(), v.end(), setup_.wind_y);
+    std::ranges::fill(u, setup_.wind_x);
+    std::ranges::fill(v, setup_.wind_y);
     if (setup_.fill) setup_.fill(section);
 
     // Each field turns into the conserved variable that shares its place.

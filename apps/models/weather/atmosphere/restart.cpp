@@ -1,12 +1,11 @@
 #include "apps/models/weather/atmosphere/restart.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "datasets/formats/netcdf/coordinates.h"
 #include "datasets/io/array_reader.h"
 #include "engine/core/parsing.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::models::air {
 namespace {
@@ -15,25 +14,21 @@ namespace {
 class StoredFrame {
  public:
   StoredFrame(const std::string& path, const std::string& time, memory::Host& host) : file_(path, host) {
-    if (file_.attributes().text(kBackgroundAttribute).empty()) {
-      throw InputError(path +
-                       " was not written by an atmosphere case; for an analysis, use 'simulate forecast ``init``'");
-    }
+    if (file_.attributes().text(kBackgroundAttribute).empty())
+      refuse(path + " was not written by an atmosphere case; for an analysis, use 'simulate forecast ``init``'");
     file_.require_format_version(labels::kFrameFormatVersion);
     const bool is_3d = file_.find("y") != nullptr;
     const std::vector<std::string> dimensions =
         is_3d ? std::vector<std::string>{"time", "z", "y", "x"} : std::vector<std::string>{"time", "z", "x"};
     for (const std::string& name : field_names()) {
       const formats::NetcdfVariable* field = fields_.emplace_back(file_.find(name));
-      if (!field && (is_3d || name != "v")) {
-        throw InputError(
-            fmt::format("{} lacks {}, and a start needs every field; write it without ``variables``", path, name));
-      }
+      if (!field && (is_3d || name != "v"))
+        refuse("{} lacks {}, and a start needs every field; write it without ``variables``", path, name);
       if (field && field->dimensions != dimensions)
         io::refuse_damaged(path, name + " does not lie on " + list_names(dimensions));
     }
     const formats::Times times = formats::times_of(file_, *fields_[0]);
-    if (times.values.empty()) throw InputError(path + " holds no frame; name a file that does");
+    if (times.values.empty()) refuse(path + " holds no frame; name a file that does");
     frame_ = time.empty() ? std::ssize(times.values) - 1 : formats::pick_time(times, time, path);
     time_ = times.values[frame_];
   }
@@ -57,15 +52,13 @@ class StoredFrame {
     std::vector<Range> box{{frame_, 1}, z, {0, columns}};
     if (is_3d()) box.insert(box.begin() + 2, Range{y, 1});
     file_.read(*fields_[field], box, out);
-    const auto bad = std::find_if(out.begin(), out.end(), [&](double value) {
-      return !std::isfinite(value) || (field == kDensityField && value <= 0);
-    });
+    const auto bad = std::ranges::find_if(
+        out, [&](double value) { return !std::isfinite(value) || (field == kDensityField && value <= 0); });
     if (bad == out.end()) return;
     const int64_t place = bad - out.begin();
-    throw InputError(
-        fmt::format("{}:{} is {} in cell {} of x{} and {} of z; correct it, or start from another ``time``",
-                    file_.path(), fields_[field]->name, *bad, place % columns,
-                    is_3d() ? fmt::format(", {} of y", y) : "", z.first + place / columns));
+    refuse("{}:{} is {} in cell {} of x{} and {} of z; correct it, or start from another ``time``", file_.path(),
+           fields_[field]->name, *bad, place % columns, is_3d() ? fmt::format(", {} of y", y) : "",
+           z.first + place / columns);
   }
 
  private:

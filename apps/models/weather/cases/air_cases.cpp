@@ -1,9 +1,9 @@
 // The cases of the compressible atmosphere.
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "apps/models/weather/atmosphere/restart.h"
 #include "apps/models/weather/cases/weather_case.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::models {
 namespace {
@@ -12,8 +12,8 @@ WeatherCase air_case(const std::string& name, air::Setup (*make)(const Shape&, a
                      std::vector<std::string> options = {"symmetry", "wind"}) {
   const auto set_up = [=](const CaseSettings& settings, memory::Host& /*host*/) -> Experiment {
     const Shape size = settings.grid_or(usual_grid);
-    if (size.back() < 2) throw InputError("``grid`` needs at least 2 cells in z, which comes last");
-    if (settings.symmetry && size.size() != 3) throw InputError("``symmetry`` is for 3D; give ``grid=NXxNYxNZ``");
+    if (size.back() < 2) refuse("``grid`` needs at least 2 cells in z, which comes last");
+    if (settings.symmetry && size.size() != 3) refuse("``symmetry`` is for 3D; give ``grid=NXxNYxNZ``");
     const air::Symmetry symmetry = settings.symmetry.value_or(air::Symmetry::automatic);
     air::Setup setup = make(size, symmetry);
     setup.background = settings.background.value_or(setup.background);
@@ -25,14 +25,12 @@ WeatherCase air_case(const std::string& name, air::Setup (*make)(const Shape&, a
 }
 
 Experiment continue_atmosphere(const CaseSettings& settings, memory::Host& host) {
-  if (settings.init.size() != 1)
-    throw InputError("atmosphere needs ``init`` with one file, which an earlier run wrote");
+  if (settings.init.size() != 1) refuse("atmosphere needs ``init`` with one file, which an earlier run wrote");
   auto [setup, type] = air::read_restart(settings.init[0], settings.time, host);
   const Shape size =
       setup.is_3d ? Shape{setup.x.cells, setup.y.cells, setup.z.cells} : Shape{setup.x.cells, setup.z.cells};
   if (settings.grid_or(size) != size)
-    throw InputError(
-        fmt::format("{} has the grid {}, which is kept; leave out ``grid``", settings.init[0], fmt::join(size, "x")));
+    refuse("{} has the grid {}, which is kept; leave out ``grid``", settings.init[0], fmt::join(size, "x"));
   setup.viscosity = settings.viscosity.value_or(setup.viscosity);
   return {air::make_atmosphere(std::move(setup), settings.precision.value_or(type))};
 }

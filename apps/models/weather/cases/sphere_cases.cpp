@@ -3,6 +3,7 @@
 
 #include "apps/models/weather/cases/weather_case.h"
 #include "apps/models/weather/sphere/cases.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::models {
 namespace {
@@ -11,7 +12,7 @@ Shape sphere_grid(const CaseSettings& settings, double usual_degrees) {
   const int64_t latitudes = std::llround(180 / settings.resolution.value_or(usual_degrees));
   Shape size = settings.grid_or({2 * latitudes, latitudes});
   if (size.size() != 2 || size[0] < 4 || size[1] < 4)
-    throw InputError("the sphere needs ``grid=NLONxNLAT``, with at least 4 of each");
+    refuse("the sphere needs ``grid=NLONxNLAT``, with at least 4 of each");
   return size;
 }
 
@@ -21,8 +22,7 @@ Experiment on_sphere(const CaseSettings& settings, double usual_degrees, sphere:
 }
 
 Experiment set_up_forecast(const CaseSettings& settings, memory::Host& host) {
-  if (settings.init.empty())
-    throw InputError("forecast needs ``init``, a NetCDF file with geopotential on a pressure level");
+  if (settings.init.empty()) refuse("forecast needs ``init``, a NetCDF file with geopotential on a pressure level");
   const auto open = [&settings, &host](const std::vector<std::string>& paths) {
     return sphere::Analysis(paths, settings.level.value_or(500), settings.member.value_or(0), host);
   };

@@ -1,6 +1,5 @@
 #include "apps/models/weather/sphere/analysis.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include <set>
 
 #include "apps/models/weather/sphere/shallow_water.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::models::sphere {
 namespace {
@@ -65,8 +65,8 @@ double unit_factor(const Snapshot& snapshot, double typical) {
                                                                                                 : 1;
   const auto& known = is_height ? heights : winds;
   if (const auto found = known.find(labels::simplified(units)); found != known.end()) return found->second;
-  throw InputError(fmt::format("{} is in '{}', which is not known; give it in {}", snapshot.label(), units,
-                               is_height ? "m or m2 s-2" : "m s-1"));
+  refuse("{} is in '{}', which is not known; give it in {}", snapshot.label(), units,
+         is_height ? "m or m2 s-2" : "m s-1");
 }
 
 /// Where the circles and meridians of a global grid are stored.
@@ -78,23 +78,22 @@ struct StoredGlobe {
 };
 
 StoredGlobe examine_globe(const formats::NetcdfFile& file, const formats::NetcdfVariable& variable) {
-  const auto refuse = [&](const std::string& why) {
-    throw InputError(fmt::format("{}:{} {}; a forecast needs a global latitude-longitude or Gaussian grid", file.path(),
-                                 variable.name, why));
+  const auto refuse_grid = [&](const std::string& why) {
+    refuse("{}:{} {}; a forecast needs a global latitude-longitude or Gaussian grid", file.path(), variable.name, why);
   };
-  if (formats::is_rotated(file, variable)) refuse("is on a rotated-pole grid, whose axes are not geographic");
+  if (formats::is_rotated(file, variable)) refuse_grid("is on a rotated-pole grid, whose axes are not geographic");
   std::array<size_t, 2> axes{};
   std::array<std::vector<std::pair<double, int64_t>>, 2> sorted;
   for (const size_t which : {0, 1}) {
     const auto axis = formats::find_axis(file, variable, which == 0 ? labels::Role::latitude : labels::Role::longitude);
-    if (!axis || !file.find(variable.dimensions[*axis])) refuse("has no axes of latitude and longitude");
+    if (!axis || !file.find(variable.dimensions[*axis])) refuse_grid("has no axes of latitude and longitude");
     axes[which] = axis.value();
     for (const double degrees : file.coordinate(variable, variable.dimensions[axes[which]])) {
-      if (!(std::abs(degrees) < (which == 0 ? 90.001 : 721))) refuse("has coordinates that are not degrees");
+      if (!(std::abs(degrees) < (which == 0 ? 90.001 : 721))) refuse_grid("has coordinates that are not degrees");
       sorted[which].emplace_back(degrees, std::ssize(sorted[which]));
     }
-    if (sorted[which].size() < 5) refuse("has fewer than 5 latitudes or longitudes");
-    std::sort(sorted[which].begin(), sorted[which].end());
+    if (sorted[which].size() < 5) refuse_grid("has fewer than 5 latitudes or longitudes");
+    std::ranges::sort(sorted[which]);
   }
   auto& [latitudes, longitudes] = sorted;
   if (std::abs(longitudes.back().first - longitudes[0].first - 360) < 1e-3)
@@ -109,8 +108,8 @@ StoredGlobe examine_globe(const formats::NetcdfFile& file, const formats::Netcdf
                                  0.05 * east_step;
   }
   if (!is_global) {
-    refuse(fmt::format("is regional or uneven: it covers latitudes {:g} to {:g} and longitudes {:g} to {:g}",
-                       latitudes[0].first, latitudes.back().first, longitudes[0].first, longitudes.back().first));
+    refuse_grid(fmt::format("is regional or uneven: it covers latitudes {:g} to {:g} and longitudes {:g} to {:g}",
+                            latitudes[0].first, latitudes.back().first, longitudes[0].first, longitudes.back().first));
   }
   return {axes[0], axes[1], latitudes, longitudes};
 }
@@ -127,8 +126,7 @@ std::vector<Range> box_of(const Snapshot& snapshot, const StoredGlobe& globe, in
     if (!axis) continue;
     box[*axis].first = index;
     if (index < variable.shape[*axis]) continue;
-    throw InputError(fmt::format("{} has no ``member={}``; give one from 0 to {}", snapshot.label(), index,
-                                 variable.shape[*axis] - 1));
+    refuse("{} has no ``member={}``; give one from 0 to {}", snapshot.label(), index, variable.shape[*axis] - 1);
   }
   return box;
 }
@@ -154,8 +152,8 @@ void Analysis::refuse_without_heights() const {
       names.push_back(variable.name);
     }
   }
-  throw InputError(fmt::format("there is no geopotential or geopotential height in {}{}; add a file that has it",
-                               list_names(paths), names.empty() ? "" : ", only " + list_names(names)));
+  refuse("there is no geopotential or geopotential height in {}{}; add a file that has it", list_names(paths),
+         names.empty() ? "" : ", only " + list_names(names));
 }
 
 std::vector<Snapshot> Analysis::snapshots(Element element) const {
@@ -167,8 +165,7 @@ std::vector<Snapshot> Analysis::snapshots(Element element) const {
     for (const formats::NetcdfVariable& variable : file.variables()) {
       if (likeness(variable, element) == 0) continue;
       const std::vector<double> levels = formats::pressure_levels(file, variable);
-      const auto level =
-          std::find_if(levels.begin(), levels.end(), [&](double hpa) { return std::abs(hpa - level_) < 0.01; });
+      const auto level = std::ranges::find_if(levels, [&](double hpa) { return std::abs(hpa - level_) < 0.01; });
       if (!levels.empty() && level == levels.end()) {
         wrong_levels = fmt::format("{}:{} has no level of {:g} hPa; choose ``level`` from {:g}", file.path(),
                                    variable.name, level_, fmt::join(levels, ", "));
@@ -187,8 +184,8 @@ std::vector<Snapshot> Analysis::snapshots(Element element) const {
     }
     found.insert(found.end(), in_file.begin(), in_file.end());
   }
-  if (found.empty() && !wrong_levels.empty()) throw InputError(wrong_levels);
-  std::stable_sort(found.begin(), found.end(), [](const Snapshot& a, const Snapshot& b) { return a.date < b.date; });
+  if (found.empty() && !wrong_levels.empty()) refuse(wrong_levels);
+  std::ranges::stable_sort(found, [](const Snapshot& a, const Snapshot& b) { return a.date < b.date; });
   return found;
 }
 
@@ -221,9 +218,8 @@ GlobalField Analysis::read(const Snapshot& snapshot) const {
       field(j, i) = factor * stored[globe.latitude_axis < globe.longitude_axis ? circle * meridians + meridian
                                                                                : meridian * circles + circle];
       if (std::isfinite(field(j, i))) continue;
-      throw InputError(fmt::format(
-          "{} has no value at latitude {:g}, longitude {:g}; fill the gaps, or choose a ``level`` above the ground",
-          snapshot.label(), north, east));
+      refuse("{} has no value at latitude {:g}, longitude {:g}; fill the gaps, or choose a ``level`` above the ground",
+             snapshot.label(), north, east);
     }
     ++j;
   }

@@ -1,12 +1,11 @@
 #include "apps/models/weather/sphere/forecast.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "apps/models/weather/sphere/water_stencil.h"
 #include "datasets/labels/dates.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::models::sphere {
 namespace {
@@ -46,9 +45,8 @@ std::optional<Snapshot> find_wind(const Analysis& analysis, Element element, con
     const bool both_dated = wind.date && height.date;
     if (both_dated ? std::abs(*wind.date - *height.date) < 1 : wind.time_index == height.time_index) return wind;
   }
-  throw InputError(fmt::format(
-      "{} has no wind for {}; choose a ``time`` that all files have, or leave the winds out", all[0].label(),
-      height.date ? labels::format_date(*height.date) : fmt::format("time {}", height.time_index)));
+  refuse("{} has no wind for {}; choose a ``time`` that all files have, or leave the winds out", all[0].label(),
+         height.date ? labels::format_date(*height.date) : fmt::format("time {}", height.time_index));
 }
 
 Snapshot pick_height(const Analysis& analysis, const std::string& time) {
@@ -67,20 +65,19 @@ ForecastStart start_forecast(const Analysis& analysis, const std::string& time, 
                              memory::Budget& ram) {
   const Snapshot first = pick_height(analysis, time);
   const auto height = std::make_shared<const GlobalField>(analysis.read(first));
-  const auto [lowest, highest] = std::minmax_element(height->values().begin(), height->values().end());
+  const auto [lowest, highest] = std::ranges::minmax_element(height->values());
   if (*lowest < 0.1 * *highest) {
-    throw InputError(fmt::format(
+    refuse(
         "{} runs from {:.0f} to {:.0f} m, which is no depth for a layer of air; give heights of a ``level`` "
         "well above the ground, such as 500",
-        first.label(), *lowest, *highest));
+        first.label(), *lowest, *highest);
   }
 
   const std::optional<Snapshot> u = find_wind(analysis, Element::eastward, first);
   const std::optional<Snapshot> v = find_wind(analysis, Element::northward, first);
   if (u.has_value() != v.has_value()) {
-    throw InputError(
-        fmt::format("{} is only one component of the wind; add a file with the other, or leave this one out",
-                    (u ? *u : v.value()).label()));
+    refuse("{} is only one component of the wind; add a file with the other, or leave this one out",
+           (u ? *u : v.value()).label());
   }
   const Winds winds =
       u && v ? Winds{std::make_shared<GlobalField>(analysis.read(*u)), std::make_shared<GlobalField>(analysis.read(*v))}

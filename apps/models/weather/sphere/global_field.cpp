@@ -67,10 +67,10 @@ void GlobalField::close_poles(GlobalField& eastward, GlobalField& northward) {
 }
 
 void GlobalField::interpolate(double latitude, double first_longitude, std::span<double> out) const {
-  const int64_t above = std::upper_bound(latitudes_.begin(), latitudes_.end(), latitude) - latitudes_.begin();
+  const int64_t above = std::ranges::upper_bound(latitudes_, latitude) - latitudes_.begin();
   const double per_radian = static_cast<double>(longitudes_) / (2 * pi);
   const double step = static_cast<double>(longitudes_) / static_cast<double>(out.size());
-  std::fill(out.begin(), out.end(), 0);
+  std::ranges::fill(out, 0);
   for (int64_t number = above - 2; number < above + 2; ++number) {
     const Circle from = circle(number);
     double weight = from.beyond_pole && is_wind_ ? -1 : 1;
@@ -90,7 +90,7 @@ void GlobalField::regrid(double latitude, double first_longitude, double cell_he
   const int across = parts(static_cast<double>(longitudes_) / static_cast<double>(out.size()));
   const int up = parts(cell_height * static_cast<double>(latitudes_.size()) / pi);
   std::vector<double> samples(out.size());
-  std::fill(out.begin(), out.end(), 0);
+  std::ranges::fill(out, 0);
   for (int j = 0; j < up; ++j) {
     for (int i = 0; i < across; ++i) {
       interpolate(latitude + cell_height * ((j + 0.5) / up - 0.5),

@@ -1,11 +1,10 @@
 #include "apps/models/weather/sphere/verification.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "datasets/labels/dates.h"
+#include "engine/core/refusal.h"
 
 namespace spillway::models {
 namespace {
@@ -23,8 +22,7 @@ double mean_square_error(const sphere::GlobalField& truth, size_t circle, const 
 Verification::Verification(sphere::GlobalField truth, const sphere::GlobalField& start, double lead_seconds)
     : truth_(std::move(truth)),
       lead_seconds_(lead_seconds),
-      first_circle_(std::lower_bound(truth_.latitudes().begin(), truth_.latitudes().end(), 29.999 * kDegree) -
-                    truth_.latitudes().begin()),
+      first_circle_(std::ranges::lower_bound(truth_.latitudes(), 29.999 * kDegree) - truth_.latitudes().begin()),
       squares_(truth_.latitudes().size()),
       persistence_squares_(squares_.size()) {
   std::vector<double> heights(truth_.longitudes());
@@ -72,8 +70,7 @@ ForecastScore Verification::score() const {
 std::vector<Verification> plan_verification(const sphere::Analysis& later, const sphere::ForecastStart& start,
                                             double until) {
   if (!start.setup.origin)
-    throw InputError(
-        "``verify`` needs dates, and ``init`` has none; give its time axis CF units and the standard calendar");
+    refuse("``verify`` needs dates, and ``init`` has none; give its time axis CF units and the standard calendar");
   std::vector<Verification> planned;
   double first_lead = 0;
   for (const sphere::Snapshot& snapshot : later.snapshots(sphere::Element::height)) {
@@ -83,12 +80,11 @@ std::vector<Verification> plan_verification(const sphere::Analysis& later, const
   }
   if (!planned.empty()) return planned;
   if (first_lead <= 0) {
-    throw InputError(fmt::format("``verify`` has no analysis dated after the start, {}; name a file that has one",
-                                 labels::format_date(*start.setup.origin)));
+    refuse("``verify`` has no analysis dated after the start, {}; name a file that has one",
+           labels::format_date(*start.setup.origin));
   }
-  throw InputError(
-      fmt::format("the run ends after {}, and the first analysis of ``verify`` is at {}; raise ``until`` or ``steps``",
-                  labels::describe_elapsed(until), labels::describe_elapsed(first_lead)));
+  refuse("the run ends after {}, and the first analysis of ``verify`` is at {}; raise ``until`` or ``steps``",
+         labels::describe_elapsed(until), labels::describe_elapsed(first_lead));
 }
 
 }  // namespace spillway::models

@@ -1,4 +1,4 @@
-#include "datasets/io/json_text.h"
+#include "datasets/io/json.h"
 
 #include <fmt/format.h>
 
@@ -23,7 +23,7 @@ void require_shallow_json(std::string_view text, const std::string& label) {
 }
 
 std::optional<std::string> read_json_text(const std::filesystem::path& path) {
-  if (std::error_code ignored; !std::filesystem::exists(path, ignored)) return std::nullopt;
+  if (!sys::is_there(path)) return std::nullopt;
   std::optional<std::string> text = sys::File::read_whole(path, kLongestJson);
   if (!text) refuse_damaged(path, "it is longer than " + format_size(kLongestJson));
   require_shallow_json(*text, path);

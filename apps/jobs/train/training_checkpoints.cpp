@@ -1,0 +1,77 @@
+// What a training run saves in its checkpoints, and how it goes on from one.
+#include <fmt/format.h>
+
+#include "apps/jobs/train/saved_model.h"
+#include "apps/jobs/train/training_run.h"
+
+namespace spillway::jobs {
+
+size_t TrainingRun::state_bytes() const {
+  const int64_t copies = optimizer_.moments() + (options_.patience ? 1 : 0);
+  return (card_.parameter_count() + copies * card_.trained_parameter_count()) * sizeof(float);
+}
+
+void TrainingRun::resume(const io::Json& saved) {
+  const CheckpointReader& file = *checkpoints_.earlier();
+  steps_submitted_ = checkpoints_.first_step();
+  const io::Json& history = saved.at("history");
+  const int64_t per_epoch = length_.steps_per_epoch;
+  epochs_restored_ =
+      file.whole(history.at("epochs").size(), (steps_submitted_ - 1) / per_epoch, steps_submitted_ / per_epoch);
+  file.whole(history.at("steps"), steps_submitted_, steps_submitted_);
+  file.whole(history.at("samples"), 1, length_.samples);
+  file.whole(saved.at("best_epoch"), 0, epochs_restored_);
+  history_.restore(history);
+  const auto is_validated = [](const EpochResult& epoch) { return epoch.validation.has_value(); };
+  const int64_t validated = data_.validation ? (steps_submitted_ - 1) / per_epoch : 0;
+  file.whole(std::ranges::count_if(history_.epochs(), is_validated), validated, validated);
+  losses_.first_loss = saved.at("first_loss").get<double>();
+  schedule_.warmup = file.whole(saved.at("warmup_steps"), 0, INT64_MAX);
+  if (schedule_.decay != nn::Decay::constant && saved.at("last_step") != length_.steps) {
+    job_.reporter().note(fmt::format("the ``schedule`` was made for {} steps, and goes on as one for {}",
+                                     file.whole(saved["last_step"], 1, INT64_MAX), length_.steps));
+  }
+}
+
+std::unique_ptr<TrainingState> TrainingRun::make_state(schedule::TaskQueue& queue) const {
+  queue.set_precision(options_.precision);
+  if (!checkpoints_.earlier()) {
+    auto state = std::make_unique<TrainingState>(queue, card_, rule_);
+    start_weights(state->network, sources_, RandomStream(options_.job.seed, Purpose::weights));
+    return state;
+  }
+  const io::Json& saved = checkpoints_.earlier_state();
+  auto state = std::make_unique<TrainingState>(queue, card_, TrainingState::rule_of(*checkpoints_.earlier(), saved));
+  state->restore(*checkpoints_.earlier(), saved);
+  // After an epoch's end the score is of a validation, which begins again.
+  const bool is_mid_epoch =
+      epochs_restored_ == 0 || history_.epochs()[epochs_restored_ - 1].steps < checkpoints_.first_step();
+  if (is_mid_epoch) state->tally.restore(score_from(saved.at("unreported_score")));
+  return state;
+}
+
+Snapshot TrainingRun::snapshot(TrainingState& state) {
+  const auto submit_numbers = [this, &state](schedule::Turnstile& order, const Snapshot::Sink& sink) {
+    state.submit_numbers(
+        order, sink, [this, step = steps_submitted_ - 1](const nn::Score& score) { losses_.watch(score, step); },
+        [this] { losses_.fail_diverged("the weights are no longer finite"); });
+  };
+  const auto describe = [this, &state] {
+    io::Json saved = state.describe();
+    saved.update(io::Json{{"history", history_.record()},
+                          {"first_loss", losses_.first_loss.value()},
+                          {"warmup_steps", schedule_.warmup},
+                          {"last_step", length_.steps},
+                          {"model", describe_for_checkpoint(card_)}});
+    return saved;
+  };
+  return {steps_submitted_, submit_numbers, describe};
+}
+
+void TrainingRun::pass_boundary(TrainingState& state) {
+  // No task is running after a checkpoint, so the history can be touched.
+  if (const double seconds = checkpoints_.pass_boundary(state.network.queue(), snapshot(state)); seconds > 0)
+    history_.leave_out(seconds);
+}
+
+}  // namespace spillway::jobs
