@@ -17,10 +17,10 @@ namespace {
 bool is_present(const std::string& path) { return sys::is_there(path) || !io::expand_pattern(path).empty(); }
 
 std::unique_ptr<labels::ArrayFile> open_one_file(const ArrayName& wanted, const std::string& label, memory::Host& host,
-                                                 const io::TextOptions& options);
+                                                 const io::ReadOptions& options);
 
 formats::InputFile examine_file(const ArrayName& wanted, const std::string& label, memory::Host& host,
-                                const io::TextOptions& options) {
+                                const io::ReadOptions& options) {
   const std::shared_ptr<sys::File> file = sys::File::open_input(wanted.path, host.traffic);
   const auto open_instead = [wanted, label, &host, options](const std::string& path) {
     ArrayName other = wanted;
@@ -48,7 +48,7 @@ const formats::Format& format_of(const formats::InputFile& input) {
 }
 
 std::unique_ptr<labels::ArrayFile> open_one_file(const ArrayName& wanted, const std::string& label, memory::Host& host,
-                                                 const io::TextOptions& options) {
+                                                 const io::ReadOptions& options) {
   const formats::InputFile input = examine_file(wanted, label, host, options);
   return format_of(input).open(input);
 }
@@ -63,32 +63,38 @@ std::optional<formats::TableSource> find_table(const ArrayName& wanted, memory::
              : std::nullopt;
 }
 
-/// The arrays of several files, each joined along its first axis.
+/// The arrays of several files, each joined from its parts.
 class ShardedFiles final : public labels::ArrayFile {
  public:
-  ShardedFiles(ArrayName pattern, memory::Host& host, io::TextOptions options)
+  ShardedFiles(ArrayName pattern, memory::Host& host, io::ReadOptions options)
       : pattern_(std::move(pattern)), host_(host), options_(std::move(options)) {}
 
-  std::vector<std::string> names() override {
-    const std::string first = pattern_.files()[0];
-    return open_one_file(ArrayName(first), first, host_, options_)->names();
-  }
+  std::vector<std::string> names() override { return open_first()->names(); }
+  std::vector<std::string> fields() override { return open_first()->fields(); }
+  std::vector<std::string> other_names() override { return open_first()->other_names(); }
 
   std::shared_ptr<labels::StoredArray> open(const std::string& name) override {
-    const auto open_shard = [name, &host = host_, options = options_](const std::string& path) {
+    const auto open_shard = [name, &host = host_, usual = options_](const std::string& path, io::Wholes wholes) {
       ArrayName shard(path);
       shard.name = name;
+      io::ReadOptions options = usual;
+      options.wholes = wholes;
       return pick_array(*open_one_file(shard, path, host, options), shard);
     };
-    return join_shards(pattern_.path + (name.empty() ? "" : ":" + name), pattern_.files(), open_shard);
+    return join_shards({pattern_.path, name, pattern_.files(), open_shard, options_.wholes}, host_);
   }
 
   std::shared_ptr<labels::StoredArray> open_unnamed() override { return open(""); }
 
  private:
+  std::unique_ptr<labels::ArrayFile> open_first() const {
+    const std::string first = pattern_.files()[0];
+    return open_one_file(ArrayName(first), first, host_, options_);
+  }
+
   ArrayName pattern_;
   memory::Host& host_;
-  io::TextOptions options_;
+  io::ReadOptions options_;
 };
 
 }  // namespace
@@ -122,7 +128,7 @@ std::shared_ptr<labels::StoredArray> pick_array(labels::ArrayFile& file, const A
 }
 
 std::shared_ptr<const formats::Table> open_table(const ArrayName& name, memory::Host& host,
-                                                 const io::TextOptions& options) {
+                                                 const io::ReadOptions& options) {
   std::vector<formats::TableSource> parts;
   for (const std::string& path : name.files()) {
     ArrayName one = name;
@@ -136,7 +142,7 @@ std::shared_ptr<const formats::Table> open_table(const ArrayName& name, memory::
 }
 
 std::unique_ptr<labels::ArrayFile> open_array_file(const ArrayName& name, memory::Host& host,
-                                                   const io::TextOptions& options) {
+                                                   const io::ReadOptions& options) {
   if (std::shared_ptr<const formats::Table> table = open_table(name, host, options))
     return formats::table_arrays(std::move(table));
   if (name.files()[0] != name.path) return std::make_unique<ShardedFiles>(name, host, options);
@@ -144,7 +150,7 @@ std::unique_ptr<labels::ArrayFile> open_array_file(const ArrayName& name, memory
 }
 
 std::shared_ptr<labels::StoredArray> open_array(const ArraySource& source, memory::Host& host,
-                                                const io::TextOptions& options) {
+                                                const io::ReadOptions& options) {
   if (source.held) {
     std::shared_ptr<labels::StoredArray> array = formats::open_raw_array(source.held->info, source.held->open_bytes());
     array->notes = source.held->notes;

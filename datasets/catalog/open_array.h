@@ -39,18 +39,18 @@ struct ArraySource {
 // `InputError`. What they return may use `host` for as long as it lives.
 
 std::shared_ptr<labels::StoredArray> open_array(const ArraySource& source, memory::Host& host,
-                                                const io::TextOptions& options = {});
+                                                const io::ReadOptions& options = {});
 
 /// All the arrays that FILE holds.
 std::unique_ptr<labels::ArrayFile> open_array_file(const ArrayName& name, memory::Host& host,
-                                                   const io::TextOptions& options = {});
+                                                   const io::ReadOptions& options = {});
 
 /// The one that `wanted` names, or else the only one.
 std::shared_ptr<labels::StoredArray> pick_array(labels::ArrayFile& file, const ArrayName& wanted);
 
 /// Null unless FILE is text, or a ZIP archive of one table.
 std::shared_ptr<const formats::Table> open_table(const ArrayName& name, memory::Host& host,
-                                                 const io::TextOptions& options = {});
+                                                 const io::ReadOptions& options = {});
 
 /// Opens a file that must be safetensors, and says what to do about one that is not.
 formats::SafetensorsFile open_weights(const std::string& path, sys::Traffic& traffic);

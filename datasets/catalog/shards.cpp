@@ -1,157 +1,151 @@
 #include "datasets/catalog/shards.h"
 
-#include <cmath>
+#include <bit>
 #include <deque>
 #include <mutex>
 
-#include "datasets/labels/cf_conventions.h"
-#include "engine/core/refusal.h"
-#include "engine/system/file.h"
+#include "datasets/catalog/shard_labels.h"
+#include "datasets/labels/variables.h"
+#include "engine/core/box_copy.h"
 
 namespace spillway::catalog {
 namespace {
 
-struct Shard {
-  std::string path;
-  sys::FileStamp stamp;
-  int64_t rows;
-  std::vector<double> places;  ///< Along the first axis; dates where it has them.
-};
-
-bool same_values(const std::vector<double>& a, const std::vector<double>& b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
-                    [](double x, double y) { return std::abs(x - y) <= 1e-6 * std::abs(x); });
+/// Whether `part` is one run of a box in C order.
+bool is_one_run(const Box& part, const Box& box) {
+  size_t axis = 0;
+  while (axis < part.size() && part[axis].count == 1) ++axis;
+  while (++axis < part.size()) {
+    if (part[axis].count != box[axis].count) return false;
+  }
+  return true;
 }
 
-void require_alike(const labels::StoredArray& first, const labels::StoredArray& other) {
-  const auto refuse_join = [&](const std::string& difference) {
-    refuse("{} and {} cannot be joined, since {}; narrow the pattern to files that belong together", first.info().label,
-           other.info().label, difference);
-  };
-  if (other.info().shape.empty() || first.info().row_shape() != other.info().row_shape()) {
-    refuse_join(
-        fmt::format("their shapes are {} and {}", format_shape(first.info().shape), format_shape(other.info().shape)));
-  }
-  const std::string units = first.notes.attributes.text("units");
-  if (const std::string others = other.notes.attributes.text("units");
-      labels::simplified(others) != labels::simplified(units))
-    refuse_join(fmt::format("their units are '{}' and '{}'", units, others));
-  if (first.notes.axes.size() != other.notes.axes.size()) refuse_join("only one has coordinates");
-  for (size_t axis = 0; axis < first.notes.axes.size(); ++axis) {
-    const labels::AxisLabel& mine = first.notes.axes[axis];
-    const labels::AxisLabel& theirs = other.notes.axes[axis];
-    const bool agree = axis > 0 ? same_values(mine.values, theirs.values)
-                                : mine.values.empty() == theirs.values.empty() &&
-                                      labels::dates_of(mine).empty() == labels::dates_of(theirs).empty() &&
-                                      (!labels::dates_of(mine).empty() ||
-                                       mine.attributes.text("units") == theirs.attributes.text("units"));
-    if (!agree) refuse_join(fmt::format("their coordinates '{}' differ", mine.name));
-  }
-}
-
-/// Sorts shards by time, and gives the joined first axis.
-labels::AxisLabel order_shards(std::vector<Shard>& shards, labels::AxisLabel axis) {
-  if (axis.values.empty()) return axis;
-  const bool is_time = labels::role_of(axis) == labels::Role::time;
-  if (is_time)
-    std::ranges::stable_sort(shards, [](const Shard& a, const Shard& b) { return a.places[0] < b.places[0]; });
-  if (!labels::dates_of(axis).empty()) {
-    axis.attributes.texts["units"] = "seconds since 1970-01-01";
-    axis.attributes.texts["calendar"] = "proleptic_gregorian";
-  }
-  axis.values.clear();
-  for (size_t index = 0; index < shards.size(); ++index) {
-    const Shard& shard = shards[index];
-    if (index > 0 &&
-        (is_time ? shard.places[0] <= axis.values.back()
-                 : shard.places == shards[index - 1].places && labels::role_of(axis) != labels::Role::other)) {
-      refuse("{} and {} overlap along '{}', so joining them would count values twice; narrow the pattern",
-             shards[index - 1].path, shard.path, axis.name);
-    }
-    axis.values.insert(axis.values.end(), shard.places.begin(), shard.places.end());
-  }
-  return axis;
+/// Whether the array is itself a coordinate that all the files share, such as their latitudes.
+bool is_shared_coordinate(const ShardSurvey& survey, const std::string& name) {
+  const labels::Coordinate* const own = survey.info.shape.size() == 1 ? survey.notes.own_coordinate(0) : nullptr;
+  if (!own || own->name != labels::base_name(name)) return false;
+  // Samples that each file numbers anew are joined, like the arrays that lie along them.
+  if (own->role() == labels::Role::other && !is_floating(own->values.type) && own->units().empty()) return false;
+  return std::ranges::any_of(survey.coordinates, [&](const ShardCoordinate& parts) {
+    return parts.first().name == own->name && !parts.varies;
+  });
 }
 
 class JoinedArray final : public labels::StoredArray {
  public:
-  JoinedArray(io::ArrayInfo info, io::ReadCosts costs, const std::vector<Shard>& shards, ShardOpener open,
-              size_t workspace)
-      : labels::StoredArray(std::move(info), costs), open_(std::move(open)), workspace_bytes_(workspace) {
-    for (const Shard& shard : shards) {
-      paths_.push_back(shard.path);
-      stamps_.push_back(shard.stamp);
-      ends_.push_back((ends_.empty() ? 0 : ends_.back()) + shard.rows);
+  JoinedArray(io::ArrayInfo info, ShardSurvey survey, ShardGrid grid)
+      : labels::StoredArray(std::move(info),
+                            {grid.new_axes > 0 ? 1 : survey.costs.granule_rows, survey.costs.seekable}),
+        shards_(std::move(survey.shards)),
+        workspaces_(survey.workspaces),
+        grid_(std::move(grid)) {
+    const std::optional<size_t> innermost = grid_.axes.back().within;
+    for (const Shard& shard : shards_) {
+      if (element_count(std::span(shard.shape).first(innermost.value_or(0))) > 1)
+        most_staged_ = std::max(most_staged_, element_count(shard.shape));
     }
   }
 
-  size_t box_workspace_bytes(int64_t /*elements*/) const override { return workspace_bytes_; }
+  size_t box_workspace_bytes(int64_t elements) const override {
+    return staging_bytes(elements) + workspaces_[std::bit_width<uint64_t>(std::max<int64_t>(elements, 1) - 1)];
+  }
 
   void read_box(const Box& box, Bytes out, Bytes workspace) override {
-    for (size_t index = std::ranges::upper_bound(ends_, box[0].first) - ends_.begin(); !out.empty(); ++index) {
-      const int64_t first = index == 0 ? 0 : ends_[index - 1];
-      Box part = box;
-      part[0] = box[0].overlap({first, ends_[index] - first});
-      part[0].first -= first;
-      const size_t count = element_count(shape_of(part));
-      const std::shared_ptr<labels::StoredArray> shard = opened(index);
-      const ElementType stored = shard->info().type;
-      shard->read_box(part, out.first(count * size_of(stored)), workspace);
-      if (stored != info().type) labels::widen_in_place(out, count, stored, info().type);
-      out = out.subspan(count * size_of(info().type));
+    Box steps;
+    for (const ShardAxis& along : grid_.axes) {
+      const auto step_of = [&](int64_t place) {
+        return std::ranges::upper_bound(along.ends, place) - along.ends.begin();
+      };
+      const int64_t first = step_of(box[along.axis].first);
+      steps.push_back({first, step_of(box[along.axis].end() - 1) + 1 - first});
     }
+    if (volume_of(box) == 0) return;
+    for_each_cell(steps, Shape(steps.size(), 1), [&](const Box& step) { read_part(step, box, out, workspace); });
   }
 
  private:
-  std::shared_ptr<labels::StoredArray> opened(size_t index) {
-    constexpr size_t kMostOpen = 8;
-    const std::lock_guard lock(mutex_);
-    for (const auto& [number, shard] : recent_) {
-      if (number == index) return shard;
-    }
-    stamps_[index].require_unchanged(sys::FileStamp::of(paths_[index]), paths_[index]);
-    if (recent_.size() == kMostOpen) recent_.pop_front();
-    return recent_.emplace_back(index, open_(paths_[index])).second;
+  size_t staging_bytes(int64_t elements) const {
+    return round_up(std::min(elements, most_staged_) * size_of(info().type), kPageBytes);
   }
 
-  ShardOpener open_;
-  size_t workspace_bytes_;
-  std::vector<std::string> paths_;
-  std::vector<sys::FileStamp> stamps_;
-  std::vector<int64_t> ends_;
+  /// Reads what the file at one step of the grid has of `box`.
+  void read_part(const Box& step, const Box& box, Bytes out, Bytes workspace) {
+    Box part = box;
+    Box in_file = box;
+    size_t cell = 0;
+    for (size_t index = 0; index < step.size(); ++index) {
+      const ShardAxis& along = grid_.axes[index];
+      const int64_t number = step[index].first;
+      const int64_t first = number == 0 ? 0 : along.ends[number - 1];
+      in_file[along.axis] = part[along.axis] = box[along.axis].overlap({first, along.ends[number] - first});
+      in_file[along.axis].first -= first;
+      cell += number * along.stride;
+    }
+    in_file.erase(in_file.begin(), in_file.begin() + static_cast<ptrdiff_t>(grid_.new_axes));
+    const size_t element = size_of(info().type);
+    const size_t bytes = volume_of(part) * element;
+    if (is_one_run(part, box))
+      return read_shard(grid_.files[cell], in_file, {part_of(out.data(), box, part, element).data, bytes}, workspace);
+    read_shard(grid_.files[cell], in_file, workspace.first(bytes), workspace.subspan(staging_bytes(volume_of(part))));
+    copy_overlap(workspace.data(), part, out.data(), box, element);
+  }
+
+  void read_shard(size_t file, const Box& box, Bytes out, Bytes workspace) {
+    const std::shared_ptr<labels::StoredArray> shard = opened(file);
+    const size_t count = volume_of(box);
+    const ElementType stored = shard->info().type;
+    const ElementType wanted = info().type;
+    shard->read_box(box, out.first(count * size_of(stored)), workspace);
+    const labels::Conversion& change = shards_[file].to_common_units;
+    if (stored == wanted && change.is_identity()) return;
+    if (is_floating(wanted)) {
+      return labels::widen_in_place(out, count, stored, wanted, [&](std::span<double> values) {
+        if (change.is_identity()) return;
+        for (double& value : values) value = static_cast<double>(change(value));
+      });
+    }
+    for (size_t index = count; index-- > 0;)
+      labels::store_number(wanted, labels::load_number(stored, &out[index * size_of(stored)]),
+                           &out[index * size_of(wanted)]);
+  }
+
+  std::shared_ptr<labels::StoredArray> opened(size_t file) {
+    constexpr size_t kMostOpen = 8;
+    const std::lock_guard lock(mutex_);
+    for (const auto& [number, array] : recent_) {
+      if (number == file) return array;
+    }
+    const Shard& shard = shards_[file];
+    shard.stamp.require_unchanged(sys::FileStamp::of(shard.path), shard.path);
+    if (recent_.size() == kMostOpen) recent_.pop_front();
+    std::shared_ptr<labels::StoredArray> array = shard.open();
+    if (array->info().shape != shard.shape || size_of(array->info().type) > size_of(info().type))
+      sys::refuse_changed_input(shard.path, "changed");
+    return recent_.emplace_back(file, std::move(array)).second;
+  }
+
+  std::vector<Shard> shards_;
+  std::array<size_t, 64> workspaces_;
+  ShardGrid grid_;
+  int64_t most_staged_ = 0;  // The largest file whose values are not one run of the joined array.
   std::mutex mutex_;
   std::deque<std::pair<size_t, std::shared_ptr<labels::StoredArray>>> recent_;
 };
 
 }  // namespace
 
-std::shared_ptr<labels::StoredArray> join_shards(const std::string& label, const std::vector<std::string>& paths,
-                                                 ShardOpener open) {
-  constexpr int64_t kUsualRead = 1 << 16;
-  std::shared_ptr<labels::StoredArray> first = open(paths[0]);
-  if (paths.size() == 1) return first;
-  io::ArrayInfo info{label, first->info().shape, first->info().type, first->info().is_boolean};
-  io::ReadCosts costs = first->costs();
-  size_t workspace = kPageBytes;
-  std::vector<Shard> shards;
-  for (const std::string& path : paths) {
-    const sys::FileStamp stamp = sys::FileStamp::of(path);
-    const std::shared_ptr<labels::StoredArray> shard = open(path);
-    if (shard->info().rows() == 0) continue;
-    require_alike(*first, *shard);
-    if (shard->info().type != info.type) info.type = ElementType::f64;
-    costs.seekable = costs.seekable && shard->costs().seekable;
-    workspace = std::max(workspace, shard->box_workspace_bytes(kUsualRead));
-    const labels::AxisLabel axis = shard->notes.axes.empty() ? labels::AxisLabel() : shard->notes.axes[0];
-    shards.push_back(
-        {path, stamp, shard->info().rows(), labels::dates_of(axis).empty() ? axis.values : labels::dates_of(axis)});
-  }
-  labels::ArrayNotes notes = first->notes;
-  if (!notes.axes.empty()) notes.axes[0] = order_shards(shards, notes.axes[0]);
-  info.shape[0] = 0;
-  for (const Shard& shard : shards)
-    info.shape[0] += notes.shards.emplace_back(labels::ShardNote{shard.path, shard.rows}).rows;
-  auto joined = std::make_shared<JoinedArray>(std::move(info), costs, shards, std::move(open), workspace);
+std::shared_ptr<labels::StoredArray> join_shards(const ShardPattern& pattern, memory::Host& host) {
+  ShardSurvey survey = pattern.paths.size() > 1 ? survey_shards(pattern, host) : ShardSurvey();
+  if (survey.shards.size() < 2 || is_shared_coordinate(survey, pattern.name))
+    return pattern.open(survey.shards.empty() ? pattern.paths[0] : survey.shards[0].path, pattern.wholes);
+  ShardGrid grid = arrange_shards(survey);
+  labels::ArrayNotes notes = join_notes(survey, grid, pattern.text);
+  for (ShardAxis& along : grid.axes) along.key = nullptr;  // The survey ends here.
+  io::ArrayInfo info = survey.info;
+  info.label = pattern.text + (pattern.name.empty() ? "" : ":" + pattern.name);
+  info.shape = grid.shape;
+  auto joined = std::make_shared<JoinedArray>(std::move(info), std::move(survey), std::move(grid));
   joined->notes = std::move(notes);
   return joined;
 }

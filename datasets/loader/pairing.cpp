@@ -4,7 +4,7 @@
 #include <numeric>
 #include <set>
 
-#include "datasets/labels/cf_conventions.h"
+#include "datasets/labels/stored_array.h"
 #include "datasets/loader/row_split.h"
 #include "engine/core/lists.h"
 #include "engine/core/refusal.h"
@@ -54,7 +54,7 @@ bool are_shifted(const std::vector<std::string>& mine, const std::vector<std::st
 }
 
 bool is_joined_by_time(const labels::ArrayNotes& notes) {
-  return !notes.axes.empty() && !notes.axes[0].values.empty() && labels::role_of(notes.axes[0]) == labels::Role::time;
+  return notes.index_of(0) && notes.role_of(0) == labels::Role::time;
 }
 
 /// For each file of the inputs, the place of its partner.

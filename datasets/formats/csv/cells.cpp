@@ -1,12 +1,12 @@
 #include "datasets/formats/csv/cells.h"
 
-#include <chrono>
 #include <cmath>
 #include <map>
 #include <regex>
 #include <utility>
 #include <vector>
 
+#include "datasets/labels/dates.h"
 #include "engine/core/lists.h"
 #include "engine/core/text.h"
 
@@ -42,67 +42,7 @@ std::optional<std::string> ungrouped(std::string_view text, std::string_view sep
   return digits;
 }
 
-/// The numbers of a date and its time in order, and what its words say.
-struct DateParts {
-  std::vector<std::string_view> numbers;
-  int named_month = 0;
-  int half_day = -1;  ///< 0 for AM and 1 for PM.
-  double zone = 0;
-
-  bool take_word(const std::string& word) {
-    constexpr std::array<std::string_view, 12> kMonths{"january",   "february", "march",    "april",
-                                                       "may",       "june",     "july",     "august",
-                                                       "september", "october",  "november", "december"};
-    constexpr std::array<std::string_view, 7> kDays{"monday", "tuesday",  "wednesday", "thursday",
-                                                    "friday", "saturday", "sunday"};
-    const auto is_meant = [&](std::string_view name) { return word.size() >= 3 && name.starts_with(word); };
-    if (const auto* month = std::ranges::find_if(kMonths, is_meant); month != kMonths.end()) {
-      return std::exchange(named_month, static_cast<int>(month - kMonths.begin()) + 1) == 0;
-    }
-    if (word == "am" || word == "pm") half_day = word == "pm" ? 1 : 0;
-    constexpr std::array<std::string_view, 10> kFillers{"am", "pm", "t", "z", "utc", "gmt", "st", "nd", "rd", "th"};
-    return std::ranges::any_of(kDays, is_meant) || contains(kFillers, word);
-  }
-
-  bool read(std::string_view text) {
-    const size_t colon = text.find(':');
-    if (const size_t sign = text.find_first_of("+-", colon);
-        colon != std::string_view::npos && sign != std::string_view::npos) {
-      const std::string digits = lower_case(text.substr(sign + 1), ":");
-      const double hours = parse_plain(digits).value_or(NAN) / (digits.size() > 2 ? 100 : 1);
-      zone = (text[sign] == '-' ? -1 : 1) *
-             (3600 * std::floor(hours) + 60 * std::round(100 * (hours - std::floor(hours))));
-      text = text.substr(0, sign);
-    }
-    for (size_t at = 0, end = 0; at < text.size(); at = std::max(end, at + 1)) {
-      const bool in_time = at > colon;
-      const auto continues = [&](char letter) {
-        return is_digit(text[at]) ? is_digit(letter) || (in_time && letter == '.')
-                                  : std::isalpha(static_cast<unsigned char>(letter)) != 0;
-      };
-      end = std::find_if_not(text.begin() + at, text.end(), continues) - text.begin();
-      if (is_digit(text[at])) {
-        numbers.push_back(text.substr(at, end - at));
-      } else if (end > at ? !take_word(lower_case(text.substr(at, end - at)))
-                          : std::string_view("-/.,: \u202f").find(text[at]) == std::string_view::npos) {
-        return false;
-      }
-    }
-    return !std::isnan(zone);
-  }
-
-  double value(size_t index) const { return index < numbers.size() ? parse_plain(numbers[index]).value_or(NAN) : 0; }
-};
-
 }  // namespace
-
-std::optional<double> days_since_1970(double year, double month, double day) {
-  if (!(year <= 9999 && month <= 12 && day <= 31)) return std::nullopt;
-  const std::chrono::year_month_day date(std::chrono::year(static_cast<int>(year)),
-                                         std::chrono::month(static_cast<unsigned>(month)),
-                                         std::chrono::day(static_cast<unsigned>(day)));
-  return date.ok() ? std::optional<double>(std::chrono::sys_days(date).time_since_epoch().count()) : std::nullopt;
-}
 
 bool is_missing(std::string_view cell) {
   if (cell.empty()) return true;
@@ -140,34 +80,17 @@ std::optional<double> parse_number(std::string_view cell, io::DecimalMark mark) 
   return value ? std::optional(*value * (negative ? -1 : 1) / (is_percentage ? 100 : 1)) : std::nullopt;
 }
 
-std::optional<double> parse_cell_date(std::string_view cell, io::DateOrder order) {
-  DateParts parts;
-  if (cell.size() > 48 || !parts.read(cell) || parts.numbers.empty()) return std::nullopt;
-  const bool year_first = parts.numbers[0].size() == 4;
-  const size_t fields = parts.named_month > 0 ? 2 : 3;
-  const bool is_whole_month =
-      parts.numbers.size() + 1 == fields && year_first && (parts.named_month > 0 || cell[4] != '.');
-  if (!is_whole_month && parts.numbers.size() != fields &&
-      (parts.numbers.size() < fields + 2 || parts.numbers.size() > fields + 3))
-    return std::nullopt;
+std::optional<long double> exact_integer(std::string_view cell, double value) {
+  if (std::abs(value) < 0x1p53) return value == std::floor(value) ? std::optional<long double>(value) : std::nullopt;
+  std::string digits(cell);
+  std::erase_if(digits, [](char letter) { return !is_digit(letter); });
+  if (parse_plain(digits) != std::abs(value)) return std::nullopt;  // It has decimals or an exponent.
+  return std::copysign(std::strtold(digits.c_str(), nullptr), static_cast<long double>(value));
+}
 
-  const size_t year_at = year_first ? 0 : fields - 1;
-  double year = parts.value(year_at);
-  if (parts.numbers[year_at].size() == 2) {
-    year += year < 69 ? 2000 : 1900;
-  } else if (parts.numbers[year_at].size() != 4) {
-    return std::nullopt;
-  }
-  // Nobody puts the month first and writes dots.
-  const bool day_first =
-      parts.named_month > 0 || order == io::DateOrder::day_first || cell.find('.') == parts.numbers[0].size();
-  const double day = is_whole_month ? 1 : parts.value(year_first ? fields - 1 : size_t{!day_first});
-  const double month = parts.named_month > 0 ? parts.named_month : parts.value(year_first || day_first ? 1 : 0);
-  const double hour =
-      parts.half_day < 0 ? parts.value(fields) : std::fmod(parts.value(fields), 12) + 12 * parts.half_day;
-  const std::optional<double> days = days_since_1970(year, month, day);
-  if (!days || !(hour <= 24 && parts.value(fields + 1) < 60 && parts.value(fields + 2) < 61)) return std::nullopt;
-  return 86400 * *days + 3600 * hour + 60 * parts.value(fields + 1) + parts.value(fields + 2) - parts.zone;
+std::optional<double> parse_cell_date(std::string_view cell, io::DateOrder order) {
+  const std::optional<labels::WrittenDate> date = labels::read_date(cell, order);
+  return date ? date->seconds() : std::nullopt;
 }
 
 std::optional<double> parse_series_date(std::string_view cell, io::DateOrder order) {

@@ -5,7 +5,7 @@
 #include <array>
 #include <string_view>
 
-#include "datasets/io/text_options.h"
+#include "datasets/io/read_options.h"
 
 namespace spillway::formats {
 
@@ -21,8 +21,8 @@ std::optional<MarkerWord> marker_word(std::string_view cell);
 /// Also with separators of thousands, a currency sign, brackets for a negative amount, or as a percentage.
 std::optional<double> parse_number(std::string_view cell, io::DecimalMark mark);
 
-/// Nothing if there is no such day. The numbers are not negative.
-std::optional<double> days_since_1970(double year, double month, double day);
+/// The integer that a cell spells, with all the digits of 64 bits. `value` is what `parse_number` made of it.
+std::optional<long double> exact_integer(std::string_view cell, double value);
 
 /// Seconds since 1970. `order` counts only where the year comes last and the month is a number.
 std::optional<double> parse_cell_date(std::string_view cell, io::DateOrder order);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace spillway::formats {
 
@@ -34,6 +35,7 @@ void ColumnSurvey::add(const TableRow& row, memory::Reservation& bytes) {
   constexpr size_t kLongestCode = 8;
   const std::string_view cell = row[request_.index];
   if (is_missing(cell) || options_.lists_as_missing(cell)) {
+    if (integers_) integers_->has_gaps = true;
     has_empty_cells_ = has_empty_cells_ || (cell.empty() && !row.record.is_empty());
     if (const std::optional<MarkerWord> word = marker_word(cell)) has_word_[static_cast<size_t>(*word)] = true;
     return;
@@ -54,6 +56,8 @@ bool ColumnSurvey::add_value(std::string_view cell, const TableRow& row) {
   const std::optional<double> with_comma = parse_number(cell, io::DecimalMark::comma);
   const bool is_number = with_point || with_comma;
   numbers_.add(with_point, with_comma, cell, row);
+  if (with_point) add_integer(cell, *with_point, row);
+  if (with_comma && with_comma != with_point) add_integer(cell, *with_comma, row);
   is_whole_ = is_whole_ && with_point == with_comma;
   if (is_number && are_codes_ && cell.size() > 1 && cell[0] == '0') is_padded_ = true;
 
@@ -71,6 +75,18 @@ bool ColumnSurvey::add_value(std::string_view cell, const TableRow& row) {
   const std::optional<double> month_first = as_date(io::DateOrder::month_first);
   dates_.add(day_first, month_first, cell, row);
   return is_number || is_time || day_first || month_first;
+}
+
+void ColumnSurvey::add_integer(std::string_view cell, double value, const TableRow& row) {
+  if (!integers_) return;
+  const std::optional<long double> exact = exact_integer(cell, value);
+  if (!exact) return integers_.reset();
+  integers_->least = std::min(integers_->least, *exact);
+  integers_->greatest = std::max(integers_->greatest, *exact);
+  if (*exact == value || !integers_->too_long.empty()) return;
+  Sighting first;
+  first.note(cell, row);
+  integers_->too_long = first.describe();
 }
 
 void ColumnSurvey::add_text(std::string_view cell, memory::Reservation& bytes) {
@@ -156,15 +172,16 @@ TableColumn ColumnSurvey::conclude(std::string name, TableHabits& habits) const 
   } else {
     conclude_values(column, habits);
     if (!column.fault.empty()) column.kind = TableColumn::Kind::unusable;
+    if (column.kind == TableColumn::Kind::number) column.integers = integers_;
   }
   return column;
 }
 
-std::optional<double> parse_date_cell(std::string_view cell, io::DateOrder order, const io::TextOptions& options) {
+std::optional<double> parse_date_cell(std::string_view cell, io::DateOrder order, const io::ReadOptions& options) {
   return options.is_series ? parse_series_date(cell, order) : parse_cell_date(cell, order);
 }
 
-bool is_missing(const TableRow& row, size_t index, const TableColumn& column, const io::TextOptions& options) {
+bool is_missing(const TableRow& row, size_t index, const TableColumn& column, const io::ReadOptions& options) {
   const std::string_view cell = row[index];
   if (cell.empty() || options.lists_as_missing(cell)) return true;
   if (column.keeps_text && (options.na_values || (cell == "Na" && !options.as_version_1))) return false;

@@ -28,6 +28,14 @@ struct ColumnRequest {
   std::span<const std::string> known{};
 };
 
+/// What a column holds whose numbers are all integers.
+struct IntegerRange {
+  long double least = 0;
+  long double greatest = 0;
+  bool has_gaps = false;
+  std::string too_long{};  ///< Where it has one that a double cannot hold, or nothing.
+};
+
 struct TableColumn {
   enum class Kind : uint8_t { number, date, time_of_day, truth, text, unusable };
 
@@ -44,12 +52,13 @@ struct TableColumn {
   io::DateOrder order = io::DateOrder::day_first;
   std::array<bool, 2> words_are_values{};  ///< For each `MarkerWord`.
   bool quotes_text = false;                ///< As R does, so that NA is missing just where it has no quotes.
+  std::optional<IntegerRange> integers{};
 };
 
 /// Sees every cell of a column, and then says how to read them.
 class ColumnSurvey {
  public:
-  ColumnSurvey(const ColumnRequest& request, const io::TextOptions& options) : request_(request), options_(options) {}
+  ColumnSurvey(const ColumnRequest& request, const io::ReadOptions& options) : request_(request), options_(options) {}
 
   /// `bytes` is charged for what is remembered.
   void add(const TableRow& row, memory::Reservation& bytes);
@@ -83,18 +92,20 @@ class ColumnSurvey {
 
   /// Returns whether the cell is a number, a date or a time.
   bool add_value(std::string_view cell, const TableRow& row);
+  void add_integer(std::string_view cell, double value, const TableRow& row);
   void add_text(std::string_view cell, memory::Reservation& bytes);
   bool is_text() const;
   void conclude_text(TableColumn& column, TableHabits& habits) const;
   void conclude_values(TableColumn& column, TableHabits& habits) const;
 
   const ColumnRequest& request_;
-  const io::TextOptions& options_;
+  const io::ReadOptions& options_;
   int64_t present_ = 0;
   int64_t times_ = 0;
   Readings numbers_;
   Readings dates_;
   Sighting first_other_than_time_;
+  std::optional<IntegerRange> integers_ = IntegerRange();
   TruthTally truth_;
   std::unordered_set<size_t> hashes_;  // Of the different texts.
   size_t text_bytes_ = 0;
@@ -108,9 +119,9 @@ class ColumnSurvey {
   std::array<bool, 2> has_word_{};
 };
 
-std::optional<double> parse_date_cell(std::string_view cell, io::DateOrder order, const io::TextOptions& options);
+std::optional<double> parse_date_cell(std::string_view cell, io::DateOrder order, const io::ReadOptions& options);
 
 /// Whether a cell of a column that has been surveyed holds no value.
-bool is_missing(const TableRow& row, size_t index, const TableColumn& column, const io::TextOptions& options);
+bool is_missing(const TableRow& row, size_t index, const TableColumn& column, const io::ReadOptions& options);
 
 }  // namespace spillway::formats

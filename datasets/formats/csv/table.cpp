@@ -12,7 +12,7 @@
 namespace spillway::formats {
 namespace {
 
-std::vector<TableForm> find_forms(const std::vector<TableSource>& parts, const io::TextOptions& options) {
+std::vector<TableForm> find_forms(const std::vector<TableSource>& parts, const io::ReadOptions& options) {
   std::vector<TableForm> forms;
   for (const TableSource& part : parts) {
     const size_t units = forms.emplace_back(find_table_form(part, options)).units;
@@ -46,7 +46,7 @@ void fit_to_width(TextRecord& record, const TableForm& form, const std::string& 
 
 }  // namespace
 
-Table::Table(std::string label, std::vector<TableSource> parts, memory::Host& host, io::TextOptions options)
+Table::Table(std::string label, std::vector<TableSource> parts, memory::Host& host, io::ReadOptions options)
     : label_(std::move(label)),
       parts_(std::move(parts)),
       host_(host),

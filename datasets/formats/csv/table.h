@@ -2,7 +2,7 @@
 
 #include "datasets/formats/csv/column_names.h"
 #include "datasets/formats/csv/table_form.h"
-#include "datasets/io/text_options.h"
+#include "datasets/io/read_options.h"
 #include "engine/memory/host.h"
 
 namespace spillway::formats {
@@ -29,12 +29,12 @@ struct RowCounts {
 /// `InputError`.
 class Table {
  public:
-  Table(std::string label, std::vector<TableSource> parts, memory::Host& host, io::TextOptions options);
+  Table(std::string label, std::vector<TableSource> parts, memory::Host& host, io::ReadOptions options);
 
   const std::string& label() const { return label_; }
   const std::vector<TableSource>& parts() const { return parts_; }
   char separator() const { return forms_[0].separator; }
-  const io::TextOptions& options() const { return options_; }
+  const io::ReadOptions& options() const { return options_; }
   memory::Host& host() const { return host_; }
   /// Whether both are made of the same files, by whatever names.
   bool is_same_as(const Table& other) const;
@@ -64,7 +64,7 @@ class Table {
   std::string label_;
   std::vector<TableSource> parts_;
   memory::Host& host_;
-  io::TextOptions options_;
+  io::ReadOptions options_;
   std::vector<TableForm> forms_;
   ColumnNames names_;
   memory::Reservation header_bytes_;

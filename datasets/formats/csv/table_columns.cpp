@@ -1,5 +1,6 @@
 #include "datasets/formats/csv/table_columns.h"
 
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <unordered_map>
@@ -31,11 +32,33 @@ class SpellingBook {
   std::unordered_map<std::string, double> places_;
 };
 
-std::optional<double> parse_value(std::string_view cell, const TableColumn& column, const io::TextOptions& options) {
+std::optional<double> parse_value(std::string_view cell, const TableColumn& column, const io::ReadOptions& options) {
   if (column.kind == Kind::number) return parse_number(cell, column.mark);
   if (column.kind == Kind::date) return parse_date_cell(cell, column.order, options);
   if (column.kind == Kind::time_of_day) return parse_time_of_day(cell);
   return column.kind == Kind::truth ? std::optional<double>(parse_truth(cell)) : std::nullopt;
+}
+
+/// Double, unless only integers of 64 bits keep the digits of these columns.
+ElementType exact_type_of(const std::vector<TableColumn>& columns) {
+  long double least = 0;
+  long double greatest = 0;
+  for (const TableColumn& column : columns) {
+    if (!column.integers || column.integers->has_gaps) return ElementType::f64;
+    least = std::min(least, column.integers->least);
+    greatest = std::max(greatest, column.integers->greatest);
+  }
+  if (std::max(-least, greatest) <= 0x1p53L) return ElementType::f64;
+  if (least >= -0x1p63L && greatest < 0x1p63L) return ElementType::i64;
+  return least >= 0 && greatest < 0x1p64L ? ElementType::u64 : ElementType::f64;
+}
+
+/// A cell in scratch is a word of 8 bytes, whatever its type.
+uint64_t word_of(std::string_view cell, double value, ElementType type) {
+  auto word = std::bit_cast<uint64_t>(value);
+  if (type != ElementType::f64)
+    labels::store_number(type, exact_integer(cell, value).value_or(0), reinterpret_cast<std::byte*>(&word));
+  return word;
 }
 
 class TableCells final : public labels::StoredArray {
@@ -49,8 +72,8 @@ class TableCells final : public labels::StoredArray {
 
   void read_box(const Box& box, Bytes out, Bytes workspace) override {
     const Range wanted = box.size() > 1 ? box[1] : Range{0, 1};
-    const auto* rows = reinterpret_cast<const double*>(workspace.data());
-    auto* next = reinterpret_cast<double*>(out.data());
+    const auto* rows = reinterpret_cast<const uint64_t*>(workspace.data());
+    auto* next = reinterpret_cast<uint64_t*>(out.data());
     for_each_cell({box[0]}, {static_cast<int64_t>(workspace.size() / sizeof(double) / width_)}, [&](const Box& part) {
       file_->read_through(part[0].first * width_ * sizeof(double),
                           workspace.first(part[0].count * width_ * sizeof(double)));
@@ -74,13 +97,13 @@ class TableArrays final : public labels::ArrayFile {
   std::vector<std::string> names() override { return table_->names(); }
 
   std::shared_ptr<labels::StoredArray> open(const std::string& name) override {
-    const TableColumns columns(table_, as_numbers(table_->pick(name)));
+    const TableColumns columns(table_, as_numbers(table_->pick(name)), true, true);
     for (size_t place = 0; place < columns.size(); ++place) columns.require_cells(place);
     return all_cells(columns);
   }
 
   std::shared_ptr<labels::StoredArray> open_unnamed() override {
-    const TableColumns columns(table_, as_numbers(table_->named_columns()));
+    const TableColumns columns(table_, as_numbers(table_->named_columns()), true, true);
     for (size_t place = 0; place < columns.size(); ++place) {
       if (columns[place].kind != Kind::number && columns[place].kind != Kind::truth) return nullptr;
     }
@@ -88,9 +111,12 @@ class TableArrays final : public labels::ArrayFile {
   }
 
  private:
-  static std::shared_ptr<labels::StoredArray> all_cells(const TableColumns& columns) {
+  std::shared_ptr<labels::StoredArray> all_cells(const TableColumns& columns) const {
     std::vector<size_t> places(columns.size());
     std::iota(places.begin(), places.end(), 0);
+    if (table_->options().wholes != io::Wholes::as_floats) {
+      for (const size_t place : places) columns.require_digits(place);
+    }
     return columns.cells(places);
   }
 
@@ -100,10 +126,11 @@ class TableArrays final : public labels::ArrayFile {
 }  // namespace
 
 TableColumns::TableColumns(std::shared_ptr<const Table> table, const std::vector<ColumnRequest>& requests,
-                           bool keeps_cells)
+                           bool keeps_cells, bool keeps_digits)
     : table_(std::move(table)), bytes_(table_->host().ram, 0, "the columns of a table") {
   // The last cell of a column can change what all the others mean, so the text is gone through twice.
   survey(requests);
+  if (keeps_digits) type_ = exact_type_of(columns_);
   if (keeps_cells) parse(requests);
 }
 
@@ -148,7 +175,7 @@ void TableColumns::parse(const std::vector<ColumnRequest>& requests) {
     if (!found) are_too_many_[place] = true;
     return found.value_or(NAN);
   };
-  std::vector<double> values;
+  std::vector<uint64_t> values;
   uint64_t written = 0;
   const auto flush = [&] {
     scratch_->write(written, std::as_bytes(std::span(values)));
@@ -156,7 +183,8 @@ void TableColumns::parse(const std::vector<ColumnRequest>& requests) {
     values.clear();
   };
   const RowCounts again = table_->for_each_row([&](const TableRow& row) {
-    for (size_t place = 0; place < columns_.size(); ++place) values.push_back(value_of(row, place));
+    for (size_t place = 0; place < columns_.size(); ++place)
+      values.push_back(word_of(row[requests[place].index], value_of(row, place), type_));
     if (values.size() >= kPieceValues) flush();
   });
   flush();
@@ -172,16 +200,27 @@ void TableColumns::require_cells(size_t place) const {
     refuse("{}:{} holds text, such as '{}'; name a column of numbers", label(), column.name, column.fault);
 }
 
+void TableColumns::require_digits(size_t place) const {
+  const TableColumn& column = columns_[place];
+  if (type_ != ElementType::f64 || !column.integers || column.integers->too_long.empty()) return;
+  const char* const alone = column.integers->has_gaps ? "fill its empty cells" : "leave it out";
+  refuse(
+      "{} in the column '{}', which has more digits than a float keeps, and the array cannot be one of 64-bit "
+      "integers; {}",
+      column.integers->too_long, column.name, size() > 1 ? "read that column alone, or leave it out" : alone);
+}
+
 std::shared_ptr<labels::StoredArray> TableColumns::cells(const std::vector<size_t>& places) const {
   labels::ArrayNotes notes;
   for (const size_t place : places) notes.columns.push_back(columns_[place].name);
-  io::ArrayInfo info{places.size() == 1 ? label() + ":" + notes.columns[0] : label(), {rows()}, ElementType::f64};
+  io::ArrayInfo info{places.size() == 1 ? label() + ":" + notes.columns[0] : label(), {rows()}, type_};
   if (places.size() != 1) info.shape.push_back(std::ssize(places));
   const Kind kind = places.size() == 1 ? columns_[places[0]].kind : Kind::number;
   if (kind == Kind::date) notes.attributes.texts["units"] = "seconds since 1970-01-01";
   if (kind == Kind::time_of_day) notes.attributes.texts["units"] = "s";
   for (size_t part = 0; table_->parts().size() > 1 && part < table_->parts().size(); ++part)
     notes.shards.push_back({table_->parts()[part].label, counts_.of_parts[part]});
+  notes.files = std::ssize(table_->parts());
   auto array = std::make_shared<TableCells>(std::move(info), scratch_, columns_.size(), places);
   array->notes = std::move(notes);
   return array;

@@ -9,8 +9,10 @@ namespace spillway::formats {
 /// requests. Throws `InputError`.
 class TableColumns {
  public:
-  /// Without `keeps_cells` they are only surveyed.
-  TableColumns(std::shared_ptr<const Table> table, const std::vector<ColumnRequest>& requests, bool keeps_cells = true);
+  /// Without `keeps_cells` they are only surveyed. With `keeps_digits`, columns of integers without gaps come as
+  /// integers of 64 bits where some are too large for a double.
+  TableColumns(std::shared_ptr<const Table> table, const std::vector<ColumnRequest>& requests, bool keeps_cells = true,
+               bool keeps_digits = false);
 
   const Table& table() const { return *table_; }
   const std::string& label() const { return table_->label(); }
@@ -22,6 +24,9 @@ class TableColumns {
   /// Throws for a column that is unusable, or whose text is not kept.
   void require_cells(size_t place) const;
 
+  /// Throws for a column of integers that has lost digits.
+  void require_digits(size_t place) const;
+
   /// Those columns in double, or one of them as a flat array. Dates are seconds since 1970, times of day are seconds
   /// since midnight, and text is places among its column's spellings.
   std::shared_ptr<labels::StoredArray> cells(const std::vector<size_t>& places) const;
@@ -31,6 +36,7 @@ class TableColumns {
   void parse(const std::vector<ColumnRequest>& requests);
 
   std::shared_ptr<const Table> table_;
+  ElementType type_ = ElementType::f64;
   RowCounts counts_;
   std::vector<TableColumn> columns_;
   std::vector<bool> are_too_many_;  // For each column: it was wanted as categories, and is free text.

@@ -1,6 +1,7 @@
 #include "datasets/formats/csv/table_form.h"
 
 #include <set>
+#include <utility>
 
 #include "datasets/formats/csv/cells.h"
 #include "datasets/formats/csv/glance.h"
@@ -46,7 +47,7 @@ bool is_unit(std::string_view cell) {
 /// Says what the rows at the top of a file are.
 class TopRows {
  public:
-  TopRows(const Glance& glance, const io::TextOptions& options)
+  TopRows(const Glance& glance, const io::ReadOptions& options)
       : glance_(glance), rows_(glance.rows), options_(options) {}
 
   /// The place of the header, or without one that of the first row of data.
@@ -198,7 +199,7 @@ class TopRows {
 
   const Glance& glance_;
   const std::vector<Row>& rows_;
-  const io::TextOptions& options_;
+  const io::ReadOptions& options_;
 };
 
 }  // namespace
@@ -218,7 +219,7 @@ TextRecord TableForm::names_in(const TextRecord& header) const {
   return names;
 }
 
-TableForm find_table_form(const TableSource& source, const io::TextOptions& options) {
+TableForm find_table_form(const TableSource& source, const io::ReadOptions& options) {
   constexpr int64_t kMostSecondHeaders = 3;
   const Glance glance = Glance::with_best_separator(source);
   const std::vector<Row>& rows = glance.rows;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "datasets/formats/csv/records.h"
-#include "datasets/io/text_options.h"
+#include "datasets/io/read_options.h"
 
 namespace spillway::formats {
 
@@ -22,6 +22,6 @@ struct TableForm {
 };
 
 /// Looks at the first records. Throws `InputError` if they make no table.
-TableForm find_table_form(const TableSource& source, const io::TextOptions& options);
+TableForm find_table_form(const TableSource& source, const io::ReadOptions& options);
 
 }  // namespace spillway::formats

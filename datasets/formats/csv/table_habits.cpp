@@ -13,7 +13,7 @@ struct Evidence {
 
   bool could_be_numbers() const { return fits_mark[0] || fits_mark[1]; }
 
-  void add(std::string_view cell, const io::TextOptions& options) {
+  void add(std::string_view cell, const io::ReadOptions& options) {
     if (!could_be_numbers()) return;
     if (const std::optional<MarkerWord> word = marker_word(cell)) has_marker[static_cast<size_t>(*word)] = true;
     if (is_missing(cell) || options.lists_as_missing(cell)) return;

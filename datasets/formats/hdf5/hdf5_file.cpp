@@ -6,8 +6,9 @@
 #include "datasets/formats/hdf5/hdf5_dataset.h"
 #include "datasets/formats/hdf5/hdf5_filters.h"
 #include "datasets/formats/hdf5/hdf5_mappings.h"
+#include "datasets/formats/hdf5/hdf5_metadata.h"
 #include "datasets/formats/hdf5/hdf5_opening.h"
-#include "datasets/formats/raw_array.h"
+#include "datasets/formats/raw_variable.h"
 #include "engine/core/refusal.h"
 #include "engine/core/units.h"
 
@@ -16,19 +17,10 @@ namespace hdf5 {
 namespace {
 
 ElementType element_type_of(hid_t type, const std::string& label) {
-  const size_t bytes = H5Tget_size(type);
+  if (const std::optional<ElementType> found = number_type_of(type)) return *found;
   const H5T_class_t kind = H5Tget_class(type);
   if (kind == H5T_STRING) io::refuse_elements(label, "strings");
   if (kind == H5T_COMPOUND) io::refuse_elements(label, "a compound type (records or complex numbers)");
-  using enum ElementType;
-  for (const auto& [with_sign, without] : {std::pair(i8, u8), {i16, u16}, {i32, u32}, {i64, u64}}) {
-    if (kind == H5T_INTEGER && bytes == size_of(without)) return H5Tget_sign(type) == H5T_SGN_2 ? with_sign : without;
-  }
-  if (kind == H5T_FLOAT) {
-    if (bytes == 2) return H5Tget_ebias(type) == 15 ? f16 : bf16;
-    if (bytes == 4) return f32;
-    if (bytes == 8) return f64;
-  }
   io::refuse_elements(label, "elements that are not plain numbers");
 }
 
@@ -38,19 +30,13 @@ bool holds_booleans(hid_t dataset, hid_t type) {
     return H5Tget_nmembers(type) == 2 && H5Tget_member_index(type, "FALSE") >= 0 &&
            H5Tget_member_index(type, "TRUE") >= 0;
   }
-  if (H5Aexists(dataset, "MATLAB_class") <= 0) return false;
-  const Handle attribute(H5Aopen(dataset, "MATLAB_class", H5P_DEFAULT));
-  const Handle text_type(H5Aget_type(*attribute));
-  return fetch_text([&](char* text, size_t room) {
-           if (H5Tis_variable_str(*text_type) == 0 && H5Aget_storage_size(*attribute) <= room)
-             H5Aread(*attribute, *text_type, text);
-         }) == "logical";
+  return text_attribute(dataset, "MATLAB_class") == "logical";
 }
 
 /// Returns whether the stored bytes are the numbers themselves, in one byte order or the other.
 bool examine_type(Dataset& dataset) {
   Handle stored(H5Dget_type(*dataset.id));
-  const Handle number(H5Tget_class(*stored) == H5T_ENUM ? H5Tget_super(*stored) : H5Tcopy(*stored));
+  const Handle number = underlying_type(*stored);
   dataset.info.type = element_type_of(*number, dataset.info.label);
   dataset.info.is_boolean = holds_booleans(*dataset.id, *stored);
   const bool plain = H5Tget_precision(*number) == 8 * H5Tget_size(*number);
@@ -63,7 +49,7 @@ bool examine_type(Dataset& dataset) {
 void examine_shape(Dataset& dataset) {
   dataset.space = Handle(H5Dget_space(*dataset.id));
   if (!dataset.space) io::refuse_damaged(dataset.info.label, "HDF5 reports: " + last_error());
-  dataset.info.shape = H5Sget_simple_extent_type(*dataset.space) == H5S_NULL ? Shape{0} : extent_of(*dataset.space);
+  dataset.info.shape = shape_of_space(*dataset.space);
 }
 
 void examine_chunks(Dataset& dataset, hid_t creation, bool plain) {
@@ -135,8 +121,8 @@ std::shared_ptr<labels::StoredArray> choose_reader(Dataset dataset) {
   if (layout == H5D_CONTIGUOUS && plain && H5Pget_external_count(*creation) == 0)
     H5Dget_space_status(*dataset.id, &status);
   if (status != H5D_SPACE_STATUS_ALLOCATED) return read_with_library(std::move(dataset));
-  return open_raw_array(dataset.info, io::file_bytes(dataset.file, H5Dget_offset(*dataset.id)),
-                        {.big_endian = dataset.big_endian});
+  return open_raw_variable(dataset.info, dataset.file,
+                           {.offset = H5Dget_offset(*dataset.id), .big_endian = dataset.big_endian});
 }
 
 std::string link_target(hid_t file, const std::string& name) {
@@ -148,16 +134,28 @@ std::string link_target(hid_t file, const std::string& name) {
   return link.type == H5L_TYPE_EXTERNAL ? std::string("the file ") + &value[1] : value.data();
 }
 
+/// NetCDF stores a dimension without a coordinate as a data set that holds nothing.
+bool is_bare_dimension(hid_t dataset) {
+  return text_attribute(dataset, "NAME").starts_with("This is a netCDF dimension but not a netCDF variable");
+}
+
 class Hdf5File final : public Hdf5Arrays {
  public:
-  explicit Hdf5File(std::shared_ptr<sys::File> file) : file_(std::move(file)) {
+  Hdf5File(std::shared_ptr<sys::File> file, std::string label) : file_(std::move(file)), label_(std::move(label)) {
     const auto held = lock();
     id_ = open_file(file_->label());
   }
 
   std::vector<std::string> names() override {
     const auto held = lock();
-    return dataset_names(*id_);
+    std::vector<std::string> all = dataset_names(*id_);
+    std::erase_if(all, [&](const std::string& name) { return !open_dataset(name); });
+    return all;
+  }
+
+  bool offers(const std::string& name) override {
+    const auto held = lock();
+    return static_cast<bool>(open_dataset(name));
   }
 
   bool is_virtual(const std::string& name) override {
@@ -165,22 +163,70 @@ class Hdf5File final : public Hdf5Arrays {
     return hdf5::is_virtual(*Handle(H5Dopen2(*id_, name.c_str(), H5P_DEFAULT)));
   }
 
-  std::shared_ptr<labels::StoredArray> open(const std::string& name) override {
+  std::optional<labels::Variable> describe(const std::string& name) override {
+    const auto held = lock();
+    const Handle dataset = open_dataset(name);
+    if (!dataset) return std::nullopt;
+    const Handle type(H5Dget_type(*dataset));
+    const Handle space(H5Dget_space(*dataset));
+    const std::optional<ElementType> number = number_type_of(*underlying_type(*type));
+    if (!space || (!number && H5Tget_class(*type) != H5T_STRING)) return std::nullopt;
+    const Shape shape = shape_of_space(*space);
+    const ElementType stored = number.value_or(ElementType::u8);
+    io::require_possible_shape({label_ + ":" + name, shape, stored});
+    return labels::Variable{
+        name, dimensions_.of(*dataset, name, shape.size()), shape, stored, !number, read_attributes(*dataset)};
+  }
+
+  std::shared_ptr<labels::StoredArray> open_stored(const std::string& name) override {
     const auto held = lock();
     Dataset dataset;
-    dataset.info.label = file_->label() + ":" + name;
-    dataset.id = Handle(H5Oopen(*id_, name.c_str(), H5P_DEFAULT));
-    if (!dataset.id && H5Lexists(*id_, name.c_str(), H5P_DEFAULT) > 0)
-      refuse("{} is a link to {}, which was not found; put that back", dataset.info.label, link_target(*id_, name));
-    if (!dataset.id || H5Iget_type(*dataset.id) != H5I_DATASET) return nullptr;
+    dataset.info.label = label_ + ":" + name;
+    dataset.id = open_dataset(name);
+    if (!dataset.id) {
+      if (H5Lexists(*id_, name.c_str(), H5P_DEFAULT) > 0 && !Handle(H5Oopen(*id_, name.c_str(), H5P_DEFAULT)))
+        refuse("{} is a link to {}, which was not found; put that back", dataset.info.label, link_target(*id_, name));
+      return nullptr;
+    }
     const std::string holder = file_name_of(*dataset.id);
     dataset.file = holder == file_->label() ? file_ : sys::File::open_input(holder, file_->traffic());
-    return choose_reader(std::move(dataset));
+    std::shared_ptr<labels::StoredArray> array = choose_reader(std::move(dataset));
+    if (array->shortcut.path == file_->label()) return array;
+    array->shortcut = {file_->label(), [path = file_->label(), &traffic = file_->traffic(), label = label_, name] {
+                         auto again = Hdf5File(sys::File::open_input(path, traffic), label).open_stored(name);
+                         if (!again) sys::refuse_changed_input(label, "changed");
+                         return again;
+                       }};
+    return array;
+  }
+
+  std::vector<std::string> read_texts(const labels::Variable& variable) override {
+    const auto held = lock();
+    const Handle dataset = open_dataset(variable.name);
+    std::vector<std::string> texts = read_dataset_texts(*dataset);
+    if (std::ssize(texts) != element_count(variable.shape))
+      io::refuse_damaged(label_ + ":" + variable.name, "its texts cannot be read");
+    return texts;
+  }
+
+  labels::Attributes group_attributes(const std::string& group) override {
+    const auto held = lock();
+    if (!groups_.contains(group))
+      groups_[group] = read_attributes(*Handle(H5Oopen(*id_, ("/" + group).c_str(), H5P_DEFAULT)));
+    return groups_[group];
   }
 
  private:
+  Handle open_dataset(const std::string& name) const {
+    Handle object(H5Oopen(*id_, name.c_str(), H5P_DEFAULT));
+    return object && H5Iget_type(*object) == H5I_DATASET && !is_bare_dimension(*object) ? std::move(object) : Handle();
+  }
+
   std::shared_ptr<sys::File> file_;
+  std::string label_;
   Handle id_;
+  DimensionNames dimensions_;
+  std::map<std::string, labels::Attributes> groups_;
 };
 
 void add_files_of_array(hid_t file, const std::string& name, std::vector<std::string>& files) {
@@ -224,19 +270,21 @@ std::vector<std::string> files_behind(const std::string& path, const std::string
   return files;
 }
 
-bool follows_netcdf(const std::string& path, const std::string& array) {
+bool follows_netcdf(const std::string& path) {
   if (std::filesystem::path(path).extension().string().starts_with(".nc")) return true;
   const auto held = hdf5::lock();
   const hdf5::Handle file = hdf5::open_file(path);
-  const auto has = [&](const std::string& object, const char* attribute) {
-    return H5Aexists_by_name(*file, object.c_str(), attribute, H5P_DEFAULT) > 0;
-  };
-  return has(".", "_NCProperties") || has(".", "_nc3_strict") || has(array, "scale_factor") ||
-         has(array, "add_offset") || (has(array, "DIMENSION_LIST") && has(array, "_FillValue"));
+  return H5Aexists(*file, "_NCProperties") > 0 || H5Aexists(*file, "_nc3_strict") > 0;
 }
 
-std::unique_ptr<Hdf5Arrays> open_hdf5(std::shared_ptr<sys::File> file) {
-  return std::make_unique<hdf5::Hdf5File>(std::move(file));
+std::unique_ptr<Hdf5Arrays> open_hdf5(std::shared_ptr<sys::File> file, const std::string& label) {
+  const std::string called = label.empty() ? file->label() : label;
+  return std::make_unique<hdf5::Hdf5File>(std::move(file), called);
+}
+
+std::unique_ptr<labels::ArrayFile> open_hdf5(const std::shared_ptr<sys::File>& file, const std::string& label,
+                                             memory::Host& host, io::Wholes wholes) {
+  return labels::labelled_arrays(open_hdf5(file, label), label, host, wholes);
 }
 
 void prepare_to_write_in(const std::string& folder) { hdf5::do_without_missing_locks(folder); }

@@ -2,85 +2,95 @@
 
 #include <netcdf.h>
 
-#include <cmath>
-
 #include "datasets/formats/hdf5/hdf5_library.h"
-#include "datasets/io/byte_source.h"
+#include "datasets/formats/raw_variable.h"
 #include "datasets/io/lookalikes.h"
 #include "engine/core/lists.h"
-#include "engine/core/units.h"
 
 namespace spillway::formats {
 namespace {
 
+using NameBuffer = std::array<char, NC_MAX_NAME + 1>;
+
 struct StoredType {
   nc_type code;
   ElementType type;
-  double default_fill;  // Bytes have none.
+  std::optional<labels::Number> default_fill;  // Bytes have none.
 };
 
 const StoredType* find_stored_type(nc_type code) {
   static constexpr std::array<StoredType, 10> kTypes{{
-      {NC_UBYTE, ElementType::u8, NAN},
-      {NC_BYTE, ElementType::i8, NAN},
+      {NC_UBYTE, ElementType::u8, std::nullopt},
+      {NC_BYTE, ElementType::i8, std::nullopt},
       {NC_USHORT, ElementType::u16, NC_FILL_USHORT},
       {NC_SHORT, ElementType::i16, NC_FILL_SHORT},
       {NC_UINT, ElementType::u32, NC_FILL_UINT},
       {NC_INT, ElementType::i32, NC_FILL_INT},
-      {NC_UINT64, ElementType::u64, static_cast<double>(NC_FILL_UINT64)},
-      {NC_INT64, ElementType::i64, static_cast<double>(NC_FILL_INT64)},
+      {NC_UINT64, ElementType::u64, NC_FILL_UINT64},
+      {NC_INT64, ElementType::i64, NC_FILL_INT64},
       {NC_FLOAT, ElementType::f32, NC_FILL_FLOAT},
       {NC_DOUBLE, ElementType::f64, NC_FILL_DOUBLE},
   }};
-  const auto* const found = std::ranges::find_if(kTypes, [&](const StoredType& type) { return type.code == code; });
-  return found == kTypes.end() ? nullptr : found;
+  return find_by(kTypes, code, &StoredType::code);
+}
+
+/// Copies the strings that the library has allocated, and frees them.
+std::vector<std::string> take_strings(std::vector<char*>& pointers) {
+  std::vector<std::string> texts = collect(pointers, [](const char* text) { return std::string(text ? text : ""); });
+  nc_free_string(pointers.size(), pointers.data());
+  return texts;
 }
 
 }  // namespace
 
-void unpack(const NetcdfVariable& variable, std::span<double> values) {
-  const labels::Attributes& attributes = variable.attributes;
-  const bool is_unsigned = attributes.text("_Unsigned") == "true" && !is_floating(variable.type);
-  const double wrap = is_unsigned ? std::ldexp(1, 8 * static_cast<int>(size_of(variable.type))) : 0;
-  const auto stored = [&](double value) {
-    if (variable.type == ElementType::f32) return double{static_cast<float>(value)};
-    return value < 0 ? value + wrap : value;
-  };
-  const double fill = stored(attributes.number("_FillValue").value_or(NAN));
-  std::vector<double> markers =
-      attributes.numbers.contains("missing_value") ? attributes.numbers.at("missing_value") : std::vector<double>();
-  for (double& marker : markers) marker = stored(marker);
-  const auto bound = [&](const char* name, size_t index) {
-    const double in_range = attributes.number("valid_range", index).value_or(NAN);
-    return stored(attributes.number(name).value_or(in_range));
-  };
-  const double least = bound("valid_min", 0);
-  const double greatest = bound("valid_max", 1);
-  const double scale = attributes.number("scale_factor").value_or(1);
-  const double offset = attributes.number("add_offset").value_or(0);
-  for (double& value : values) {
-    if (value < 0) value += wrap;
-    const bool is_marker = value == fill || contains(markers, value);
-    value = is_marker || value < least || value > greatest ? NAN : value * scale + offset;
+/// For the few variables that HDF5 holds in another form, such as those that end before their unlimited dimension.
+class NetcdfFile::LibraryArray final : public labels::StoredArray {
+ public:
+  LibraryArray(io::ArrayInfo info, std::shared_ptr<const NetcdfFile> file, Entry entry)
+      : labels::StoredArray(std::move(info)), owner_(std::move(file)), entry_(std::move(entry)) {
+    std::vector<size_t> chunk(entry_.shape.size());
+    int storage = NC_CONTIGUOUS;
+    if (nc_inq_var_chunking(entry_.group, entry_.id, &storage, chunk.data()) != NC_NOERR || storage != NC_CHUNKED)
+      return;
+    notes.chunk.assign(chunk.begin(), chunk.end());
+    // The library's cache of chunks would be outside the budget.
+    owner_->check(nc_set_var_chunk_cache(entry_.group, entry_.id, 1, 1, 1));
   }
-}
 
-NetcdfFile::NetcdfFile(const std::string& path, memory::Host& host)
-    : host_(host), file_(sys::File::open_input(path, host.traffic)) {
+  /// It stands for the two buffers in which the library decodes a chunk.
+  size_t box_workspace_bytes(int64_t /*elements*/) const override {
+    return round_up(2 * element_count(notes.chunk) * size_of(info().type), kPageBytes);
+  }
+
+  void read_box(const Box& box, Bytes out, Bytes /*workspace*/) override {
+    const auto [starts, counts] = hdf5::Hyperslab<size_t>(box);
+    const auto held = hdf5::lock();
+    owner_->check(nc_get_vara(entry_.group, entry_.id, starts.data(), counts.data(), out.data()));
+    owner_->file_->count_cached_read(out.size());
+  }
+
+ private:
+  std::shared_ptr<const NetcdfFile> owner_;
+  Entry entry_;
+};
+
+NetcdfFile::NetcdfFile(std::shared_ptr<sys::File> file, std::string label)
+    : file_(std::move(file)), label_(std::move(label)) {
   const bool is_classic = file_->size() > 3 && io::file_bytes(file_)->read_text(0, 3) == "CDF";
   if (!is_classic && !looks_like_hdf5(*file_)) io::refuse_format(file_, "NetCDF");
   const auto held = hdf5::lock();
   // The library would take some relative names for URLs.
-  check(nc_open(std::filesystem::canonical(path).c_str(), NC_NOWRITE, &id_));
+  check(nc_open(std::filesystem::canonical(file_->label()).c_str(), NC_NOWRITE, &id_));
   try {
-    if (!is_classic) as_hdf5_ = open_hdf5(file_);
-    attributes_ = read_attributes(id_, NC_GLOBAL);
-    read_group(id_, "");
-    if (is_classic) classic_layouts_ = read_classic_layouts(file_);
-    for (size_t index = 0; is_classic && index < variables_.size(); ++index)
-      open_classic(variables_[index]);  // Refuses a truncated one.
+    if (!is_classic) {
+      as_hdf5_ = open_hdf5(file_, label_);
+      return;
+    }
+    classic_layouts_ = read_classic_layouts(file_);
+    for (const std::string& name : names()) {
+      if (offers(name)) open_stored(name);  // Refuses a truncated one.
+    }
   } catch (...) {
-    as_hdf5_.reset();
     nc_close(id_);
     throw;
   }
@@ -88,13 +98,57 @@ NetcdfFile::NetcdfFile(const std::string& path, memory::Host& host)
 
 NetcdfFile::~NetcdfFile() {
   const auto held = hdf5::lock();
-  virtual_arrays_.clear();
   as_hdf5_.reset();
   nc_close(id_);
 }
 
 void NetcdfFile::check(int status) const {
-  if (status != NC_NOERR) io::refuse_damaged(path(), nc_strerror(status));
+  if (status != NC_NOERR) io::refuse_damaged(label_, nc_strerror(status));
+}
+
+std::optional<int> NetcdfFile::find_group(const std::string& group) const {
+  int id = id_;
+  for (size_t first = 0, end = 0; (end = group.find('/', first)) != std::string::npos; first = end + 1) {
+    if (nc_inq_grp_ncid(id, group.substr(first, end - first).c_str(), &id) != NC_NOERR) return std::nullopt;
+  }
+  return id;
+}
+
+std::optional<NetcdfFile::Entry> NetcdfFile::find(const std::string& name) const {
+  const std::optional<int> group = find_group(labels::group_of(name));
+  Entry entry{group.value_or(0)};
+  if (!group || nc_inq_varid(*group, labels::base_name(name).c_str(), &entry.id) != NC_NOERR) return std::nullopt;
+  int rank = 0;
+  check(nc_inq_varndims(*group, entry.id, &rank));
+  std::vector<int> dimensions(rank);
+  check(nc_inq_var(*group, entry.id, nullptr, &entry.type, nullptr, dimensions.data(), nullptr));
+  for (const int dimension : dimensions) {
+    NameBuffer own{};
+    size_t length = 0;
+    check(nc_inq_dim(*group, dimension, own.data(), &length));
+    // The library invents names for the axes of plain HDF5.
+    entry.dimensions.emplace_back(std::string_view(own.data()).starts_with("phony_dim") ? "" : own.data());
+    entry.shape.push_back(static_cast<int64_t>(length));
+  }
+  io::require_possible_shape({label_ + ":" + name, entry.shape, ElementType::f64});
+  return entry;
+}
+
+void NetcdfFile::list_group(int group, const std::string& prefix, std::vector<std::string>& found) const {
+  NameBuffer name{};
+  int count = 0;
+  check(nc_inq_nvars(group, &count));
+  for (int id = 0; id < count; ++id) {
+    check(nc_inq_varname(group, id, name.data()));
+    found.push_back(prefix + name.data());
+  }
+  check(nc_inq_grps(group, &count, nullptr));
+  std::vector<int> children(count);
+  check(nc_inq_grps(group, &count, children.data()));
+  for (const int child : children) {
+    check(nc_inq_grpname(child, name.data()));
+    list_group(child, prefix + name.data() + "/", found);
+  }
 }
 
 labels::Attributes NetcdfFile::read_attributes(int group, int variable) const {
@@ -102,7 +156,7 @@ labels::Attributes NetcdfFile::read_attributes(int group, int variable) const {
   int count = 0;
   check(nc_inq_varnatts(group, variable, &count));
   for (int index = 0; index < count; ++index) {
-    std::array<char, NC_MAX_NAME + 1> name{};
+    NameBuffer name{};
     nc_type type = NC_NAT;
     size_t length = 0;
     check(nc_inq_attname(group, variable, index, name.data()));
@@ -111,120 +165,97 @@ labels::Attributes NetcdfFile::read_attributes(int group, int variable) const {
       std::vector<char> text(length + 1);
       check(nc_get_att_text(group, variable, name.data(), text.data()));
       attributes.texts[name.data()] = text.data();
-    } else if (type == NC_STRING && length == 1) {
-      char* text = nullptr;
-      check(nc_get_att_string(group, variable, name.data(), &text));
-      attributes.texts[name.data()] = text ? text : "";
-      nc_free_string(1, &text);
-    } else if (find_stored_type(type)) {
-      std::vector<double>& numbers = attributes.numbers[name.data()] = std::vector<double>(length);
-      check(nc_get_att_double(group, variable, name.data(), numbers.data()));
+    } else if (type == NC_STRING && length > 0) {
+      std::vector<char*> pointers(length);
+      check(nc_get_att_string(group, variable, name.data(), pointers.data()));
+      std::vector<std::string> texts = take_strings(pointers);
+      if (length == 1) attributes.texts[name.data()] = texts[0];
+      if (length > 1) attributes.lists[name.data()] = std::move(texts);
+    } else if (const StoredType* const stored = find_stored_type(type); stored && length > 0) {
+      std::vector<std::byte> bytes(length * size_of(stored->type));
+      check(nc_get_att(group, variable, name.data(), bytes.data()));
+      labels::Attributes::Numbers& numbers = attributes.numbers[name.data()] = {{}, stored->type};
+      for (size_t at = 0; at < bytes.size(); at += size_of(stored->type))
+        numbers.values.push_back(labels::load_number(stored->type, &bytes[at]));
     }
   }
   return attributes;
 }
 
-void NetcdfFile::read_group(int group, const std::string& prefix) {
-  int count = 0;
-  check(nc_inq_nvars(group, &count));
-  for (int id = 0; id < count; ++id) read_variable(group, id, prefix);
-  check(nc_inq_grps(group, &count, nullptr));
-  std::vector<int> children(count);
-  check(nc_inq_grps(group, &count, children.data()));
-  for (const int child : children) {
-    std::array<char, NC_MAX_NAME + 1> name{};
-    check(nc_inq_grpname(child, name.data()));
-    read_group(child, prefix + name.data() + "/");
-  }
-}
-
-void NetcdfFile::read_variable(int group, int id, const std::string& prefix) {
-  std::array<char, NC_MAX_NAME + 1> name{};
-  std::array<int, NC_MAX_VAR_DIMS> dimensions{};
-  nc_type code = NC_NAT;
-  int rank = 0;
-  check(nc_inq_var(group, id, name.data(), &code, &rank, dimensions.data(), nullptr));
-  const StoredType* const stored = find_stored_type(code);
-  if (!stored) return;
-  NetcdfVariable& variable = variables_.emplace_back(
-      NetcdfVariable{group, id, prefix + name.data(), {}, {}, stored->type, read_attributes(group, id)});
-  variable.attributes.numbers.try_emplace("_FillValue", 1, stored->default_fill);
-  for (int axis = 0; axis < rank; ++axis) {
-    size_t length = 0;
-    check(nc_inq_dim(group, dimensions[axis], name.data(), &length));
-    variable.dimensions.emplace_back(name.data());
-    variable.shape.push_back(static_cast<int64_t>(length));
-  }
-  io::require_possible_shape({path() + ":" + variable.name, variable.shape, variable.type});
-
-  // The library's cache of chunks would be outside the budget.
-  std::vector<size_t> chunk(rank);
-  int storage = NC_CONTIGUOUS;
-  unsigned filter = 0;
-  if (nc_inq_var_chunking(group, id, &storage, chunk.data()) != NC_NOERR || storage != NC_CHUNKED) return;
-  check(nc_set_var_chunk_cache(group, id, 1, 1, 1));
-  if (nc_inq_var_filter(group, id, &filter, nullptr, nullptr) != NC_NOERR || filter == 0) return;
-  const size_t to_decode = 2 * element_count(Shape(chunk.begin(), chunk.end())) * size_of(variable.type);
-  variable.decoding_bytes = to_decode > 16 * kMiB ? to_decode : 0;
-}
-
-std::shared_ptr<labels::StoredArray> NetcdfFile::open_classic(const NetcdfVariable& variable) const {
-  return open_raw_array({path() + ":" + variable.name, variable.shape, variable.type}, io::file_bytes(file_),
-                        classic_layouts_.at(variable.id));
-}
-
-const NetcdfVariable* NetcdfFile::find(const std::string& name) const {
-  const auto found = std::ranges::find_if(variables_, [&](const auto& variable) { return variable.name == name; });
-  return found == variables_.end() ? nullptr : &*found;
-}
-
-labels::StoredArray* NetcdfFile::virtual_array(const NetcdfVariable& variable) const {
-  if (!as_hdf5_) return nullptr;
-  if (!virtual_arrays_.contains(variable.name)) {
-    std::shared_ptr<labels::StoredArray> array =
-        as_hdf5_->is_virtual(variable.name) ? as_hdf5_->open(variable.name) : nullptr;
-    const bool is_same = array && array->info().shape == variable.shape && array->info().type == variable.type;
-    virtual_arrays_[variable.name] = is_same ? std::move(array) : nullptr;
-  }
-  return virtual_arrays_.at(variable.name).get();
-}
-
-void NetcdfFile::read_stored(const NetcdfVariable& variable, const Box& box, void* out) const {
-  const auto [starts, counts] = hdf5::Hyperslab<size_t>(box);
+std::vector<std::string> NetcdfFile::names() {
   const auto held = hdf5::lock();
-  if (labels::StoredArray* array = virtual_array(variable))
-    return array->read_box(box, {static_cast<std::byte*>(out), element_count(shape_of(box)) * size_of(variable.type)},
-                           {});
-  const memory::Reservation decoding(host_.ram, variable.decoding_bytes, "decoding a chunk");
-  check(nc_get_vara(variable.group, variable.id, starts.data(), counts.data(), out));
-  file_->count_cached_read(element_count(shape_of(box)) * size_of(variable.type));
+  std::vector<std::string> found;
+  list_group(id_, "", found);
+  return found;
 }
 
-void NetcdfFile::read(const NetcdfVariable& variable, const std::vector<Range>& box, std::span<double> out) const {
-  if (out.empty()) return;
-  read_stored(variable, box, out.data());  // The library would convert through a copy of its own.
-  labels::widen_in_place(std::as_writable_bytes(out), out.size(), variable.type, ElementType::f64);
-  unpack(variable, out);
+bool NetcdfFile::offers(const std::string& name) {
+  const auto held = hdf5::lock();
+  const std::optional<Entry> entry = find(name);
+  return entry && find_stored_type(entry->type);
 }
 
-std::vector<double> NetcdfFile::read_all(const NetcdfVariable& variable) const {
-  std::vector<double> values(element_count(variable.shape));
-  read(variable, whole_box(variable.shape), values);
-  return values;
+std::optional<labels::Variable> NetcdfFile::describe(const std::string& name) {
+  const auto held = hdf5::lock();
+  const std::optional<Entry> entry = find(name);
+  const StoredType* const stored = entry ? find_stored_type(entry->type) : nullptr;
+  if (!entry || (!stored && entry->type != NC_CHAR && entry->type != NC_STRING)) return std::nullopt;
+  labels::Variable variable{name, entry->dimensions, entry->shape, stored ? stored->type : ElementType::u8, !stored};
+  variable.attributes = read_attributes(entry->group, entry->id);
+  if (entry->type == NC_CHAR && !variable.shape.empty()) {
+    variable.dimensions.pop_back();
+    variable.shape.pop_back();
+  }
+  if (!stored) return variable;
+  // The default fill of an unsigned type is the top of its range, which is a value where the file is not filled.
+  int is_unfilled = 0;
+  if (entry->type == NC_USHORT || entry->type == NC_UINT || entry->type == NC_UINT64)
+    check(nc_inq_var_fill(entry->group, entry->id, &is_unfilled, nullptr));
+  if (is_unfilled == 0 || variable.attributes.has("scale_factor")) variable.unwritten = stored->default_fill;
+  return variable;
 }
 
-std::vector<double> NetcdfFile::coordinate(const NetcdfVariable& variable, const std::string& dimension) const {
-  if (const NetcdfVariable* own = find(dimension); own && own->dimensions == std::vector{dimension})
-    return read_all(*own);
-  const auto axis =
-      std::find(variable.dimensions.begin(), variable.dimensions.end(), dimension) - variable.dimensions.begin();
-  std::vector<double> indices(variable.shape.at(axis));
-  std::iota(indices.begin(), indices.end(), 0);
-  return indices;
+std::shared_ptr<labels::StoredArray> NetcdfFile::open_stored(const std::string& name) {
+  const auto held = hdf5::lock();
+  const std::optional<Entry> entry = find(name);
+  if (!entry) return nullptr;
+  const std::string label = label_ + ":" + name;
+  const StoredType* const stored = find_stored_type(entry->type);
+  if (!stored) io::refuse_elements(label, entry->type <= NC_STRING ? "strings" : "elements that are not plain numbers");
+  const io::ArrayInfo info{label, entry->shape, stored->type};
+  if (!as_hdf5_) return open_raw_variable(info, file_, classic_layouts_.at(entry->id));
+  // Where a dimension has a variable's name but is not its own, HDF5 has the variable under another.
+  std::shared_ptr<labels::StoredArray> direct = as_hdf5_->open_stored(name);
+  if (direct && direct->info().shape == info.shape && direct->info().type == info.type) return direct;
+  return std::make_shared<LibraryArray>(info, shared_from_this(), *entry);
 }
 
-void NetcdfFile::require_format_version(int newest) const {
-  io::require_known_version(path(), attributes_.number(labels::kFormatVersionAttribute).value_or(0), newest);
+std::vector<std::string> NetcdfFile::read_texts(const labels::Variable& variable) {
+  const auto held = hdf5::lock();
+  const Entry entry = find(variable.name).value();
+  const size_t count = element_count(variable.shape);
+  if (count == 0) return {};
+  if (entry.type == NC_STRING) {
+    std::vector<char*> pointers(count);
+    check(nc_get_var_string(entry.group, entry.id, pointers.data()));
+    return take_strings(pointers);
+  }
+  std::string letters(element_count(entry.shape), '\0');
+  check(nc_get_var_text(entry.group, entry.id, letters.data()));
+  const size_t width = letters.size() / count;
+  std::vector<std::string> texts;
+  for (size_t index = 0; index < count; ++index) {
+    std::string& text = texts.emplace_back(letters, index * width, width);
+    text.resize(std::min(text.find('\0'), width));
+    text.erase(text.find_last_not_of(' ') + 1);  // Fortran pads with spaces.
+  }
+  return texts;
+}
+
+labels::Attributes NetcdfFile::group_attributes(const std::string& group) {
+  const auto held = hdf5::lock();
+  const std::optional<int> id = find_group(group);
+  return id ? read_attributes(*id, NC_GLOBAL) : labels::Attributes();
 }
 
 }  // namespace spillway::formats
