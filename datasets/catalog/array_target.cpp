@@ -9,13 +9,35 @@
 namespace spillway::catalog {
 namespace {
 
-/// About a megabyte, and whole along the last axes.
-Shape default_chunk(const formats::ArrayPlan& plan) {
-  Shape chunk(plan.shape.size(), 1);
-  const auto elements = static_cast<int64_t>(kMiB / size_of(plan.type));
-  for (size_t axis = chunk.size(); axis-- > 0;)
-    chunk[axis] = std::clamp<int64_t>(elements / element_count(chunk), 1, plan.shape[axis]);
-  return chunk;
+void settle_storage(formats::ArrayPlan& plan, bool has_chunks) {
+  Shape& chunk = plan.notes.chunk;
+  if ((!has_chunks || plan.shape.empty()) && (!chunk.empty() || plan.gzip_level > 0))
+    refuse("``chunks`` and ``compression`` are for arrays in .h5 and .nc files; leave them out");
+  if (!chunk.empty() && chunk.size() != plan.shape.size()) {
+    refuse("``chunks`` has {} lengths, but the result has the shape {}; give one for each axis", chunk.size(),
+           format_shape(plan.shape));
+  }
+  if (element_count(plan.shape) == 0) std::tie(chunk, plan.gzip_level) = std::pair(Shape(), 0);
+  for (size_t axis = 0; axis < chunk.size(); ++axis) chunk[axis] = std::min(chunk[axis], plan.shape[axis]);
+  if (chunk.empty() && plan.gzip_level > 0) chunk = formats::default_chunk(plan.shape, plan.type);
+  if (element_count(chunk) * size_of(plan.type) > kGiB)
+    refuse("``chunks`` makes chunks of more than 1 GiB; choose shorter lengths");
+}
+
+/// The group that an array goes to takes over the attributes of those that it leaves, the innermost first.
+std::map<std::string, labels::Attributes> groups_round(const std::string& path,
+                                                       const std::map<std::string, labels::Attributes>& before) {
+  std::map<std::string, labels::Attributes> groups;
+  for (auto [group, attributes] : before) {
+    const bool stays = path.starts_with(group);
+    labels::Attributes& heir = groups[stays ? group : labels::group_of(path)];
+    if (!stays && heir.has("history")) attributes.erase({"history"});
+    for (const auto& entry : attributes.texts) heir.erase({entry.first.c_str()});
+    for (const auto& entry : attributes.numbers) heir.erase({entry.first.c_str()});
+    for (const auto& entry : attributes.lists) heir.erase({entry.first.c_str()});
+    heir.drop_conflicts(attributes, true);
+  }
+  return groups;
 }
 
 }  // namespace
@@ -40,7 +62,7 @@ ArrayTarget::ArrayTarget(const std::string& text) {
 std::string ArrayTarget::describe_endings() {
   std::vector<std::string> endings;
   for (const formats::Format& known : Registered<formats::Format>::all()) {
-    if (known.create) endings.push_back('.' + known.endings[0] + (known.holds_several ? "[:NAME]" : ""));
+    if (!known.endings.empty()) endings.push_back('.' + known.endings[0] + (known.holds_several ? "[:NAME]" : ""));
   }
   return fmt::format("a {} or {} file", fmt::join(endings.begin(), endings.end() - 1, ", "), endings.back());
 }
@@ -55,22 +77,27 @@ size_t ArrayTarget::least_bytes(const formats::ArrayPlan& plan) const {
 }
 
 std::unique_ptr<formats::ArrayWriter> ArrayTarget::create(formats::ArrayPlan plan, memory::Host& host) const {
-  Shape& chunk = plan.notes.chunk;
-  if ((!format->holds_several || plan.shape.empty()) && (!chunk.empty() || plan.gzip_level > 0))
-    refuse("``chunks`` and ``compression`` are for arrays in .h5 and .nc files; leave them out");
-  if (!chunk.empty() && chunk.size() != plan.shape.size()) {
-    refuse("``chunks`` has {} lengths, but the result has the shape {}; give one for each axis", chunk.size(),
-           format_shape(plan.shape));
+  if (!format->holds_several) {
+    settle_storage(plan, false);
+    return format->create(*this, plan, false, host);
   }
-  for (size_t axis = 0; axis < chunk.size(); ++axis) chunk[axis] = std::min(chunk[axis], plan.shape[axis]);
-  if (chunk.empty() && plan.gzip_level > 0) chunk = default_chunk(plan);
-  if (element_count(chunk) * size_of(plan.type) > kGiB)
-    refuse("``chunks`` makes chunks of more than 1 GiB; choose shorter lengths");
+  const std::string place = ("/" / std::filesystem::path(name)).lexically_normal().relative_path();
+  if (labels::base_name(place).empty())
+    refuse("{0}:{1} is a group; name an array in it, as in {0}:{2}data", path, name, place);
+  formats::FilePlan file{.arrays = {}, .groups = groups_round(place, plan.notes.groups)};
+  file.arrays.push_back({std::move(plan), place});
+  return create(std::move(file), true, host);
+}
+
+std::unique_ptr<formats::LibraryWriter> ArrayTarget::create(formats::FilePlan plan, bool keeps_others,
+                                                            memory::Host& host) const {
+  for (formats::PlannedArray& array : plan.arrays) settle_storage(array, true);
   // A file that is there keeps its format, whatever its ending says.
   const std::optional<std::string> earlier =
-      format->holds_several ? formats::library_format_of(path, host.traffic) : std::nullopt;
+      keeps_others ? formats::library_format_of(path, host.traffic) : std::nullopt;
   const formats::Format* const kept = Registered<formats::Format>::find(earlier.value_or(""));
-  return (kept ? kept : format)->create(*this, plan, earlier.has_value(), host);
+  plan.adds = earlier.has_value();
+  return std::make_unique<formats::LibraryWriter>(kept ? *kept : *format, path, plan, host);
 }
 
 }  // namespace spillway::catalog

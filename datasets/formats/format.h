@@ -2,10 +2,13 @@
 
 #include "datasets/formats/array_writer.h"
 #include "datasets/io/byte_source.h"
-#include "datasets/io/text_options.h"
+#include "datasets/io/read_options.h"
 #include "engine/core/registry.h"
 
 namespace spillway::formats {
+
+struct FileChanges;
+struct FilePlan;
 
 /// A user's file, as each format is shown it.
 struct InputFile {
@@ -14,7 +17,7 @@ struct InputFile {
   std::string wanted;               ///< The name of the array that will be asked for, or nothing.
   std::string start;                ///< Its first bytes, after any gzip has been undone.
   memory::Host& host;
-  io::TextOptions options;
+  io::ReadOptions options;
   /// Opens another file in this one's place, such as the unpacked member of an archive.
   std::function<std::unique_ptr<labels::ArrayFile>(const std::string& path)> open_instead;
 };
@@ -32,11 +35,12 @@ struct Format {
 
   std::vector<std::string> endings{};
   bool has_names = false;
-  bool holds_several = false;  ///< Then it also has chunks and compression.
+  bool holds_several = false;  ///< Then it also has chunks and compression, and `define` in place of `create`.
   bool has_float16 = false;
   bool is_text = false;
-  /// With `adds`, the destination is a file of this format, whose other contents are kept.
   std::unique_ptr<ArrayWriter> (*create)(const Destination&, const ArrayPlan&, bool adds, memory::Host&) = nullptr;
+  /// Leaves an HDF5 file that lacks only the values of the new variables.
+  FileChanges (*define)(sys::OutputFile&, const FilePlan&, memory::Host&) = nullptr;
 };
 
 /// For a format that holds one array, without a name.

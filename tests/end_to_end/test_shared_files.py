@@ -90,7 +90,8 @@ def test_netcdf_keeps_its_other_variables_and_shares_their_coordinates(spillway,
         weather().to_netcdf(path, format=form, unlimited_dims=["time"], encoding=packing)
     spillway.summary("compute", "2 * t", "t=in.nc:t", "--out", f"out.nc:{name}", "--force")
     found = xr.load_dataset("out.nc")
-    xr.testing.assert_identical(found, weather().assign({name: (("time", "lat"), 2 * weather().t.values)}))
+    expected = weather().assign({name: (("time", "lat"), 2 * weather().t.values, {"units": "K"})})
+    xr.testing.assert_identical(found, expected.assign_attrs(history="spillway compute '2 * t' t=in.nc:t"))
     assert (found.t.encoding["dtype"], found.encoding["unlimited_dims"]) == ("i2", {"time"})
 
 
@@ -139,4 +140,6 @@ def test_large_variables_are_copied_within_the_budget(spillway, write):
     fields = xr.Dataset({name: (("a", "b", "c"), values) for name in ("plain", "chunked")})
     fields.to_netcdf("out.nc", encoding={"chunked": {"chunksizes": (7, 64, 50)}})
     assert spillway.summary("convert", "new.npy", "out.nc:d", "--force", "--ram", "2M")["memory"]["ram_peak"] <= 2 << 20
-    xr.testing.assert_identical(xr.load_dataset("out.nc").drop_vars("d"), fields)
+    xr.testing.assert_identical(
+        xr.load_dataset("out.nc").drop_vars("d"), fields.assign_attrs(history="spillway convert new.npy")
+    )

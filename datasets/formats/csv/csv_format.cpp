@@ -1,54 +1,70 @@
 #include "datasets/formats/csv/csv_format.h"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 #include <cmath>
+#include <unordered_map>
 
 #include "datasets/formats/csv/table_columns.h"
 #include "datasets/io/lookalikes.h"
 #include "datasets/io/zip.h"
-#include "datasets/labels/cf_conventions.h"
-#include "datasets/labels/dates.h"
+#include "datasets/labels/stored_array.h"
 #include "engine/core/refusal.h"
 
 namespace spillway::formats {
 namespace {
 
+/// Spells numbers with the digits that give them back, or as dates where their attributes say that they are.
+class CellSpelling {
+ public:
+  CellSpelling(const labels::Attributes& attributes, ElementType type)
+      : type_(type), dates_(labels::TimeScale::of(attributes, type)) {}
+
+  std::string operator()(const std::byte* stored) const {
+    const auto date = dates_ ? dates_->date(labels::load_number(type_, stored)) : std::nullopt;
+    if (date) return labels::format_date(*date);
+    return visit_type(type_, [&]<class T>(T value) -> std::string {
+      std::memcpy(&value, stored, sizeof value);
+      const auto wide = static_cast<double>(value);
+      if (std::isnan(wide)) return "NaN";
+      if constexpr (std::is_arithmetic_v<T>) return fmt::format("{}", +value);
+      return fmt::format("{}", wide);
+    });
+  }
+
+  std::string operator()(const labels::Values& values, int64_t index) const {
+    if (values.is_text()) return values.text(index);
+    std::array<std::byte, sizeof(double)> stored{};
+    labels::store_number(type_, values[index], stored.data());
+    return (*this)(stored.data());
+  }
+
+ private:
+  ElementType type_;
+  std::optional<labels::TimeScale> dates_;
+};
+
 /// A row for each step along the first axis, after its coordinate if it has one.
 class CsvWriter final : public ArrayWriter {
  public:
   CsvWriter(const Destination& target, const ArrayPlan& plan, sys::Traffic& traffic)
-      : output_(target.path, traffic),
-        shape_(plan.shape),
-        type_(plan.type),
-        rows_(plan.notes.axes.empty() ? labels::AxisLabel() : plan.notes.axes[0]),
-        dates_(labels::dates_of(rows_)),
-        holds_dates_(plan.notes.attributes.text("units") == "seconds since 1970-01-01") {
-    std::vector<std::string> names;
-    if (!rows_.values.empty()) names.push_back(csv_text(rows_.name));
-    const std::vector<double> across = plan.notes.axes.size() == 2 ? plan.notes.axes[1].values : std::vector<double>();
-    for (int64_t column = 0; column < width(); ++column) {
-      if (std::ssize(plan.notes.columns) == width()) {
-        names.push_back(csv_text(plan.notes.columns[column]));
-      } else {
-        names.push_back(csv_text(
-            shape_.size() < 2 ? target.name
-                              : (across.empty() ? fmt::format("{}_{}", target.name, column)
-                                                : fmt::format("{}={:g}", plan.notes.axes[1].name, across[column]))));
-      }
+      : output_(target.path, traffic), shape_(plan.shape), type_(plan.type), cells_(plan.notes.attributes, plan.type) {
+    const labels::Coordinate* const rows = shape_.empty() ? nullptr : plan.notes.index_of(0);
+    if (rows) {
+      rows_.emplace(rows->values, CellSpelling(rows->attributes, rows->values.type));
+      // Loading them takes memory, which is the engine's once the job runs.
+      if (shape_[0] > 0) rows->values.text(0);
     }
-    output_.append(fmt::format("{}\n", fmt::join(names, ",")));
+    write_headings(target.name, plan.notes, rows);
   }
 
-  Shape unit() const override { return shape_.size() == 2 ? Shape{1, shape_[1]} : Shape(); }
+  Shape unit() const override { return shape_.size() == 2 ? Shape{1, std::max<int64_t>(1, shape_[1])} : Shape(); }
 
   void write(const Box& box, ConstBytes values) override {
     const Range rows = box.empty() ? Range{0, 1} : box[0];
     for (int64_t row = rows.first; row < rows.end(); ++row) {
-      std::string line = rows_.values.empty() ? ""
-                                              : (dates_.empty() ? fmt::format("{},", rows_.values[row])
-                                                                : labels::format_date(dates_[row]) + ",");
+      std::string line = rows_ ? row_label(row) + "," : "";
       for (int64_t column = 0; column < width(); ++column, values = values.subspan(size_of(type_)))
-        line += cell(values.data()) + ",";
+        line += cells_(values.data()) + ",";
       line.back() = '\n';
       output_.append(line);
     }
@@ -59,23 +75,43 @@ class CsvWriter final : public ArrayWriter {
  private:
   int64_t width() const { return shape_.size() == 2 ? shape_[1] : 1; }
 
-  std::string cell(const std::byte* stored) const {
-    return visit_type(type_, [&]<class T>(T value) -> std::string {
-      std::memcpy(&value, stored, sizeof value);
-      const auto wide = static_cast<double>(value);
-      if (std::isnan(wide)) return "NaN";
-      if (holds_dates_) return labels::format_date(wide);
-      if constexpr (std::is_arithmetic_v<T>) return fmt::format("{}", +value);
-      return fmt::format("{}", wide);
-    });
+  std::string row_label(int64_t row) const {
+    const std::string label = rows_->second(rows_->first, row);
+    return rows_->first.is_text() ? csv_text(label) : label;
+  }
+
+  void write_headings(const std::string& name, const labels::ArrayNotes& notes, const labels::Coordinate* rows) {
+    std::unordered_map<size_t, int64_t> uses;  // By a heading's hash, since there may be millions.
+    const auto add = [&](const std::string& stem) {
+      output_.append(uses.empty() ? "" : ",");
+      int64_t& count = uses[std::hash<std::string>()(stem)];
+      std::string heading = stem;
+      for (bool is_taken = count++ > 0; is_taken; count += is_taken ? 1 : 0) {
+        heading = fmt::format("{}#{}", stem, count);
+        is_taken = !uses.emplace(std::hash<std::string>()(heading), 1).second;
+      }
+      output_.append(csv_text(heading));
+    };
+    if (rows) add(rows->name);
+    const labels::Coordinate* const across = shape_.size() == 2 ? notes.index_of(1) : nullptr;
+    const CellSpelling spell(across ? across->attributes : labels::Attributes(), across ? across->values.type : type_);
+    for (int64_t column = 0; column < width(); ++column) {
+      if (std::ssize(notes.columns) == width()) {
+        add(notes.columns[column]);
+      } else if (across) {
+        add(across->name + "=" + spell(across->values, column));
+      } else {
+        add(shape_.size() < 2 ? name : fmt::format("{}_{}", name, column));
+      }
+    }
+    output_.append("\n");
   }
 
   sys::OutputFile output_;
   Shape shape_;
   ElementType type_;
-  labels::AxisLabel rows_;
-  std::vector<double> dates_;
-  bool holds_dates_;
+  CellSpelling cells_;
+  std::optional<std::pair<labels::Values, CellSpelling>> rows_;
 };
 
 /// A sign begins many labels, such as "+", "+/-", "-ve" and "-5 to 0". It makes a formula only where something follows

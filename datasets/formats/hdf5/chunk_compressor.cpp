@@ -1,69 +1,84 @@
 #include "datasets/formats/hdf5/chunk_compressor.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "datasets/formats/flat_writer.h"
 #include "datasets/formats/hdf5/hdf5_filters.h"
 #include "datasets/io/lanes.h"
+#include "engine/core/box_copy.h"
 
 namespace spillway::formats::hdf5 {
 namespace {
 
 constexpr size_t kBytesOfDeflater = kMiB;
 
+size_t bytes_of_chunk(const PlacedVariable& variable) { return element_count(variable.chunk) * size_of(variable.type); }
+
 }  // namespace
 
-std::unique_ptr<ChunkCompressor> ChunkCompressor::within(memory::Host& host, const ArrayPlan& plan, Store store) {
+ChunkCompressor::ChunkCompressor(const std::vector<PlacedVariable>& variables, const memory::Host& host) {
   constexpr size_t kSharesOfBudget = 16;
-  const size_t lane_bytes = 2 * element_count(plan.notes.chunk) * size_of(plan.type) + kBytesOfDeflater;
-  const size_t lanes = std::min<size_t>(host.threads, host.ram.available() / kSharesOfBudget / lane_bytes);
-  if (plan.gzip_level == 0 || plan.notes.chunk.empty() || lanes == 0) return nullptr;
-  return std::make_unique<ChunkCompressor>(host, plan, lanes, std::move(store));
+  constexpr size_t kMostForLane = 64;
+  bool compresses = false;
+  for (const PlacedVariable& variable : variables) {
+    if (variable.values || variable.chunk.empty()) continue;
+    chunk_bytes_ = std::max(chunk_bytes_, bytes_of_chunk(variable));
+    compresses = compresses || variable.gzip_level > 0;
+  }
+  if (!compresses) return;
+  const size_t affordable = host.ram.available() / kSharesOfBudget / (2 * chunk_bytes_ + kBytesOfDeflater);
+  lanes_ = std::clamp<size_t>(affordable, 1, host.threads);
+  // Small chunks take less time than waking a thread.
+  if (lanes_ > 1) slots_ = lanes_ * std::clamp<size_t>(kMiB / 4 / chunk_bytes_, 1, kMostForLane);
 }
 
-ChunkCompressor::ChunkCompressor(memory::Host& host, const ArrayPlan& plan, size_t lanes, Store store)
-    : shape_(plan.shape),
-      chunk_(plan.notes.chunk),
-      type_(plan.type),
-      level_(plan.gzip_level),
-      store_(std::move(store)),
-      chunk_bytes_(element_count(chunk_) * size_of(type_)),
-      library_bytes_(host.ram, lanes * kBytesOfDeflater, "compressing"),
-      chunks_(host.ram, lanes * deflated_bound(chunk_bytes_), "compressing"),
-      spares_(host.ram, lanes * chunk_bytes_, "compressing") {}
+size_t ChunkCompressor::workspace_bytes() const {
+  if (chunk_bytes_ == 0) return 0;
+  // The first deflater fits in the program's own allowance.
+  return lanes_ * chunk_bytes_ + slots_ * deflated_bound(chunk_bytes_) +
+         (std::max<size_t>(lanes_, 1) - 1) * kBytesOfDeflater;
+}
 
-bool ChunkCompressor::take(const Box& box, ConstBytes values) {
+Bytes ChunkCompressor::slot(size_t index) const {
+  const size_t room = deflated_bound(chunk_bytes_);
+  return {memory_.get() + lanes_ * chunk_bytes_ + index * room, room};
+}
+
+bool ChunkCompressor::take(const PlacedVariable& variable, const Box& box, ConstBytes values, const Store& store) {
+  const Shape& chunk = variable.chunk;
   for (size_t axis = 0; axis < box.size(); ++axis) {
-    if (box[axis].first % chunk_[axis] != 0 || (box[axis].end() % chunk_[axis] != 0 && box[axis].end() != shape_[axis]))
+    const Range range = box[axis];
+    if (range.first % chunk[axis] != 0 || (range.end() % chunk[axis] != 0 && range.end() != variable.shape[axis]))
       return false;
   }
-  const size_t element = size_of(type_);
-  const size_t room = deflated_bound(chunk_bytes_);
-  for_each_cell(box, chunk_, [&](const Box& part) {
-    Box within = part;
-    for (size_t axis = 0; axis < box.size(); ++axis) within[axis].first -= box[axis].first;
-    std::byte* end = spares_.bytes().data();
-    for_each_run(within, strides_of(shape_of(box)), [&](int64_t first, int64_t count) {
-      end = std::copy_n(&values[first * element], count * element, end);
-    });
+  if (!memory_)
+    memory_ =
+        std::make_unique_for_overwrite<std::byte[]>(lanes_ * chunk_bytes_ + slots_ * deflated_bound(chunk_bytes_));
+  for_each_cell(box, chunk, [&](const Box& part) {
+    Box place = part;
+    for (size_t axis = 0; axis < box.size(); ++axis) place[axis].count = chunk[axis];
+    const Bytes whole = slot(waiting_.size()).first(bytes_of_chunk(variable));
     // A chunk at the edge is stored at its full size.
-    const Bytes chunk = chunks_.bytes().subspan(waiting_.size() * room, chunk_bytes_);
-    std::ranges::fill(chunk, std::byte{});
-    FlatWriter(chunk_, type_, FlatWriter::into(chunk)).write(whole_box(shape_of(part)), {spares_.bytes().data(), end});
-    waiting_.push_back(part);
-    if (waiting_.size() == library_bytes_.bytes() / kBytesOfDeflater) flush();
+    if (place != part) std::ranges::fill(whole, std::byte{});
+    copy_overlap(values.data(), box, whole.data(), place, size_of(variable.type));
+    if (variable.gzip_level == 0) return store(place, whole);
+    waiting_.push_back({&variable, std::move(place), &store});
+    if (waiting_.size() == slots_) flush();
   });
   return true;
 }
 
 void ChunkCompressor::flush() {
-  const size_t room = deflated_bound(chunk_bytes_);
-  std::vector<ConstBytes> stored(waiting_.size());
-  io::for_each_in_lanes(std::ssize(waiting_), spares_.bytes(), chunk_bytes_, [&](int64_t index, Bytes spare) {
-    stored[index] = shuffle_and_deflate(chunks_.bytes().subspan(index * room, room), spare, size_of(type_), level_);
+  if (waiting_.empty()) return;
+  const std::vector<Waiting> waiting = std::exchange(waiting_, {});
+  std::vector<ConstBytes> stored(waiting.size());
+  const Bytes spares(memory_.get(), lanes_ * chunk_bytes_);
+  io::for_each_in_lanes(std::ssize(waiting), spares, chunk_bytes_, [&](int64_t index, Bytes spare) {
+    const PlacedVariable& variable = *waiting[index].variable;
+    stored[index] = shuffle_and_deflate(slot(index), spare.first(bytes_of_chunk(variable)), size_of(variable.type),
+                                        variable.gzip_level);
   });
-  for (size_t index = 0; index < stored.size(); ++index) store_(waiting_[index], stored[index]);
-  waiting_.clear();
+  for (size_t index = 0; index < stored.size(); ++index) (*waiting[index].store)(waiting[index].place, stored[index]);
 }
 
 }  // namespace spillway::formats::hdf5

@@ -1,33 +1,38 @@
 #pragma once
 
-#include "datasets/formats/array_writer.h"
+#include "datasets/formats/placement.h"
 
 namespace spillway::formats::hdf5 {
 
-/// Collects whole chunks until each of a job's threads has one, and then shuffles and deflates them side by side.
+/// Cuts boxes into whole chunks. Those to be compressed are collected until each of a job's threads has some, and are
+/// then shuffled and deflated side by side. All the variables of a file share one.
 class ChunkCompressor {
  public:
   using Store = std::function<void(const Box& place, ConstBytes stored)>;
 
-  /// Null if the plan has no compression, or if the budget would miss the buffers.
-  static std::unique_ptr<ChunkCompressor> within(memory::Host& host, const ArrayPlan& plan, Store store);
-  ChunkCompressor(memory::Host& host, const ArrayPlan& plan, size_t lanes, Store store);
+  ChunkCompressor(const std::vector<PlacedVariable>& variables, const memory::Host& host);
 
-  /// False, without taking any of it, unless the box is made of whole chunks.
-  bool take(const Box& box, ConstBytes values);
+  /// What it takes from its first chunk on, which the caller charges to the budget.
+  size_t workspace_bytes() const;
+
+  /// False, without taking any of it, unless the box is made of whole chunks. `store` must live until `flush`.
+  bool take(const PlacedVariable& variable, const Box& box, ConstBytes values, const Store& store);
   void flush();
 
  private:
-  Shape shape_;
-  Shape chunk_;
-  ElementType type_;
-  int level_;
-  Store store_;
-  size_t chunk_bytes_;
-  memory::Reservation library_bytes_;
-  memory::HostBuffer chunks_;  // A lane for each waiting chunk, which is also where it is compressed to.
-  memory::HostBuffer spares_;
-  std::vector<Box> waiting_;
+  struct Waiting {
+    const PlacedVariable* variable;
+    Box place;
+    const Store* store;
+  };
+
+  Bytes slot(size_t index) const;
+
+  size_t chunk_bytes_ = 0;  // Of the largest.
+  size_t lanes_ = 0;        // None unless something is compressed.
+  size_t slots_ = 1;
+  std::unique_ptr<std::byte[]> memory_;  // A spare chunk for each lane, and a slot for each chunk that waits.
+  std::vector<Waiting> waiting_;
 };
 
 }  // namespace spillway::formats::hdf5

@@ -1,170 +1,197 @@
+#include <hdf5_hl.h>
 
 #include <algorithm>
 
 #include "datasets/formats/format.h"
-#include "datasets/formats/hdf5/chunk_compressor.h"
 #include "datasets/formats/hdf5/hdf5_file.h"
-#include "datasets/formats/hdf5/hdf5_library.h"
+#include "datasets/formats/hdf5/hdf5_inventory.h"
 #include "datasets/formats/hdf5/hdf5_opening.h"
-#include "datasets/formats/hdf5/library_writer.h"
+#include "datasets/formats/hdf5/hdf5_output.h"
+#include "datasets/formats/placement.h"
+#include "engine/core/lists.h"
 #include "engine/core/refusal.h"
 
 namespace spillway::formats {
 namespace {
 
-/// Throws `InputError` if writing the array would take others away, or change another file.
-void require_own_place(hid_t file, const Destination& target) {
-  const std::filesystem::path name = target.name;
+/// Throws `InputError` if writing the array would change another file.
+void require_own_place(hid_t file, const std::string& label, const std::filesystem::path& name) {
   for (std::filesystem::path group = name.parent_path(); group.has_filename(); group = group.parent_path()) {
     std::vector<std::string> files;
     const hdf5::Handle object = hdf5::open_object(file, group, files);
     if (files.size() > (object ? 1 : 0)) {
-      refuse("{}:{} is a link to another file; write to that file, or choose another name", target.path,
-             group.string());
+      refuse("{}:{} is a link to another file; write to that file, or choose another name", label, group.string());
     }
     if (object && H5Iget_type(*object) != H5I_GROUP)
-      refuse("{}:{} is no group; choose another name", target.path, group.string());
-  }
-  const hdf5::Handle object(H5Oopen(file, name.c_str(), H5P_DEFAULT));
-  if (object && H5Iget_type(*object) == H5I_GROUP) {
-    refuse("{0}:{1} is a group, whose arrays would be lost; name one in it, as in {0}:{1}/data", target.path,
-           target.name);
+      refuse("{}:{} is no group; choose another name", label, group.string());
   }
 }
 
-/// Whether the file at the target's path holds anything but the array that is replaced.
-bool has_more_to_keep(const Destination& target) {
-  const auto held = hdf5::lock();
-  const hdf5::Handle file = hdf5::open_file(target.path);
-  require_own_place(*file, target);
-  H5G_info_t root{};
+/// Whether the file holds anything that the changes neither take out nor replace.
+bool has_more_to_keep(const std::string& path, FileChanges changes) {
+  const hdf5::Handle file = hdf5::open_file(path);
   hsize_t user_block = 0;
   H5Pget_userblock(*hdf5::Handle(H5Fget_create_plist(*file)), &user_block);
-  const H5A_operator2_t stop_at_first = [](hid_t, const char*, const H5A_info_t*, void*) -> herr_t { return 1; };
-  return H5Gget_info(*file, &root) < 0 || root.nlinks > 1 || user_block > 0 ||
-         target.name.find('/', 1) != std::string::npos || H5Lexists(*file, target.name.c_str(), H5P_DEFAULT) <= 0 ||
-         H5Aiterate2(*file, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, stop_at_first, nullptr) != 0;
+  changes.removed_variables.merge(changes.removed_dimensions);
+  const H5L_iterate_t link_stays = [](hid_t, const char* name, const H5L_info_t*, void* removed) -> herr_t {
+    return static_cast<std::set<std::string>*>(removed)->contains(name) ? 0 : 1;
+  };
+  const H5A_operator2_t attribute_stays = [](hid_t, const char* name, const H5A_info_t*, void* replaced) -> herr_t {
+    return static_cast<labels::Attributes*>(replaced)->has(name) ? 0 : 1;
+  };
+  return user_block > 0 ||
+         H5Literate(*file, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, link_stays, &changes.removed_variables) != 0 ||
+         H5Aiterate2(*file, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, attribute_stays, &changes.groups[""]) != 0;
 }
 
-class Hdf5Writer final : public LibraryWriter {
+/// As h5py writes it.
+hdf5::Handle boolean_type() {
+  hdf5::Handle type(H5Tenum_create(H5T_NATIVE_INT8));
+  for (const int8_t value : {0, 1}) H5Tenum_insert(*type, value == 0 ? "FALSE" : "TRUE", &value);
+  return type;
+}
+
+/// Makes the data sets. A dimension is a dimension scale, which without a coordinate has no values, as in
+/// NetCDF-4.
+class Hdf5Definer {
  public:
-  Hdf5Writer(const Destination& target, const ArrayPlan& plan, bool adds, memory::Host& host)
-      : LibraryWriter(target.path, plan, host.traffic) {
-    const bool copies = adds && has_more_to_keep(target);
-    if (copies) copy_earlier_file(host);
-    const auto held = hdf5::lock();
-    stored_type_ = plan.is_boolean ? boolean_type() : hdf5::Handle(H5Tcopy(native_type()));
-    const hdf5::Handle access(H5Pcreate(H5P_FILE_ACCESS));
-    H5Pset_cache(*access, 0, 1, 0, 0);
-    H5Pset_sieve_buf_size(*access, 0);  // HDF5 2 crashes after it has failed to empty that buffer on closing.
-    H5Pset_file_locking(*access, false, true);
-    const char* const path = output_.temporary_path().c_str();
-    file_ = hdf5::Handle(
-        check(copies ? H5Fopen(path, H5F_ACC_RDWR, *access) : H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, *access)));
-    // The new array gets the space of the one that it replaces.
-    if (H5Lexists(*file_, target.name.c_str(), H5P_DEFAULT) > 0)
-      check(H5Ldelete(*file_, target.name.c_str(), H5P_DEFAULT));
-    const hdf5::Handle links(H5Pcreate(H5P_LINK_CREATE));
-    H5Pset_create_intermediate_group(*links, 1);
-    const hdf5::Handle creation(H5Pcreate(H5P_DATASET_CREATE));
-    H5Pset_obj_track_times(*creation, false);
-    if (!chunk_.empty())
-      H5Pset_chunk(*creation, static_cast<int>(chunk_.size()),
-                   std::vector<hsize_t>(chunk_.begin(), chunk_.end()).data());
-    if (plan.gzip_level > 0) {
-      H5Pset_shuffle(*creation);
-      H5Pset_deflate(*creation, plan.gzip_level);
-    }
-    dataset_ = hdf5::Handle(check(
-        H5Dcreate2(*file_, target.name.c_str(), *stored_type_, *space_of(plan.shape), *links, *creation, H5P_DEFAULT)));
-    compressor_ = hdf5::ChunkCompressor::within(host, plan, [this](const Box& place, ConstBytes stored) {
-      const auto writing = hdf5::lock();
-      check(H5Dwrite_chunk(*dataset_, H5P_DEFAULT, 0, hdf5::Hyperslab<hsize_t>(place).starts.data(), stored.size(),
-                           stored.data()));
-    });
-    for (const auto& [name, text] : plan.notes.attributes.texts) {
-      const hdf5::Handle type(H5Tcopy(H5T_C_S1));
-      H5Tset_size(*type, H5T_VARIABLE);
-      H5Tset_cset(*type, H5T_CSET_UTF8);
-      const char* const letters = text.c_str();
-      check(H5Awrite(*hdf5::Handle(H5Acreate2(*dataset_, name.c_str(), *type, *space_of({}), H5P_DEFAULT, H5P_DEFAULT)),
-                     *type, static_cast<const void*>(&letters)));
-    }
-  }
+  explicit Hdf5Definer(const hdf5::Output& file) : file_(file) { H5Pset_create_intermediate_group(*links_, 1); }
 
-  void write(const Box& box, ConstBytes values) override {
-    if (!compressor_ || !compressor_->take(box, values)) {
-      const auto [starts, counts] = hdf5::Hyperslab<hsize_t>(box);
-      const auto held = hdf5::lock();
-      const hdf5::Handle in_file(H5Dget_space(*dataset_));
-      if (!box.empty()) H5Sselect_hyperslab(*in_file, H5S_SELECT_SET, starts.data(), nullptr, counts.data(), nullptr);
-      check(H5Dwrite(*dataset_, *stored_type_, *space_of(shape_of(box)), *in_file, H5P_DEFAULT, values.data()));
-    }
-    output_.file().count_cached_write(values.size());
-  }
+  void define(const FileChanges& changes) {
+    // The new arrays get the space of those that they replace.
+    for (const std::string& path : changes.removed_variables) remove(path);
+    for (const std::string& path : changes.removed_dimensions) remove(path);
+    for (const PlacedVariable& variable : changes.variables) remove(variable.path);
 
-  void commit() override {
-    if (compressor_) compressor_->flush();
-    const auto held = hdf5::lock();
-    check(H5Dclose(dataset_.release()));  // A failed write may show only now.
-    check(H5Fclose(file_.release()));
-    output_.commit();
+    for (const PlacedVariable& variable : changes.variables) define_variable(variable);
+    for (const auto& [path, dimension] : changes.dimensions) {
+      if (open(path)) continue;
+      const hdf5::Handle bare = create({path, {}, {dimension.length}, ElementType::f32, {}});
+      const std::string name =
+          fmt::format("This is a netCDF dimension but not a netCDF variable.{:10}", dimension.length);
+      file_.check(H5DSset_scale(*bare, name.c_str()));
+    }
+    for (const Attachment& link : attachments_) {
+      const hdf5::Handle user = open(link.user);
+      const hdf5::Handle scale = open(link.scale);
+      if (!user || !scale || H5DSis_scale(*scale) <= 0) continue;
+      file_.check(H5DSattach_scale(*user, *scale, link.axis));
+      if (link.is_new) file_.check(H5DSset_label(*user, link.axis, labels::base_name(link.scale).c_str()));
+    }
+    for (const auto& [path, attributes] : changes.groups) {
+      hdf5::Handle group(H5Gopen2(file_.id(), ("/" + path).c_str(), H5P_DEFAULT));
+      if (!group)
+        group = hdf5::Handle(file_.check(H5Gcreate2(file_.id(), path.c_str(), *links_, H5P_DEFAULT, H5P_DEFAULT)));
+      file_.put_attributes(*group, attributes);
+    }
   }
 
  private:
-  void copy_earlier_file(memory::Host& host) {
-    const std::shared_ptr<sys::File> earlier = sys::File::open_input(output_.label(), host.traffic);
-    const memory::HostBuffer buffer(host.ram, std::clamp(host.ram.available(), kPageBytes, kMiB),
-                                    "copying the other arrays");
-    const uint64_t bytes = earlier->size();
-    for (uint64_t done = 0; done < bytes; done += buffer.bytes().size()) {
-      host.stop.throw_if_requested();
-      const Bytes part = buffer.bytes().first(std::min<uint64_t>(buffer.bytes().size(), bytes - done));
-      earlier->read_through(done, part);
-      output_.file().write(done, part);
+  struct Attachment {
+    std::string user;
+    unsigned axis;
+    std::string scale;
+    bool is_new;
+  };
+
+  hdf5::Handle open(const std::string& path) const {
+    return hdf5::Handle(H5Dopen2(file_.id(), path.c_str(), H5P_DEFAULT));
+  }
+
+  bool is_last_link(const std::string& path) const {
+    H5G_stat_t object{};
+    return H5Gget_objinfo(file_.id(), path.c_str(), false, &object) >= 0 && object.type == H5G_DATASET &&
+           object.nlink == 1;
+  }
+
+  /// Data sets and their scales refer to each other. Those that stay get the scale that takes this one's place.
+  void remove(const std::string& path) {
+    if (H5Lexists(file_.id(), path.c_str(), H5P_DEFAULT) <= 0) return;
+    if (is_last_link(path)) {
+      const hdf5::Handle dataset = open(path);
+      for (const auto& [axis, scale] : hdf5::scales_of(*dataset)) H5DSdetach_scale(*dataset, *open(scale), axis);
+      if (H5Aexists(*dataset, "REFERENCE_LIST") > 0) detach_users(path, *dataset);
+    }
+    std::erase_if(attachments_, [&](const Attachment& link) { return link.user == path; });
+    file_.check(H5Ldelete(file_.id(), path.c_str(), H5P_DEFAULT));
+  }
+
+  void detach_users(const std::string& path, hid_t scale) {
+    for (const std::string& name : hdf5::dataset_names(file_.id())) {
+      const hdf5::Handle user = open(name);
+      if (hdf5::file_name_of(*user) != hdf5::file_name_of(scale)) continue;
+      for (const auto& [axis, other] : hdf5::scales_of(*user)) {
+        if (other == path && H5DSdetach_scale(*user, scale, axis) >= 0)
+          attachments_.push_back({name, axis, path, false});
+      }
     }
   }
 
-  hid_t check(hid_t result) const {
-    if (result < 0) fail(hdf5::last_error());
-    return result;
+  hdf5::Handle create(const PlacedVariable& variable) const {
+    const hdf5::Handle creation(H5Pcreate(H5P_DATASET_CREATE));
+    H5Pset_obj_track_times(*creation, false);
+    const std::vector<hsize_t> chunk(variable.chunk.begin(), variable.chunk.end());
+    if (!chunk.empty()) H5Pset_chunk(*creation, static_cast<int>(chunk.size()), chunk.data());
+    if (variable.gzip_level > 0) {
+      H5Pset_shuffle(*creation);
+      H5Pset_deflate(*creation, variable.gzip_level);
+    }
+    // An attribute of more than 64 KiB needs the newer kind of header, which this brings about.
+    constexpr size_t kMostPlainValues = 2048;
+    const auto is_long = [](const auto& entry) { return entry.second.values.size() > kMostPlainValues; };
+    if (std::ranges::any_of(variable.attributes.numbers, is_long))
+      H5Pset_attr_creation_order(*creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED);
+    hdf5::Handle type =
+        variable.is_text() ? hdf5::text_type() : hdf5::Handle(H5Tcopy(hdf5::native_type_of(variable.type)));
+    if (variable.is_boolean) type = boolean_type();
+    return hdf5::Handle(file_.check(H5Dcreate2(file_.id(), variable.path.c_str(), *type,
+                                               *hdf5::space_of(variable.shape), *links_, *creation, H5P_DEFAULT)));
   }
 
-  static hdf5::Handle space_of(const Shape& shape) {
-    return hdf5::Handle(H5Screate_simple(static_cast<int>(shape.size()),
-                                         std::vector<hsize_t>(shape.begin(), shape.end()).data(), nullptr));
+  void define_variable(const PlacedVariable& variable) {
+    const hdf5::Handle dataset = create(variable);
+    labels::Attributes attributes = variable.attributes;
+    const bool is_scale = variable.dimensions == std::vector{variable.path};
+    if (is_scale) attributes.erase({"CLASS", "NAME"});
+    file_.put_attributes(*dataset, attributes);
+    if (is_scale)
+      return static_cast<void>(file_.check(H5DSset_scale(*dataset, labels::base_name(variable.path).c_str())));
+    for (unsigned axis = 0; axis < variable.dimensions.size(); ++axis)
+      attachments_.push_back({variable.path, axis, variable.dimensions[axis], true});
   }
 
-  /// As h5py writes it.
-  static hdf5::Handle boolean_type() {
-    hdf5::Handle type(H5Tenum_create(H5T_NATIVE_INT8));
-    for (const int8_t value : {0, 1}) H5Tenum_insert(*type, value == 0 ? "FALSE" : "TRUE", &value);
-    return type;
-  }
-
-  hid_t native_type() const {
-    if (is_floating(type_)) return type_ == ElementType::f64 ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT;
-    return std::array{
-        H5T_NATIVE_UINT8,  H5T_NATIVE_INT8,  H5T_NATIVE_UINT16, H5T_NATIVE_INT16,
-        H5T_NATIVE_UINT32, H5T_NATIVE_INT32, H5T_NATIVE_UINT64, H5T_NATIVE_INT64}[static_cast<size_t>(type_)];
-  }
-
-  std::unique_ptr<hdf5::ChunkCompressor> compressor_;
-  hdf5::Handle stored_type_;
-  hdf5::Handle file_;
-  hdf5::Handle dataset_;
+  const hdf5::Output& file_;
+  hdf5::Handle links_{H5Pcreate(H5P_LINK_CREATE)};
+  std::vector<Attachment> attachments_;
 };
+
+FileChanges define_hdf5(sys::OutputFile& output, const FilePlan& plan, memory::Host& host) {
+  const auto held = hdf5::lock();
+  const std::string path = output.label();
+  if (plan.adds) {
+    const hdf5::Handle earlier = hdf5::open_file(path);
+    for (const PlannedArray& array : plan.arrays) require_own_place(*earlier, path, array.path);
+    for (const auto& [group, attributes] : plan.groups) require_own_place(*earlier, path, group);
+  }
+  FileChanges changes =
+      place(plan, plan.adds ? hdf5::take_inventory(path, host.traffic) : Inventory(), false, path, host);
+  const bool copies = plan.adds && has_more_to_keep(path, changes);
+  if (copies) hdf5::copy_bytes(path, output, host);
+  hdf5::Output file(output, copies ? hdf5::Output::Mode::change : hdf5::Output::Mode::create);
+  Hdf5Definer(file).define(changes);
+  file.close();
+  return changes;
+}
 
 const Registered<Format> hdf5_format({
     .name = "HDF5",
     .doubt = 3,  // NetCDF-4 is HDF5 too.
     .recognises = [](const InputFile& input) { return looks_like_hdf5(*input.file); },
-    .open = [](const InputFile& input) -> std::unique_ptr<labels::ArrayFile> { return open_hdf5(input.file); },
+    .open = [](const InputFile& input) { return open_hdf5(input.file, input.label, input.host, input.options.wholes); },
     .endings = {"h5", "hdf5"},
     .has_names = true,
     .holds_several = true,
-    .create = [](const Destination& to, const ArrayPlan& plan, bool adds, memory::Host& host)
-        -> std::unique_ptr<ArrayWriter> { return std::make_unique<Hdf5Writer>(to, plan, adds, host); },
+    .define = define_hdf5,
 });
 
 }  // namespace

@@ -1,25 +1,34 @@
-// HDF5 and NetCDF-4 are written through their libraries, without their caches. An array is added to a file by way of
-// a copy, which then replaces it, since neither format stays whole through a kill.
+// HDF5 and NetCDF-4 files are defined through their libraries, and then filled alike, without the libraries' caches.
+// An array is added to a file by way of a copy, which then replaces it, since neither format stays whole through a
+// kill.
 #pragma once
 
-#include "datasets/formats/array_writer.h"
+#include "datasets/formats/format.h"
+#include "datasets/formats/placement.h"
 
 namespace spillway::formats {
 
-class LibraryWriter : public ArrayWriter {
+/// Writes all the arrays of a plan, which may take turns. As an `ArrayWriter` it stands for the first.
+class LibraryWriter final : public ArrayWriter {
  public:
-  Shape unit() const final { return chunk_; }
-  /// A chunk before and after each filter.
-  size_t workspace_bytes() const final { return chunk_.empty() ? 0 : 3 * element_count(chunk_) * size_of(type_); }
+  /// It has written the coordinates when it returns.
+  LibraryWriter(const Format& format, const std::string& path, const FilePlan& plan, memory::Host& host);
+  ~LibraryWriter() override;
 
- protected:
-  LibraryWriter(const std::string& path, const ArrayPlan& plan, sys::Traffic& traffic);
+  /// By its path. Only `commit` of the whole file counts.
+  ArrayWriter& array(const std::string& path);
 
-  [[noreturn]] void fail(const std::string& reason) const;
+  Shape unit() const override;
+  size_t workspace_bytes() const override;
+  void write(const Box& box, ConstBytes values) override;
+  void commit() override;
 
-  sys::OutputFile output_;
-  Shape chunk_;
-  ElementType type_;
+ private:
+  class VariableWriter;
+  struct Shared;
+
+  std::unique_ptr<Shared> shared_;
+  std::vector<std::unique_ptr<VariableWriter>> arrays_;
 };
 
 /// For a file that a result would be added to: "NetCDF", or "" for HDF5 that may serve as either format, or nothing.

@@ -8,6 +8,7 @@
 
 #include "datasets/formats/hdf5/hdf5_file.h"
 #include "datasets/formats/hdf5/hdf5_library.h"
+#include "datasets/formats/netcdf/netcdf_file.h"
 #include "engine/core/lists.h"
 #include "engine/core/refusal.h"
 
@@ -41,12 +42,15 @@ Shape cell_of_chunks(const Shape& shape, Shape cell, int64_t most_elements) {
 
 }  // namespace
 
-NetcdfCopy::NetcdfCopy(const std::string& path, memory::Host& host, std::function<void(int)> check_write)
-    : host_(host), check_write_(std::move(check_write)), file_(sys::File::open_input(path, host.traffic)) {
+NetcdfCopy::NetcdfCopy(const std::string& path, memory::Host& host)
+    : host_(host), file_(sys::File::open_input(path, host.traffic)) {
+  // HDF5 crashes on a variable of strings once the first to open its file has closed it, so the longer lived is first.
+  inventory_.file = std::make_shared<NetcdfFile>(path, host);
   check_read(nc_open(std::filesystem::canonical(path).c_str(), NC_NOWRITE, &id_));
   try {
     list_group(id_, "");
-    require_all_listed();
+    for (const Variable& variable : variables_)
+      inventory_.variables[variable.path] = collect(variable.dimensions, [&](int id) { return dimension_paths_[id]; });
   } catch (...) {
     nc_close(id_);
     throw;
@@ -63,9 +67,12 @@ void NetcdfCopy::check_read(int status) const {
 
 void NetcdfCopy::list_group(int group, const std::string& prefix) {
   NetcdfName name{};
+  const std::vector<int> unlimited = inquire_ids(std::bind_front(nc_inq_unlimdims, group));
   for (const int dimension : own_dimensions(group)) {
-    check_read(nc_inq_dimname(group, dimension, name.data()));
-    paths_.insert(prefix + name.data());
+    size_t length = 0;
+    check_read(nc_inq_dim(group, dimension, name.data(), &length));
+    dimension_paths_[dimension] = prefix + name.data();
+    inventory_.dimensions[prefix + name.data()] = {static_cast<int64_t>(length), contains(unlimited, dimension)};
   }
   for (const int id : inquire_ids(std::bind_front(nc_inq_varids, group))) {
     std::array<int, NC_MAX_VAR_DIMS> dimensions{};
@@ -74,10 +81,10 @@ void NetcdfCopy::list_group(int group, const std::string& prefix) {
     check_read(nc_inq_var(group, id, name.data(), &type, &rank, dimensions.data(), nullptr));
     variables_.push_back(
         {group, id, prefix + name.data(), name.data(), type, {dimensions.begin(), dimensions.begin() + rank}});
-    paths_.insert({prefix + name.data(), prefix + "_nc4_non_coord_" + name.data()});
   }
   for (const int child : inquire_ids(std::bind_front(nc_inq_grps, group))) {
     check_read(nc_inq_grpname(child, name.data()));
+    inventory_.groups.insert(prefix + name.data() + "/");
     list_group(child, prefix + name.data() + "/");
   }
 }
@@ -87,55 +94,38 @@ void NetcdfCopy::require_all_listed() const {
   if (!looks_like_hdf5(*file_)) return;
   const std::unique_ptr<Hdf5Arrays> arrays = open_hdf5(file_);
   for (const std::string& name : arrays->names()) {
-    if (paths_.contains(name) && !arrays->is_virtual(name)) continue;
+    const bool is_listed = inventory_.has(name) || labels::base_name(name).starts_with("_nc4_non_coord_");
+    if (is_listed && !arrays->is_virtual(name)) continue;
     refuse("{} holds '{}', which NetCDF cannot copy and so would be lost; choose another file", file_->label(), name);
   }
 }
 
-std::set<std::string> NetcdfCopy::dimensions_only_of(const std::string& name) const {
-  std::set<std::string> found;
-  for (const int dimension : own_dimensions(id_)) {
-    NetcdfName own{};
-    check_read(nc_inq_dimname(id_, dimension, own.data()));
-    std::set<std::string> users;
-    for (const Variable& variable : variables_) {
-      if (contains(variable.dimensions, dimension)) users.insert(variable.path);
-    }
-    const auto same_name = std::ranges::find(variables_, own.data(), &Variable::path);
-    if (same_name != variables_.end() && same_name->dimensions != std::vector{dimension}) continue;
-    if (own.data() != name) users.erase(own.data());
-    if (users == std::set{name}) found.insert(own.data());
-  }
-  return found;
-}
-
-void NetcdfCopy::copy_to(int to, const std::string& name, const std::set<std::string>& dimensions, sys::File& written) {
-  if (int group = 0; nc_inq_grp_ncid(id_, name.c_str(), &group) == NC_NOERR && group != id_)
-    refuse("{}:{} is a group, whose arrays would be lost; choose another name", file_->label(), name);
-  define_group(id_, to, dimensions);
+void NetcdfCopy::copy_to(int to, const FileChanges& changes, sys::File& written, std::function<void(int)> check_write) {
+  require_all_listed();
+  check_write_ = std::move(check_write);
+  define_group(id_, to, changes.removed_dimensions);
   for (const auto& [from, copy] : groups_) copy_attributes(from, NC_GLOBAL, copy, NC_GLOBAL);
   for (const Variable& variable : variables_) {
-    if (variable.path != name && !dimensions.contains(variable.path)) copy_variable(variable, written);
+    if (!changes.removed_variables.contains(variable.path)) copy_variable(variable, written);
   }
 }
 
 void NetcdfCopy::define_group(int from, int to, const std::set<std::string>& left_out) {
   groups_[from] = to;
   for (const int type : inquire_ids(std::bind_front(nc_inq_typeids, from))) define_type(from, type, to);
-  const std::vector<int> unlimited = inquire_ids(std::bind_front(nc_inq_unlimdims, from));
-  NetcdfName name{};
-  for (const int dimension : own_dimensions(from)) {
-    size_t length = 0;
-    check_read(nc_inq_dim(from, dimension, name.data(), &length));
-    if (left_out.contains(name.data())) continue;
-    if (contains(unlimited, dimension)) length = NC_UNLIMITED;
-    check_write_(nc_def_dim(to, name.data(), length, &dimensions_[dimension]));
+  for (const int id : own_dimensions(from)) {
+    const std::string& path = dimension_paths_.at(id);
+    if (left_out.contains(path)) continue;
+    const Dimension dimension = inventory_.dimensions.at(path);
+    check_write_(nc_def_dim(to, labels::base_name(path).c_str(),
+                            dimension.is_unlimited ? NC_UNLIMITED : dimension.length, &dimensions_[id]));
   }
+  NetcdfName name{};
   for (const int child : inquire_ids(std::bind_front(nc_inq_grps, from))) {
     int copy = 0;
     check_read(nc_inq_grpname(child, name.data()));
     check_write_(nc_def_grp(to, name.data(), &copy));
-    define_group(child, copy, {});
+    define_group(child, copy, left_out);
   }
 }
 
@@ -240,7 +230,7 @@ void NetcdfCopy::copy_variable(const Variable& variable, sys::File& written) {
   for_each_cell(whole_box(shape), cell, [&](const Box& box) {
     host_.stop.throw_if_requested();
     const auto [starts, counts] = hdf5::Hyperslab<size_t>(box);
-    const size_t count = element_count(shape_of(box));
+    const size_t count = volume_of(box);
     check_read(nc_get_vara(variable.group, variable.id, starts.data(), counts.data(), values));
     const int status = nc_put_vara(to, copy, starts.data(), counts.data(), values);
     if (kind == NC_STRING) nc_free_string(count, static_cast<char**>(values));

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "engine/core/shape.h"
+#include "datasets/formats/placement.h"
 #include "engine/memory/host.h"
 #include "engine/system/file.h"
 
@@ -14,21 +14,16 @@ namespace spillway::formats {
 /// the only way to leave a variable out. The caller holds the lock of the HDF5 library.
 class NetcdfCopy {
  public:
-  /// Throws `InputError` for a file that holds more than NetCDF can copy. `check_write` gets the status of each call
-  /// on the new file.
-  NetcdfCopy(const std::string& path, memory::Host& host, std::function<void(int)> check_write);
+  NetcdfCopy(const std::string& path, memory::Host& host);
   NetcdfCopy(const NetcdfCopy&) = delete;
   NetcdfCopy& operator=(const NetcdfCopy&) = delete;
   ~NetcdfCopy();
 
-  /// Of the file that is read.
-  int id() const { return id_; }
+  const Inventory& inventory() const { return inventory_; }
 
-  /// The dimensions of the root group that this variable has, and no other but their own coordinates.
-  std::set<std::string> dimensions_only_of(const std::string& name) const;
-
-  /// Leaves out a variable of the root group, and those of its dimensions with their coordinates.
-  void copy_to(int to, const std::string& name, const std::set<std::string>& dimensions, sys::File& written);
+  /// Leaves out what the changes remove. `check_write` gets the status of each call on the new file. Throws
+  /// `InputError` for a file that holds more than NetCDF can copy.
+  void copy_to(int to, const FileChanges& changes, sys::File& written, std::function<void(int)> check_write);
 
  private:
   struct Variable {
@@ -55,7 +50,8 @@ class NetcdfCopy {
   std::shared_ptr<sys::File> file_;
   int id_ = -1;
   std::vector<Variable> variables_;
-  std::set<std::string> paths_;  // Of variables and dimensions.
+  Inventory inventory_;
+  std::map<int, std::string> dimension_paths_;
   // From the identifiers of the file that is read to those of the new one.
   std::map<int, int> groups_;
   std::map<int, int> types_;

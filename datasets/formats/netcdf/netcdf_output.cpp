@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "datasets/formats/hdf5/hdf5_library.h"
+#include "datasets/formats/hdf5/hdf5_output.h"
 #include "engine/core/lists.h"
 
 namespace spillway::formats {
@@ -16,7 +16,41 @@ std::vector<hid_t> open_hdf5_files() {
   return files;
 }
 
+std::string allowed_name(std::string name) {
+  if (name.size() >= NC_MAX_NAME) name.resize(NC_MAX_NAME - 1);
+  const std::string given = name;
+  std::ranges::replace_if(
+      name, [](unsigned char letter) { return letter == '/' || std::iscntrl(letter) != 0; }, '_');
+  if (const auto first = static_cast<unsigned char>(name[0]); first < 0x80 && std::isalnum(first) == 0 && first != '_')
+    name.insert(0, "_");
+  return name == given || name.ends_with(' ') ? name + '_' : name;
+}
+
 }  // namespace
+
+int netcdf_type_of(ElementType type) {
+  constexpr std::array kTypes{NC_UBYTE,  NC_BYTE,  NC_USHORT, NC_SHORT, NC_UINT,  NC_INT,
+                              NC_UINT64, NC_INT64, NC_NAT,    NC_NAT,   NC_FLOAT, NC_DOUBLE};
+  return kTypes[static_cast<size_t>(type)];
+}
+
+int put_attributes(int group, int variable, const labels::Attributes& attributes) {
+  int status = NC_NOERR;
+  const auto put = [&](const std::string& name, int type, size_t count, const void* values) {
+    if (status != NC_NOERR) return;
+    status = nc_put_att(group, variable, name.c_str(), type, count, values);
+    if (status == NC_EBADNAME || status == NC_ENAMEINUSE || status == NC_EMAXNAME)
+      status = nc_put_att(group, variable, allowed_name(name).c_str(), type, count, values);
+  };
+  for (const auto& [name, text] : attributes.texts) put(name, NC_CHAR, text.size(), text.data());
+  for (const auto& [name, texts] : attributes.lists)
+    put(name, NC_STRING, texts.size(), static_cast<const void*>(collect(texts, &std::string::c_str).data()));
+  for (auto [name, numbers] : attributes.numbers) {
+    const std::vector<std::byte> stored = hdf5::stored_numbers(numbers);
+    put(name, netcdf_type_of(numbers.type), numbers.values.size(), stored.data());
+  }
+  return status;
+}
 
 int NetcdfOutput::create(const std::filesystem::path& path) {
   const auto held = hdf5::lock();

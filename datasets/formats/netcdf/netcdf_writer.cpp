@@ -43,10 +43,9 @@ void NetcdfWriter::define_all(const FrameLayout& layout) {
   int earlier_mode = 0;
   check(nc_set_fill(file_.id(), NC_NOFILL, &earlier_mode));
   put_text(NC_GLOBAL, "Conventions", "CF-1.8");
-  for (const auto& [name, text] : layout.attributes.texts) put_text(NC_GLOBAL, name, text);
-  for (const auto& [name, numbers] : layout.attributes.numbers) {
-    check(nc_put_att_double(file_.id(), NC_GLOBAL, name.c_str(), NC_DOUBLE, numbers.size(), numbers.data()));
-  }
+  labels::Attributes attributes = layout.attributes;
+  std::erase_if(attributes.texts, [](const auto& entry) { return entry.second.empty(); });
+  check(put_attributes(file_.id(), NC_GLOBAL, attributes));
   check(
       nc_put_att_int(file_.id(), NC_GLOBAL, labels::kFormatVersionAttribute, NC_INT, 1, &labels::kFrameFormatVersion));
 

@@ -1,0 +1,170 @@
+#include "apps/jobs/compute/commands.h"
+#include "apps/jobs/compute/file_contents.h"
+#include "datasets/catalog/file_copy.h"
+#include "datasets/io/lookalikes.h"
+#include "engine/core/lists.h"
+#include "engine/core/refusal.h"
+
+namespace spillway::jobs {
+namespace {
+
+/// Has no tasks. It lets a job check the disk and price the copy that follows.
+class ByteCopy final : public Workload {
+ public:
+  explicit ByteCopy(size_t bytes) : bytes_(bytes) {}
+
+  void rehearse(schedule::TaskQueue& /*queue*/) override {}
+  void submit(schedule::TaskQueue& /*queue*/) override {}
+  size_t output_bytes() const override { return bytes_; }
+  size_t bytes_copied_at_end(double /*seconds*/) const override { return bytes_; }
+
+ private:
+  size_t bytes_;
+};
+
+/// Whether the source is a file of named arrays, or a pattern of such files, of which none has been named.
+bool names_whole_file(const catalog::ArraySource& source) {
+  if (source.held) return false;
+  const catalog::ArrayName name(source.name);
+  const std::string first = name.files()[0];
+  if (!name.name.empty() || !sys::is_plain_file(first)) return false;
+  sys::Traffic uncounted;
+  const std::string start = io::file_bytes(sys::File::open_input(first, uncounted))->read_start(io::kTellingBytes);
+  const bool is_npz = start.starts_with("PK") && start.find(".npy") != std::string::npos;
+  return is_npz || formats::looks_like_safetensors(start) || catalog::is_library_file(first, uncounted);
+}
+
+/// Copies all the variables of a file or a pattern. Its result describes the largest.
+class FileConversion {
+ public:
+  FileConversion(const ConvertOptions& options, Listener& listener, const StopFlag& stop)
+      : options_(options),
+        job_(options.job, listener, stop),
+        source_(options.inputs.begin()->second.name),
+        first_(source_.files()[0]),
+        target_(claim_target(job_, options).value()),
+        inventory_(catalog::take_inventory(first_, job_.host())) {}
+
+  Outcome<ComputeResult> run() {
+    const bool keeps_others = target_holds_others();
+    const bool changes_nothing =
+        options_.selection.entries.empty() && options_.chunks.empty() && options_.gzip_level == 0;
+    if (changes_nothing && !keeps_others && source_.files().size() == 1 &&
+        catalog::can_copy_bytes(first_, target_, job_.host().traffic))
+      return copy_bytes();
+    return copy_arrays(keeps_others);
+  }
+
+ private:
+  bool target_holds_others() {
+    if (options_.job.is_dry() || !formats::library_format_of(target_.path, job_.host().traffic)) return false;
+    const formats::Inventory earlier = catalog::take_inventory(target_.path, job_.host());
+    return !std::ranges::includes(keys_of(inventory_.variables), keys_of(earlier.variables)) ||
+           !std::ranges::includes(inventory_.groups, earlier.groups);
+  }
+
+  Outcome<ComputeResult> copy_bytes() {
+    labels::Labels file{.groups = {{"", inventory_.file->group_attributes("")}}};
+    add_history(file, describe_command(options_));
+    labels::Attributes changed = std::move(file.groups[""]);
+    const auto is_other = [](const auto& entry) { return entry.first != "history"; };
+    std::erase_if(changed.texts, is_other);
+    std::erase_if(changed.lists, is_other);
+    changed.numbers.clear();
+
+    ByteCopy work(sys::FileStamp::of(first_).bytes);
+    if (std::optional<Estimate> estimate = job_.run(work)) return *estimate;
+    target_.path = job_.place_to_write(target_.path);
+    catalog::copy_file(first_, target_, changed, job_.host());
+    for (const auto& [name, dimensions] : inventory_.variables) {
+      const std::optional<labels::Variable> variable = inventory_.file->describe(name);
+      if (variable && !variable->is_text) note_size(variable->shape, variable->type, variable->attributes, false);
+    }
+    return result();
+  }
+
+  Outcome<ComputeResult> copy_arrays(bool keeps_others) {
+    const FileContents contents = open_contents(source_, inventory_, job_.host(), options_.job.text);
+    ArrayJob::Arrays filled = contents.arrays;
+    std::erase_if(filled, [](const auto& entry) { return entry.second->info().bytes() == 0; });
+    ArrayJob work(job_, filled, 0);
+    std::map<std::string, Labelled> arrays = work.inputs();
+    select_by_coordinates(options_.selection, arrays);
+    const formats::FilePlan plan = plan_for(contents, arrays);
+
+    target_.path = job_.place_to_write(target_.path);
+    const std::unique_ptr<formats::LibraryWriter> writer = target_.create(plan, keeps_others, job_.host());
+    size_t bytes = 0;
+    for (const formats::PlannedArray& array : plan.arrays) {
+      if (!array.has_values) continue;
+      if (element_count(array.shape) > 0) work.write(arrays.at(array.path).node, array.type, writer->array(array.path));
+      bytes += target_.least_bytes(array);
+      note_size(array.shape, array.type, array.notes.attributes, array.is_boolean);
+    }
+    work.expect_output(bytes);
+    if (std::optional<Estimate> estimate = job_.run(work)) return *estimate;
+    writer->commit();
+    return result();
+  }
+
+  /// `chunks` is for the arrays that have as many axes. `arrays` are those that have values, after the selection.
+  formats::FilePlan plan_for(const FileContents& contents, const std::map<std::string, Labelled>& arrays) const {
+    labels::Labels file{.groups = contents.groups};
+    add_history(file, describe_command(options_));
+    formats::FilePlan plan{{}, std::move(file.groups), inventory_};
+    bool has_chunks = options_.chunks.empty();
+    for (const auto& [path, stored] : contents.arrays) {
+      const io::ArrayInfo& info = stored->info();
+      formats::PlannedArray& planned = plan.arrays.emplace_back(
+          formats::PlannedArray{{info.shape, target_.storable(info.type), stored->notes, 0, info.is_boolean},
+                                path,
+                                !contents.carriers.contains(path)});
+      if (arrays.contains(path))
+        std::tie(planned.shape, planned.notes) = std::pair(arrays.at(path).shape(), arrays.at(path).notes);
+      if (!planned.shape.empty()) planned.gzip_level = options_.gzip_level;
+      const bool fits = planned.has_values && planned.shape.size() == options_.chunks.size();
+      planned.notes.chunk = fits ? options_.chunks : Shape();
+      has_chunks = has_chunks || fits;
+    }
+    if (!has_chunks) {
+      refuse("``chunks`` has {} lengths, but no array of the result has so many axes; give one for each axis",
+             options_.chunks.size());
+    }
+    return plan;
+  }
+
+  void note_size(const Shape& shape, ElementType type, const labels::Attributes& attributes, bool is_boolean) {
+    if (element_count(shape) >= element_count(largest_.shape))
+      largest_ = {{}, shape, type, attributes.text("units"), {}, is_boolean};
+  }
+
+  ComputeResult result() {
+    largest_.job = job_.summary();
+    return largest_;
+  }
+
+  const ConvertOptions& options_;
+  Job job_;
+  catalog::ArrayName source_;
+  std::string first_;
+  catalog::ArrayTarget target_;
+  formats::Inventory inventory_;  // Of the first file.
+  ComputeResult largest_{{}, {0}, ElementType::f32, "", {}};
+};
+
+}  // namespace
+
+Outcome<ComputeResult> convert(const ConvertOptions& options, Listener& listener, const StopFlag& stop) {
+  if (options.job.out.empty()) refuse("convert needs a file to write, as in: spillway convert table.csv:price out.npy");
+  const catalog::ArrayTarget target(options.job.out);
+  if (!target.format->holds_several) return compute(options, listener, stop);
+  const bool is_whole = target.name.empty() && names_whole_file(options.inputs.begin()->second);
+  // The files of a pattern may mark missing integers in different ways, and only floats can then hold them all.
+  return keeping_integers([&](io::Wholes wholes) {
+    ConvertOptions attempt = options;
+    attempt.job.text.wholes = wholes == io::Wholes::checked ? io::Wholes::as_stored : wholes;
+    return is_whole ? FileConversion(attempt, listener, stop).run() : compute(attempt, listener, stop);
+  });
+}
+
+}  // namespace spillway::jobs

@@ -1,0 +1,56 @@
+// Where arrays and their labels go in a NetCDF or HDF5 file, after the CF conventions.
+#pragma once
+
+#include "datasets/formats/array_writer.h"
+#include "datasets/formats/inventory.h"
+
+namespace spillway::formats {
+
+struct PlannedArray : ArrayPlan {
+  std::string path;
+  bool has_values = true;  ///< Otherwise only its coordinates are written.
+};
+
+struct FilePlan {
+  std::vector<PlannedArray> arrays;
+  std::map<std::string, labels::Attributes> groups{};  ///< As in `Labels`.
+  /// Of a file that is copied. Dimensions and coordinates then stay in their groups.
+  Inventory source{};
+  bool adds = false;  ///< There is a file of this format already, whose other contents are kept.
+};
+
+struct PlacedVariable {
+  std::string path;
+  std::vector<std::string> dimensions;  ///< Their paths. An HDF5 array without labels has none.
+  Shape shape;
+  ElementType type;
+  labels::Attributes attributes;
+  std::optional<labels::Values> values{};  ///< Unless it is one of the plan's arrays.
+  Shape chunk{};
+  int gzip_level = 0;
+  bool is_boolean = false;
+
+  bool is_text() const { return values && values->is_text(); }
+};
+
+/// What to take out of a file, and what to put in.
+struct FileChanges {
+  std::set<std::string> removed_variables;
+  std::set<std::string> removed_dimensions;
+  std::vector<std::pair<std::string, Dimension>> dimensions;
+  std::vector<PlacedVariable> variables;
+  std::map<std::string, labels::Attributes> groups;  ///< Attributes that are added or replaced.
+};
+
+/// Shares each dimension and coordinate that `earlier` or another array has alike, and gives the others free names,
+/// such as "lat_2". With `names_all_axes`, even an array without labels gets dimensions. `label` names the file.
+FileChanges place(const FilePlan& plan, Inventory earlier, bool names_all_axes, const std::string& label,
+                  memory::Host& host);
+
+/// Whether they have the same shape and the same numbers or texts, exactly.
+bool are_equal(const labels::Values& first, const labels::Values& second);
+
+/// About a megabyte, and whole along the last axes.
+Shape default_chunk(const Shape& shape, ElementType type);
+
+}  // namespace spillway::formats
