@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <span>
 #include <vector>
 
@@ -8,6 +10,24 @@
 #include "engine/memory/host_buffer.h"
 
 namespace spillway::grid {
+
+/// Writes doubles, or structs of doubles, one after another in a grid's type.
+class ConstantWriter {
+ public:
+  ConstantWriter(ElementType type, Bytes out) : type_(type), next_(out.data()) {}
+
+  template <class Entry>
+  void add(const Entry& entry) {
+    for (const double number : std::bit_cast<std::array<double, sizeof(Entry) / sizeof(double)>>(entry)) {
+      visit_real(type_, [&]<class Real>(Real) { *reinterpret_cast<Real*>(next_) = static_cast<Real>(number); });
+      next_ += size_of(type_);
+    }
+  }
+
+ private:
+  ElementType type_;
+  std::byte* next_;
+};
 
 /// A state on a grid, and how to advance it. Tasks call it from several threads.
 class Scheme {
@@ -23,23 +43,15 @@ class Scheme {
   /// `values` comes zeroed. It may be asked for the same rows again.
   virtual void initialize(int64_t plane, Range rows, std::span<double> values) const = 0;
 
-  /// Tables that `advance` finds on the device, as `update.constants`.
-  virtual ConstBytes constants() const { return {}; }
+  /// The numbers in the tables that `advance` finds on the device, as `update.constants`. Tables may be as long as an
+  /// axis, so they are written straight into a tile, and again whenever that has been evicted.
+  virtual int64_t constant_count() const { return 0; }
+  virtual void write_constants(ConstantWriter /*out*/) const {}
+
   virtual size_t workspace_bytes(Range /*planes*/) const { return 0; }
 
   /// Launches the kernels that fill `update.out`.
   virtual void advance(device::Device& device, const SlabUpdate& update) const = 0;
 };
-
-/// Appends a table of doubles, or of structs of doubles, to `constants` in the grid's type.
-template <class Entry>
-void append_constants(const Grid& grid, const std::vector<Entry>& table, std::vector<std::byte>& constants) {
-  visit_real(grid.type, [&]<class Real>(Real) {
-    const std::vector<Real> narrowed(reinterpret_cast<const double*>(table.data()),
-                                     reinterpret_cast<const double*>(table.data() + table.size()));
-    const ConstBytes bytes = std::as_bytes(std::span(narrowed));
-    constants.insert(constants.end(), bytes.begin(), bytes.end());
-  });
-}
 
 }  // namespace spillway::grid

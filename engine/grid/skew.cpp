@@ -136,13 +136,15 @@ int64_t most_steps_beside_ranks(const Scheme& scheme, const SkewRoom& room, cons
 
 }  // namespace
 
+int64_t least_slab_planes(const Grid& grid) { return ceil_div<int64_t>(grid.planes.cells, kMostSlabs); }
+
 Skew choose_skew(const Scheme& scheme, const SkewRoom& room, const SkewWishes& wishes) {
   const Grid& grid = scheme.grid();
   const size_t far = room.on_gpu ? room.near + room.host : room.host;
   Skew skew;
   skew.slab_planes = wishes.slab_bytes ? static_cast<int64_t>(*wishes.slab_bytes / grid.plane_bytes())
                                        : choose_slab_planes(grid, room, far);
-  skew.slab_planes = std::clamp<int64_t>(skew.slab_planes, 1, grid.planes.cells);
+  skew.slab_planes = std::clamp(skew.slab_planes, least_slab_planes(grid), grid.planes.cells);
 
   const Slabs slabs(grid, skew.slab_planes);
   const auto slabs_in = [&](size_t bytes) {

@@ -40,4 +40,7 @@ struct SkewWishes {
 
 Skew choose_skew(const Scheme& scheme, const SkewRoom& room, const SkewWishes& wishes = {});
 
+/// However small the budget or the wished slab is, so that the records of the slabs stay few.
+int64_t least_slab_planes(const Grid& grid);
+
 }  // namespace spillway::grid

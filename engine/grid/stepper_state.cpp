@@ -59,8 +59,10 @@ Stepper::Stepper(schedule::TaskQueue& queue, const Scheme& scheme, const Slabs& 
       slabs_(slabs),
       territory_(slabs, queue.rank()),
       skew_(skew),
-      constants_(queue, scheme.constants().size(),
-                 [tables = scheme.constants()](Bytes out) { std::ranges::copy(tables, out.begin()); }),
+      constants_(queue, scheme.constant_count() * size_of(scheme.grid().type),
+                 [&scheme](Bytes out) {
+                   scheme.write_constants({scheme.grid().type, out});
+                 }),
       levels_(1) {
   reset_alarm();
   for (int64_t slab = territory_.own_slabs().first; territory_.owns(slab); ++slab) {

@@ -2,6 +2,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import xarray as xr
@@ -35,6 +36,77 @@ def test_a_map_has_north_up_however_it_is_stored(spillway, arrange):
     assert spillway.summary("render", "in.nc", "--out", "map.png")["result"]["colormap"] == "diverging"
     assert place_of("map.png", is_red) == pytest.approx((0.75, 0.25), abs=0.01)
     assert place_of("map.png", is_blue) == pytest.approx((0.25, 0.75), abs=0.01)
+
+
+def as_scales(field):
+    with h5py.File("in.h5", "w") as file:
+        values = file.create_dataset("g/t", data=field.values)
+        for axis, name in enumerate(field.dims):
+            file[f"axes/{name}"] = field[name].values
+            file[f"axes/{name}"].make_scale(name)
+            values.dims[axis].attach_scale(file[f"axes/{name}"])
+
+
+def along_other_axes(field):
+    return field.rename(lat="j", lon="i").drop_vars(["j", "i"])
+
+
+def with_auxiliary(field):
+    places = {"lat": ("j", field.lat.values), "lon": ("i", field.lon.values)}
+    along_other_axes(field).assign_coords(places).to_netcdf("in.nc", group="g")
+
+
+def curvilinear(field):
+    lat, lon = (along_other_axes(places) for places in xr.broadcast(field.lat, field.lon))
+    along_other_axes(field).assign_coords(lat=lat, lon=lon).to_netcdf("in.nc", group="g")
+
+
+def as_depths(field):
+    depths = field.rename(lat="d").assign_coords(d=("d", 90 - field.lat.values, {"positive": "down"}))
+    depths.T.to_netcdf("in.nc", group="g")
+
+
+@pytest.mark.parametrize(
+    "write", [lambda field: field.to_netcdf("in.nc", group="g"), as_scales, with_auxiliary, curvilinear, as_depths]
+)
+def test_coordinates_are_found_wherever_they_are(spillway, write):
+    field = xr.DataArray(np.zeros((90, 180)), {"lat": np.arange(89, -90, -2), "lon": np.arange(359, 0, -2)}, name="t")
+    field.loc[50:40, 280:260] = -3
+    field[0, 0] = 3
+    write(field)
+    spillway.summary("render", f"{next(Path().glob('in.*'))}:g/t", "--out", "map.png")
+    assert place_of("map.png", is_blue) == pytest.approx((0.75, 0.25), abs=0.01)
+
+
+def test_frames_and_slices_are_chosen_by_meaning(spillway):
+    axes = {
+        "time": ("time", [57, 58, 59], {"units": "days since 2001-01-01", "calendar": "360_day"}),
+        "step": ("step", [0, 12], {"units": "hours"}),
+        "plev": ("plev", [85000, 50000, 25000], {"units": "Pa"}),
+        "lat": [-10, 10],
+        "lon": [0, 90, 180, 270],
+    }
+    values = np.arange(144.0).reshape(3, 2, 3, 2, 4)
+    xr.DataArray(values, axes, list(axes), "t").to_netcdf("in.nc")
+    job = ["render", "in.nc", "--force", "--out", "t.png", "--time", "2001-02-29T12"]
+    for choice, part in [
+        ([], values[1, 1, 1]),
+        (["--slice", "level=250"], values[1, 1, 2]),
+        (["--slice", "plev=85kPa"], values[1, 1, 0]),
+        (["--slice", "lon=-80"], values[1, 1, ..., 3]),
+    ]:
+        result = spillway.summary(*job, *choice)["result"]
+        assert (result["min"], result["max"]) == (part.min(), part.max())
+    assert "from -10 to 10" in spillway.run(*job, "--slice", "lat=25").stderr
+    assert spillway.run(*job, "--slice", "plev=700").returncode == 2
+
+
+def test_the_budget_does_not_change_a_picture(spillway):
+    field = xr.DataArray(np.random.default_rng(0).random((700, 900)), dims=["y", "x"], name="a")
+    field.to_netcdf("in.nc", encoding={"a": {"chunksizes": (500, 400)}})
+    job = ["render", "in.nc", "--width", 320, "--force", "--out", "a.png"]
+    least = spillway.run(*job, "--ram", "100KiB").stderr.split()[-1]
+    assert spillway.summary(*job, "--ram", least)["result"] == spillway.summary(*job)["result"]
 
 
 def test_longitudes_may_start_again_on_the_way(spillway):

@@ -5,8 +5,10 @@
 #include "apps/jobs/render/encoders.h"
 #include "apps/jobs/render/figure.h"
 #include "datasets/catalog/open_array.h"
-#include "datasets/labels/dates.h"
+#include "datasets/labels/lookup.h"
+#include "datasets/labels/variables.h"
 #include "engine/core/refusal.h"
+#include "engine/system/scratch.h"
 
 namespace spillway::jobs {
 namespace {
@@ -18,41 +20,55 @@ std::pair<double, double> parse_range(const std::string& text) {
   return {parse_real(ends[0], kAnyNumber), parse_real(ends[1], kAnyNumber)};
 }
 
-const formats::NetcdfVariable& pick_field(const formats::NetcdfFile& file, const std::string& name) {
-  std::vector<std::string> names;
-  for (const formats::NetcdfVariable& variable : file.variables()) {
-    if (variable.shape.size() >= 2) names.push_back(variable.name);
+/// Without a name, it is the one variable that has two axes or more.
+std::string pick_field(labels::ArrayFile& file, const catalog::ArrayName& wanted) {
+  if (!wanted.name.empty() && file.open(wanted.name)) return wanted.name;
+  std::vector<std::string> names = file.fields();
+  if (names.size() > 1)
+    std::erase_if(names, [&](const std::string& name) { return file.open(name)->info().shape.size() < 2; });
+  if (names.empty()) refuse(wanted.path + " holds no field to draw; name a file that does");
+  if (!wanted.name.empty())
+    refuse("{} has no field '{}'; {}it holds {}", wanted.path, wanted.name, suggest(wanted.name, names),
+           list_names(names));
+  if (names.size() > 1) refuse("{0} holds {1}; name one, as in {0}:{2}", wanted.path, list_names(names), names[0]);
+  return names[0];
+}
+
+std::string file_attribute(const labels::Labels& notes, const std::string& name) {
+  return notes.groups.contains("") ? notes.groups.at("").text(name) : "";
+}
+
+std::string describe_time(const labels::Labels& notes, const models::ValidTimes& times, int64_t frame) {
+  const labels::Coordinate& coordinate = times.coordinate();
+  const std::optional<labels::TimeScale> scale = coordinate.time_scale();
+  if (!scale && times.size() == 1) return "";
+  if (!scale) return "time " + coordinate.show(frame) + (coordinate.units().empty() ? "" : " " + coordinate.units());
+  const std::string origin = file_attribute(notes, labels::kTimeOriginAttribute);
+  if (origin == "arbitrary") {
+    const labels::Number zero = labels::seconds_of({2000, 1, 1}, scale->calendar()).value();
+    return "t = " + labels::describe_elapsed(static_cast<double>(scale->seconds(coordinate.values[frame]) - zero));
   }
-  if (const formats::NetcdfVariable* found = file.find(name.empty() && names.size() == 1 ? names[0] : name))
-    return *found;
-  if (names.empty()) refuse(file.path() + " holds no field to draw; name a file that does");
-  if (name.empty()) refuse("{} holds {}; name one, as in {}:{}", file.path(), list_names(names), file.path(), names[0]);
-  refuse("{} has no field '{}'; {}it holds {}", file.path(), name, suggest(name, names), list_names(names));
-}
-
-std::string describe_time(const formats::NetcdfFile& file, const formats::Times& times, int64_t frame) {
-  const std::string origin = file.attributes().text(labels::kTimeOriginAttribute);
-  if (origin == "arbitrary") return "t = " + labels::describe_elapsed(times.values[frame]);
-  if (times.dates.empty()) return times.values.size() > 1 ? fmt::format("time {:g}", times.values[frame]) : "";
-  std::string date = labels::format_date(times.dates[frame]);
+  std::string date = coordinate.show(frame);
   if (date.ends_with(":00")) date.resize(date.size() - 3);
-  return date + " UTC" + (origin.empty() ? "" : fmt::format(" (+{:.4g} h)", times.values[frame] / 3600));
+  const double lead =
+      origin.empty() ? times.lead(frame) : static_cast<double>(coordinate.values[frame] * scale->unit_seconds());
+  return (times.doubt().empty() ? "" : "from ") + date + " UTC" +
+         (lead > 0 || !origin.empty() ? fmt::format(" (+{:.4g} h)", lead / 3600) : "");
 }
 
-std::string describe_field(const formats::NetcdfFile& file, const formats::NetcdfVariable& variable,
-                           const Section& section) {
-  const std::string long_name = variable.attributes.text("long_name");
-  const std::string title = file.attributes().text("title");
+std::string describe_field(const labels::Labels& notes, const std::string& name, const Section& section) {
+  const std::string long_name = notes.attributes.text("long_name");
+  const std::string title = file_attribute(notes, "title");
   constexpr size_t kLongestTitle = 50;
   return (title.empty() || title.size() > kLongestTitle ? "" : title + ": ") +
-         (long_name.empty() ? variable.name : long_name.substr(0, 200)) +
+         (long_name.empty() ? labels::base_name(name) : long_name.substr(0, 200)) +
          (section.place().empty() ? "" : ", " + section.place());
 }
 
 }  // namespace
 
 void RenderOptions::declare(OptionTable& table) {
-  table.text("FIELD", "FILE[:NAME]", field, "A variable of a NetCDF file, as FILE[:NAME]").required = true;
+  table.text("FIELD", "FILE[:NAME]", field, "A variable of a NetCDF or HDF5 file, as FILE[:NAME]").required = true;
   table.text("out,o,output", "PATH", job.out, "A .png, or a .gif or .mp4 of all frames").required = true;
   table.text("time", "INDEX|DATE", time,
              "One frame, also as a simulated time such as 300s (default: the last, or all for a film)");
@@ -81,16 +97,18 @@ RenderResult render(const RenderOptions& options, Listener& listener, const Stop
   const std::unique_ptr<sys::OutputLock> lock = sys::OutputLock::take(options.job.out);
   require_free_output(options.job.out, {options.field}, options.job.force);
 
-  memory::Host host(ram_budget(sys::examine_machine(), options.job.ram), "", 1, stop);
+  memory::Host host(ram_budget(sys::examine_machine(), options.job.ram), sys::choose_scratch(options.job.scratch), 1,
+                    stop);
   sys::OutputFile output(options.job.out, host.traffic);
-  const catalog::ArrayName name(options.field);
-  const formats::NetcdfFile file(name.path, host);
-  const formats::NetcdfVariable& variable = pick_field(file, name.name);
-  const Section section(file, variable, options.slice);
-  const formats::Times times = formats::times_of(file, variable);
-  Range frames{0, std::ssize(times.values)};
+  catalog::ArrayName name(options.field);
+  const std::unique_ptr<labels::ArrayFile> file = catalog::open_array_file(name, host);
+  name.name = pick_field(*file, name);
+  const std::shared_ptr<labels::StoredArray> array = catalog::pick_array(*file, name);
+  const Section section(*array, options.slice);
+  const models::ValidTimes& times = section.times();
+  Range frames{0, times.size()};
   if (!options.time.empty() || extension == ".png")
-    frames = {formats::pick_time(times, options.time.empty() ? "-1" : options.time, options.field), 1};
+    frames = {labels::pick_time(times.coordinate(), options.time.empty() ? "-1" : options.time, options.field), 1};
 
   const Figure figure(section, static_cast<int>(options.width));
   constexpr size_t kBytesPerPixel = 16;  // Sums, counts, the canvas and its encoded form.
@@ -121,11 +139,12 @@ RenderResult render(const RenderOptions& options, Listener& listener, const Stop
 
   const std::unique_ptr<Encoder> encoder = encoders.at(extension)(
       output, {figure.width(), figure.height(), scale.palette(), options.frames_per_second.value_or(8)});
-  const std::string title = options.title.empty() ? describe_field(file, variable, section) : options.title;
+  const std::string title = options.title.empty() ? describe_field(array->notes, name.name, section) : options.title;
   for (int64_t frame = frames.first; frame < frames.end(); ++frame) {
     if (frame > frames.first) raster = read(frame);
-    encoder->add(figure.draw(std::exchange(raster, {}), scale,
-                             {title, describe_time(file, times, frame), variable.attributes.text("units")}));
+    encoder->add(
+        figure.draw(std::exchange(raster, {}), scale,
+                    {title, describe_time(array->notes, times, frame), array->notes.attributes.text("units")}));
     reporter.show_progress(frames.count + frame - frames.first + 1, 2 * frames.count, "frames",
                            [] { return "drawing"; });
   }

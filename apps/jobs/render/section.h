@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "datasets/formats/netcdf/coordinates.h"
+#include "apps/models/weather/valid_times.h"
 
 namespace spillway::jobs {
 
@@ -20,32 +20,36 @@ class Section {
     size_t axis = 0;
     std::string name;
     std::string units;
-    std::vector<double> coordinates;  ///< In the picture's order: from the left, or from the top.
-    bool reversed = false;            ///< That is against the file's order.
+    /// In the picture's order: from the left, or from the top. A long axis has fewer of them than it has cells.
+    std::vector<double> coordinates;
+    bool reversed = false;  ///< That is against the file's order.
   };
 
   /// `choices` are such as "z=5000,number=3". Throws `InputError`.
-  Section(const formats::NetcdfFile& file, const formats::NetcdfVariable& variable, const std::string& choices);
+  Section(labels::StoredArray& array, const std::string& choices);
 
   const Direction& across() const { return directions_[0]; }
   const Direction& down() const { return directions_[1]; }
   /// "y = 5000 m"; empty if nothing had to be chosen.
   const std::string& place() const { return place_; }
 
+  const models::ValidTimes& times() const { return times_; }
+
   size_t least_bytes_to_read() const;
-  /// Reads one frame in bands, within the budget, averaging it down to at most that size.
+  /// Reads one frame in pieces, within the budget, averaging it down to at most that size.
   Raster read(int64_t frame, int64_t most_width, int64_t most_height, memory::Host& host) const;
 
  private:
-  void fix(size_t axis, std::optional<double> value);
+  void fix(size_t axis, const std::optional<std::string>& text);
   size_t least_wanted(const std::vector<size_t>& open) const;
-  std::vector<double> coordinates_of(size_t axis) const;
   Direction direction(size_t axis, bool downwards) const;
+  int64_t pixel_of(const Direction& direction, int64_t cell, int64_t pixels) const;
+  void add_piece(const Box& box, std::span<const double> values, Raster& sums, std::vector<uint32_t>& counts) const;
 
-  const formats::NetcdfFile& file_;
-  const formats::NetcdfVariable& variable_;
-  std::optional<size_t> time_axis_;
-  std::vector<Range> box_;
+  labels::StoredArray& array_;
+  std::vector<labels::Coordinate> places_;  // For each axis.
+  models::ValidTimes times_;
+  Box box_;
   std::array<Direction, 2> directions_;
   std::string place_;
 };

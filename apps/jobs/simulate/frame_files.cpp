@@ -161,7 +161,7 @@ void FrameFiles::read_back(formats::NetcdfWriter* writer) const {
           host.stop.throw_if_requested();
           Box stored = box;
           stored[0].first -= source.frames.first;
-          const Bytes values = buffer.bytes().first(element_count(shape_of(box)) * element);
+          const Bytes values = buffer.bytes().first(volume_of(box) * element);
           reader.read(field, stored, values);
           checksum += sum_lines(field, box, values);
           if (writer) writer->write(field, box, values);

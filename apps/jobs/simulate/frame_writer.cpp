@@ -1,6 +1,6 @@
 #include "apps/jobs/simulate/frame_writer.h"
 
-#include "datasets/labels/dates.h"
+#include "datasets/labels/calendar.h"
 #include "engine/core/parsing.h"
 #include "engine/core/refusal.h"
 #include "engine/schedule/collectives.h"
@@ -33,7 +33,11 @@ formats::FrameLayout layout_of(const models::Model& model, const std::vector<siz
       choose_chunk(model),
       "seconds since " + (facts.origin ? labels::format_date(*facts.origin) : "2000-01-01 00:00:00"),
       facts.attributes};
-  for (const auto& dimension : facts.dimensions) layout.coordinates.push_back(dimension.coordinate);
+  for (const auto& dimension : facts.dimensions) {
+    std::vector<double> centres(dimension.cells);
+    for (int64_t cell = 0; cell < dimension.cells; ++cell) centres[cell] = dimension.centre(cell);
+    layout.coordinates.push_back({dimension.quantity, dimension.letter, std::move(centres)});
+  }
   for (const size_t output : outputs) layout.fields.push_back(facts.outputs[output]);
   layout.attributes.texts["title"] = facts.title;
   layout.attributes.texts["source"] = "Spillway";

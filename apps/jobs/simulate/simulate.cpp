@@ -13,7 +13,7 @@ void identify_simulation(RunIdentity& identity, const SimulateOptions& options, 
   const grid::Grid& grid = model.grid();
   Shape size;
   for (const models::ModelFacts::Dimension& dimension : model.facts().dimensions)
-    size.insert(size.begin(), std::ssize(dimension.coordinate.values));
+    size.insert(size.begin(), dimension.cells);
   const auto variables = collect(outputs, [&](size_t output) { return model.facts().outputs[output].name; });
   identity.add("the case", options.name);
   identity.add("``grid``", fmt::to_string(fmt::join(size, "x")));

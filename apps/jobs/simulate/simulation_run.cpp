@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "apps/jobs/common/skew_room.h"
-#include "datasets/labels/dates.h"
+#include "datasets/labels/calendar.h"
 #include "engine/core/refusal.h"
 
 namespace spillway::jobs {
@@ -40,6 +40,7 @@ SimulationRun::SimulationRun(Job& job, const SimulateOptions& options, models::E
     : job_(job),
       options_(options),
       model_(*experiment.model),
+      unused_variables_(experiment.unused_variables),
       verifications_(experiment.verifications),
       timeline_(timeline),
       writer_(writer),
@@ -49,7 +50,7 @@ SimulationRun::SimulationRun(Job& job, const SimulateOptions& options, models::E
     refuse("this grid has {0} plane{1} to divide among {2} ranks; use at most {0} rank{1}, or a finer ``grid``",
            grid.planes.cells, grid.planes.cells == 1 ? "" : "s", ranks);
   }
-  plane_masses_.fill(std::vector<double>(grid.planes.cells));
+  for (std::vector<double>& masses : plane_masses_) masses.resize(grid.planes.cells);
   checkpoints.plan(timeline.steps(), grid.planes.cells * grid.packed_plane_bytes());
   if (checkpoints.earlier()) resume(*checkpoints.earlier(), checkpoints.earlier_state());
 }
@@ -82,7 +83,16 @@ void SimulationRun::resume(const CheckpointReader& file, const io::Json& saved) 
 }
 
 void SimulationRun::merge_findings() {
-  for (std::vector<double>& masses : plane_masses_) job_.team().merge(masses);
+  // Each rank receives what all have, so a long axis goes in pieces.
+  const tiles::Tiling pieces{model_.grid().planes.cells, ceil_div<int64_t>(65536, job_.team().rank().count)};
+  for (std::vector<double>& masses : plane_masses_) {
+    for (int64_t piece = 0; piece < pieces.count(); ++piece) {
+      const auto first = masses.begin() + pieces[piece].first;
+      std::vector<double> some(first, first + pieces[piece].count);
+      job_.team().merge(some);
+      std::ranges::copy(some, first);
+    }
+  }
   for (models::Verification& verification : verifications_) job_.team().merge(verification.findings());
 }
 
@@ -125,7 +135,23 @@ size_t SimulationRun::bytes_copied_at_end(double seconds) const {
                    : 0;
 }
 
+size_t SimulationRun::ram_of_libraries() const {
+  constexpr size_t kUncharged = 2 * kMiB;  // It fits in the program's own allowance.
+  const grid::Grid& grid = model_.grid();
+  const int64_t coordinates = writer_ ? grid.columns.cells + grid.rows.cells + grid.planes.cells : 0;
+  // The first state is made a line of each variable at a time. That and each host task have two more to work in.
+  // The leader's frames take turns, whereas scores and the other ranks' frames may fill all eight threads.
+  const int64_t host_tasks = job_.leads() && verifications_.empty() ? 1 : 8;
+  const int64_t lines = grid.variables + 2 + 2 * host_tasks;
+  const int64_t numbers = coordinates + std::ssize(plane_masses_) * grid.planes.cells + lines * grid.columns.cells;
+  constexpr size_t kBytesToRecordSlab = 256;
+  const size_t records = grid.planes.cells / grid::least_slab_planes(grid) * kBytesToRecordSlab;
+  return left_over(model_.host_bytes() + numbers * sizeof(double) + records, kUncharged);
+}
+
 size_t SimulationRun::adapt(device::Device& device, schedule::Allowance allowance) {
+  const size_t constants = model_.constant_count() * size_of(model_.grid().type);
+  allowance.ram = left_over(allowance.ram, ram_of_libraries() + constants);
   const grid::SkewRoom room = skew_room(job_, device, allowance);
   skew_ = grid::choose_skew(model_, room, {options_.job.tile, options_.steps_per_pass});
   slabs_.emplace(skew_.cut(model_));
@@ -279,10 +305,10 @@ std::string SimulationRun::describe(const grid::BlowUp& blow_up) const {
   const models::ModelFacts& facts = model_.facts();
   const std::array indices{blow_up.column, blow_up.row, blow_up.plane};
   std::string place;
-  for (const auto& [axis, coordinate] : facts.dimensions) {
-    const formats::Quantity& quantity = coordinate.quantity;
-    place.insert(0, fmt::format("{} = {:g}{}, ", quantity.name, coordinate.values[indices[static_cast<size_t>(axis)]],
-                                quantity.units == "m" ? " m" : ""));
+  for (const models::ModelFacts::Dimension& dimension : facts.dimensions) {
+    place.insert(0, fmt::format("{} = {:g}{}, ", dimension.quantity.name,
+                                dimension.centre(indices[static_cast<size_t>(dimension.axis)]),
+                                dimension.quantity.units == "m" ? " m" : ""));
   }
   return fmt::format(
       "{} is no longer finite at {}at the time {} (step {}); shorten ``dt`` (now {:.4g}) or add ``viscosity``",
@@ -313,7 +339,8 @@ SimulateResult SimulationRun::result() {
                         .frames = sound_frames_,
                         .state_bytes = model_.grid().bytes(),
                         .steps_per_pass = longest_pass_,
-                        .stepping_disk_bytes = std::reduce(disk_bytes.begin(), disk_bytes.end())};
+                        .stepping_disk_bytes = std::reduce(disk_bytes.begin(), disk_bytes.end()),
+                        .unused_variables = unused_variables_};
   for (const models::Verification& verification : verifications_) result.verification.push_back(verification.score());
   return result;
 }

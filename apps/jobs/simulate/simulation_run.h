@@ -28,6 +28,7 @@ struct SimulateResult {
   size_t state_bytes = 0;
   int64_t steps_per_pass = 0;
   uint64_t stepping_disk_bytes = 0;
+  std::vector<std::string> unused_variables{};  ///< Of the file that an atmosphere starts from.
   std::vector<models::ForecastScore> verification{};
 };
 
@@ -41,7 +42,11 @@ class SimulationRun final : public Workload {
   static std::optional<Pace> earlier_pace(const Checkpoints& checkpoints);
 
   size_t adapt(device::Device& device, schedule::Allowance allowance) override;
-  size_t least_tile_bytes() const override { return model_.grid().plane_bytes(); }
+  size_t least_tile_bytes() const override {
+    return grid::least_slab_planes(model_.grid()) * model_.grid().plane_bytes();
+  }
+  /// The tables and lines that grow with one axis of the grid.
+  size_t ram_of_libraries() const override;
   void rehearse(schedule::TaskQueue& queue) override;
   void submit(schedule::TaskQueue& queue) override;
   size_t output_bytes() const override;
@@ -70,6 +75,7 @@ class SimulationRun final : public Workload {
   Job& job_;
   const SimulateOptions& options_;
   const models::Model& model_;
+  const std::vector<std::string>& unused_variables_;
   std::vector<models::Verification>& verifications_;
   const Timeline& timeline_;
   FrameWriter* writer_;

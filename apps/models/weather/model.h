@@ -1,6 +1,6 @@
 #pragma once
 
-#include <map>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -13,7 +13,10 @@ namespace spillway::models {
 struct ModelFacts {
   struct Dimension {
     grid::Axis axis;
-    formats::Coordinate coordinate;
+    formats::Quantity quantity;
+    char letter;  ///< 'X', 'Y' or 'Z'.
+    int64_t cells;
+    std::function<double(int64_t cell)> centre;
   };
 
   std::string title;
@@ -35,12 +38,14 @@ struct ModelFacts {
 class Model : public grid::Scheme {
  public:
   const grid::Grid& grid() const final { return grid_; }
-  ConstBytes constants() const final { return constants_; }
   const ModelFacts& facts() const { return facts_; }
 
   /// One line of output number `output`, at the centres of the cells. It runs on the host.
   virtual void sample(size_t output, const grid::Window& state, int64_t plane, int64_t row,
                       std::span<double> line) const = 0;
+
+  /// The size of the tables that it keeps on the host.
+  virtual size_t host_bytes() const { return 0; }
 
   /// The relative size of a plane's cells.
   virtual double cell_weight(int64_t /*plane*/) const { return 1; }
@@ -50,19 +55,17 @@ class Model : public grid::Scheme {
 
   grid::Grid grid_;
   ModelFacts facts_;
-  std::vector<std::byte> constants_;
 };
 
-/// Centres of cells along "x", "y" or "z", in metres.
-inline formats::Coordinate metre_coordinate(const std::string& name, int64_t cells, double spacing,
-                                            double first_edge = 0) {
+/// Cells along "x", "y" or "z", in metres.
+inline ModelFacts::Dimension metre_dimension(grid::Axis axis, const std::string& name, int64_t cells, double spacing,
+                                             double first_edge = 0) {
   const bool up = name == "z";
-  formats::Coordinate coordinate{
-      {name, "m", up ? "height" : name, up ? "height" : "projection_" + name + "_coordinate"},
-      static_cast<char>(name[0] - 'x' + 'X')};
-  for (int64_t cell = 0; cell < cells; ++cell)
-    coordinate.values.push_back(first_edge + (static_cast<double>(cell) + 0.5) * spacing);
-  return coordinate;
+  return {axis,
+          {name, "m", up ? "height" : name, up ? "height" : "projection_" + name + "_coordinate"},
+          static_cast<char>(name[0] - 'x' + 'X'),
+          cells,
+          [=](int64_t cell) { return first_edge + (static_cast<double>(cell) + 0.5) * spacing; }};
 }
 
 }  // namespace spillway::models

@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "datasets/labels/dates.h"
+#include "datasets/labels/time_scale.h"
 #include "tests/support/backends.h"
 #include "tests/support/command_line.h"
 #include "tests/support/dense.h"
@@ -124,12 +125,17 @@ TEST(Simulate, MistakesAreRefusedWithTheWayOut) {
 }
 
 TEST(Dates, AreReadAsFilesSpellThem) {
-  EXPECT_EQ(parse_date("2017-01-01"), 1483228800);
-  EXPECT_EQ(parse_date("2017-1-1T12"), 1483272000);
-  EXPECT_EQ(parse_date("2017-01-01 13:00:00.0 +01:00"), 1483272000);
-  EXPECT_EQ(parse_date("2017-02-30"), std::nullopt);
+  const auto seconds = [](const char* text) {
+    return labels::read_date(text).value_or(labels::WrittenDate()).seconds();
+  };
+  EXPECT_EQ(seconds("2017-01-01"), 1483228800);
+  EXPECT_EQ(seconds("2017-1-1T12"), 1483272000);
+  EXPECT_EQ(seconds("2017-01-01 13:00:00.0 +01:00"), 1483272000);
+  const std::optional<labels::WrittenDate> impossible = labels::read_date("2017-02-30");
+  EXPECT_FALSE(impossible && impossible->seconds());
   // NCEP's reanalyses begin at this many hours after the Julian year 1 does.
-  EXPECT_EQ(format_date(parse_date("1-1-1 00:00:0.0", true).value() + 17067072 * 3600.0), "1948-01-01 00:00:00");
+  const auto scale = labels::TimeScale::of({{{"units", "hours since 1-1-1 00:00:0.0"}}}, ElementType::f64);
+  EXPECT_EQ(labels::format_date(scale.value().date(17067072).value()), "1948-01-01 00:00:00");
 }
 
 }  // namespace spillway::test

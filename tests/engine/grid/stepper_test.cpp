@@ -109,12 +109,12 @@ PlainState plain_drift_step(PlainState start, double dt) {
 /// One stage that filters the state, and adds the result to it.
 class FilterScheme final : public StoredStart {
  public:
-  FilterScheme(const Grid& grid, const std::vector<double>& strengths) : StoredStart(grid) {
-    std::vector<double> decays(strengths.size());
-    std::transform(strengths.begin(), strengths.end(), decays.begin(), ring_decay);
-    append_constants(grid, decays, decays_);
+  FilterScheme(const Grid& grid, std::vector<double> strengths) : StoredStart(grid), strengths_(std::move(strengths)) {}
+
+  int64_t constant_count() const override { return std::ssize(strengths_); }
+  void write_constants(ConstantWriter out) const override {
+    for (const double strength : strengths_) out.add(ring_decay(strength));
   }
-  ConstBytes constants() const override { return decays_; }
   size_t workspace_bytes(Range planes) const override { return planes.count * grid().plane_bytes(); }
 
   void advance(Device& device, const SlabUpdate& update) const override {
@@ -123,7 +123,7 @@ class FilterScheme final : public StoredStart {
   }
 
  private:
-  std::vector<std::byte> decays_;
+  std::vector<double> strengths_;
 };
 
 }  // namespace

@@ -19,20 +19,17 @@ grid::Grid grid_of(const Setup& setup, ElementType type) {
 class Atmosphere final : public Model {
  public:
   Atmosphere(Setup setup, ElementType type) : Model(grid_of(setup, type), setup.title), setup_(std::move(setup)) {
-    const int64_t top = 2 * setup_.z.cells;
-    for (int64_t half = -1; half <= top + 1; ++half) {
-      const int64_t mirrored = std::min(std::abs(half), 2 * top - half);
-      const Sounding air = sounding_at(setup_.background, static_cast<double>(mirrored) / 2 * setup_.z.spacing);
-      const double heat = air.density * air.theta;
-      levels_.push_back({air.density, heat, 1 / heat, air.pressure, air.theta});
+    for (int64_t half = 0; half <= 2 * setup_.z.cells; ++half) {
+      const Level<double> rest = half_level(half);
+      sound_ = std::max(sound_, std::sqrt(kGamma * rest.pressure / rest.density));
     }
-    grid::append_constants(grid_, levels_, constants_);
     describe();
     facts_.longest_dt = stable_dt(setup_.first_speed);
     // Reckoned from the background, so that a continued run keeps its step.
     facts_.usual_dt =
         0.97 * stable_dt(std::max(setup_.first_speed, std::hypot(setup_.wind_x, setup_.wind_y) + setup_.gust));
     facts_.start_time = setup_.start_time;
+    facts_.origin = setup_.origin;
     facts_.duration = setup_.duration;
     for (int64_t z = 0; z < setup_.z.cells; ++z) {
       facts_.resting_mass += level(z).density * static_cast<double>(setup_.x.cells * setup_.y.cells);
@@ -41,6 +38,13 @@ class Atmosphere final : public Model {
 
   int stages() const override { return 3; }
   bool suits_relay() const override { return false; }
+
+  int64_t constant_count() const override {
+    return (2 * setup_.z.cells + 3) * static_cast<int64_t>(sizeof(Level<double>) / sizeof(double));
+  }
+  void write_constants(grid::ConstantWriter out) const override {
+    for (int64_t half = -1; half <= 2 * setup_.z.cells + 1; ++half) out.add(half_level(half));
+  }
 
   void initialize(int64_t plane, Range rows, std::span<double> values) const override {
     const size_t cells = rows.count * setup_.x.cells;
@@ -58,7 +62,7 @@ class Atmosphere final : public Model {
 
     // Each field turns into the conserved variable that shares its place.
     for (int64_t line = 0; line < rows.count; ++line) {
-      const Level<double>& rest = level(section.z.first + line);
+      const Level<double> rest = level(section.z.first + line);
       for (int64_t i = line * setup_.x.cells; i < (line + 1) * setup_.x.cells; ++i) {
         const bool given = density[i] != 0;
         density[i] = given ? density[i] - rest.density : -rest.density * theta[i] / (rest.theta + theta[i]);
@@ -83,7 +87,7 @@ class Atmosphere final : public Model {
   void sample(size_t output, const grid::Window& state, int64_t plane, int64_t row,
               std::span<double> line) const override {
     const auto field = static_cast<Field>(!setup_.is_3d && output >= kVField ? output + 1 : output);
-    const Level<double>& rest = level(setup_.is_3d ? row : plane);
+    const Level<double> rest = level(setup_.is_3d ? row : plane);
     std::vector<double> departure(line.size());
     state.copy_line(plane, row, kDensity, departure.data());
     if (field == kDensityField) {
@@ -98,7 +102,14 @@ class Atmosphere final : public Model {
   }
 
  private:
-  const Level<double>& level(int64_t z) const { return levels_[2 * z + 2]; }
+  /// The background at so many half cells above the ground. It is mirrored at the walls.
+  Level<double> half_level(int64_t half) const {
+    const int64_t mirrored = std::min(std::abs(half), 4 * setup_.z.cells - half);
+    const Sounding air = sounding_at(setup_.background, static_cast<double>(mirrored) / 2 * setup_.z.spacing);
+    const double heat = air.density * air.theta;
+    return {air.density, heat, 1 / heat, air.pressure, air.theta};
+  }
+  Level<double> level(int64_t z) const { return half_level(2 * z + 1); }
 
   int momentum_of(Field velocity) const {
     if (velocity == kUField) return momentum_along(grid::Axis::columns);
@@ -122,23 +133,21 @@ class Atmosphere final : public Model {
   double stable_dt(double speed) const {
     constexpr double kWaveLimit = 1.26;  // RK3's √3, over the largest wavenumber of fourth-order faces.
     constexpr double kDiffusionLimit = 2.5;
-    double sound = 0;
-    for (const Level<double>& rest : levels_) sound = std::max(sound, std::sqrt(kGamma * rest.pressure / rest.density));
     double per_area = 0;
     for (const Direction& direction : {setup_.x, setup_.y, setup_.z}) {
       if (direction.cells > 1) per_area += 1 / (direction.spacing * direction.spacing);
     }
-    return 1 / ((sound + speed) * std::sqrt(per_area) / kWaveLimit + 4 * setup_.viscosity * per_area / kDiffusionLimit);
+    return 1 /
+           ((sound_ + speed) * std::sqrt(per_area) / kWaveLimit + 4 * setup_.viscosity * per_area / kDiffusionLimit);
   }
 
   void describe() {
-    const auto along = [](const char* name, const Direction& direction) {
-      return metre_coordinate(name, direction.cells, direction.spacing, direction.first_edge);
+    const auto along = [](grid::Axis axis, const char* name, const Direction& direction) {
+      return metre_dimension(axis, name, direction.cells, direction.spacing, direction.first_edge);
     };
     const std::vector<std::string> names = field_names();
-    facts_.dimensions = {{setup_.is_3d ? grid::Axis::rows : grid::Axis::planes, along("z", setup_.z)},
-                         {grid::Axis::planes, along("y", setup_.y)},
-                         {grid::Axis::columns, along("x", setup_.x)}};
+    facts_.dimensions = {along(setup_.is_3d ? grid::Axis::rows : grid::Axis::planes, "z", setup_.z),
+                         along(grid::Axis::planes, "y", setup_.y), along(grid::Axis::columns, "x", setup_.x)};
     facts_.outputs = {{names[kThetaField], "K", "potential temperature perturbation"},
                       {names[kUField], "m s-1", "wind along x", "x_wind"},
                       {names[kVField], "m s-1", "wind along y", "y_wind"},
@@ -151,11 +160,11 @@ class Atmosphere final : public Model {
       std::erase(facts_.state_names, names[kVField]);
     }
     facts_.attributes.texts[kBackgroundAttribute] = background_names()[static_cast<size_t>(setup_.background)];
-    for (const auto& [name, member] : kNumberAttributes) facts_.attributes.numbers[name] = {setup_.*member};
+    for (const auto& [name, member] : kNumberAttributes) facts_.attributes.numbers[name].values = {setup_.*member};
   }
 
   Setup setup_;
-  std::vector<Level<double>> levels_;
+  double sound_ = 0;  // The greatest speed of sound in the background.
 };
 
 }  // namespace

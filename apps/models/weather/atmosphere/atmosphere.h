@@ -53,6 +53,7 @@ struct Setup {
   double first_speed = 0;  ///< The fastest wind at the start.
   double gust = 0;         ///< How much faster than the background it may get.
   double start_time = 0;
+  std::optional<double> origin{};  ///< The date of time 0, if it has one.
   double duration = 0;
   std::function<void(const Section&)> fill{};
 };

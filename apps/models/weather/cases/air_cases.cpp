@@ -26,13 +26,14 @@ WeatherCase air_case(const std::string& name, air::Setup (*make)(const Shape&, a
 
 Experiment continue_atmosphere(const CaseSettings& settings, memory::Host& host) {
   if (settings.init.size() != 1) refuse("atmosphere needs ``init`` with one file, which an earlier run wrote");
-  auto [setup, type] = air::read_restart(settings.init[0], settings.time, host);
+  auto [setup, type, remarks, unused] = air::read_restart(settings.init[0], settings.time, host);
   const Shape size =
       setup.is_3d ? Shape{setup.x.cells, setup.y.cells, setup.z.cells} : Shape{setup.x.cells, setup.z.cells};
   if (settings.grid_or(size) != size)
     refuse("{} has the grid {}, which is kept; leave out ``grid``", settings.init[0], fmt::join(size, "x"));
   setup.viscosity = settings.viscosity.value_or(setup.viscosity);
-  return {air::make_atmosphere(std::move(setup), settings.precision.value_or(type))};
+  return {air::make_atmosphere(std::move(setup), settings.precision.value_or(type)),
+          fmt::to_string(fmt::join(remarks, "; ")), unused};
 }
 
 const std::array kAirCases{

@@ -21,11 +21,8 @@ struct Diffuse : grid::Stencil<Real, /*variables*/ 1, /*halo*/ 1> {
   }
 };
 
-std::vector<double> cosine_wave(int64_t cells) {
-  std::vector<double> wave(cells);
-  for (int64_t i = 0; i < cells; ++i)
-    wave[i] = std::cos(std::numbers::pi * static_cast<double>(2 * i + 1) / static_cast<double>(cells));
-  return wave;
+double cosine_wave(const grid::GridAxis& axis, int64_t cell) {
+  return std::cos(std::numbers::pi * static_cast<double>(2 * cell + 1) / static_cast<double>(axis.cells));
 }
 
 /// Diffusion on cells of 1 m, from one cosine wave along each axis. `size` is x, y, z.
@@ -34,20 +31,25 @@ class Heat final : public Model {
   Heat(const Shape& size, grid::Boundary boundary, double diffusivity, ElementType type)
       : Model(grid::Grid({size[0], boundary}, {size[1], boundary}, {size[2], boundary}, 1, 1, type), "Heat diffusion"),
         diffusivity_(diffusivity),
-        waves_{cosine_wave(size[0]), cosine_wave(size[1]), cosine_wave(size[2])} {
-    facts_.dimensions = {{grid::Axis::planes, metre_coordinate("z", size[2], 1)},
-                         {grid::Axis::rows, metre_coordinate("y", size[1], 1)},
-                         {grid::Axis::columns, metre_coordinate("x", size[0], 1)}};
+        wave_along_x_(size[0]) {
+    for (int64_t i = 0; i < size[0]; ++i) wave_along_x_[i] = cosine_wave(grid_.columns, i);
+    facts_.dimensions = {metre_dimension(grid::Axis::planes, "z", size[2], 1),
+                         metre_dimension(grid::Axis::rows, "y", size[1], 1),
+                         metre_dimension(grid::Axis::columns, "x", size[0], 1)};
     facts_.outputs = {{"temperature", "degC", "temperature"}};
     facts_.longest_dt = 1 / (6 * diffusivity);
     facts_.usual_dt = 1 / (8 * diffusivity);
     facts_.duration = 100 * facts_.usual_dt;
   }
 
+  size_t host_bytes() const override { return wave_along_x_.size() * sizeof(double); }
+
   void initialize(int64_t plane, Range rows, std::span<double> values) const override {
     auto next = values.begin();
+    const double along_z = cosine_wave(grid_.planes, plane);
     for (int64_t row = rows.first; row < rows.end(); ++row) {
-      for (const double along_x : waves_[0]) *next++ = 20 + 10 * along_x * waves_[1][row] * waves_[2][plane];
+      const double along_y = cosine_wave(grid_.rows, row);
+      for (const double along_x : wave_along_x_) *next++ = 20 + 10 * along_x * along_y * along_z;
     }
   }
 
@@ -65,7 +67,7 @@ class Heat final : public Model {
 
  private:
   double diffusivity_;
-  std::array<std::vector<double>, 3> waves_;
+  std::vector<double> wave_along_x_;
 };
 
 Experiment set_up_heat(const CaseSettings& settings, memory::Host& /*host*/) {

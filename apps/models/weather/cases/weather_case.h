@@ -34,6 +34,7 @@ struct CaseSettings {
 struct Experiment {
   std::unique_ptr<Model> model;
   std::string origin{};  ///< What was taken from the user's files, if that needs saying.
+  std::vector<std::string> unused_variables{};
   /// Is told the time at which the run ends.
   std::function<std::vector<Verification>(double end)> plan_verifications{};
   std::vector<Verification> verifications{};

@@ -4,7 +4,8 @@
 #include <cmath>
 
 #include "apps/models/weather/sphere/water_stencil.h"
-#include "datasets/labels/dates.h"
+#include "datasets/labels/lookup.h"
+#include "engine/core/lists.h"
 #include "engine/core/refusal.h"
 
 namespace spillway::models::sphere {
@@ -38,25 +39,72 @@ Winds geostrophic_winds(const GlobalField& height, memory::Budget& ram) {
   return {eastward, northward};
 }
 
+bool is_simultaneous(const Snapshot& wind, const Snapshot& height) {
+  const ValidTimes& ours = height.field->times;
+  const ValidTimes& theirs = wind.field->times;
+  if (wind.date && height.date) {
+    require_same_calendar(height, wind);
+    // Two forecasts may be valid at the same time.
+    return std::abs(*wind.date - *height.date) < 1 && !(std::abs(theirs.lead(wind.time) - ours.lead(height.time)) >= 1);
+  }
+  if (!ours.is_stated() || !theirs.is_stated()) return ours.size() == theirs.size() && wind.time == height.time;
+  return ours.coordinate().units() == theirs.coordinate().units() && wind.stored_time() == height.stored_time();
+}
+
+/// One in the file of the heights is the likeliest to belong to them.
 std::optional<Snapshot> find_wind(const Analysis& analysis, Element element, const Snapshot& height) {
-  const std::vector<Snapshot> all = analysis.snapshots(element);
+  std::vector<Snapshot> all = analysis.snapshots(element);
   if (all.empty()) return std::nullopt;
+  std::stable_partition(all.begin(), all.end(),
+                        [&](const Snapshot& wind) { return wind.field->path == height.field->path; });
   for (const Snapshot& wind : all) {
-    const bool both_dated = wind.date && height.date;
-    if (both_dated ? std::abs(*wind.date - *height.date) < 1 : wind.time_index == height.time_index) return wind;
+    if (is_simultaneous(wind, height)) return wind;
   }
   refuse("{} has no wind for {}; choose a ``time`` that all files have, or leave the winds out", all[0].label(),
-         height.date ? labels::format_date(*height.date) : fmt::format("time {}", height.time_index));
+         height.when());
 }
 
 Snapshot pick_height(const Analysis& analysis, const std::string& time) {
   const std::vector<Snapshot> heights = analysis.snapshots(Element::height);
-  formats::Times times;
-  for (const Snapshot& height : heights) {
-    times.values.push_back(height.stored_time);
-    if (heights[0].date) times.dates.push_back(height.date.value_or(0));
+  if (time.empty()) return heights[0];
+  const labels::Coordinate& first = heights[0].field->times.coordinate();
+  const bool is_one_series = std::ranges::all_of(
+      heights, [&](const Snapshot& height) { return height.field->times.coordinate().units() == first.units(); });
+  labels::Coordinate times{"time", {0}, labels::Values::of(collect(heights, &Snapshot::stored_time)), first.attributes};
+  times.values.type = first.values.type;
+  if (!is_one_series && heights[0].date) {
+    times.values =
+        labels::Values::of(collect(heights, [](const Snapshot& height) { return height.date.value_or(NAN); }));
+    times.attributes.set_text("units", kUnixSeconds);
+    if (labels::is_real(heights[0].calendar())) times.attributes.set_text("calendar", "proleptic_gregorian");
   }
-  return heights[time.empty() ? 0 : formats::pick_time(times, time, heights[0].label())];
+  return heights[labels::pick_time(times, time, heights[0].label())];
+}
+
+/// Frames are dated on the Gregorian calendar, so a date of a climate model's calendar is taken as it is written.
+std::optional<double> origin_of(const Snapshot& height) {
+  if (!height.date || labels::is_real(height.calendar())) return height.date;
+  return labels::seconds_of(labels::civil_time_of(*height.date, height.calendar()));
+}
+
+std::string describe_heights(const Snapshot& height) {
+  const labels::Coordinate& times = height.field->times.coordinate();
+  std::string text = fmt::format("heights from {}{}, {}", height.label(),
+                                 height.field->level.kind == Level::Kind::unstated ? ", which states no level" : "",
+                                 height.date ? height.when() : "undated");
+  if (!height.date && labels::counts_dates(times.attributes))
+    text += fmt::format(", since no date can be decoded from '{}' on its calendar", times.units());
+  if (height.date && !labels::is_real(height.calendar())) {
+    text += fmt::format(" on the calendar '{}', and the frames are {}", times.attributes.text("calendar"),
+                        origin_of(height) ? "dated from that day on the Gregorian one" : "undated");
+  }
+  return text;
+}
+
+std::string describe_geostrophy(const Analysis& analysis) {
+  const std::vector<std::string> others = analysis.passed_over();
+  return "geostrophic winds, since the files have none" +
+         (others.empty() ? "" : " that are known to lie on the level, only " + list_names(others));
 }
 
 }  // namespace
@@ -97,15 +145,13 @@ ForecastStart start_forecast(const Analysis& analysis, const std::string& time, 
               .mean_level = std::round((*lowest + *highest) / 2),
               .greatest_depth = *highest,
               .duration = 86400,
-              .origin = first.date};
+              .origin = origin_of(first)};
   for (const auto& wind : winds) {
     for (const double speed : wind->values()) setup.first_speed = std::max(setup.first_speed, std::abs(speed));
   }
-  return {
-      std::move(setup), height,
-      fmt::format(
-          "heights from {}, {}; {}", first.label(), first.date ? labels::format_date(*first.date) : "undated",
-          u && v ? "winds from " + u->label() + " and " + v->label() : "geostrophic winds, since the files have none")};
+  return {std::move(setup), height, first,
+          describe_heights(first) + "; " +
+              (u && v ? "winds from " + u->label() + " and " + v->label() : describe_geostrophy(analysis))};
 }
 
 }  // namespace spillway::models::sphere

@@ -8,6 +8,7 @@ namespace spillway::models::sphere {
 struct ForecastStart {
   Setup setup;
   std::shared_ptr<const GlobalField> height;
+  Snapshot snapshot;   ///< Of the height.
   std::string source;  ///< What was taken from where, for the user.
 };
 

@@ -1,6 +1,7 @@
 #include "apps/models/weather/sphere/shallow_water.h"
 
 #include <cmath>
+#include <mutex>
 
 #include "apps/models/weather/sphere/water_stencil.h"
 #include "engine/grid/ring_filter.h"
@@ -32,7 +33,10 @@ class ShallowWater final : public Model {
         latitudes_(size[1]),
         east_step_(360 * kDegree / static_cast<double>(longitudes_)),
         north_step_(180 * kDegree / static_cast<double>(latitudes_)) {
-    make_tables();
+    for (int64_t j = 0; j < latitudes_; ++j) {
+      if (is_filtered(j)) ++(centre(j) < 0 ? filtered_south_ : filtered_north_).count;
+    }
+    filtered_north_.first = latitudes_ - filtered_north_.count;
     describe();
     facts_.longest_dt = stable_dt(setup_.first_speed);
     constexpr double kGust = 40;
@@ -48,6 +52,14 @@ class ShallowWater final : public Model {
 
   int stages() const override { return 3; }
   double cell_weight(int64_t plane) const override { return std::sin(face(plane + 1)) - std::sin(face(plane)); }
+
+  /// The constants are the circles, the two rows of cosines, and the filter's decays.
+  int64_t constant_count() const override { return geometry_count() + kMovingVariables * latitudes_; }
+  void write_constants(grid::ConstantWriter out) const override {
+    write_geometry(out);
+    for (int64_t j = 0; j < latitudes_; ++j) out.add(decays(j));
+  }
+  size_t host_bytes() const override { return geometry_bytes(); }
 
   void initialize(int64_t plane, Range /*rows*/, std::span<double> values) const override {
     const auto line = [&](int variable) { return values.subspan(variable * longitudes_, longitudes_); };
@@ -78,6 +90,11 @@ class ShallowWater final : public Model {
       for (double& height : line) height += setup_.mean_level;
       return;
     }
+    std::call_once(has_host_geometry_, [this] {
+      host_geometry_.resize(geometry_bytes());
+      grid::ConstantWriter out(grid_.type, host_geometry_);
+      write_geometry(out);
+    });
     grid::visit_real(grid_.type, [&]<class Real>(Real) {
       std::array<Real, 2> poles{};
       for (const auto& pole : poles_within(state, {plane, 1}, poles.data())) {
@@ -85,7 +102,7 @@ class ShallowWater final : public Model {
         for (int64_t i = 0; i < longitudes_; ++i) sum = pole.combine(sum, pole.load(0, i));
         pole.store(0, sum);
       }
-      const Geometry<Real> tables = geometry(constants_.data(), poles.data());
+      const Geometry<Real> tables = geometry(host_geometry_.data(), poles.data());
       const grid::Surroundings<Real, 2> around(state, plane, 0);
       for (int64_t i = 0; i < longitudes_; ++i) {
         const grid::CellView<Real, 2> cell{around, nullptr, i};
@@ -122,32 +139,24 @@ class ShallowWater final : public Model {
             .face_coriolis = upright * std::sin(face(j)),
             .tilted_coriolis = tilted * std::cos(centre(j)),
             .face_tilted_coriolis = tilted * face_cosine(j),
-            .kept = 1};
+            .kept = is_filtered(j) ? 0.0 : 1.0};
   }
 
-  /// The constants are the circles, the two rows of cosines, and the filter's decays.
-  void make_tables() {
-    std::vector<Circle<double>> circles;
-    std::vector<double> decays;
-    for (int64_t j = 0; j < latitudes_; ++j) {
-      circles.push_back(circle(j));
-      const double at_centre = filter_decay(centre(j));
-      const double at_face = j == 0 ? 0 : filter_decay(face(j));
-      decays.insert(decays.end(), {at_centre, at_centre, at_face});
-      if (at_centre == 0 && at_face == 0) continue;
-      circles.back().kept = 0;
-      ++(centre(j) < 0 ? filtered_south_ : filtered_north_).count;
-    }
-    filtered_north_.first = latitudes_ - filtered_north_.count;
-    std::vector<double> cosines;
+  std::array<double, kMovingVariables> decays(int64_t j) const {
+    const double at_centre = filter_decay(centre(j));
+    return {at_centre, at_centre, j == 0 ? 0 : filter_decay(face(j))};
+  }
+  bool is_filtered(int64_t j) const { return decays(j) != std::array<double, kMovingVariables>{}; }
+
+  int64_t geometry_count() const {
+    return latitudes_ * static_cast<int64_t>(sizeof(Circle<double>) / sizeof(double)) + 2 * longitudes_;
+  }
+  size_t geometry_bytes() const { return geometry_count() * size_of(grid_.type); }
+  void write_geometry(grid::ConstantWriter& out) const {
+    for (int64_t j = 0; j < latitudes_; ++j) out.add(circle(j));
     for (const double shift : {0.0, -0.5}) {
-      for (int64_t i = 0; i < longitudes_; ++i)
-        cosines.push_back(std::cos((static_cast<double>(i) + shift) * east_step_));
+      for (int64_t i = 0; i < longitudes_; ++i) out.add(std::cos((static_cast<double>(i) + shift) * east_step_));
     }
-    grid::append_constants(grid_, circles, constants_);
-    grid::append_constants(grid_, cosines, constants_);
-    decays_offset_ = constants_.size();
-    grid::append_constants(grid_, decays, constants_);
   }
 
   template <class Real>
@@ -189,8 +198,9 @@ class ShallowWater final : public Model {
     apply(Dynamics<Real, kFull, true>{}, {0, kPolarCircles});
     apply(Dynamics<Real, kFull, true>{}, {latitudes_ - kPolarCircles, kPolarCircles});
     for (const Range cap : {filtered_south_, filtered_north_}) {
-      grid::add_filtered(device, update,
-                         {planes.overlap(cap), kMovingVariables, update.constants + decays_offset_, update.workspace});
+      grid::add_filtered(
+          device, update,
+          {planes.overlap(cap), kMovingVariables, update.constants + geometry_bytes(), update.workspace});
     }
   }
 
@@ -205,15 +215,15 @@ class ShallowWater final : public Model {
   }
 
   void describe() {
-    formats::Coordinate latitude{{"lat", "degrees_north", "latitude", "latitude"}, 'Y'};
-    formats::Coordinate longitude{{"lon", "degrees_east", "longitude", "longitude"}, 'X'};
-    const auto share = [](int64_t part, int64_t whole) {
-      return static_cast<double>(part) / static_cast<double>(whole);
+    const auto latitude = [count = latitudes_](int64_t j) {
+      return static_cast<double>(90 * (2 * j + 1 - count)) / static_cast<double>(count);
     };
-    for (int64_t j = 0; j < latitudes_; ++j)
-      latitude.values.push_back(share(90 * (2 * j + 1 - latitudes_), latitudes_));
-    for (int64_t i = 0; i < longitudes_; ++i) longitude.values.push_back(share(360 * i, longitudes_));
-    facts_.dimensions = {{grid::Axis::planes, latitude}, {grid::Axis::columns, longitude}};
+    const auto longitude = [count = longitudes_](int64_t i) {
+      return static_cast<double>(360 * i) / static_cast<double>(count);
+    };
+    facts_.dimensions = {
+        {grid::Axis::planes, {"lat", "degrees_north", "latitude", "latitude"}, 'Y', latitudes_, latitude},
+        {grid::Axis::columns, {"lon", "degrees_east", "longitude", "longitude"}, 'X', longitudes_, longitude}};
     facts_.outputs = {{"height", "m", "height of the free surface"},
                       {"u", "m s-1", "eastward wind", "eastward_wind"},
                       {"v", "m s-1", "northward wind", "northward_wind"},
@@ -221,7 +231,7 @@ class ShallowWater final : public Model {
                       {"divergence", "s-1", "divergence", "divergence_of_wind"}};
     facts_.extra_outputs = 1;
     facts_.state_names = {"height", "u", "v", "terrain"};
-    facts_.attributes.numbers["viscosity"] = {setup_.viscosity};
+    facts_.attributes.numbers["viscosity"].values = {setup_.viscosity};
   }
 
   Setup setup_;
@@ -231,7 +241,9 @@ class ShallowWater final : public Model {
   double north_step_;
   Range filtered_south_;
   Range filtered_north_;
-  size_t decays_offset_ = 0;
+  // It is made for the first frame, when the budget is known to hold it.
+  mutable std::once_flag has_host_geometry_;
+  mutable std::vector<std::byte> host_geometry_;
 };
 
 }  // namespace

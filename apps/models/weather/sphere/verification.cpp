@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "datasets/labels/dates.h"
+#include "datasets/labels/calendar.h"
 #include "engine/core/refusal.h"
 
 namespace spillway::models {
@@ -69,19 +69,21 @@ ForecastScore Verification::score() const {
 
 std::vector<Verification> plan_verification(const sphere::Analysis& later, const sphere::ForecastStart& start,
                                             double until) {
-  if (!start.setup.origin)
-    refuse("``verify`` needs dates, and ``init`` has none; give its time axis CF units and the standard calendar");
+  const sphere::Snapshot& first = start.snapshot;
+  if (!first.date) refuse("``verify`` needs dates, and ``init`` has none; give its time axis CF units");
   std::vector<Verification> planned;
   double first_lead = 0;
   for (const sphere::Snapshot& snapshot : later.snapshots(sphere::Element::height)) {
-    const double lead = std::round(snapshot.date.value_or(*start.setup.origin) - *start.setup.origin);
+    if (!snapshot.date) continue;
+    sphere::require_same_calendar(first, snapshot);
+    const double lead = std::round(*snapshot.date - *first.date);
+    if (!planned.empty() && lead == planned.back().lead_seconds()) continue;
     if (first_lead <= 0) first_lead = lead;
     if (lead > 0 && lead <= until) planned.emplace_back(later.read(snapshot), *start.height, lead);
   }
   if (!planned.empty()) return planned;
   if (first_lead <= 0) {
-    refuse("``verify`` has no analysis dated after the start, {}; name a file that has one",
-           labels::format_date(*start.setup.origin));
+    refuse("``verify`` has no analysis dated after the start, {}; name a file that has one", first.when());
   }
   refuse("the run ends after {}, and the first analysis of ``verify`` is at {}; raise ``until`` or ``steps``",
          labels::describe_elapsed(until), labels::describe_elapsed(first_lead));
