@@ -28,6 +28,7 @@ struct ArrayInfo {
 struct ReadCosts {
   int64_t granule_rows = 1;  ///< Reading any row of an aligned run of this many costs as much as reading all.
   bool seekable = true;      ///< If not, one thread must read, and going back starts again from the top.
+  bool in_memory = false;    ///< Then any part costs only its copy.
 };
 
 /// Reads rows of one array, in C order and this machine's byte order.

@@ -150,6 +150,7 @@ class MemoryBytes final : public ByteSource {
 
   bool seekable() const override { return true; }
   std::optional<uint64_t> size() const override { return bytes_.size(); }
+  const std::byte* address() const override { return bytes_.data(); }
 
   void read(uint64_t offset, Bytes out, Bytes /*bounce*/) override {
     if (read_some(offset, out) < out.size()) throw std::logic_error("a read went past the end of an array");

@@ -25,6 +25,9 @@ class ByteSource {
   /// Where it begins in a file, if it is a part of one.
   virtual std::optional<uint64_t> file_offset() const { return std::nullopt; }
 
+  /// Null unless it is in memory.
+  virtual const std::byte* address() const { return nullptr; }
+
   /// Reading past the end throws. With a page-aligned `bounce`, a file is read without the page cache.
   virtual void read(uint64_t offset, Bytes out, Bytes bounce) = 0;
 

@@ -3,6 +3,7 @@
 #include <zip.h>
 #include <algorithm>
 #include <exception>
+#include <mutex>
 #include <utility>
 
 #include "datasets/io/array_reader.h"
@@ -23,6 +24,9 @@ class ZipDirectory {
     zip_source_free(source);
     fail(file_->label(), "it is truncated, or its list of members is lost");
   }
+
+  /// Members share the directory, and libzip's handles are for one thread at a time.
+  std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex_); }
 
   zip_t* zip() const { return zip_.get(); }
   uint64_t position() const { return position_; }
@@ -74,6 +78,7 @@ class ZipDirectory {
   std::shared_ptr<sys::File> file_;
   uint64_t size_;
   uint64_t position_ = 0;
+  std::recursive_mutex mutex_;
   zip_error_t error_{};
   std::exception_ptr failure_;
   std::unique_ptr<zip_t, decltype(&zip_discard)> zip_{nullptr, zip_discard};
@@ -81,35 +86,43 @@ class ZipDirectory {
 
 namespace {
 
-/// Has an archive of its own, since libzip's handles are not for sharing between threads.
 class MemberBytes final : public ByteStream {
  public:
-  MemberBytes(std::string name, std::shared_ptr<sys::File> file, const zip_stat_t& member)
-      : ByteStream(std::move(name)), archive_(std::move(file)), index_(member.index), size_(member.size) {
+  MemberBytes(std::string name, std::shared_ptr<ZipDirectory> archive, const zip_stat_t& member)
+      : ByteStream(std::move(name)), archive_(std::move(archive)), index_(member.index), size_(member.size) {
     rewind();
+  }
+  MemberBytes(const MemberBytes&) = delete;
+  MemberBytes& operator=(const MemberBytes&) = delete;
+  ~MemberBytes() override {
+    const auto held = archive_->lock();
+    member_.reset();
   }
 
   std::optional<uint64_t> size() const override { return size_; }
 
   /// libzip has no call for this, but reading one byte of a member that is not compressed shows it.
   uint64_t find_stored_data() {
+    const auto held = archive_->lock();
     read_text(0, 1);
-    return archive_.position() - 1;
+    return archive_->position() - 1;
   }
 
  private:
   void rewind() override {
-    member_.reset(zip_fopen_index(archive_.zip(), index_, 0));
-    if (!member_) archive_.fail(label(), zip_strerror(archive_.zip()));
+    const auto held = archive_->lock();
+    member_.reset(zip_fopen_index(archive_->zip(), index_, 0));
+    if (!member_) archive_->fail(label(), zip_strerror(archive_->zip()));
   }
 
   size_t produce(Bytes out) override {
+    const auto held = archive_->lock();
     const zip_int64_t count = zip_fread(member_.get(), out.data(), std::min(out.size(), kGiB));
-    if (count < 0) archive_.fail(label(), zip_file_strerror(member_.get()));
+    if (count < 0) archive_->fail(label(), zip_file_strerror(member_.get()));
     return count;
   }
 
-  ZipDirectory archive_;
+  std::shared_ptr<ZipDirectory> archive_;
   uint64_t index_;
   uint64_t size_;
   std::unique_ptr<zip_file_t, decltype(&zip_fclose)> member_{nullptr, zip_fclose};
@@ -121,6 +134,7 @@ ZipArchive::ZipArchive(std::shared_ptr<sys::File> file)
     : file_(std::move(file)), directory_(std::make_shared<ZipDirectory>(file_)) {}
 
 std::vector<std::string> ZipArchive::members() const {
+  const auto held = directory_->lock();
   std::vector<std::string> found;
   for (zip_int64_t index = 0; index < zip_get_num_entries(directory_->zip(), 0); ++index) {
     const char* text = zip_get_name(directory_->zip(), index, 0);
@@ -131,16 +145,18 @@ std::vector<std::string> ZipArchive::members() const {
 }
 
 std::unique_ptr<ByteSource> ZipArchive::stream(const std::string& member, const std::string& label) const {
+  const auto held = directory_->lock();
   zip_stat_t entry{};
   if (zip_stat(directory_->zip(), member.c_str(), 0, &entry) != 0) return nullptr;
-  return std::make_unique<MemberBytes>(label, file_, entry);
+  return std::make_unique<MemberBytes>(label, directory_, entry);
 }
 
 std::unique_ptr<ByteSource> ZipArchive::stored(const std::string& member, const std::string& label,
                                                memory::Host* host) const {
+  const auto held = directory_->lock();
   zip_stat_t entry{};
   if (zip_stat(directory_->zip(), member.c_str(), 0, &entry) != 0 || entry.comp_method != ZIP_CM_STORE) return nullptr;
-  return checked_bytes(file_, {label, MemberBytes(label, file_, entry).find_stored_data(), entry.size, entry.crc},
+  return checked_bytes(file_, {label, MemberBytes(label, directory_, entry).find_stored_data(), entry.size, entry.crc},
                        host);
 }
 

@@ -39,6 +39,8 @@ class Rehearsal final : public TaskQueue {
   }
 
   const Footprint& footprint() const { return footprint_; }
+  /// How many tasks the one that is submitted now stands for.
+  double weight() const { return abridger_.weight(); }
 
  private:
   struct TileRecord {

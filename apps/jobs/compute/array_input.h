@@ -1,28 +1,55 @@
 #pragma once
 
+#include "apps/jobs/compute/block_cache.h"
 #include "apps/jobs/compute/labelled.h"
-#include "engine/memory/host.h"
+#include "apps/jobs/compute/staged_copy.h"
+
+namespace spillway::schedule {
+class Rehearsal;
+}
 
 namespace spillway::jobs {
 
-/// A user's array as an input of expressions. One whose boxes cannot be read by themselves, being a stream or in
-/// huge chunks, is decoded once into scratch.
+/// A user's array as an input of expressions. A rehearsal shows which boxes will be read, and they then come in the
+/// cheapest way that the budget allows: straight from the file, from a cache of decoded blocks, or from a copy in
+/// scratch.
 class ArrayInput {
  public:
-  explicit ArrayInput(std::shared_ptr<labels::StoredArray> array);
+  /// With neither, boxes come straight from the file.
+  struct Route {
+    std::optional<BlockCache::Size> cache{};
+    size_t staged_bytes = 0;
+  };
 
-  const io::ArrayInfo& info() const { return array_->info(); }
+  ArrayInput(std::shared_ptr<labels::StoredArray> array, memory::Host& host);
 
-  /// Chunks of more than `most_elements` count as huge. The node refers to this input.
+  size_t bytes() const { return array_->info().bytes(); }
+
+  /// Chunks of more than `most_elements` are too large for each read to decode by itself. The node refers to this
+  /// input.
   Labelled labelled(int64_t most_elements);
 
-  size_t least_staging_bytes() const;
-  size_t staged_bytes() const { return needs_copy_ ? info().bytes() : 0; }
-  void stage(memory::Host& host);
+  /// The boxes that are submitted between these two calls replace those of any earlier survey.
+  void begin_survey(const schedule::Rehearsal& rehearsal);
+  void end_survey();
+
+  size_t least_ram_to_prepare() const;
+  /// A cache may take `room`.
+  Route choose_route(size_t room) const;
+  void prepare(const Route& route);
 
  private:
-  std::shared_ptr<labels::StoredArray> array_;
-  bool needs_copy_ = false;
+  void read(const Box& box, Bytes out, Bytes workspace);
+  size_t workspace_bytes(int64_t elements) const;
+
+  memory::Host& host_;
+  std::shared_ptr<labels::StoredArray> given_;
+  std::shared_ptr<labels::StoredArray> array_;  // The same with its axes as they are stored.
+  bool can_read_directly_ = true;
+  const schedule::Rehearsal* rehearsal_ = nullptr;
+  std::optional<ReadSurvey> survey_;
+  std::optional<BlockCache> cache_;
+  std::optional<StagedCopy> copy_;
 };
 
 }  // namespace spillway::jobs

@@ -3,15 +3,18 @@
 #include <bit>
 
 #include "apps/jobs/common/skew_room.h"
-#include "apps/jobs/compute/selection.h"
 #include "datasets/formats/flat_writer.h"
+#include "engine/core/lists.h"
 
 namespace spillway::jobs {
 namespace {
 
-ArrayJob::Arrays open_all(Job& job, const std::map<std::string, catalog::ArraySource>& files) {
+ArrayJob::Arrays open_all(Job& job, const std::map<std::string, catalog::ArraySource>& files,
+                          std::optional<io::Wholes> wholes) {
+  io::ReadOptions options = job.options().text;
+  options.wholes = wholes.value_or(options.wholes);
   ArrayJob::Arrays arrays;
-  for (const auto& [name, file] : files) arrays[name] = catalog::open_array(file, job.host(), job.options().text);
+  for (const auto& [name, file] : files) arrays[name] = catalog::open_array(file, job.host(), options);
   return arrays;
 }
 
@@ -30,14 +33,14 @@ int64_t choose_tile_elements(const Job& job, size_t input_bytes, const device::G
 
 }  // namespace
 
-ArrayJob::ArrayJob(Job& job, const std::map<std::string, catalog::ArraySource>& files,
-                   const std::vector<std::string>& selection)
-    : ArrayJob(job, open_all(job, files), 0) {
+ArrayJob::ArrayJob(Job& job, const std::map<std::string, catalog::ArraySource>& files, const Selection& selection,
+                   std::optional<io::Wholes> wholes)
+    : ArrayJob(job, open_all(job, files, wholes), 0) {
   select_by_coordinates(selection, inputs_);
 }
 
 ArrayJob::ArrayJob(Job& job, const Arrays& arrays, size_t made_bytes) : job_(job), input_bytes_(made_bytes) {
-  for (const auto& [name, array] : arrays) input_bytes_ += sources_.emplace_back(array).info().bytes();
+  for (const auto& [name, array] : arrays) input_bytes_ += sources_.emplace_back(array, job.host()).bytes();
   // The device is not known yet, and no device has smaller tiles than the CPU.
   tile_elements_ = choose_tile_elements(job, input_bytes_, nullptr);
   auto source = sources_.begin();
@@ -47,39 +50,88 @@ ArrayJob::ArrayJob(Job& job, const Arrays& arrays, size_t made_bytes) : job_(job
 
 void ArrayJob::write(expression::NodePtr node, ElementType type, formats::ArrayWriter& writer) {
   requests_.push_back({std::move(node), type, &writer});
-  writing_.emplace_back(job_.host().ram, writer.workspace_bytes(), "writing a chunk");
 }
 
 const std::vector<double>& ArrayJob::keep(expression::NodePtr node) {
   std::vector<double>& values = kept_.emplace_back(element_count(node->shape));
-  keepers_.push_back(std::make_unique<formats::FlatWriter>(
-      node->shape, ElementType::f64, formats::FlatWriter::into(std::as_writable_bytes(std::span(values)))));
-  write(std::move(node), ElementType::f64, *keepers_.back());
+  keep_in(std::as_writable_bytes(std::span(values)), std::move(node), ElementType::f64);
   return values;
+}
+
+const std::vector<std::byte>& ArrayJob::keep_bytes(expression::NodePtr node) {
+  const ElementType type = node->type;
+  std::vector<std::byte>& values = kept_bytes_.emplace_back(element_count(node->shape) * size_of(type));
+  keep_in(values, std::move(node), type);
+  return values;
+}
+
+void ArrayJob::keep_in(Bytes memory, expression::NodePtr node, ElementType type) {
+  keepers_.push_back(std::make_unique<formats::FlatWriter>(node->shape, type, formats::FlatWriter::into(memory)));
+  write(std::move(node), type, *keepers_.back());
+}
+
+/// NumPy keeps subnormal numbers. Users' kernels and stencils run as they do in a simulation.
+bool ArrayJob::flushes_subnormals() const {
+  return program_ ||
+         std::ranges::any_of(requests_, [](const Request& request) { return request.node->has_foreign_code(); });
+}
+
+size_t ArrayJob::ram_of_libraries() const {
+  size_t bytes = 0;
+  for (const Request& request : requests_) bytes += request.writer->workspace_bytes();
+  return bytes;
 }
 
 size_t ArrayJob::adapt(device::Device& device, schedule::Allowance allowance) {
   constexpr size_t kTilesInFlight = 24;
   tile_elements_ = choose_tile_elements(job_, input_bytes_, device.gpu());
+  allowance.ram = left_over(allowance.ram, ram_of_libraries());
   grid_room_ = skew_room(job_, device, allowance);
   room_bytes_ = device.gpu() ? allowance.vram : allowance.ram;
   return kTilesInFlight * tile_elements_ * sizeof(double);
 }
 
+void ArrayJob::rehearse(schedule::TaskQueue& queue) {
+  const auto& rehearsal = dynamic_cast<const schedule::Rehearsal&>(queue);
+  for (ArrayInput& source : sources_) source.begin_survey(rehearsal);
+  submit(queue);
+  for (ArrayInput& source : sources_) source.end_survey();
+  const schedule::Placement dearest =
+      queue.device().gpu() ? schedule::Placement::managed_pool : schedule::Placement::host;
+  const schedule::Footprint& footprint = rehearsal.footprint();
+  ram_of_tasks_ = footprint.in_pages.live + 2 * schedule::least_allowance(footprint, dearest).ram;
+}
+
 size_t ArrayJob::least_ram_to_prepare() const {
   size_t least = 0;
-  for (const ArrayInput& source : sources_) least = std::max(least, source.least_staging_bytes());
+  for (const ArrayInput& source : sources_) least = std::max(least, source.least_ram_to_prepare());
   return least;
 }
 
-size_t ArrayJob::bytes_to_stage(size_t /*spare_ram*/) const {
+std::vector<ArrayInput::Route> ArrayJob::choose_routes(size_t spare_ram) const {
+  // Decoding once is worth more than half of the room that tasks have for running ahead.
+  size_t room = std::max(spare_ram, left_over(job_.host().ram.available(), ram_of_tasks_) / 2);
+  return collect(sources_, [&](const ArrayInput& source) {
+    const ArrayInput::Route route = source.choose_route(room);
+    if (route.cache) room -= route.cache->bytes();
+    return route;
+  });
+}
+
+size_t ArrayJob::bytes_to_stage(size_t spare_ram) const {
   size_t bytes = 0;
-  for (const ArrayInput& source : sources_) bytes += source.staged_bytes();
+  for (const ArrayInput::Route& route : choose_routes(spare_ram)) bytes += route.staged_bytes;
   return bytes;
 }
 
-void ArrayJob::prepare(size_t /*spare_ram*/) {
-  for (ArrayInput& source : sources_) source.stage(job_.host());
+void ArrayJob::prepare(size_t spare_ram) {
+  const std::vector<ArrayInput::Route> routes = choose_routes(spare_ram);
+  // Copies come first, while they can borrow the memory of the caches.
+  for (const bool caches : {false, true}) {
+    for (size_t index = 0; index < routes.size(); ++index) {
+      if (routes[index].cache.has_value() == caches) sources_[index].prepare(routes[index]);
+    }
+  }
 }
 
 void ArrayJob::submit(schedule::TaskQueue& queue) {
@@ -94,14 +146,14 @@ void ArrayJob::submit_request(expression::Evaluation& evaluation, const Request&
   schedule::Turnstile in_order(evaluation.queue());
   int64_t done = 0;
   expression::repeat_for_cells(
-      evaluation.queue(), whole_box(node.shape), evaluation.cell_for(node.shape, node.grain, request.writer->unit()),
-      [&](const Box& box) {
+      evaluation.queue(), whole_box(node.shape),
+      evaluation.cell_to_write(node, request.writer->unit(), size_of(request.type)), [&](const Box& box) {
         const expression::Piece piece = evaluation.evaluate(node, box, request.type);
         done += piece.elements();
         const auto write = [this, &request, box, done, bytes = piece.elements() * size_of(piece.type())](
                                device::View<const std::byte> values, device::View<std::byte> /*turn*/) {
           request.writer->write(box, {values.data, bytes});
-          if (kept_.empty())
+          if (keepers_.empty())
             job_.reporter().show_progress(done, element_count(request.node->shape), "values",
                                           [this] { return job_.describe_memory(); });
         };

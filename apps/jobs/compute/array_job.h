@@ -4,6 +4,7 @@
 
 #include "apps/jobs/common/job.h"
 #include "apps/jobs/compute/array_input.h"
+#include "apps/jobs/compute/selection.h"
 #include "datasets/catalog/array_target.h"
 #include "datasets/catalog/open_array.h"
 #include "engine/grid/skew.h"
@@ -15,8 +16,9 @@ class ArrayJob final : public Workload {
  public:
   using Arrays = std::map<std::string, std::shared_ptr<labels::StoredArray>>;
 
-  ArrayJob(Job& job, const std::map<std::string, catalog::ArraySource>& files,
-           const std::vector<std::string>& selection);
+  /// `wholes` overrides the job's own way to read integers.
+  ArrayJob(Job& job, const std::map<std::string, catalog::ArraySource>& files, const Selection& selection,
+           std::optional<io::Wholes> wholes = std::nullopt);
 
   /// `made_bytes` is the size of inputs that are computed from nothing.
   ArrayJob(Job& job, const Arrays& arrays, size_t made_bytes);
@@ -28,6 +30,8 @@ class ArrayJob final : public Workload {
   void write(expression::NodePtr node, ElementType type, formats::ArrayWriter& writer);
   /// Asks for a small result in C order. It is there once the job has run.
   const std::vector<double>& keep(expression::NodePtr node);
+  /// The same in the node's own type, which holds 64-bit integers exactly.
+  const std::vector<std::byte>& keep_bytes(expression::NodePtr node);
 
   /// Asks for tasks of the caller's own, after the results. It is called for each rehearsal too.
   void add_program(std::function<void(expression::Evaluation&)> program) { program_ = std::move(program); }
@@ -42,7 +46,9 @@ class ArrayJob final : public Workload {
 
   int kernel_threads(int threads) const override { return mostly_reads_ ? ceil_div(threads, 2) : threads; }
   size_t adapt(device::Device& device, schedule::Allowance allowance) override;
-  void rehearse(schedule::TaskQueue& queue) override { submit(queue); }
+  bool flushes_subnormals() const override;
+  void rehearse(schedule::TaskQueue& queue) override;
+  size_t ram_of_libraries() const override;
   size_t least_ram_to_prepare() const override;
   void prepare(size_t spare_ram) override;
   void submit(schedule::TaskQueue& queue) override;
@@ -56,6 +62,9 @@ class ArrayJob final : public Workload {
     formats::ArrayWriter* writer;
   };
 
+  void keep_in(Bytes memory, expression::NodePtr node, ElementType type);
+  /// One for each input.
+  std::vector<ArrayInput::Route> choose_routes(size_t spare_ram) const;
   void submit_request(expression::Evaluation& evaluation, const Request& request);
 
   Job& job_;
@@ -64,6 +73,7 @@ class ArrayJob final : public Workload {
   std::map<std::string, Labelled> inputs_;
   int64_t tile_elements_ = 0;
   size_t room_bytes_ = 0;
+  size_t ram_of_tasks_ = 0;  // With which they run without spilling, though with little overlap.
   grid::SkewRoom grid_room_;
   std::function<void(expression::Evaluation&)> program_;
   size_t output_bytes_ = 0;
@@ -71,7 +81,7 @@ class ArrayJob final : public Workload {
   std::vector<Request> requests_;
   std::vector<std::unique_ptr<formats::ArrayWriter>> keepers_;
   std::deque<std::vector<double>> kept_;
-  std::vector<memory::Reservation> writing_;
+  std::deque<std::vector<std::byte>> kept_bytes_;
 };
 
 }  // namespace spillway::jobs

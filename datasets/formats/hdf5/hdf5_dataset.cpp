@@ -1,11 +1,9 @@
 #include "datasets/formats/hdf5/hdf5_dataset.h"
 
-#include <cstring>
-
 #include "datasets/formats/hdf5/hdf5_filters.h"
 #include "datasets/formats/hdf5/hdf5_library.h"
 #include "datasets/io/lanes.h"
-#include "engine/core/units.h"
+#include "datasets/io/strided_reads.h"
 
 namespace spillway::formats::hdf5 {
 namespace {
@@ -15,26 +13,6 @@ struct BoxBuffer {
   std::byte* data;
   const Box& box;
 };
-
-/// Copies `part`, from axis `axis` inwards. Axes from `dense` on are whole on both sides, and copied as one run.
-void copy_part(const Box& part, BoxBuffer from, BoxBuffer to, size_t element_bytes, size_t dense, size_t axis = 0) {
-  size_t from_step = element_bytes;
-  size_t to_step = element_bytes;
-  for (size_t inner = axis + 1; inner < part.size(); ++inner) {
-    from_step *= from.box[inner].count;
-    to_step *= to.box[inner].count;
-  }
-  from.data += (part[axis].first - from.box[axis].first) * from_step;
-  to.data += (part[axis].first - to.box[axis].first) * to_step;
-  if (axis + 1 >= dense) {
-    std::memcpy(to.data, from.data, part[axis].count * to_step);
-    return;
-  }
-  for (int64_t i = 0; i < part[axis].count; ++i) {
-    copy_part(part, {from.data + i * from_step, from.box}, {to.data + i * to_step, to.box}, element_bytes, dense,
-              axis + 1);
-  }
-}
 
 class DatasetReader final : public labels::StoredArray {
  public:
@@ -48,8 +26,9 @@ class DatasetReader final : public labels::StoredArray {
   }
 
   /// Two buffers, each with room for a chunk that grew when it was compressed. Where the library decodes, they
-  /// stand for its own.
+  /// stand for its own. A chunk without filters can be read in parts.
   size_t box_workspace_bytes(int64_t /*elements*/) const override {
+    if (is_plain()) return round_up(std::min(chunk_bytes_, kMiB), kPageBytes);
     return 2 * round_up(chunk_bytes_ + chunk_bytes_ / 128 + 64, kPageBytes);
   }
 
@@ -63,37 +42,44 @@ class DatasetReader final : public labels::StoredArray {
   }
 
  private:
+  bool is_plain() const { return dataset_.decode_here && dataset_.filters.empty(); }
+
   void read_chunks(BoxBuffer out, Bytes workspace) {
-    const Shape& edges = dataset_.chunk;
-    Box grid = out.box;  // In chunks.
-    for (size_t axis = 0; axis < edges.size(); ++axis) {
-      const int64_t first = out.box[axis].first / edges[axis];
-      grid[axis] = {first, ceil_div(out.box[axis].end(), edges[axis]) - first};
-    }
-    io::for_each_in_lanes(element_count(shape_of(grid)), workspace, workspace_bytes(0),
-                          [&](int64_t number, Bytes buffers) {
-                            Box chunk(edges.size());
-                            for (size_t axis = edges.size(); axis-- > 0; number /= grid[axis].count)
-                              chunk[axis] = {(grid[axis].first + number % grid[axis].count) * edges[axis], edges[axis]};
-                            read_chunk(chunk, out, buffers);
-                          });
+    const Box grid = cells_under(out.box, dataset_.chunk);
+    io::for_each_in_lanes(volume_of(grid), workspace, workspace_bytes(0), [&](int64_t number, Bytes buffers) {
+      read_chunk(cell_number(grid, dataset_.chunk, number), out, buffers);
+    });
   }
 
   void read_chunk(const Box& chunk, BoxBuffer out, Bytes buffers) {
-    Box part = chunk;
-    size_t dense = 0;
-    for (size_t axis = 0; axis < part.size(); ++axis) {
-      part[axis] = chunk[axis].overlap(out.box[axis]);
-      if (part[axis].count != chunk[axis].count || part[axis].count != out.box[axis].count) dense = axis + 1;
-    }
-    const size_t half = buffers.size() / 2;
+    constexpr size_t kCheapToSkip = 32 * kKiB;
+    const Box part = overlap_of(chunk, out.box);
+    if (is_plain() && (chunk_bytes_ > buffers.size() || chunk_bytes_ > volume_of(part) * element_bytes_ + kCheapToSkip))
+      return read_part(chunk, part, out, buffers);
+    const size_t first = is_plain() ? buffers.size() : buffers.size() / 2;
     std::optional<Bytes> decoded;
-    if (const std::optional<StoredChunk> stored = fetch(Hyperslab<hsize_t>(chunk).starts, buffers.first(half))) {
-      decoded = undo_filters(dataset_.filters, *stored, buffers.subspan(half), element_bytes_);
-    }
+    if (const std::optional<StoredChunk> stored = fetch(Hyperslab<hsize_t>(chunk).starts, buffers.first(first)))
+      decoded = undo_filters(dataset_.filters, *stored, buffers.subspan(first), element_bytes_);
     // The library knows the fill value of a chunk that was never written, and what is wrong with a corrupt one.
     if (!decoded || decoded->size() != chunk_bytes_) return ask_library(part, out);
-    copy_part(part, {decoded->data(), chunk}, out, element_bytes_, dense);
+    copy_overlap(decoded->data(), chunk, out.data, out.box, element_bytes_);
+  }
+
+  /// The library makes a system call for each run, so it is asked for the short gaps between them too.
+  void read_part(const Box& chunk, const Box& part, BoxBuffer out, Bytes buffer) {
+    const auto room = static_cast<int64_t>(buffer.size() / element_bytes_);
+    Box wide = part;
+    int64_t inner = 1;
+    for (size_t axis = part.size(); axis-- > 1; inner *= chunk[axis].count) {
+      const int64_t gap = (chunk[axis].count - part[axis].count) * inner * static_cast<int64_t>(element_bytes_);
+      if (gap > io::kWidestGap || inner * chunk[axis].count > room) break;
+      wide[axis] = chunk[axis];
+    }
+    if (wide == part) return ask_library(part, out);
+    for_each_cell(wide, grown_cell(Shape(part.size(), 1), dataset_.chunk, room), [&](const Box& run) {
+      ask_library(overlap_of(run, whole_box(info().shape)), {buffer.data(), run});
+      copy_overlap(buffer.data(), run, out.data, out.box, element_bytes_);
+    });
   }
 
   std::optional<StoredChunk> fetch(const std::vector<hsize_t>& start, Bytes buffer) {
@@ -131,7 +117,7 @@ class DatasetReader final : public labels::StoredArray {
     } else {
       status = H5Dread(*dataset_.id, *dataset_.memory_type, *in_memory, *in_file, H5P_DEFAULT, out.data);
     }
-    dataset_.file->count_cached_read(element_count(shape_of(part)) * element_bytes_);
+    dataset_.file->count_cached_read(volume_of(part) * element_bytes_);
     if (status < 0) io::refuse_damaged(info().label, "a chunk is corrupt (" + last_error() + ")");
   }
 

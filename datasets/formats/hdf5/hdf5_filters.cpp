@@ -9,6 +9,8 @@ extern "C" {
 }
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstring>
 #include <memory>
 
@@ -33,14 +35,27 @@ std::optional<size_t> inflate(ConstBytes packed, Bytes out) {
   return status == LIBDEFLATE_SUCCESS ? std::optional(bytes) : std::nullopt;
 }
 
-/// The filter puts every element's first byte first, then every second byte, and leaves a remainder as it is.
-void unshuffle(ConstBytes planes, Bytes out, size_t element_bytes) {
-  const size_t count = planes.size() / element_bytes;
-  for (size_t plane = 0; plane < element_bytes; ++plane) {
-    for (size_t i = 0; i < count; ++i) out[i * element_bytes + plane] = planes[plane * count + i];
+/// The filter puts every element's first byte first, then every second byte, and leaves a remainder as it is. With the
+/// size known, the compiler interleaves whole vectors.
+template <size_t kBytes, bool kUndoes>
+void shuffle_elements(const std::byte* __restrict from, std::byte* __restrict to, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    for (size_t plane = 0; plane < kBytes; ++plane) {
+      const size_t in_element = i * kBytes + plane;
+      const size_t in_plane = plane * count + i;
+      to[kUndoes ? in_element : in_plane] = from[kUndoes ? in_plane : in_element];
+    }
   }
+}
+
+template <bool kUndoes>
+void shuffle(ConstBytes from, Bytes to, size_t element_bytes) {
+  constexpr std::array kBySize{shuffle_elements<1, kUndoes>, shuffle_elements<2, kUndoes>, shuffle_elements<4, kUndoes>,
+                               shuffle_elements<8, kUndoes>};
+  const size_t count = from.size() / element_bytes;
+  kBySize.at(std::countr_zero(element_bytes))(from.data(), to.data(), count);
   const size_t whole = count * element_bytes;
-  std::memcpy(out.data() + whole, planes.data() + whole, planes.size() - whole);
+  std::memcpy(to.data() + whole, from.data() + whole, from.size() - whole);
 }
 
 /// Fletcher's sums of big-endian 16-bit words, which follow the data. They are compared modulo 65535.
@@ -107,7 +122,7 @@ std::optional<Bytes> undo_filters(const std::vector<int>& filters, StoredChunk c
       chunk.bytes = *bytes;
       std::swap(chunk.buffer, spare);
     } else if (element_bytes > 1) {
-      unshuffle(data, spare, element_bytes);
+      shuffle<true>(data, spare, element_bytes);
       std::swap(chunk.buffer, spare);
     }
   }
@@ -115,10 +130,7 @@ std::optional<Bytes> undo_filters(const std::vector<int>& filters, StoredChunk c
 }
 
 Bytes shuffle_and_deflate(Bytes room, Bytes spare, size_t element_bytes, int level) {
-  const size_t count = spare.size() / element_bytes;
-  for (size_t plane = 0; plane < element_bytes; ++plane) {
-    for (size_t i = 0; i < count; ++i) spare[plane * count + i] = room[i * element_bytes + plane];
-  }
+  shuffle<false>(room.first(spare.size()), spare, element_bytes);
   const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> compressor(
       libdeflate_alloc_compressor(level), libdeflate_free_compressor);
   if (!compressor) throw std::bad_alloc();
