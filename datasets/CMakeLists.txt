@@ -1,8 +1,10 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(spillway_datasets OBJECT ${sources})
 target_link_libraries(spillway_datasets PUBLIC spillway_engine
-                      PRIVATE hdf5::hdf5 ZLIB::ZLIB system::deflate system::lzf system::zip system::netcdf
-                              system::utf8proc TBB::tbb nlohmann_json::nlohmann_json JPEG::JPEG PNG::PNG)
+                      PRIVATE hdf5::hdf5 hdf5::hdf5_hl ZLIB::ZLIB system::deflate system::lzf system::zip system::netcdf
+                              system::utf8proc system::udunits2 TBB::tbb nlohmann_json::nlohmann_json JPEG::JPEG PNG::PNG)
+target_include_directories(spillway_datasets SYSTEM PRIVATE ${date_INCLUDE_DIR})
+set_source_files_properties(labels/units.cpp PROPERTIES COMPILE_DEFINITIONS SPILLWAY_UNITS="${SPILLWAY_UNITS}")
 # The C library has iconv, but a header of GNU libiconv, as in conda-forge's environments, hides that.
 find_library(iconv_LIBRARY iconv)
 if(iconv_LIBRARY)

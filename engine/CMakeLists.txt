@@ -2,13 +2,21 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/engine/(device/(cuda/|no_cuda)|ranks/mpi/)")
 add_library(spillway_engine OBJECT ${sources})
 spillway_add_kernels(spillway_engine device/kernels/*.cu tiles/*.cu nn/*/*.cu)
-spillway_add_kernels(spillway_engine EXACT expression/*.cu grid/*.cu)
+spillway_add_kernels(spillway_engine EXACT grid/*.cu)
+
+# Expressions keep subnormal numbers, as NumPy does. Other kernels flush them to zero.
+add_library(spillway_expression_kernels STATIC)
+set_target_properties(spillway_expression_kernels PROPERTIES SPILLWAY_SUBNORMALS ON)
+spillway_add_kernels(spillway_expression_kernels EXACT expression/*.cu)
+target_link_libraries(spillway_engine PUBLIC spillway_expression_kernels)
 target_link_libraries(spillway_engine PUBLIC fmt::fmt Threads::Threads PRIVATE system::dnnl OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 set_source_files_properties(core/version.cpp PROPERTIES COMPILE_DEFINITIONS SPILLWAY_VERSION="${PROJECT_VERSION}")
 
 # A kernel's loop vectorises only once its flags are tested outside it, which GCC does for short bodies alone.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  target_compile_options(spillway_engine PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler> --param=max-unswitch-insns=500)
+  foreach(target spillway_engine spillway_expression_kernels)
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler> --param=max-unswitch-insns=500)
+  endforeach()
 endif()
 
 if(spillway_has_cuda)

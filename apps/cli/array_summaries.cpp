@@ -1,8 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "apps/cli/summaries.h"
-#include "datasets/labels/cf_conventions.h"
-#include "datasets/labels/dates.h"
+#include "datasets/labels/stored_array.h"
 
 namespace spillway::cli {
 
@@ -11,18 +10,15 @@ namespace {
 std::string details_of(const jobs::ArrayEntry& entry) {
   const labels::ArrayNotes& notes = entry.notes;
   std::vector<std::string> details;
-  if (notes.axes.size() == 1 && notes.axes[0].name == entry.name && !notes.axes[0].values.empty()) {
-    const labels::AxisLabel& axis = notes.axes[0];
-    const std::vector<double> dates = labels::dates_of(axis);
-    details.push_back(dates.empty() ? fmt::format("{:g} to {:g}", axis.values.front(), axis.values.back())
-                                    : labels::format_date(dates.front()) + " to " + labels::format_date(dates.back()));
+  if (!entry.extent.empty()) {
+    details.push_back(entry.extent);
   } else if (!notes.axes.empty()) {
-    const auto names = collect(notes.axes, &labels::AxisLabel::name);
+    const auto names = collect(notes.axes, &labels::Axis::name);
     details.push_back(fmt::format("on {}", fmt::join(names, ", ")));
   }
   for (const std::string& text : {notes.attributes.text("long_name"), notes.attributes.text("units"),
                                   notes.chunk.empty() ? "" : "chunks " + format_shape(notes.chunk), notes.compression,
-                                  notes.shards.empty() ? "" : fmt::format("{} files", notes.shards.size())}) {
+                                  notes.files > 1 ? fmt::format("{} files", notes.files) : ""}) {
     if (!text.empty()) details.push_back(text);
   }
   return fmt::format("{}", fmt::join(details, "; "));
@@ -61,13 +57,13 @@ std::string summarize(const jobs::StatsResult& result, const jobs::JobOptions& /
 
 std::string summarize(const jobs::ComputeResult& result, const jobs::JobOptions& options) {
   if (result.values.empty())
-    return line("Result",
-                fmt::format("{} of {}, in {}", format_shape(result.shape), name_of(result.type), options.out)) +
+    return line("Result", fmt::format("{} of {}, in {}", format_shape(result.shape), result.type_name(), options.out)) +
            resource_lines(result.job);
   const size_t width = result.shape.size() < 2 ? 1 : result.shape.back();
+  const int digits = !is_floating(result.type) ? 20 : (result.type == ElementType::f64 ? 15 : 12);
   std::string text;
   for (size_t i = 0; i < result.values.size(); ++i)
-    text += fmt::format("{:.12g}{}", result.values[i], (i + 1) % width == 0 ? '\n' : ' ');
+    text += fmt::format("{:.{}g}{}", result.values[i], digits, (i + 1) % width == 0 ? '\n' : ' ');
   return text;
 }
 

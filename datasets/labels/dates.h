@@ -1,21 +1,26 @@
-// A date is seconds since 1970-01-01, UTC.
+// The one parser of dates, for tables, units of time and options.
 #pragma once
 
-#include <optional>
-#include <string>
+#include "datasets/io/read_options.h"
+#include "datasets/labels/calendar.h"
 
 namespace spillway::labels {
 
-/// Reads "2017-01-01", "2017-01-01T12", "2017-1-1 12:00:00.0 +01:00" and the like. With `julian_before_reform`, a
-/// date before October 1582 is of the Julian calendar, as in CF's standard one.
-std::optional<double> parse_date(const std::string& text, bool julian_before_reform = false);
+/// A date as someone wrote it.
+struct WrittenDate {
+  enum class Span : uint8_t { year, month, day, instant };
 
-/// "2017-01-01 12:00:00"
-std::string format_date(double date);
+  /// Since 1970 in UTC, by the Gregorian calendar. Nothing if that has no such day.
+  std::optional<double> seconds() const;
 
-double add_months(double date, int months);
+  CivilTime time;
+  Span span = Span::instant;  ///< The last part that it has.
+  double zone = 0;            ///< Seconds ahead of UTC.
+};
 
-/// "900 s", "6 h" or "5 d"
-std::string describe_elapsed(double seconds);
+/// Without an `order` the year comes first, as in CF's units and in options: "2017", "2017-01-01T12" or
+/// "1-1-1 00:00:0.0 0:00". With one it is a cell of a table, such as "13.02.24" or "Tue, 13 Feb 2024 9:15 PM". The
+/// order then counts only where the year comes last and the month is a number.
+std::optional<WrittenDate> read_date(std::string_view text, std::optional<io::DateOrder> order = std::nullopt);
 
 }  // namespace spillway::labels

@@ -3,31 +3,25 @@
 #include <functional>
 
 #include "datasets/io/array_reader.h"
-#include "datasets/labels/attributes.h"
-#include "engine/core/box.h"
+#include "datasets/labels/coordinates.h"
+#include "engine/memory/host.h"
 
 namespace spillway::labels {
-
-/// What a file says about one axis of an array. Any part may be empty.
-struct AxisLabel {
-  std::string name{};
-  std::vector<double> values{};
-  Attributes attributes{};
-};
 
 struct ShardNote {
   std::string path;
   int64_t rows;
 };
 
-/// What a file says about an array, beyond its shape and type.
-struct ArrayNotes {
-  std::vector<AxisLabel> axes{};  ///< One for each axis, or none.
-  Attributes attributes{};
+/// An array's labels, and how its file stores it.
+struct ArrayNotes : Labels {
   Shape chunk{};  ///< Empty unless it is stored in chunks.
   std::string compression{};
-  std::vector<std::string> columns{};  ///< Their names, if it is part of a table.
-  std::vector<ShardNote> shards{};     ///< The files that it is joined from, in order, if they are several.
+  std::optional<ElementType> whole_type{};  ///< Where integers come as floats, since some may be missing.
+  std::vector<std::string> columns{};       ///< Their names, if it is part of a table.
+  std::vector<ShardNote> shards{};          ///< The files that its first axis is joined from, in order.
+  int64_t files = 1;
+  size_t file_axis = 0;  ///< Along which the files follow each other.
 };
 
 /// An array of a user's file, of which any box can be read. Missing values are NaN.
@@ -47,7 +41,18 @@ class StoredArray : public io::ArrayReader {
     if (!out.empty()) read_box(box, out, workspace);
   }
 
+  /// For an array in Fortran's order: the same with its axes reversed, and so in C order. Otherwise null.
+  virtual std::shared_ptr<StoredArray> reversed() const { return nullptr; }
+
+  /// Reads a box as doubles, outside a job's tasks or beside them.
+  void read_doubles(const Box& box, std::span<double> out, memory::Host& host);
+
   ArrayNotes notes;
+  /// A quick way to open the same values again, without their labels, once this has been closed.
+  struct Shortcut {
+    std::string path;
+    std::function<std::shared_ptr<StoredArray>()> open;
+  } shortcut;
 };
 
 /// A file that holds arrays by name.
@@ -56,10 +61,26 @@ class ArrayFile {
   virtual ~ArrayFile() = default;
 
   virtual std::vector<std::string> names() = 0;
+  /// Those of `names` that are not the coordinates of others.
+  virtual std::vector<std::string> fields() { return names(); }
+  /// Its variables that `names` leaves out, since they are not numbers.
+  virtual std::vector<std::string> other_names() { return {}; }
   /// Null if there is no such array.
   virtual std::shared_ptr<StoredArray> open(const std::string& name) = 0;
   /// What the file's name alone stands for, though it holds several arrays; or null.
   virtual std::shared_ptr<StoredArray> open_unnamed() { return nullptr; }
+};
+
+/// Memory for one read beside the tiles. A small one fits in the program's own allowance, and a large one is charged.
+class SideBuffer {
+ public:
+  SideBuffer(memory::Host& host, size_t bytes);
+  Bytes bytes() const { return {memory_.get(), bytes_}; }
+
+ private:
+  memory::Reservation charge_;
+  size_t bytes_;
+  std::unique_ptr<std::byte, decltype(&std::free)> memory_;
 };
 
 /// Turns the `count` numbers of type `from` at the start of `numbers` into floats or doubles, which fill it.

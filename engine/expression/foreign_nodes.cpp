@@ -11,6 +11,7 @@ class ForeignMapNode final : public Node {
       : kernel_(std::move(kernel)) {
     follow(std::move(operands));
     type = result;
+    is_foreign = true;
   }
 
   Piece evaluate(Evaluation& evaluation, const Box& box) const override {
@@ -32,6 +33,7 @@ class ForeignFoldNode final : public Node {
       : kernel_(std::move(kernel)), identity_(identity) {
     inputs = {std::move(operand)};
     type = result;
+    is_foreign = true;
   }
 
   /// Values are gathered in many lanes, to give all threads work, and the lanes are folded last.
@@ -40,7 +42,7 @@ class ForeignFoldNode final : public Node {
     const Node& operand = *inputs[0];
     const int64_t lanes = std::min<int64_t>(queue.device().gpu() ? 8192 : 640, evaluation.tile_elements());
     Piece partial = fresh_totals(queue, {{0, lanes}});
-    repeat_for_cells(queue, whole_box(operand.shape), evaluation.cell_for(operand.shape, operand.grain),
+    repeat_for_cells(queue, whole_box(operand.shape), evaluation.cell_for(operand),
                      [&](const Box& box) { fold(evaluation.evaluate(operand, box, type), partial); });
     Piece result = fresh_totals(queue, {});
     fold(partial, result);
@@ -52,7 +54,7 @@ class ForeignFoldNode final : public Node {
  private:
   Piece fresh_totals(schedule::TaskQueue& queue, const Box& box) const {
     Piece totals(queue, box, ElementType::f64);
-    tiles::submit_kernel<FillDouble>(queue, {1, totals.elements()}, identity_, totals.write<double>());
+    tiles::submit_kernel<Fill<double>>(queue, {1, totals.elements()}, identity_, totals.write<double>());
     return totals.as(type);
   }
 

@@ -1,6 +1,7 @@
 #include "engine/device/kernels/loops.cuh"
 #include "engine/expression/piece_kernels.h"
 #include "engine/expression/reduction_kernels.h"
+#include "engine/expression/transposing_kernel.h"
 
 namespace spillway {
 
@@ -22,14 +23,25 @@ SPILLWAY_KERNEL(expression::CopyStrided<float, double>);
 SPILLWAY_KERNEL(expression::CopyStrided<double, double>);
 SPILLWAY_KERNEL(expression::CopyStrided<double, float>);
 SPILLWAY_KERNEL(expression::CopyStrided<double, uint8_t>);
+SPILLWAY_KERNEL(expression::CopyStrided<double, uint16_t>);
+SPILLWAY_KERNEL(expression::CopyStrided<double, uint32_t>);
+SPILLWAY_KERNEL(expression::CopyStrided<double, uint64_t>);
+SPILLWAY_KERNEL(expression::CopyStrided<double, int64_t>);
+SPILLWAY_KERNEL(expression::CopyTransposed<uint8_t>);
+SPILLWAY_KERNEL(expression::CopyTransposed<uint16_t>);
+SPILLWAY_KERNEL(expression::CopyTransposed<uint32_t>);
+SPILLWAY_KERNEL(expression::CopyTransposed<uint64_t>);
 
-SPILLWAY_KERNEL(expression::FillDouble);
+SPILLWAY_KERNEL(expression::Fill<double>);
 SPILLWAY_KERNEL(expression::CountUp);
 SPILLWAY_KERNEL(expression::MapPoints<expression::Operator::add>);
 SPILLWAY_KERNEL(expression::MapPoints<expression::Operator::subtract>);
 SPILLWAY_KERNEL(expression::MapPoints<expression::Operator::multiply>);
 SPILLWAY_KERNEL(expression::MapPoints<expression::Operator::divide>);
 SPILLWAY_KERNEL(expression::MapPoints<expression::Operator::constant>);
+SPILLWAY_KERNEL(expression::Fill<uint64_t>);
+SPILLWAY_KERNEL(expression::MapWholes<int64_t>);
+SPILLWAY_KERNEL(expression::MapWholes<uint64_t>);
 SPILLWAY_KERNEL(expression::MultiplyDoubles);
 
 SPILLWAY_KERNEL(expression::ClearTotals);
@@ -38,5 +50,7 @@ SPILLWAY_KERNEL(expression::ChooseOrigins<double>);
 SPILLWAY_KERNEL(expression::AddToTotals<float>);
 SPILLWAY_KERNEL(expression::AddToTotals<double>);
 SPILLWAY_KERNEL(expression::FinishStatistic);
+SPILLWAY_KERNEL(expression::FoldWholes<int64_t>);
+SPILLWAY_KERNEL(expression::FoldWholes<uint64_t>);
 
 }  // namespace spillway

@@ -1,6 +1,6 @@
 #include "engine/expression/node.h"
 
-#include <algorithm>
+#include "engine/core/lists.h"
 
 namespace spillway::expression {
 
@@ -9,23 +9,27 @@ void Node::follow(std::vector<NodePtr> operands) {
   shape = inputs[0]->shape;
   grain = Shape(shape.size(), 1);
   for (const NodePtr& operand : inputs) {
+    if (!file_axis) file_axis = operand->file_axis;
+    for (const AxisOrder& order : operand->orders) add_order(order);
     for (size_t axis = 0; axis < shape.size(); ++axis) grain[axis] = std::max(grain[axis], operand->grain[axis]);
   }
 }
 
-Shape Evaluation::cell_for(const Shape& shape, Shape grain, const Shape& unit) const {
-  const auto least = [&](size_t axis) { return unit.empty() ? 1 : unit[axis]; };
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    grain[axis] = std::max<int64_t>(1, std::min(round_up(grain[axis], least(axis)), shape[axis]));
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    while (element_count(grain) > most_elements(tile_elements_) && grain[axis] > least(axis))
-      grain[axis] = round_up(ceil_div(grain[axis], least(axis)) / 2 * least(axis), least(axis));
+void Node::add_order(AxisOrder order) {
+  std::erase_if(order, [&](size_t axis) { return shape[axis] == 1; });
+  if (!order.empty() && !contains(orders, order)) orders.push_back(std::move(order));
+}
+
+bool Node::has_foreign_code() const {
+  std::set<const Node*> seen;
+  for (std::vector<const Node*> unseen{this}; !unseen.empty();) {
+    const Node* const node = unseen.back();
+    unseen.pop_back();
+    if (node->is_foreign) return true;
+    if (!seen.insert(node).second) continue;
+    for (const NodePtr& operand : node->inputs) unseen.push_back(operand.get());
   }
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    grain[axis] = std::max<int64_t>(
-        1, std::min(shape[axis], grain[axis] * std::max<int64_t>(1, tile_elements_ / element_count(grain))));
-  }
-  return grain;
+  return false;
 }
 
 void Evaluation::prepare(const Node& node) {

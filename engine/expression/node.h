@@ -11,6 +11,11 @@ class Evaluation;
 class Node;
 using NodePtr = std::shared_ptr<const Node>;
 
+/// Axes from the fastest in a file to the slowest, without those of length 1.
+using AxisOrder = std::vector<size_t>;
+
+AxisOrder c_order(const Shape& shape);
+
 /// An array that is computed a box at a time. A chain of nodes therefore makes one pass over its inputs.
 class Node {
  public:
@@ -25,15 +30,24 @@ class Node {
   }
   /// Null unless it is the transpose of a matrix.
   virtual NodePtr transpose_of() const { return nullptr; }
+  /// Null unless it takes the axes of another array out of order. Otherwise it gives the same values with the axes in
+  /// that array's order, and sets `order` to the axis of this node that each of them is.
+  virtual NodePtr in_stored_order(std::vector<size_t>& /*order*/) const { return nullptr; }
+  /// Whether a kernel of the user's own has a part in it.
+  bool has_foreign_code() const;
 
   Shape shape;
-  ElementType type = ElementType::f64;  ///< That it is stored in. Arithmetic is in double.
+  ElementType type = ElementType::f64;  ///< That it is stored in. Arithmetic is in double, or in 64-bit integers.
   Shape grain;                          ///< Boxes are cheapest in multiples of this.
   std::vector<NodePtr> inputs;
+  std::vector<AxisOrder> orders;    ///< Each of the ways in which its sources are stored.
+  std::optional<size_t> file_axis;  ///< Along which the files of a source follow each other.
+  bool is_foreign = false;
 
  protected:
   /// Takes inputs of one shape, and from them its own shape and grain.
   void follow(std::vector<NodePtr> operands);
+  void add_order(AxisOrder order);
 };
 
 /// The evaluation of some nodes on a queue.
@@ -50,9 +64,12 @@ class Evaluation {
   /// Grains that are larger than this are not honoured.
   static int64_t most_elements(int64_t tile_elements) { return 8 * tile_elements; }
 
-  /// About a tile's worth, in multiples of the grain and as long as can be along the last axes. It is a multiple
-  /// of `unit` whatever that costs.
-  Shape cell_for(const Shape& shape, Shape grain, const Shape& unit = {}) const;
+  /// About a tile's worth of `shape`, in multiples of `grain`, with runs as long as can be in the node's sources.
+  Shape cell_for(const Node& node, const Shape& shape, const Shape& grain) const;
+  Shape cell_for(const Node& node) const { return cell_for(node, node.shape, node.grain); }
+  /// The same for a result that is written in C order, or else in chunks of `unit`. It is a multiple of those
+  /// whatever that costs.
+  Shape cell_to_write(const Node& node, const Shape& unit, size_t element_bytes) const;
 
   void prepare(const Node& node);
 

@@ -1,6 +1,9 @@
 #include "engine/expression/operations.h"
 
+#include "engine/core/lists.h"
 #include "engine/tiles/kernel_task.h"
+
+#include <bit>
 
 namespace spillway::expression {
 namespace {
@@ -11,12 +14,14 @@ class SourceNode final : public Node {
     shape = source_.shape;
     type = source_.type;
     grain = source_.chunk.empty() ? Shape(shape.size(), 1) : source_.chunk;
-    // Matters only once it is transposed, when it keeps the runs in the file from becoming tiny.
-    constexpr int64_t kShortestRun = 512;
-    if (source_.chunk.empty() && !shape.empty()) grain.back() = kShortestRun;
+    file_axis = source_.file_axis;
+    AxisOrder order = c_order(shape);
+    std::ranges::stable_partition(order, [&](size_t axis) { return axis != file_axis; });
+    add_order(std::move(order));
   }
 
   Piece evaluate(Evaluation& evaluation, const Box& box) const override {
+    if (source_.expect) source_.expect(box);
     Piece piece(evaluation.queue(), box, type);
     const size_t room = source_.workspace_bytes(piece.elements());
     const schedule::Tile workspace(evaluation.queue(), room);
@@ -36,16 +41,16 @@ class SourceNode final : public Node {
 
 class ConstantNode final : public Node {
  public:
-  explicit ConstantNode(double value) : value_(value) {}
+  ConstantNode(uint64_t bits, ElementType stored) : bits_(bits) { type = stored; }
 
   Piece evaluate(Evaluation& evaluation, const Box& box) const override {
-    Piece piece(evaluation.queue(), box, ElementType::f64);
-    tiles::submit_kernel<FillDouble>(evaluation.queue(), {1, 1}, value_, piece.write<double>());
+    Piece piece(evaluation.queue(), box, type);
+    tiles::submit_kernel<Fill<uint64_t>>(evaluation.queue(), {1, 1}, bits_, piece.write<uint64_t>());
     return piece;
   }
 
  private:
-  double value_;
+  uint64_t bits_;
 };
 
 class IndexNode final : public Node {
@@ -82,13 +87,20 @@ class MapNode final : public Node {
       operands.push_back(piece.as(float_or_double(piece.type())));
     }
     Piece result(evaluation.queue(), box, float_or_double(wanted));
-    constexpr std::array kSubmitters{&submit<Operator::add>, &submit<Operator::subtract>, &submit<Operator::multiply>,
-                                     &submit<Operator::divide>, &submit<Operator::constant>};
-    kSubmitters[static_cast<size_t>(std::min(op_, Operator::constant))](op_, operands, result);
+    submitter_of(op_)(op_, operands, result);
     return result.as(wanted);
   }
 
  private:
+  using Submitter = void (*)(Operator, const std::vector<Piece>&, Piece&);
+
+  static Submitter submitter_of(Operator op) {
+    if (op == Operator::add) return submit<Operator::add>;
+    if (op == Operator::subtract) return submit<Operator::subtract>;
+    if (op == Operator::multiply) return submit<Operator::multiply>;
+    return op == Operator::divide ? submit<Operator::divide> : submit<Operator::constant>;
+  }
+
   template <Operator kOperator>
   static void submit(Operator op, const std::vector<Piece>& operands, Piece& result) {
     const auto operand = [&](size_t index) -> const Piece& { return operands[std::min(index, operands.size() - 1)]; };
@@ -103,88 +115,67 @@ class MapNode final : public Node {
   Operator op_;
 };
 
-class ViewNode final : public Node {
+template <class Whole>
+class WholeMapNode final : public Node {
  public:
-  ViewNode(NodePtr base, Shape corner, std::vector<ViewAxis> axes)
-      : corner_(std::move(corner)), axes_(std::move(axes)) {
-    type = base->type;
-    for (const ViewAxis& axis : axes_) {
-      shape.push_back(axis.length);
-      grain.push_back(axis.of ? ceil_div(base->grain[*axis.of], std::abs(axis.step)) : 1);
-    }
-    inputs = {std::move(base)};
-  }
-
-  NodePtr transpose_of() const override {
-    const auto is_whole = [&](size_t axis) {
-      return axes_[axis].of == 1 - axis && axes_[axis].step == 1 && shape[axis] == inputs[0]->shape[1 - axis];
-    };
-    return axes_.size() == 2 && corner_.size() == 2 && is_whole(0) && is_whole(1) ? inputs[0] : nullptr;
+  WholeMapNode(Operator op, std::vector<NodePtr> operands, ElementType whole) : op_(op), whole_(whole) {
+    follow(std::move(operands));
+    type = gives_truth(op) ? ElementType::u8 : whole;
   }
 
   Piece evaluate(Evaluation& evaluation, const Box& box) const override {
-    // Along an axis that only repeats values, box after box is the same.
-    Box source = box;
-    bool repeats = false;
-    for (size_t axis = 0; axis < box.size(); ++axis) {
-      if (axes_[axis].of) continue;
-      source[axis].first = 0;
-      repeats |= box[axis].count < shape[axis];
-    }
-    if (!repeats) return gather(evaluation, box);
-    auto last = evaluation.last_made.find(this);
-    if (last == evaluation.last_made.end() || last->second.box() != source)
-      last = evaluation.last_made.insert_or_assign(this, gather(evaluation, source)).first;
-    return last->second.moved_to(box);
+    const auto operands =
+        collect(inputs, [&](const NodePtr& operand) { return evaluation.input(*operand, box).as(whole_); });
+    const auto read = [&](size_t index) {
+      return operands[std::min(index, operands.size() - 1)].template read<Whole>();
+    };
+    Piece result(evaluation.queue(), box, whole_);
+    tiles::submit_kernel<MapWholes<Whole>>(evaluation.queue(), {1, result.elements()}, op_, read(0), read(1), read(2),
+                                           result.write<Whole>());
+    return gives_truth(op_) ? result.as(ElementType::f64) : result;
   }
 
  private:
-  Piece gather(Evaluation& evaluation, const Box& box) const {
-    // A box with steps covers more of the base than its size, so it is made in parts.
-    Shape cell;
-    for (size_t axis = 0; axis < box.size(); ++axis)
-      cell.push_back(std::abs(axes_[axis].step) == 1 ? box[axis].end()
-                                                     : ceil_div(box[axis].count, std::abs(axes_[axis].step)));
-    std::optional<Piece> result;
-    for_each_cell(box, cell, [&](const Box& part) {
-      Box corner;
-      for (const int64_t index : corner_) corner.push_back({index, 1});
-      Box covered = corner;
-      for (size_t axis = 0; axis < part.size(); ++axis) {
-        const ViewAxis& view = axes_[axis];
-        if (!view.of) continue;
-        const int64_t first = corner[*view.of].first += part[axis].first * view.step;
-        const int64_t reach = (part[axis].count - 1) * view.step;
-        covered[*view.of] = {std::min(first, first + reach), std::abs(reach) + 1};
-      }
-      const Piece base = evaluation.input(*inputs[0], covered);
-      const Placing in_base = base.placing(corner);
-      Placing source{in_base.first, {}};
-      for (const ViewAxis& view : axes_) source.steps.push_back(view.of ? in_base.steps[*view.of] * view.step : 0);
-      if (!result) result.emplace(evaluation.queue(), box, base.type());
-      result->copy(part, base, source);
-    });
-    return result.value();
+  Operator op_;
+  ElementType whole_;
+};
+
+class RoundedNode final : public Node {
+ public:
+  RoundedNode(NodePtr operand, ElementType rounded) {
+    follow({std::move(operand)});
+    type = rounded;
   }
 
-  Shape corner_;
-  std::vector<ViewAxis> axes_;
+  Piece evaluate(Evaluation& evaluation, const Box& box) const override {
+    return evaluation.input(*inputs[0], box).as(type);
+  }
 };
 
 }  // namespace
 
 NodePtr source_node(BoxSource source) { return std::make_shared<SourceNode>(std::move(source)); }
 
-NodePtr constant_node(double value) { return std::make_shared<ConstantNode>(value); }
+NodePtr constant_node(long double value, ElementType type) {
+  if (type == ElementType::f64)
+    return std::make_shared<ConstantNode>(std::bit_cast<uint64_t>(static_cast<double>(value)), type);
+  return std::make_shared<ConstantNode>(
+      value < 0 ? static_cast<uint64_t>(static_cast<int64_t>(value)) : static_cast<uint64_t>(value), type);
+}
+
+NodePtr whole_map_node(Operator op, std::vector<NodePtr> operands, ElementType whole) {
+  if (whole == ElementType::u64) return std::make_shared<WholeMapNode<uint64_t>>(op, std::move(operands), whole);
+  return std::make_shared<WholeMapNode<int64_t>>(op, std::move(operands), whole);
+}
+
+NodePtr rounded_node(NodePtr operand, ElementType type) {
+  return std::make_shared<RoundedNode>(std::move(operand), type);
+}
 
 NodePtr index_node(int64_t length) { return std::make_shared<IndexNode>(length); }
 
 NodePtr map_node(Operator op, std::vector<NodePtr> operands, ElementType type) {
   return std::make_shared<MapNode>(op, std::move(operands), type);
-}
-
-NodePtr view_node(NodePtr base, Shape corner, std::vector<ViewAxis> axes) {
-  return std::make_shared<ViewNode>(std::move(base), std::move(corner), std::move(axes));
 }
 
 }  // namespace spillway::expression

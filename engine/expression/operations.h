@@ -5,6 +5,7 @@
 #include <deque>
 #include <optional>
 
+#include "engine/core/picks.h"
 #include "engine/expression/node.h"
 #include "engine/expression/piece_kernels.h"
 #include "engine/expression/reduction_kernels.h"
@@ -19,13 +20,22 @@ struct BoxSource {
   Shape chunk;  ///< Empty if any box costs only its size.
   std::function<size_t(int64_t elements)> workspace_bytes;
   std::function<void(const Box&, Bytes out, Bytes workspace)> read;
+  std::function<void(const Box&)> expect{};  ///< Is told each box when its task is submitted, or rehearsed.
+  std::optional<size_t> file_axis{};         ///< If it is joined from several files.
 };
 
 NodePtr source_node(BoxSource source);
-NodePtr constant_node(double value);
+/// `type` has 64 bits.
+NodePtr constant_node(long double value, ElementType type = ElementType::f64);
 
 /// The operands have one shape.
 NodePtr map_node(Operator op, std::vector<NodePtr> operands, ElementType type);
+
+/// The same in `whole`, which is int64 or uint64. The operands hold integers that fit it.
+NodePtr whole_map_node(Operator op, std::vector<NodePtr> operands, ElementType whole);
+
+/// Other nodes hand on their results in double, whatever type they would be stored in. This one rounds them.
+NodePtr rounded_node(NodePtr operand, ElementType type);
 
 /// 0, 1, 2 and so on, in double.
 NodePtr index_node(int64_t length);
@@ -46,15 +56,20 @@ struct ViewAxis {
 /// Slices, transposes and broadcasts. `corner` is the element of `base` that comes first.
 NodePtr view_node(NodePtr base, Shape corner, std::vector<ViewAxis> axes);
 
+/// `order` names each axis of `base` once.
+NodePtr transposed_node(const NodePtr& base, const std::vector<size_t>& order);
+NodePtr pick_node(NodePtr base, size_t axis, Picks picks);
+
 /// Of two matrices. Unless `type` is float32, it is taken in double.
 NodePtr product_node(NodePtr a, NodePtr b, ElementType type);
 
 /// Any number of statistics over the same axes of one array, from one pass.
 class Reduction : public std::enable_shared_from_this<Reduction> {
  public:
-  /// `reduced` has a flag for each axis.
-  Reduction(NodePtr input, std::vector<bool> reduced) : input_(std::move(input)), reduced_(std::move(reduced)) {}
+  /// `reduced` has a flag for each axis. A transposed array is gone through as it is stored.
+  Reduction(NodePtr input, std::vector<bool> reduced);
 
+  /// With a `type` of 64-bit integers, the statistic is a sum, a least or a greatest, and it is exact.
   NodePtr node(const Statistic& statistic, ElementType type);
 
   /// Stores a grid for each statistic, under its address.
@@ -63,11 +78,15 @@ class Reduction : public std::enable_shared_from_this<Reduction> {
  private:
   template <class T>
   std::vector<T> kept(const std::vector<T>& per_axis) const;
+  /// `cell`, multiplied along the axes that are kept until it has about so many results.
+  Shape with_results(Shape cell, int64_t results) const;
+  Shape choose_cell(const Evaluation& evaluation) const;
   Piece with_reduced_axes_first(const Piece& piece) const;
-  void reduce_column(Evaluation& evaluation, const Box& column, const Shape& cell) const;
+  void reduce_columns(Evaluation& evaluation, const Box& group, const Shape& column, const Shape& cell) const;
 
   NodePtr input_;
   std::vector<bool> reduced_;
+  std::vector<size_t> result_order_;  // Transposes the results back, unless it is empty.
   std::deque<Statistic> statistics_;
 };
 

@@ -1,6 +1,6 @@
 #include "engine/expression/piece.h"
 
-#include "engine/expression/piece_kernels.h"
+#include "engine/expression/transposing_kernel.h"
 #include "engine/tiles/kernel_task.h"
 
 namespace spillway::expression {
@@ -23,7 +23,28 @@ std::vector<WalkAxis> simplest_walk(const Shape& lengths, const Placing& from, c
   return axes;
 }
 
-/// The kernel takes four axes, and any others make tasks.
+device::Extent extent_of(const Walk& walk) {
+  return {int64_t{walk.slowest.length} * walk.slow.length * walk.fast.length, walk.fastest.length};
+}
+
+/// If `walk` transposes, this makes the source's unbroken axis its `fast` one, and copies the whole groups along that.
+/// It returns how far along that axis it has come.
+template <class Word>
+uint32_t submit_groups(Walk& walk, const Piece& from, int64_t from_first, Piece& to, int64_t to_first) {
+  constexpr uint32_t kGroup = CopyTransposed<Word>::kGroup;
+  const auto has_groups = [](const WalkAxis& axis) { return axis.from_step == 1 && axis.length >= kGroup; };
+  if (walk.fastest.to_step != 1 || std::abs(walk.fastest.from_step) <= 1) return 0;
+  if (has_groups(walk.slowest)) std::swap(walk.slowest, walk.slow);
+  if (has_groups(walk.slow)) std::swap(walk.slow, walk.fast);
+  if (!has_groups(walk.fast)) return 0;
+  Walk groups = walk;
+  groups.fast.length /= kGroup;
+  tiles::submit_kernel<CopyTransposed<Word>>(to.queue(), extent_of(groups), groups,
+                                             from.read<Word>().from(0, from_first), to.write<Word>().from(0, to_first));
+  return groups.fast.length * kGroup;
+}
+
+/// The kernels take four axes, and any others make tasks.
 template <class From, class To>
 void submit_copy(std::span<const WalkAxis> axes, const Piece& from, int64_t from_first, Piece& to, int64_t to_first) {
   if (axes.size() > 4) {
@@ -32,15 +53,28 @@ void submit_copy(std::span<const WalkAxis> axes, const Piece& from, int64_t from
                             to_first + i * axes[0].to_step);
     return;
   }
-  tiles::submit_kernel<CopyStrided<From, To>>(
-      to.queue(), {int64_t{axes[0].length} * axes[1].length * axes[2].length, axes[3].length},
-      Walk{axes[0], axes[1], axes[2], axes[3]}, from.read<From>().from(0, from_first),
-      to.write<To>().from(0, to_first));
+  Walk walk{axes[0], axes[1], axes[2], axes[3]};
+  if constexpr (std::is_same_v<From, To>) {
+    using Word = std::conditional_t<std::is_integral_v<To>, To, uint64_t>;
+    const uint32_t done = submit_groups<Word>(walk, from, from_first, to, to_first);
+    if ((walk.fast.length -= done) == 0) return;
+    from_first += done * walk.fast.from_step;
+    to_first += done * walk.fast.to_step;
+  }
+  // A row has a price of its own, which a few elements do not repay.
+  constexpr uint32_t kShortestRow = 8;
+  if (walk.fastest.length < std::min(kShortestRow, walk.fast.length)) std::swap(walk.fast, walk.fastest);
+  tiles::submit_kernel<CopyStrided<From, To>>(to.queue(), extent_of(walk), walk, from.read<From>().from(0, from_first),
+                                              to.write<To>().from(0, to_first));
 }
 
 auto copier_for(ElementType from, ElementType to) {
   if (to == ElementType::f64) return visit_type(from, []<class From>(From) { return &submit_copy<From, double>; });
-  if (from != to) return to == ElementType::f32 ? &submit_copy<double, float> : &submit_copy<double, uint8_t>;
+  if (to == ElementType::f32 && from != to) return &submit_copy<double, float>;
+  if (to == ElementType::i64 && from != to) return &submit_copy<double, int64_t>;
+  const std::array narrowing{&submit_copy<double, uint8_t>, &submit_copy<double, uint16_t>,
+                             &submit_copy<double, uint32_t>, &submit_copy<double, uint64_t>};
+  if (from != to) return narrowing[std::countr_zero(size_of(to))];
   const std::array by_size{&submit_copy<uint8_t, uint8_t>, &submit_copy<uint16_t, uint16_t>,
                            &submit_copy<uint32_t, uint32_t>, &submit_copy<uint64_t, uint64_t>};
   return by_size[std::countr_zero(size_of(to))];
@@ -67,8 +101,7 @@ void Piece::copy(const Box& part, const Piece& from, const Placing& source) {
 }
 
 void Piece::copy_overlap(const Piece& from) {
-  Box shared = box_;
-  for (size_t axis = 0; axis < shared.size(); ++axis) shared[axis] = box_[axis].overlap(from.box_[axis]);
+  const Box shared = overlap_of(box_, from.box_);
   copy(shared, from, from.placing(shared));
 }
 
@@ -81,17 +114,9 @@ Piece Piece::as(ElementType type) const {
 
 void repeat_for_cells(schedule::TaskQueue& queue, const Box& box, const Shape& cell,
                       const std::function<void(const Box&)>& body) {
-  if (element_count(shape_of(box)) <= 0) return;
-  Shape counts;
-  for (size_t axis = 0; axis < box.size(); ++axis)
-    counts.push_back(ceil_div(box[axis].end(), cell[axis]) - box[axis].first / cell[axis]);
-  queue.repeat(element_count(counts), [&](int64_t number) {
-    Box part = box;
-    for (size_t axis = box.size(); axis-- > 0; number /= counts[axis]) {
-      part[axis] = box[axis].overlap({(box[axis].first / cell[axis] + number % counts[axis]) * cell[axis], cell[axis]});
-    }
-    body(part);
-  });
+  if (volume_of(box) <= 0) return;
+  const Box cells = cells_under(box, cell);
+  queue.repeat(volume_of(cells), [&](int64_t number) { body(overlap_of(box, cell_number(cells, cell, number))); });
 }
 
 Piece& PieceGrid::at(const Box& part) {

@@ -17,6 +17,9 @@ struct Placing {
 /// What kernels read a type as.
 inline ElementType float_or_double(ElementType type) { return type == ElementType::f32 ? type : ElementType::f64; }
 
+/// The integers that a double cannot hold, and that therefore have kernels of their own.
+inline bool is_wide_integer(ElementType type) { return type == ElementType::i64 || type == ElementType::u64; }
+
 /// A box of an array as one tile, in C order. Copies of it share the tile.
 class Piece {
  public:
@@ -25,7 +28,7 @@ class Piece {
   schedule::TaskQueue& queue() const { return *queue_; }
   const Box& box() const { return box_; }
   ElementType type() const { return type_; }
-  int64_t elements() const { return element_count(shape_of(box_)); }
+  int64_t elements() const { return volume_of(box_); }
   bool is_written() const { return state_->written; }
 
   template <class T>
@@ -53,7 +56,7 @@ class Piece {
     return moved;
   }
 
-  /// Itself, or a copy in double, float or, for truth values, uint8.
+  /// Itself, or a copy by way of double in any type but those of 16-bit floats.
   Piece as(ElementType type) const;
 
  private:

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <cmath>
-
 #include "engine/core/element_type.h"
 #include "engine/device/launch.h"
+#include "engine/expression/operators.h"
 
 namespace spillway::expression {
 
@@ -30,6 +29,15 @@ struct CopyStrided {
   device::View<To> out;
   Walk walk;
 
+  /// A double wraps round into a narrow integer, as an integer does.
+  SPILLWAY_HD static To convert(From value) {
+    if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && sizeof(To) < sizeof(int64_t)) {
+      return static_cast<To>(static_cast<int64_t>(value));
+    } else {
+      return static_cast<To>(value);
+    }
+  }
+
   SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
     const uint32_t plane = static_cast<uint32_t>(row) / walk.fast.length;
     const int64_t i = plane / walk.slow.length;
@@ -38,85 +46,19 @@ struct CopyStrided {
     const From* from = in.data + i * walk.slowest.from_step + j * walk.slow.from_step + k * walk.fast.from_step;
     To* to = out.data + i * walk.slowest.to_step + j * walk.slow.to_step + k * walk.fast.to_step;
     if (walk.fastest.from_step == 1 && walk.fastest.to_step == 1) {
-      to[column] = static_cast<To>(from[column]);  // The usual case, which must be spelled out to vectorise well.
+      to[column] = convert(from[column]);  // The usual case, which must be spelled out to vectorise well.
     } else {
-      to[column * walk.fastest.to_step] = static_cast<To>(from[column * walk.fastest.from_step]);
+      to[column * walk.fastest.to_step] = convert(from[column * walk.fastest.from_step]);
     }
   }
 };
 
-// clang-format off
-enum class Operator : uint8_t {
-  add, subtract, multiply, divide,
-  constant, negate, abs, sqrt, exp, expm1, log, log2, log10, log1p, sin, cos, tan, arcsin, arccos, arctan,
-  sinh, cosh, tanh, floor, ceil, round, sign, power, remainder, floor_divide, arctan2, hypot, minimum, maximum, where,
-  // These give truth values.
-  isnan, isinf, isfinite, logical_not, less, less_equal, equal, not_equal, logical_and, logical_or, logical_xor,
-};
-
-/// With NumPy's meaning. Operands that an operator lacks are ignored.
-SPILLWAY_HD inline double apply(Operator op, double a, double b, double c) {
-  const auto modulo = [](double x, double y) {
-    const double rest = fmod(x, y);
-    return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
-  };
-  switch (op) {
-    case Operator::add: return a + b;
-    case Operator::subtract: return a - b;
-    case Operator::multiply: return a * b;
-    case Operator::divide: return a / b;
-    case Operator::constant: return a;
-    case Operator::negate: return -a;
-    case Operator::abs: return fabs(a);
-    case Operator::sqrt: return sqrt(a);
-    case Operator::exp: return exp(a);
-    case Operator::expm1: return expm1(a);
-    case Operator::log: return log(a);
-    case Operator::log2: return log2(a);
-    case Operator::log10: return log10(a);
-    case Operator::log1p: return log1p(a);
-    case Operator::sin: return sin(a);
-    case Operator::cos: return cos(a);
-    case Operator::tan: return tan(a);
-    case Operator::arcsin: return asin(a);
-    case Operator::arccos: return acos(a);
-    case Operator::arctan: return atan(a);
-    case Operator::sinh: return sinh(a);
-    case Operator::cosh: return cosh(a);
-    case Operator::tanh: return ::tanh(a);
-    case Operator::floor: return floor(a);
-    case Operator::ceil: return ceil(a);
-    case Operator::round: return rint(a);
-    case Operator::sign: return fabs(a) > 0 ? copysign(1.0, a) : a;
-    case Operator::power: return pow(a, b);
-    case Operator::remainder: return modulo(a, b);
-    case Operator::floor_divide: return b == 0 ? a / b : rint((a - modulo(a, b)) / b);
-    case Operator::arctan2: return atan2(a, b);
-    case Operator::hypot: return hypot(a, b);
-    case Operator::minimum: return a < b || a != a ? a : b;
-    case Operator::maximum: return a > b || a != a ? a : b;
-    case Operator::where: return a != 0 ? b : c;
-    case Operator::isnan: return a != a;
-    case Operator::isinf: return fabs(a) == INFINITY;
-    case Operator::isfinite: return fabs(a) < INFINITY;
-    case Operator::logical_not: return a == 0;
-    case Operator::less: return a < b;
-    case Operator::less_equal: return a <= b;
-    case Operator::equal: return a == b;
-    case Operator::not_equal: return a != b;
-    case Operator::logical_and: return a != 0 && b != 0;
-    case Operator::logical_or: return a != 0 || b != 0;
-    case Operator::logical_xor: break;
-  }
-  return (a != 0) != (b != 0);
-}
-// clang-format on
-
-struct FillDouble {
+template <class T>
+struct Fill {
   static constexpr const char* kName = "constant";
 
-  device::View<double> out;
-  double value;
+  device::View<T> out;
+  T value;
 
   SPILLWAY_HD void operator()(int64_t row, int64_t column) const { out(row, column) = value; }
 };
@@ -166,6 +108,22 @@ struct MapPoints {
     } else {
       reinterpret_cast<double*>(out.data)[column] = result;
     }
+  }
+};
+
+template <class Whole>
+struct MapWholes {
+  static constexpr const char* kName = "element-wise";
+  static constexpr int64_t kCost = 8;
+
+  device::View<const Whole> a;
+  device::View<const Whole> b;
+  device::View<const Whole> c;
+  device::View<Whole> out;
+  Operator op;
+
+  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
+    out(row, column) = apply_whole(op, a(row, column), b(row, column), c(row, column));
   }
 };
 

@@ -19,9 +19,11 @@ class TiledFactor {
         node_(transposed_ ? factor->transpose_of() : factor),
         tile_(transposed_ ? Shape{tile[1], tile[0]} : tile),
         tiles_(evaluation.queue(), node_->shape, tile_, type) {
-    const Shape band{round_up(node_->grain[0], tile_[0]), round_up(node_->grain[1], kTilesInBand * tile_[1])};
-    const Shape cell =
-        evaluation.cell_for({std::min(band[0], node_->shape[0]), std::min(band[1], node_->shape[1])}, node_->grain);
+    Shape band = tile_;
+    band[node_->orders.empty() ? 1 : node_->orders[0][0]] *= kTilesInBand;
+    band = {round_up(node_->grain[0], band[0]), round_up(node_->grain[1], band[1])};
+    const Shape cell = evaluation.cell_for(
+        *node_, {std::min(band[0], node_->shape[0]), std::min(band[1], node_->shape[1])}, node_->grain);
     for_each_cell(whole_box(node_->shape), band, [&](const Box& part) {
       repeat_for_cells(evaluation.queue(), part, cell,
                        [&](const Box& box) { tiles_.put(evaluation.evaluate(*node_, box)); });
@@ -75,8 +77,16 @@ class ProductNode final : public Node {
     if (type == ElementType::f32 && !is_large_enough &&
         element_count(inputs[0]->shape) + element_count(inputs[1]->shape) >= 128 * edge * edge)
       edge *= 2;
-    const Shape tile{tiles::Tiling::balanced(shape[0], edge).edge, tiles::Tiling::balanced(shape[1], edge).edge};
-    const tiles::Tiling depth = tiles::Tiling::balanced(inputs[0]->shape[1], edge);
+    // Each tile has a record outside the budget, so their number is held down, and thin factors get long tiles.
+    constexpr int64_t kMostTiles = 16384;
+    const int64_t inner = inputs[0]->shape[1];
+    while (std::max({shape[0] * inner, inner * shape[1], shape[0] * shape[1]}) > kMostTiles * edge * edge) edge *= 2;
+    const auto stretched = [&](int64_t length, int64_t beside) {
+      return tiles::Tiling::balanced(length, edge * std::max<int64_t>(1, edge / beside));
+    };
+    const Shape tile{stretched(shape[0], std::max(inner, shape[1])).edge,
+                     stretched(shape[1], std::max(inner, shape[0])).edge};
+    const tiles::Tiling depth = stretched(inner, std::max(shape[0], shape[1]));
     TiledFactor a(evaluation, inputs[0], {tile[0], depth.edge}, type);
     TiledFactor b(evaluation, inputs[1], {depth.edge, tile[1]}, type);
     PieceGrid& c = evaluation.stored.try_emplace(this, evaluation.queue(), shape, tile, type).first->second;

@@ -5,7 +5,9 @@
 
 #include <cmath>
 
+#include "engine/core/element_type.h"
 #include "engine/device/launch.h"
+#include "engine/expression/operators.h"
 
 namespace spillway::expression {
 
@@ -93,7 +95,8 @@ struct Statistic {
 
   Kind kind;
   bool skips_nan = false;
-  double lost_degrees = 0;  ///< NumPy's ddof.
+  double lost_degrees = 0;              ///< NumPy's ddof.
+  ElementType type = ElementType::f64;  ///< Of its totals.
 };
 
 /// Runs over lanes and results: each result has been gathered in several columns of the totals.
@@ -141,6 +144,31 @@ struct FinishStatistic {
     if (wanted.kind == Kind::least) value = all.count > 0 ? all.least : NAN;
     if (wanted.kind == Kind::greatest) value = all.count > 0 ? all.greatest : NAN;
     out(0, result) = wanted.skips_nan || all.count == settings.values_each ? value : NAN;
+  }
+};
+
+/// The exact sum, least or greatest of each column of 64-bit integers.
+template <class Whole>
+struct FoldWholes {
+  static constexpr device::Loop kLoop = device::Loop::columns;
+  static constexpr const char* kName = "reduce: finish";
+  using State = Whole;
+
+  struct Settings {
+    Operator op;  ///< add, minimum or maximum.
+    Whole neutral;
+    bool accumulate;
+  };
+
+  device::View<const Whole> values;
+  device::View<Whole> totals;
+  Settings settings;
+
+  SPILLWAY_HD State identity() const { return settings.neutral; }
+  SPILLWAY_HD State combine(State a, State b) const { return apply_whole<Whole>(settings.op, a, b, 0); }
+  SPILLWAY_HD State load(int64_t row, int64_t column) const { return values(row, column); }
+  SPILLWAY_HD void store(int64_t column, State part) const {
+    totals(0, column) = settings.accumulate ? combine(totals(0, column), part) : part;
   }
 };
 

@@ -55,7 +55,7 @@ enable_language(CUDA)
 
 # CMake 3.25 does not know C++20 for nvcc, so the flag is passed by hand.
 unset(CMAKE_CUDA_STANDARD_DEFAULT)
-add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--ftz=true;-lineinfo;-Wno-deprecated-gpu-targets>")
+add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--ftz=$<IF:$<BOOL:$<TARGET_PROPERTY:SPILLWAY_SUBNORMALS>>,false,true>;-lineinfo;-Wno-deprecated-gpu-targets>")
 
 list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^([0-9]+).*" "sm_\\1" OUTPUT_VARIABLE architecture_names)
 list(SORT architecture_names COMPARE NATURAL)

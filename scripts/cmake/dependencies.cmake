@@ -1,7 +1,7 @@
 find_package(Threads REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(TBB 2021 REQUIRED)
-find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(HDF5 REQUIRED COMPONENTS C HL)
 find_package(ZLIB REQUIRED)
 find_package(PNG REQUIRED)
 find_package(JPEG REQUIRED)
@@ -38,6 +38,20 @@ spillway_find_library(zip zip.h)
 spillway_find_library(netcdf netcdf.h)
 spillway_find_library(xxhash xxhash.h)
 spillway_find_library(utf8proc utf8proc.h)
+spillway_find_library(udunits2 udunits2.h)
+find_path(date_INCLUDE_DIR date/julian.h REQUIRED)
+
+# UDUNITS' files of units are joined into one, which is built into the library so that a package needs no other file.
+find_path(udunits2_DATA_DIR udunits2-common.xml PATHS /usr /usr/local ${CMAKE_PREFIX_PATH}
+          PATH_SUFFIXES share/xml/udunits share/udunits REQUIRED)
+set(units "")
+foreach(part prefixes base derived accepted common)
+  file(READ ${udunits2_DATA_DIR}/udunits2-${part}.xml text)
+  string(REGEX REPLACE "<\\?xml[^>]*>|</?unit-system>" "" text "${text}")
+  string(APPEND units "${text}")
+endforeach()
+set(SPILLWAY_UNITS ${CMAKE_BINARY_DIR}/units.xml)
+file(WRITE ${SPILLWAY_UNITS} "<unit-system>${units}</unit-system>")
 
 # It is built into the program, so that pictures look the same on a machine without fonts.
 find_file(SPILLWAY_FONT DejaVuSans.ttf PATHS /usr /usr/local ${CMAKE_PREFIX_PATH}

@@ -119,14 +119,15 @@ def test_a_selection_of_shards_keeps_coordinates_and_units(spillway, weather):
         "time=2020-01-03:2020-02",
     ]
     spillway.summary(*job, "--out", "anomaly.nc:z")
-    part = weather.sel(level=500, latitude=slice(60, 30), time=slice("2020-01-03", "2020-02"), drop=True)
+    part = weather.sel(level=500, latitude=slice(60, 30), time=slice("2020-01-03", "2020-02"))
     found = xr.load_dataarray("anomaly.nc")
     xr.testing.assert_allclose(found, part - part.mean("time"), atol=1e-9)
     assert found.attrs["units"] == "m"
 
 
 def test_area_weights_agree_with_xarray(spillway, weather):
-    weighted = weather.sel(level=500).weighted(np.cos(np.deg2rad(weather.latitude)))
+    north, south = (np.sin(np.deg2rad((weather.latitude + half).clip(-90, 90))) for half in (5, -5))
+    weighted = weather.sel(level=500).weighted(north - south)
     for name in ("mean", "std"):
         result = spillway.summary("compute", f"area{name}(z)", "z=z-*.nc", "--sel", "level=500")["result"]
         np.testing.assert_allclose(result["values"], getattr(weighted, name)(["latitude", "longitude"]), rtol=1e-10)
@@ -146,13 +147,13 @@ def test_only_what_is_selected_is_read(spillway):
     [
         (["maen(z)"], "position 1: there is no function 'maen'; did you mean 'mean'"),
         (["z + * 2"], "position 5"),
-        (["z - mean(z, lon)"], "position 3: the shapes"),
+        (["z - mean(z, lon).values"], "position 3: the shapes"),
         (["z[0, 0, :, :19] - z[0, 0, :, :19].T"], "would pair the axis"),
         (["mean(z, tiem)"], "did you mean 'time'"),
         (["z > 1 & z < 2"], "brackets"),
         (["z"], "--out"),
         (["sum(z)", "--sel", "level=400"], "850, 500"),
-        (["sum(z)", "--sel", "lon=-30:30"], "cannot cross"),
+        (["sum(z)", "--sel", "lon=1:2"], "selects nothing"),
         (["z", "--out", "z-feb.nc", "--force"], "is an input"),
     ],
 )

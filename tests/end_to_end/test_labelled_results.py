@@ -307,3 +307,20 @@ def test_many_arrays_are_compressed_within_the_budget(spillway):
     job = ["convert", "in.nc", "out.nc", "--compression", "gzip:1", "--ram", "12M", "--device", "cpu"]
     assert spillway.summary(*job)["memory"]["ram_peak"] <= 12 << 20
     assert_same_but_for_history(load("out.nc"), load("in.nc"))
+
+
+def test_a_whole_copy_can_lose_its_compression(spillway):
+    xr.Dataset({"t": ("x", np.arange(100.0))}).to_netcdf("in.nc", encoding={"t": {"zlib": True}})
+    spillway.summary("convert", "in.nc", "out.nc", "--compression", "none")
+    copied = xr.load_dataset("out.nc").t
+    assert not copied.encoding["zlib"] and copied.values.tolist() == list(range(100))
+
+
+@pytest.mark.parametrize("target", ["out.nc:n", "out.h5:n"])
+@pytest.mark.parametrize("kind", ["u2", "i4"])
+def test_integers_that_were_never_written_stay_missing(spillway, kind, target):
+    with netCDF4.Dataset("in.nc", "w") as file:
+        file.createDimension("x", 3)
+        file.createVariable("n", kind, ["x"])[:2] = [1, 2]
+    spillway.summary("convert", "in.nc:n", target)
+    assert spillway.summary("compute", "a", f"a={target}")["result"]["values"] == [1, 2, None]

@@ -94,7 +94,7 @@ def test_names_and_coordinates_reach_a_saved_file(spillway):
     os.mkdir("elsewhere")
     os.chdir("elsewhere")
     assert lazy.save("mean.nc:z")["shape"] == [3]
-    xr.testing.assert_allclose(xr.load_dataset("mean.nc").z, z.sel(level=850, drop=True).mean("time"))
+    xr.testing.assert_allclose(xr.load_dataset("mean.nc").z, z.sel(level=850).mean("time"))
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,7 @@ void read_quantity(const std::string& input) {
   attempt([&] { format_size(parse_size(input).of(kGiB)); });
   attempt([&] { format_duration(parse_duration(input)); });
   attempt([&] { parse_whole(input, kNotNegative); });
-  attempt([&] { parse_date(input); });
+  attempt([&] { read_date(input); });
 }
 
 void read_job_file(const std::string& input) { list_trials(JobFile(put("jobs.toml", input))); }

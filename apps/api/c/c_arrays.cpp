@@ -3,6 +3,7 @@
 #include "apps/api/cpp/array_recipe.h"
 #include "apps/api/cpp/given_options.h"
 #include "apps/jobs/common/exit_status.h"
+#include "apps/jobs/compute/labels_json.h"
 
 using spillway::Array;
 using namespace spillway::capi;
@@ -122,6 +123,27 @@ spillway_status spillway_array_index(const spillway_array* input, int count, con
     all.reserve(std::max(count, 0));
     for (int i = 0; i < count; ++i) all.push_back(subscript_of(given(subscripts, "subscripts")[i]));
     return spillway::subscript_array(given(input, "input")->array, all);
+  });
+}
+
+spillway_status spillway_array_select(const spillway_array* input, int count, const char* const* entries, int nearest,
+                                      spillway_array** array) {
+  return create(array, [&] {
+    spillway::jobs::Selection selection{{}, nearest != 0};
+    for (int i = 0; i < count; ++i) selection.entries.emplace_back(given(given(entries, "entries")[i], "entries[i]"));
+    return spillway::select_array(given(input, "input")->array, selection);
+  });
+}
+
+spillway_status spillway_array_label(const spillway_array* input, const char* json, spillway_array** array) {
+  return create(array, [&] { return spillway::label_array(given(input, "input")->array, given(json, "json")); });
+}
+
+spillway_status spillway_array_labels(const spillway_array* array, int with_coordinates, const char** json) {
+  return guarded([&] {
+    const auto& notes = spillway::detail::ArrayRecipe::of(given(array, "array")->array).outline.notes;
+    array->labels = spillway::io::json_text(spillway::jobs::labels_json(notes, with_coordinates != 0));
+    *given(json, "json") = array->labels.c_str();
   });
 }
 

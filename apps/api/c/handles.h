@@ -14,6 +14,7 @@ struct spillway_array {
 
   spillway::Array array;
   std::string type;
+  mutable std::string labels;
 };
 
 namespace spillway::capi {

@@ -3,10 +3,13 @@
 #include "apps/api/cpp/array_work.h"
 #include "apps/api/cpp/given_options.h"
 #include "apps/jobs/compute/commands.h"
+#include "apps/jobs/compute/labels_json.h"
 #include "apps/jobs/compute/parser.h"
 #include "apps/jobs/compute/selection.h"
 #include "engine/core/refusal.h"
 #include "spillway/kernels.hpp"
+
+#include <atomic>
 
 namespace spillway {
 namespace {
@@ -33,15 +36,29 @@ std::string absolute_name(const std::string& text) {
   return text.starts_with('/') ? text : std::filesystem::current_path().string() + '/' + text;
 }
 
+/// They are read when they are first needed, which must be while their job lives.
+void load_coordinates(const labels::Labels& labels) {
+  const auto load = [](const labels::Values& values) {
+    if (values.size() > 0) values.text(0);
+  };
+  for (const labels::Coordinate& coordinate : labels.coordinates) {
+    load(coordinate.values);
+    if (coordinate.bounds) load(coordinate.bounds->values);
+  }
+}
+
 Array open_file(const std::string& text, const jobs::JobOptions& options) {
   jobs::Listener silent;
   const StopFlag never;
   jobs::Job job(options, silent, never);
-  const std::shared_ptr<labels::StoredArray> array = catalog::open_array({text}, job.host(), options.text);
+  io::ReadOptions reading = options.text;
+  reading.wholes = io::Wholes::checked;
+  const std::shared_ptr<labels::StoredArray> array = catalog::open_array({text}, job.host(), reading);
+  load_coordinates(array->notes);
   const std::string name = absolute_name(text);  // The program may change its folder before it reads.
   Array stored = ArrayRecipe::stored({name}, array->info(), array->notes, options.text);
   // A command that was given only the name would read the table in another way.
-  return options.text != io::TextOptions() ? Array::compute("a", {{"a", stored}}) : stored;
+  return options.text != io::ReadOptions() ? Array::compute("a", {{"a", stored}}) : stored;
 }
 
 }  // namespace
@@ -49,15 +66,28 @@ Array open_file(const std::string& text, const jobs::JobOptions& options) {
 Array Array::open(const std::string& name, const Options& options) {
   if (name.empty()) refuse("the name is empty; give FILE or FILE:NAME");
   jobs::JobOptions job;
-  std::vector<std::string> selection;
+  jobs::Selection selection;
   jobs::OptionTable table;
   jobs::declare_selection(table, selection);
   job.declare_reading(table);
   job.declare_resources(table);
   apply_options("open", options, table);
   Array whole = start_apart([&] { return open_file(name, job); }).get();
-  if (selection.empty()) return whole;
-  return derive_alike({whole}, [selection](const std::vector<jobs::Labelled>& inputs, jobs::Reducer&) {
+  return selection.entries.empty() ? whole : select_array(whole, selection);
+}
+
+Array label_array(const Array& array, const std::string& json) {
+  static std::atomic<int64_t> count = 0;
+  const labels::Labels given = jobs::labels_from_json(json, array.shape(), fmt::format("memory {}", ++count));
+  return derive_alike({array}, [given](const std::vector<jobs::Labelled>& made, jobs::Reducer&) {
+    jobs::Labelled result = jobs::unlabelled(made[0]);
+    static_cast<labels::Labels&>(result.notes) = given;
+    return result;
+  });
+}
+
+Array select_array(const Array& array, const jobs::Selection& selection) {
+  return derive_alike({array}, [selection](const std::vector<jobs::Labelled>& inputs, jobs::Reducer&) {
     std::map<std::string, jobs::Labelled> selected{{"", inputs[0]}};
     jobs::select_by_coordinates(selection, selected);
     return selected.at("");
@@ -84,8 +114,7 @@ Array Array::indices(const Shape& shape, int axis) {
     auto axes = collect(shape, [&](int64_t length) { return expression::ViewAxis{length}; });
     axes[axis].of = 0;
     const expression::NodePtr line = expression::index_node(shape[axis]);
-    return jobs::Labelled{shape.size() == 1 ? line : expression::view_node(line, {0}, axes),
-                          {std::vector<labels::AxisLabel>(shape.size())}};
+    return jobs::unlabelled({shape.size() == 1 ? line : expression::view_node(line, {0}, axes)});
   });
 }
 
@@ -145,7 +174,10 @@ Array detail::map_arrays(device::ForeignKernel kernel, const std::vector<Array>&
   require_one_shape(inputs, "map");
   return derive_alike(inputs, [shared = std::make_shared<const device::ForeignKernel>(std::move(kernel)), type](
                                   const std::vector<jobs::Labelled>& made, jobs::Reducer&) {
-    return jobs::Labelled{expression::foreign_map_node(shared, nodes_of(made), type), {made[0].notes.axes}};
+    jobs::Labelled result{expression::foreign_map_node(shared, nodes_of(made), type)};
+    result.notes.axes = made[0].notes.axes;
+    result.notes.coordinates = made[0].notes.coordinates;
+    return result;
   });
 }
 

@@ -7,9 +7,8 @@ namespace detail {
 
 Array ArrayRecipe::derive(std::vector<Array> inputs, const jobs::Labelled& like, Maker make) {
   constexpr int kDeepest = 1000;  // Evaluation is recursive.
-  ArrayRecipe recipe{.outline = outline_of(like.shape(), like.node->type, like.notes), .make = std::move(make)};
-  recipe.outline.is_literal = like.is_literal;
-  recipe.outline.is_boolean = like.is_boolean;
+  ArrayRecipe recipe{.outline = like, .make = std::move(make)};
+  recipe.outline.node = outline_of(like.shape(), like.node->type).node;
   for (const Array& input : inputs) recipe.depth = std::max(recipe.depth, of(input).depth + 1);
   if (recipe.depth > kDeepest)
     refuse("an array may be {} operations from its inputs; save one on the way, and open that", kDeepest);
@@ -18,10 +17,13 @@ Array ArrayRecipe::derive(std::vector<Array> inputs, const jobs::Labelled& like,
 }
 
 Array ArrayRecipe::stored(catalog::ArraySource source, const io::ArrayInfo& info, labels::ArrayNotes notes,
-                          io::TextOptions reading) {
-  const auto open_unchanged = [source, info, reading = std::move(reading)](memory::Host& host) {
-    std::shared_ptr<labels::StoredArray> array = catalog::open_array(source, host, reading);
-    if (array->info().shape == info.shape && array->info().type == info.type) return array;
+                          io::ReadOptions reading) {
+  const auto open_unchanged = [source, info, reading = std::move(reading)](memory::Host& host, io::Wholes wholes) {
+    io::ReadOptions how = reading;
+    how.wholes = wholes;
+    std::shared_ptr<labels::StoredArray> array = catalog::open_array(source, host, how);
+    if (array->info().shape == info.shape && (array->info().type == info.type || array->notes.whole_type == info.type))
+      return array;
     refuse(info.label + " has changed its shape or type since it was opened; open it again");
   };
   ArrayRecipe recipe{outline_of(info.shape, info.type, std::move(notes)), std::move(source), open_unchanged};

@@ -2,6 +2,7 @@
 
 #include "apps/jobs/compute/array_job.h"
 #include "apps/jobs/compute/functions.h"
+#include "apps/jobs/compute/selection.h"
 #include "datasets/io/byte_source.h"
 #include "spillway/array.hpp"
 
@@ -24,12 +25,12 @@ struct ArrayRecipe {
   static Array derive(std::vector<Array> inputs, const jobs::Labelled& like, Maker make);
   /// One that is read.
   static Array stored(catalog::ArraySource source, const io::ArrayInfo& info, labels::ArrayNotes notes,
-                      io::TextOptions reading = {});
+                      io::ReadOptions reading = {});
   static const ArrayRecipe& of(const Array& array) { return *array.recipe_; }
 
   jobs::Labelled outline;         ///< Its node cannot be evaluated.
   catalog::ArraySource source{};  ///< Empty if it is computed.
-  std::function<std::shared_ptr<labels::StoredArray>(memory::Host&)> open{};
+  std::function<std::shared_ptr<labels::StoredArray>(memory::Host&, io::Wholes)> open{};
   std::vector<Array> inputs{};
   Maker make{};
   int depth = 0;
@@ -41,6 +42,9 @@ struct ArrayRecipe {
 Array number_array(double value);
 /// `settings` has no arrays of its own.
 Array call_function(const std::string& name, const std::vector<Array>& inputs, const jobs::Arguments& settings);
+Array select_array(const Array& array, const jobs::Selection& selection);
+/// The same values with other labels.
+Array label_array(const Array& array, const std::string& json);
 Array subscript_array(const Array& array, const std::vector<jobs::Subscript>& subscripts);
 
 /// An array of which only the shape, the type and the notes are known.

@@ -14,8 +14,8 @@ std::string source_key(const ArrayRecipe& recipe) { return fmt::format("{}", fmt
 
 /// Returns the names of the files that it has read.
 std::vector<std::string> write_flat(jobs::Job& job, const Array& array, ElementType type,
-                                    const formats::FlatWriter::Sink& sink) {
-  ArrayGraph graph(job, {array});
+                                    const formats::FlatWriter::Sink& sink, io::Wholes wholes) {
+  ArrayGraph graph(job, {array}, wholes);
   formats::FlatWriter writer(array.shape(), type, sink);
   graph.work().write(graph.find(array)->node, type, writer);
   job.run(graph.work());
@@ -24,15 +24,15 @@ std::vector<std::string> write_flat(jobs::Job& job, const Array& array, ElementT
 
 }  // namespace
 
-ArrayGraph::ArrayGraph(jobs::Job& job, const std::vector<Array>& results)
-    : ArrayGraph(job, results, open_sources(job, results)) {}
+ArrayGraph::ArrayGraph(jobs::Job& job, const std::vector<Array>& results, io::Wholes wholes)
+    : ArrayGraph(job, results, open_sources(job, results, wholes)) {}
 
 ArrayGraph::ArrayGraph(jobs::Job& job, const std::vector<Array>& results, const Sources& sources)
     : work_(job, sources.arrays, sources.made_bytes), workspace_{job, work_} {
   for (const Array& result : results) make(result);
 }
 
-ArrayGraph::Sources ArrayGraph::open_sources(jobs::Job& job, const std::vector<Array>& results) {
+ArrayGraph::Sources ArrayGraph::open_sources(jobs::Job& job, const std::vector<Array>& results, io::Wholes wholes) {
   Sources sources;
   std::set<const ArrayRecipe*> seen;
   for (std::vector<Array> unseen = results; !unseen.empty();) {
@@ -42,7 +42,7 @@ ArrayGraph::Sources ArrayGraph::open_sources(jobs::Job& job, const std::vector<A
     if (!seen.insert(&recipe).second) continue;
     unseen.insert(unseen.end(), recipe.inputs.begin(), recipe.inputs.end());
     if (recipe.open) {
-      sources.arrays[source_key(recipe)] = recipe.open(job.host());
+      sources.arrays[source_key(recipe)] = recipe.open(job.host(), wholes);
     } else if (recipe.inputs.empty()) {
       sources.made_bytes += array.size() * sizeof(float);
     }
@@ -90,10 +90,14 @@ Work read_work(const Array& array, Bytes out, const std::string& type, const Opt
   }
   return [array, out, wanted, parsed = parse_array_options("read", options, false).job](jobs::Listener& listener,
                                                                                         const StopFlag& stop) {
-    jobs::Job job(parsed, listener, stop);
-    write_flat(job, array, wanted, formats::FlatWriter::into(out));
-    return make_summary(
-        jobs::summary_json("compute", jobs::ComputeResult{job.summary(), array.shape(), wanted, {}, {}}, parsed));
+    const auto run = [&](io::Wholes wholes) {
+      jobs::Job job(parsed, listener, stop);
+      write_flat(job, array, wanted, formats::FlatWriter::into(out), wholes);
+      return make_summary(
+          jobs::summary_json("compute", jobs::ComputeResult{job.summary(), array.shape(), wanted, {}, {}}, parsed));
+    };
+    return is_floating(wanted) || ArrayRecipe::of(array).outline.is_boolean ? jobs::keeping_integers(run)
+                                                                            : run(io::Wholes::checked);
   };
 }
 
@@ -102,13 +106,15 @@ Work save_work(const Array& array, const std::string& file, const Options& optio
   jobs::ComputeOptions parsed = parse_array_options("save", options, true);
   parsed.job.out = file;
   return [array, parsed](jobs::Listener& listener, const StopFlag& stop) mutable {
-    jobs::Job job(parsed.job, listener, stop);
-    ArrayGraph graph(job, {array});
-    parsed.inputs = graph.files();
-    const catalog::ArrayTarget target = jobs::claim_target(job, parsed).value();
-    const jobs::Outcome<jobs::ComputeResult> written =
-        jobs::write_result(job, graph.work(), *graph.find(array), parsed, target);
-    return make_summary(jobs::summary_json("compute", std::get<jobs::ComputeResult>(written), parsed.job));
+    return jobs::keeping_integers([&](io::Wholes wholes) {
+      jobs::Job job(parsed.job, listener, stop);
+      ArrayGraph graph(job, {array}, wholes);
+      parsed.inputs = graph.files();
+      const catalog::ArrayTarget target = jobs::claim_target(job, parsed).value();
+      const jobs::Outcome<jobs::ComputeResult> written =
+          jobs::write_result(job, graph.work(), *graph.find(array), parsed, target);
+      return make_summary(jobs::summary_json("compute", std::get<jobs::ComputeResult>(written), parsed.job));
+    });
   };
 }
 
@@ -132,7 +138,8 @@ catalog::HeldArray copy_to_scratch(const Array& array, const jobs::JobOptions& o
             return io::file_bytes({copy, copy->file.get()});
           },
           outline.notes,
-          write_flat(job, array, type, formats::FlatWriter::into(*copy->file))};
+          write_flat(job, array, type, formats::FlatWriter::into(*copy->file),
+                     is_floating(type) ? io::Wholes::as_floats : io::Wholes::checked)};
 }
 
 }  // namespace spillway

@@ -10,7 +10,7 @@ namespace spillway {
 /// The nodes of some arrays, on one job.
 class ArrayGraph {
  public:
-  ArrayGraph(jobs::Job& job, const std::vector<Array>& results);
+  ArrayGraph(jobs::Job& job, const std::vector<Array>& results, io::Wholes wholes = io::Wholes::checked);
 
   jobs::ArrayJob& work() { return work_; }
   /// What the results are read from, each under its own name.
@@ -26,7 +26,7 @@ class ArrayGraph {
   };
 
   ArrayGraph(jobs::Job& job, const std::vector<Array>& results, const Sources& sources);
-  static Sources open_sources(jobs::Job& job, const std::vector<Array>& results);
+  static Sources open_sources(jobs::Job& job, const std::vector<Array>& results, io::Wholes wholes);
   const jobs::Labelled& make(const Array& array);
 
   jobs::ArrayJob work_;

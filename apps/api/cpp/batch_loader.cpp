@@ -78,7 +78,7 @@ void BatchLoader::read() {
   jobs::Job job(parsed_.job, silent, stop_);
   const auto open = [&](size_t index) {
     return sources[index].held ? catalog::open_array(sources[index], job.host())
-                               : detail::ArrayRecipe::of(arrays_[index]).open(job.host());
+                               : detail::ArrayRecipe::of(arrays_[index]).open(job.host(), io::Wholes::checked);
   };
   jobs::Samples readers;
   if (arrays_.empty()) {

@@ -41,6 +41,7 @@ class EvolutionNode final : public expression::Node {
     shape = fields[0]->shape;
     shape.insert(shape.begin(), std::ssize(fields));
     type = stencil.type;
+    is_foreign = true;
     grain = Shape(shape.size(), 1);
     inputs = std::move(fields);
   }
@@ -116,7 +117,7 @@ class EvolutionNode final : public expression::Node {
       const expression::Node& input = *inputs[field];
       Box whole = whole_box(input.shape);
       whole[0] = slabs_->planes(slab);
-      for_each_cell(whole, evaluation.cell_for(input.shape, input.grain), [&](const Box& box) {
+      for_each_cell(whole, evaluation.cell_for(input), [&](const Box& box) {
         const expression::Piece piece = evaluation.evaluate(input, box, type);
         expression::submit_copies(piece.queue(), with_ghosts(into_slab(piece, box, field, slab), box.back()), type,
                                   piece.read<std::byte>().access(),
@@ -141,8 +142,12 @@ Array detail::evolve_fields(ForeignStencil stencil, Steps steps, const std::vect
     refuse("a stencil cannot run on the shape {}; give fields of two or three axes, none empty", format_shape(shape));
   if (steps.count < 0) refuse("a stencil cannot take {} steps; give 0 or more", steps.count);
   shape.insert(shape.begin(), std::ssize(fields));
-  labels::ArrayNotes notes{ArrayRecipe::of(fields[0]).outline.notes.axes};
-  notes.axes.emplace(notes.axes.begin());
+  labels::ArrayNotes notes;
+  notes.axes = ArrayRecipe::of(fields[0]).outline.notes.axes;
+  notes.coordinates = ArrayRecipe::of(fields[0]).outline.notes.coordinates;
+  std::vector<std::optional<size_t>> from{std::nullopt};
+  for (size_t axis = 0; axis < notes.axes.size(); ++axis) from.emplace_back(axis);
+  notes.arrange(from);
   const jobs::Labelled outline = outline_of(shape, stencil.type, notes);
   const auto make = [stencil = std::move(stencil), steps, notes](const std::vector<jobs::Labelled>& made,
                                                                  Workspace& workspace) {

@@ -79,6 +79,7 @@ class Job {
   std::optional<memory::Budget> vram_;
   std::unique_ptr<device::Device> device_;
   memory::Reservation device_heap_;
+  memory::Reservation library_heap_;
   schedule::Placement placement_ = schedule::Placement::host;
   bool prepared_ = false;
   estimate::AssumedGpu* assumed_gpu_ = nullptr;  // The device, if this machine does not have it.

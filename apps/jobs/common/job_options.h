@@ -1,7 +1,7 @@
 #pragma once
 
 #include "apps/jobs/common/option_table.h"
-#include "datasets/io/text_options.h"
+#include "datasets/io/read_options.h"
 #include "engine/ranks/team.h"
 
 namespace spillway::jobs {
@@ -67,7 +67,7 @@ struct JobOptions {
   std::optional<double> max_time;
   Assumptions assumed;
 
-  io::TextOptions text;
+  io::ReadOptions text;
   /// What `OptionTable::given_course` gave, for a checkpoint.
   std::map<std::string, std::string> course;
   std::shared_ptr<ranks::Team> team = std::make_shared<ranks::Team>();

@@ -107,7 +107,7 @@ void Job::start_on_gpu(Workload& workload) {
 void Job::start_on_cpu(Workload& workload, const std::string& reason) {
   vram_.reset();
   assumed_gpu_ = nullptr;
-  device_ = device::open_cpu(workload.kernel_threads(host_.threads));
+  device_ = device::open_cpu(workload.kernel_threads(host_.threads), workload.flushes_subnormals());
   placement_ = schedule::Placement::host;
   const schedule::Footprint footprint = rehearse(workload, 0);
   device_heap_ = memory::Reservation(host_.ram, device_->heap_bytes(), "the buffers of so many ``threads``");
@@ -119,10 +119,12 @@ void Job::start_on_cpu(Workload& workload, const std::string& reason) {
 }
 
 void Job::require_ram(const Workload& workload, const schedule::Footprint& footprint) const {
-  const size_t available = host_.ram.available();
+  const size_t held = prepared_ ? 0 : workload.ram_of_libraries();
+  const size_t available = left_over(host_.ram.available(), held);
   const size_t to_prepare = prepared_ ? 0 : workload.least_ram_to_prepare();
-  const size_t least = std::max(
-      host_.ram.peak(), host_.ram.used() + std::max(schedule::least_allowance(footprint, placement_).ram, to_prepare));
+  const size_t least =
+      std::max(host_.ram.peak(),
+               host_.ram.used() + held + std::max(schedule::least_allowance(footprint, placement_).ram, to_prepare));
   const size_t for_all = team().greatest(least);  // So that the advice suits every rank.
   if (least <= host_.ram.limit()) return;
   const std::string other_way =
@@ -140,6 +142,7 @@ void Job::start_engine(Workload& workload, const schedule::Footprint& footprint,
   if (options_.mode == RunMode::sizing) return static_cast<void>(estimate_.emplace());
   host_.ram.allow_overdraft(0);
   if (!std::exchange(prepared_, true)) {
+    library_heap_ = memory::Reservation(host_.ram, workload.ram_of_libraries(), "writing a chunk");
     const size_t needed = std::max(schedule::ample_ram(footprint, placement_, vram), workload.least_ram_to_prepare());
     const size_t spare = left_over(host_.ram.available(), needed);
     disk_needs_.scratch = host_.scratch;

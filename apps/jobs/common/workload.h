@@ -18,10 +18,16 @@ class Workload {
   /// How many of the CPU's threads its kernels should have, beside the threads that read.
   virtual int kernel_threads(int threads) const { return threads; }
 
+  /// Subnormal numbers are many times slower on some processors, and a model has no use for them.
+  virtual bool flushes_subnormals() const { return true; }
+
   /// Submits the largest task of every kind, with as many tiles alive as there will be. Nothing runs.
   virtual void rehearse(schedule::TaskQueue& queue) = 0;
 
   virtual size_t least_ram_to_prepare() const { return 0; }
+
+  /// What libraries will take beside the tiles while the tasks run.
+  virtual size_t ram_of_libraries() const { return 0; }
 
   /// Gets the inputs ready, keeping up to `spare_ram` for them.
   virtual void prepare(size_t /*spare_ram*/) {}

@@ -1,9 +1,12 @@
 #include "apps/jobs/compute/commands.h"
 
+#include <fmt/ranges.h>
+#include <cstring>
 #include <regex>
 
 #include "apps/jobs/compute/functions.h"
 #include "apps/jobs/compute/parser.h"
+#include "datasets/formats/flat_writer.h"
 #include "engine/core/refusal.h"
 
 namespace spillway::jobs {
@@ -38,15 +41,47 @@ std::string default_name(const ComputeOptions& options) {
   return name.empty() || name.find(',') != std::string::npos ? "data" : name.substr(name.rfind('/') + 1);
 }
 
+/// As a shell would take it.
+std::string quoted_word(const std::string& word) {
+  if (std::ranges::all_of(
+          word, [](unsigned char letter) { return std::isalnum(letter) != 0 || std::strchr("_-./:=,", letter); }))
+    return word;
+  return '\'' + std::regex_replace(word, std::regex("'"), R"('\'')") + '\'';
+}
+
+Outcome<ComputeResult> compute_once(const ComputeOptions& options, Listener& listener, const StopFlag& stop) {
+  Job job(options.job, listener, stop);
+  const std::optional<catalog::ArrayTarget> target = claim_target(job, options);
+  ArrayJob work(job, options.inputs, options.selection);
+  Reducer reducer;
+  const Labelled value = parse_expression(options.expression, work.inputs(), reducer);
+  if (target) return write_result(job, work, value, options, *target);
+  if (element_count(value.shape()) > kMostPrinted) {
+    refuse("the result has the shape {}, which is too large to print; name a file with ``out``",
+           format_shape(value.shape()));
+  }
+  const ElementType type = value.node->type;
+  const ElementType kept = is_floating(type) ? ElementType::f64 : type;
+  std::vector<std::byte> bytes(element_count(value.shape()) * size_of(kept));
+  formats::FlatWriter writer(value.shape(), kept, formats::FlatWriter::into(Bytes(bytes)));
+  work.write(value.node, kept, writer);
+  if (std::optional<Estimate> estimate = job.run(work)) return *estimate;
+  ComputeResult result{job.summary(), value.shape(), type, value.units(), {}, value.is_boolean};
+  for (size_t at = 0; at < bytes.size(); at += size_of(kept))
+    result.values.push_back(labels::load_number(kept, &bytes[at]));
+  return result;
+}
+
 }  // namespace
 
-void declare_selection(OptionTable& table, std::vector<std::string>& selection) {
+void declare_selection(OptionTable& table, Selection& selection) {
   table
       .add("sel", "AXIS=VALUE,...", "Read only these coordinates, as in level=500,lat=30:60,time=2020-01",
            [&selection](const std::string& text) {
-             for (const std::string& entry : split_list(text)) selection.push_back(entry);
+             for (const std::string& entry : split_list(text)) selection.entries.push_back(entry);
            })
       .may_recur = true;
+  table.flag("nearest", selection.nearest, "Take the closest place to each single value that is selected");
 }
 
 void StatsOptions::declare(OptionTable& table) {
@@ -73,7 +108,7 @@ Outcome<StatsResult> stats(const StatsOptions& options, Listener& listener, cons
   const auto count = static_cast<int64_t>(*found[Kind::count]);
   return StatsResult{job.summary(),
                      array.shape(),
-                     array.notes.attributes.text("units"),
+                     array.units(),
                      count,
                      element_count(array.shape()) - count,
                      *found[Kind::least],
@@ -137,37 +172,43 @@ std::optional<catalog::ArrayTarget> claim_target(Job& job, const ComputeOptions&
 
 Outcome<ComputeResult> write_result(Job& job, ArrayJob& work, const Labelled& value, const ComputeOptions& options,
                                     catalog::ArrayTarget target) {
-  formats::ArrayPlan plan{value.shape(), target.storable(value.node->type), value.notes, options.gzip_level,
+  formats::ArrayPlan plan{value.shape(), target.storable(value.node->type), value.notes, options.gzip_level.value_or(0),
                           value.is_boolean};
   plan.notes.chunk = options.chunks;
+  add_history(plan.notes, describe_command(options));
   target.path = job.place_to_write(target.path);
   const std::unique_ptr<formats::ArrayWriter> writer = target.create(plan, job.host());
   work.write(value.node, plan.type, *writer);
   work.expect_output(target.least_bytes(plan));
   if (std::optional<Estimate> estimate = job.run(work)) return *estimate;
   writer->commit();
-  return ComputeResult{job.summary(), plan.shape, plan.type, value.notes.attributes.text("units"), {}};
+  return ComputeResult{job.summary(), plan.shape, plan.type, value.units(), {}, value.is_boolean};
 }
 
 Outcome<ComputeResult> compute(const ComputeOptions& options, Listener& listener, const StopFlag& stop) {
-  Job job(options.job, listener, stop);
-  const std::optional<catalog::ArrayTarget> target = claim_target(job, options);
-  ArrayJob work(job, options.inputs, options.selection);
-  Reducer reducer;
-  const Labelled value = parse_expression(options.expression, work.inputs(), reducer);
-  if (target) return write_result(job, work, value, options, *target);
-  if (element_count(value.shape()) > kMostPrinted) {
-    refuse("the result has the shape {}, which is too large to print; name a file with ``out``",
-           format_shape(value.shape()));
-  }
-  const std::vector<double>& values = work.keep(value.node);
-  if (std::optional<Estimate> estimate = job.run(work)) return *estimate;
-  return ComputeResult{job.summary(), value.shape(), value.node->type, value.notes.attributes.text("units"), values};
+  if (options.job.text.wholes == io::Wholes::as_stored) return compute_once(options, listener, stop);
+  return keeping_integers([&](io::Wholes wholes) {
+    ComputeOptions attempt = options;
+    attempt.job.text.wholes = wholes;
+    return compute_once(attempt, listener, stop);
+  });
 }
 
-Outcome<ComputeResult> convert(const ConvertOptions& options, Listener& listener, const StopFlag& stop) {
-  if (options.job.out.empty()) refuse("convert needs a file to write, as in: spillway convert table.csv:price out.npy");
-  return compute(options, listener, stop);
+std::string describe_command(const ComputeOptions& options) {
+  if (options.expression.empty()) return "spillway: saved by a program";
+  const bool converts = options.expression == "a" && options.inputs.size() == 1;
+  std::string line = converts ? "spillway convert" : "spillway compute " + quoted_word(options.expression);
+  for (const auto& [name, source] : options.inputs)
+    line += ' ' + quoted_word(converts ? source.name : name + '=' + source.name);
+  for (const std::string& entry : options.selection.entries) line += " --sel " + quoted_word(entry);
+  return options.selection.nearest ? line + " --nearest" : line;
+}
+
+void add_history(labels::Labels& labels, const std::string& line) {
+  labels::Attributes& attributes = labels.groups[""];
+  if (attributes.lists.contains("history")) return attributes.lists["history"].push_back(line);
+  const std::string earlier = attributes.text("history");
+  attributes.set_text("history", earlier + (earlier.empty() || earlier.ends_with('\n') ? "" : "\n") + line);
 }
 
 }  // namespace spillway::jobs

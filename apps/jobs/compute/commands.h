@@ -3,15 +3,17 @@
 #pragma once
 
 #include "apps/jobs/compute/array_job.h"
+#include "apps/jobs/compute/selection.h"
+#include "datasets/labels/decoding.h"
 
 namespace spillway::jobs {
 
-void declare_selection(OptionTable& table, std::vector<std::string>& selection);
+void declare_selection(OptionTable& table, Selection& selection);
 
 struct StatsOptions {
   JobOptions job;
   catalog::ArraySource array;
-  std::vector<std::string> selection;
+  Selection selection;
 
   void declare(OptionTable& table);
 };
@@ -34,9 +36,9 @@ struct ComputeOptions {
   JobOptions job;
   std::string expression;
   std::map<std::string, catalog::ArraySource> inputs;
-  std::vector<std::string> selection;
+  Selection selection;
   Shape chunks;
-  int gzip_level = 0;
+  std::optional<int> gzip_level;
 
   void declare(OptionTable& table);
   /// `chunks` and `compression`.
@@ -56,8 +58,25 @@ struct ComputeResult {
   Shape shape;
   ElementType type;
   std::string units;
-  std::vector<double> values;  ///< In C order, unless they went to a file.
+  std::vector<labels::Number> values;  ///< In C order, unless they went to a file.
+  bool is_boolean = false;
+
+  std::string_view type_name() const { return is_boolean ? "bool" : name_of(type); }
 };
+
+/// The line that a result's `history` gains. It has no date, so that the same job writes the same file.
+std::string describe_command(const ComputeOptions& options);
+void add_history(labels::Labels& labels, const std::string& line);
+
+/// Runs a job on integers as they are stored, and again on floats if one of them turns out to be missing.
+template <class Run>
+auto keeping_integers(Run run) {
+  try {
+    return run(io::Wholes::checked);
+  } catch (const labels::MissingWhole&) {
+    return run(io::Wholes::as_floats);
+  }
+}
 
 /// Where `out` leads, if anywhere, once it is known to be free.
 std::optional<catalog::ArrayTarget> claim_target(Job& job, const ComputeOptions& options);

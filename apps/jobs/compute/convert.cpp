@@ -47,8 +47,7 @@ class FileConversion {
 
   Outcome<ComputeResult> run() {
     const bool keeps_others = target_holds_others();
-    const bool changes_nothing =
-        options_.selection.entries.empty() && options_.chunks.empty() && options_.gzip_level == 0;
+    const bool changes_nothing = options_.selection.entries.empty() && options_.chunks.empty() && !options_.gzip_level;
     if (changes_nothing && !keeps_others && source_.files().size() == 1 &&
         catalog::can_copy_bytes(first_, target_, job_.host().traffic))
       return copy_bytes();
@@ -121,7 +120,7 @@ class FileConversion {
                                 !contents.carriers.contains(path)});
       if (arrays.contains(path))
         std::tie(planned.shape, planned.notes) = std::pair(arrays.at(path).shape(), arrays.at(path).notes);
-      if (!planned.shape.empty()) planned.gzip_level = options_.gzip_level;
+      if (!planned.shape.empty()) planned.gzip_level = options_.gzip_level.value_or(0);
       const bool fits = planned.has_values && planned.shape.size() == options_.chunks.size();
       planned.notes.chunk = fits ? options_.chunks : Shape();
       has_chunks = has_chunks || fits;

@@ -3,6 +3,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "apps/jobs/compute/cell_areas.h"
 #include "engine/core/refusal.h"
 
 namespace spillway::jobs {
@@ -18,10 +19,10 @@ std::vector<size_t> find_axes(const Labelled& array, const std::vector<AxisWord>
       if (*number < -rank || *number >= rank)
         refuse("the shape {} has no axis {}; they count from 0", format_shape(array.shape()), *number);
       axes.push_back((*number + rank) % rank);
-    } else if (const std::optional<size_t> axis = find_named_axis(array, std::get<std::string>(word))) {
+    } else if (const std::optional<size_t> axis = array.notes.find_axis(std::get<std::string>(word))) {
       axes.push_back(*axis);
     } else {
-      const std::vector<std::string> names = axis_names(array);
+      const std::vector<std::string> names = array.notes.axis_names();
       refuse("the array has no axis '{}'; {}{}", std::get<std::string>(word),
              suggest(std::get<std::string>(word), names),
              names.empty() ? "its axes have only numbers, from 0; to compare two arrays, use minimum or maximum"
@@ -32,17 +33,19 @@ std::vector<size_t> find_axes(const Labelled& array, const std::vector<AxisWord>
   return axes;
 }
 
-/// All of them in reverse, unless the arguments or `usual` name some.
-std::vector<size_t> chosen_axes(const Arguments& arguments, const std::vector<AxisWord>& usual = {}) {
-  if (arguments.axes || !usual.empty()) return find_axes(arguments.arrays[0], arguments.axes.value_or(usual));
+/// All of them in reverse, unless the arguments name some.
+std::vector<size_t> chosen_axes(const Arguments& arguments) {
+  if (arguments.axes) return find_axes(arguments.arrays[0], *arguments.axes);
   std::vector<size_t> axes(arguments.arrays[0].shape().size());
   std::iota(axes.rbegin(), axes.rend(), 0);
   return axes;
 }
 
-std::vector<bool> reduced_axes(const Arguments& arguments, const std::vector<AxisWord>& usual = {}) {
+std::vector<bool> reduced_axes(const Arguments& arguments, bool over_area = false) {
   std::vector<bool> reduced(arguments.arrays[0].shape().size());
-  for (const size_t axis : chosen_axes(arguments, usual)) reduced[axis] = true;
+  for (const size_t axis :
+       over_area && !arguments.axes ? horizontal_axes(arguments.arrays[0].notes) : chosen_axes(arguments))
+    reduced[axis] = true;
   return reduced;
 }
 
@@ -71,21 +74,16 @@ void add_operators() {
               {"cosh", cosh}, {"tanh", tanh},     {"floor", floor},    {"ceil", ceil},         {"round", round},
               {"sign", sign}, {"isnan", isnan},   {"isinf", isinf},    {"isfinite", isfinite}, {"absolute", abs},
               {"fabs", abs},  {"rint", round},    {"negative", negate}});
-  add_all(2, {{"power", power},
-              {"arctan2", arctan2},
-              {"hypot", hypot},
-              {"minimum", minimum},
-              {"maximum", maximum},
-              {"add", add},
-              {"subtract", subtract},
-              {"multiply", multiply},
-              {"divide", divide},
-              {"floor_divide", floor_divide},
-              {"remainder", remainder},
-              {"less", less},
-              {"less_equal", less_equal},
-              {"equal", equal},
-              {"not_equal", not_equal}});
+  add_all(2, {{"power", power},           {"arctan2", arctan2},
+              {"hypot", hypot},           {"minimum", minimum},
+              {"maximum", maximum},       {"add", add},
+              {"subtract", subtract},     {"multiply", multiply},
+              {"divide", divide},         {"floor_divide", floor_divide},
+              {"remainder", remainder},   {"less", less},
+              {"less_equal", less_equal}, {"equal", equal},
+              {"not_equal", not_equal},   {"bitwise_and", bitwise_and},
+              {"bitwise_or", bitwise_or}, {"bitwise_xor", bitwise_xor},
+              {"left_shift", left_shift}, {"right_shift", right_shift}});
   add_all(3, {{"where", where}});
   for (const auto& [name, op] : {std::pair("greater", less), {"greater_equal", less_equal}})
     add_pointwise(name, 2, [op = op](const Operands& in) { return combine(op, {in[1], in[0]}); });
@@ -101,6 +99,8 @@ void add_operators() {
       return combine(multiply, {in[0], literal(factor)});
     });
   add_pointwise("logical_not", 1, [](const Operands& in) { return combine(equal, {in[0], literal(0)}); });
+  add_pointwise("invert", 1, [](const Operands& in) { return invert(in[0]); });
+  add_pointwise("unlabelled", 1, [](const Operands& in) { return unlabelled(in[0]); });
   add_pointwise("positive", 1, [](const Operands& in) { return in[0]; });
   add_pointwise("reciprocal", 1, [](const Operands& in) { return combine(divide, {literal(1), in[0]}); });
   add_pointwise("square", 1, [](const Operands& in) { return combine(multiply, {in[0], in[0]}); });
@@ -132,7 +132,7 @@ void add_reductions() {
   add("count", statistic(Of::count, true));
   for (const auto& [name, by_area] : {std::pair("areamean", &Reducer::area_mean), {"areastd", &Reducer::area_spread}}) {
     add(name, [by_area = by_area](const Arguments& in, Reducer& reducer) {
-      return (reducer.*by_area)(in.arrays[0], reduced_axes(in, {"lat", "lon"}), in.keeps_axes);
+      return (reducer.*by_area)(in.arrays[0], reduced_axes(in, true), in.keeps_axes);
     });
   }
   add("transpose", transposed);

@@ -2,7 +2,8 @@
 
 #include <variant>
 
-#include "apps/jobs/compute/labelled.h"
+#include "apps/jobs/compute/indexing.h"
+#include "apps/jobs/compute/reducer.h"
 #include "engine/core/registry.h"
 
 namespace spillway::jobs {

@@ -2,6 +2,7 @@
 
 #include "datasets/catalog/open_array.h"
 #include "datasets/formats/csv/table_columns.h"
+#include "datasets/labels/variables.h"
 
 namespace spillway::jobs {
 namespace {
@@ -18,13 +19,20 @@ std::vector<ArrayEntry> entries_of(const std::shared_ptr<const formats::Table>& 
                        {columns.rows()},
                        std::array{"float64", "date", "time", "bool", "text", ""}[static_cast<size_t>(column.kind)],
                        {},
+                       {},
                        is_unusable ? column.fault : ""});
   }
   return entries;
 }
 
 ArrayEntry entry_of(const std::string& name, const labels::StoredArray& array) {
-  return {name, array.info().shape, std::string(name_of(array.info().type)), array.notes};
+  ArrayEntry entry{name, array.info().shape, array.info().is_boolean ? "bool" : std::string(name_of(array.info().type)),
+                   array.notes};
+  const labels::Coordinate* const own = array.notes.axes.size() == 1 ? array.notes.own_coordinate(0) : nullptr;
+  if (own && own->name == labels::base_name(name) && own->values.size() > 0)
+    entry.extent = own->show(0) + " to " + own->show(own->values.size() - 1);
+  entry.notes.coordinates.clear();  // Their values are read through the job, which the entry outlives.
+  return entry;
 }
 
 std::vector<ArrayEntry> entries_of(labels::ArrayFile& file) {
@@ -55,13 +63,15 @@ InfoResult info(const InfoOptions& options, Listener& listener, const StopFlag& 
   const Clock::time_point began = Clock::now();
   Job job(options.job, listener, stop);
   const catalog::ArrayName wanted(options.file);
+  io::ReadOptions reading = options.job.text;
+  reading.wholes = io::Wholes::checked;
   std::vector<ArrayEntry> entries;
   if (const std::shared_ptr<const formats::Table> table = catalog::open_table(wanted, job.host(), options.job.text)) {
     entries = entries_of(table, wanted.name);
   } else if (wanted.name.empty()) {
-    entries = entries_of(*catalog::open_array_file(wanted, job.host(), options.job.text));
+    entries = entries_of(*catalog::open_array_file(wanted, job.host(), reading));
   } else {
-    entries = {entry_of(wanted.name, *catalog::open_array({options.file}, job.host(), options.job.text))};
+    entries = {entry_of(wanted.name, *catalog::open_array({options.file}, job.host(), reading))};
   }
   return {JobSummary::of(job.host(), "cpu", began), std::move(entries)};
 }

@@ -17,6 +17,7 @@ struct ArrayEntry {
   Shape shape{};
   std::string type{};  ///< NumPy's name, or for a table's column "date" or "text".
   labels::ArrayNotes notes{};
+  std::string extent{};   ///< Its first and last values, if it is the coordinate of an axis.
   std::string problem{};  ///< Why it cannot be read.
 };
 

@@ -1,5 +1,4 @@
-// NumPy's operations on arrays that remember their coordinates and units. They throw `InputError`.
-
+// NumPy's operations on arrays that know their coordinates and units. They throw `InputError`.
 #pragma once
 
 #include "datasets/labels/stored_array.h"
@@ -12,48 +11,35 @@ struct Labelled {
   labels::ArrayNotes notes{};  ///< With a label, perhaps empty, for every axis.
   bool is_literal = false;     ///< Made of typed numbers alone, which leave the type to the other operand.
   bool is_boolean = false;     ///< Truth values, as stored or from a comparison.
+  bool is_transposed = false;  ///< The user has put its axes in another order.
+
+  struct Constant {
+    labels::Number value;
+    bool is_whole;  ///< It was typed as an integer.
+  };
+  std::optional<Constant> constant{};
+
+  /// What its attribute `units` leaves unsaid.
+  struct Quantity {
+    /// Its units before a number scaled it, which may have been meant to change them.
+    std::string former_units{};
+    /// How often it holds the zero of its units: once for a temperature, never for a difference, and NaN if unknown.
+    double zeros = 1;
+    bool is_factor = false;  ///< A count or the like, which leaves units as they are.
+  } quantity{};
 
   const Shape& shape() const { return node->shape; }
+  std::string units() const { return notes.attributes.text("units"); }
 };
 
-Labelled literal(double value);
+Labelled literal(labels::Number value, bool is_whole = false);
 
-/// Broadcasts the operands.
+/// Matches the operands' axes and units.
 Labelled combine(expression::Operator op, const std::vector<Labelled>& operands);
 
-/// What one place between the brackets of an index asks for.
-struct Subscript {
-  enum class Kind : uint8_t { index, slice, new_axis, ellipsis };
-
-  Kind kind = Kind::slice;
-  std::optional<int64_t> start{};
-  std::optional<int64_t> stop{};
-  int64_t step = 1;
-};
-
-Labelled subscript(const Labelled& array, std::vector<Subscript> subscripts);
-
-/// `order` names each axis once.
-Labelled transpose(const Labelled& array, const std::vector<size_t>& order);
+/// NumPy's `~`.
+Labelled invert(const Labelled& array);
 
 Labelled matrix_product(const Labelled& a, const Labelled& b);
-
-/// An axis by its name, or by a usual one such as "lat".
-std::optional<size_t> find_named_axis(const Labelled& array, const std::string& name);
-std::vector<std::string> axis_names(const Labelled& array);
-
-/// Makes statistics, sharing one pass among those over the same axes of the same array.
-class Reducer {
- public:
-  Labelled reduce(const Labelled& array, const std::vector<bool>& reduced, const expression::Statistic& statistic,
-                  bool keeps_axes);
-
-  /// Weighted by the cosine of the latitude, and skipping NaN.
-  Labelled area_mean(const Labelled& array, const std::vector<bool>& reduced, bool keeps_axes);
-  Labelled area_spread(const Labelled& array, const std::vector<bool>& reduced, bool keeps_axes);
-
- private:
-  std::map<std::pair<expression::NodePtr, std::vector<bool>>, std::shared_ptr<expression::Reduction>> reductions_;
-};
 
 }  // namespace spillway::jobs

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "apps/jobs/compute/functions.h"
 #include "engine/core/refusal.h"
@@ -18,20 +19,22 @@ struct Infix {
 };
 
 constexpr int kComparing = 0;
-constexpr int kTightest = 5;
+constexpr int kTightest = 6;
 
 /// Longer symbols first. '@' has no operator.
-constexpr std::array<Infix, 16> kInfixes{{{"<=", kComparing, expression::Operator::less_equal},
+constexpr std::array<Infix, 18> kInfixes{{{"<=", kComparing, expression::Operator::less_equal},
                                           {">=", kComparing, expression::Operator::less_equal, true},
                                           {"==", kComparing, expression::Operator::equal},
                                           {"!=", kComparing, expression::Operator::not_equal},
                                           {"<", kComparing, expression::Operator::less},
                                           {">", kComparing, expression::Operator::less, true},
-                                          {"|", 1, expression::Operator::logical_or},
-                                          {"^", 2, expression::Operator::logical_xor},
-                                          {"&", 3, expression::Operator::logical_and},
-                                          {"+", 4, expression::Operator::add},
-                                          {"-", 4, expression::Operator::subtract},
+                                          {"|", 1, expression::Operator::bitwise_or},
+                                          {"^", 2, expression::Operator::bitwise_xor},
+                                          {"&", 3, expression::Operator::bitwise_and},
+                                          {"<<", 4, expression::Operator::left_shift},
+                                          {">>", 4, expression::Operator::right_shift},
+                                          {"+", 5, expression::Operator::add},
+                                          {"-", 5, expression::Operator::subtract},
                                           {"//", kTightest, expression::Operator::floor_divide},
                                           {"*", kTightest, expression::Operator::multiply},
                                           {"/", kTightest, expression::Operator::divide},
@@ -87,9 +90,9 @@ class Parser {
   }
 
   template <class Number>
-  std::optional<Number> number() {
+  std::optional<Number> number(auto... base) {
     Number value = 0;
-    const auto [end, failure] = std::from_chars(&text_[place()], text_.data() + text_.size(), value);
+    const auto [end, failure] = std::from_chars(&text_[place()], text_.data() + text_.size(), value, base...);
     if (failure != std::errc()) return std::nullopt;
     at_ = end - text_.data();
     return value;
@@ -111,15 +114,8 @@ class Parser {
 
   static Labelled join(const Infix& infix, const Labelled& left, const Labelled& right) {
     if (infix.symbol == "@") return matrix_product(left, right);
-    if (infix.op >= expression::Operator::logical_and) require_truth({left, right});
-    return combine(infix.op, infix.swaps ? std::vector{right, left} : std::vector{left, right});
-  }
 
-  static void require_truth(const std::vector<Labelled>& operands) {
-    for (const Labelled& operand : operands) {
-      if (operand.node->type != ElementType::u8)
-        refuse("&, |, ^ and ~ are for truth values; put brackets round each comparison, and write a power with **");
-    }
+    return combine(infix.op, infix.swaps ? std::vector{right, left} : std::vector{left, right});
   }
 
   Labelled unary() {
@@ -130,15 +126,12 @@ class Parser {
     Labelled result = sign == ' ' ? postfix() : unary();
     if (sign == '-') result = combine(expression::Operator::negate, {result});
     if (sign == '~') {
-      result = at(position, [&] {
-        require_truth({result});
-        return combine(expression::Operator::logical_not, {result});
-      });
+      result = at(position, [&] { return invert(result); });
     }
     if (const size_t power = place(); sign == ' ' && takes("**")) {
-      const size_t start = place();
       const Labelled exponent = unary();
-      const bool squares = at_ > start && text_[start] == '2' && text_.find_first_not_of(' ', start + 1) >= place();
+      const bool squares =
+          exponent.constant && exponent.constant->value == 2 && exponent.constant->is_whole && exponent.shape().empty();
       result = at(power, [&] {
         return squares ? combine(expression::Operator::multiply, {result, result})
                        : combine(expression::Operator::power, {result, exponent});
@@ -159,6 +152,8 @@ class Parser {
         return result;
       } else if (const std::string name = word(); name == "T") {
         result = ArrayFunction::named("transpose")({{result}, {}}, reducer_);
+      } else if (name == "values") {
+        result = unlabelled(result);
       } else {
         result = call(name, position + 1, {result});
       }
@@ -172,8 +167,16 @@ class Parser {
       expect(")");
       return inner;
     }
+    for (const auto& [prefix, base] : {std::pair("0x", 16), {"0b", 2}}) {
+      if (!takes(prefix)) continue;
+      const std::optional<uint64_t> bits = number<uint64_t>(base);
+      return bits ? literal(*bits, true) : (fail(position, "digits should come here"), Labelled());
+    }
     if (std::isdigit(static_cast<unsigned char>(text_[position])) || text_[position] == '.') {
-      if (const std::optional<double> value = number<double>()) return literal(*value);
+      const std::optional<uint64_t> whole = number<uint64_t>();
+      const size_t end_of_whole = std::exchange(at_, position);
+      if (const std::optional<double> value = number<double>())
+        return whole && at_ == end_of_whole ? literal(*whole, true) : literal(*value);
     }
     if (!inputs_.contains("np")) takes("np.");
     const std::string name = word();

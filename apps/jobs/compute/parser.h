@@ -1,6 +1,6 @@
 #pragma once
 
-#include "apps/jobs/compute/labelled.h"
+#include "apps/jobs/compute/reducer.h"
 
 namespace spillway::jobs {
 

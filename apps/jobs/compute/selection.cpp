@@ -1,110 +1,102 @@
 #include "apps/jobs/compute/selection.h"
 
-#include <fmt/ranges.h>
 #include <cmath>
 
-#include "datasets/formats/csv/cells.h"
-#include "datasets/labels/cf_conventions.h"
-#include "datasets/labels/dates.h"
+#include "apps/jobs/compute/indexing.h"
+#include "datasets/labels/lookup.h"
+#include "engine/core/lists.h"
 #include "engine/core/refusal.h"
+#include "engine/core/text.h"
 
 namespace spillway::jobs {
 namespace {
 
-struct Interval {
-  double least = -INFINITY;
-  double most = INFINITY;
-};
+using labels::Coordinate;
 
-std::optional<Interval> parse_period(const std::string& text) {
-  const bool is_year = text.size() == 4;
-  const std::optional<double> start = labels::parse_date(is_year ? text + "-01" : text);
-  if (!start) return std::nullopt;
-  const bool has_time = text.find_first_of("T ") != std::string::npos;
-  const bool has_day = std::count(text.begin(), text.end(), '-') > 1;
-  const double end = has_time ? *start + 1 : (has_day ? *start + 86400 : labels::add_months(*start, is_year ? 12 : 1));
-  return Interval{*start - 0.5, end - 0.5};
-}
-
-std::optional<Interval> parse_place(const std::string& text, bool is_date) {
-  if (text.empty()) return Interval();
-  if (is_date) return parse_period(text);
-  const std::optional<double> value = formats::parse_number(text, io::DecimalMark::point);
-  if (!value) return std::nullopt;
-  const double rounding = 2e-7 * std::abs(*value) + 1e-12;  // Coordinates are often stored as floats.
-  return Interval{*value - rounding, *value + rounding};
-}
-
-/// A time has colons of its own, so each one is tried.
-std::optional<Interval> parse_range(const std::string& text, bool is_date) {
-  for (size_t colon = text.find(':'); colon != std::string::npos; colon = text.find(':', colon + 1)) {
-    const std::optional<Interval> from = parse_place(text.substr(0, colon), is_date);
-    const std::optional<Interval> to = parse_place(text.substr(colon + 1), is_date);
-    if (!from || !to) continue;
-    return from->least > to->most ? Interval{to->least, from->most} : Interval{from->least, to->most};
+/// The coordinate that a name in a selection means, or null.
+const Coordinate* coordinate_named(const labels::Labels& array, const std::string& name) {
+  const labels::Role role = labels::role_by_name(name);
+  const std::optional<size_t> axis = array.find_axis(name);
+  const Coordinate* found = array.find(name);
+  if (axis && (!found || found->axes.empty())) found = array.index_of(*axis);
+  const Coordinate* const by_role = role == labels::Role::other ? nullptr : array.find(role);
+  if (!found) return !axis || (by_role && by_role->axes == std::vector{*axis}) ? by_role : nullptr;
+  // An axis may only number its places, and leave their meaning to another coordinate.
+  for (const Coordinate& other : array.coordinates) {
+    const bool says_more = other.axes == found->axes && other.role() == role && !other.units().empty();
+    if (role != labels::Role::other && says_more && (found->units().empty() || found->role() != role)) return &other;
   }
-  return std::nullopt;
+  return found;
 }
 
-/// Half of such a range would be left out without a word.
-bool crosses_seam(const labels::AxisLabel& axis, Interval wanted) {
-  const auto is_inside = [&](double place) { return place >= wanted.least && place <= wanted.most; };
-  return labels::role_of(axis) == labels::Role::longitude && std::isfinite(wanted.most - wanted.least) &&
-         std::ranges::any_of(axis.values, [&](double place) {
-           return !is_inside(place) && (is_inside(place - 360) || is_inside(place + 360));
-         });
+/// Longitudes that were gathered across the file's seam go on rising.
+void renumber(Coordinate& longitudes, labels::Number west) {
+  const labels::Number circle = 360 / longitudes.to_usual_units().scale;
+  const labels::Number start = (west >= 180 ? west - 360 : west) / 360 * circle - circle * 1e-6L;
+  const auto shifted = [centres = longitudes.values, start, circle](const labels::Values& values) {
+    const int64_t each = values.size() / centres.size();
+    return labels::Values(
+        values.shape, values.type == ElementType::f32 ? values.type : ElementType::f64,
+        [=](int64_t index) { return values[index] - circle * std::floor((centres[index / each] - start) / circle); });
+  };
+  if (longitudes.bounds) longitudes.bounds->values = shifted(longitudes.bounds->values);
+  longitudes.values = shifted(longitudes.values);
+  longitudes.attributes.erase({"valid_range", "valid_min", "valid_max"});
 }
 
-Subscript subscript_for(const labels::AxisLabel& axis, const std::string& entry, const std::string& text) {
-  if (axis.values.empty())
-    refuse("``sel={}``: the axis has no coordinates; select by position in an expression, as in a[0:10]", entry);
-  const std::vector<double> dates = labels::dates_of(axis);
-  const std::vector<double>& places = dates.empty() ? axis.values : dates;
-  const auto show = [&](double place) {
-    return dates.empty() ? fmt::format("{:g}", place) : labels::format_date(place);
-  };
-  const auto refuse_entry = [&](const char* problem) {
-    std::vector<std::string> first;
-    for (size_t i = 0; i < std::min<size_t>(places.size(), 8); ++i) first.push_back(show(places[i]));
-    refuse("``sel={}`` {}; {} has {}{}", entry, problem, axis.name, fmt::join(first, ", "),
-           places.size() > first.size() ? " and so on to " + show(places.back()) : "");
-  };
-  const std::optional<Interval> single = parse_place(text, !dates.empty());
-  const std::optional<Interval> parsed = single ? single : parse_range(text, !dates.empty());
-  if (!parsed) refuse_entry("is not a value or a range FROM:TO");
-  const Interval wanted = parsed.value_or(Interval());
-  if (crosses_seam(axis, wanted))
-    refuse_entry("must be written as the file numbers its longitudes, and cannot cross their ends");
-  const auto matches = [&](double place) { return place >= wanted.least && place < wanted.most; };
-  const auto begin = std::ranges::find_if(places, matches);
-  const auto end = std::find_if_not(begin, places.end(), matches);
-  if (begin == end) refuse_entry("selects nothing");
-  if (std::any_of(end, places.end(), matches)) refuse_entry("selects places that are not next to each other");
-  return {single && end - begin == 1 ? Subscript::Kind::index : Subscript::Kind::slice, begin - places.begin(),
-          end - places.begin()};
+Labelled selected(const Labelled& array, const Coordinate& coordinate, const labels::FoundPlaces& found) {
+  const size_t axis = coordinate.axes[0];
+  if (found.is_single) {
+    std::vector<Subscript> subscripts(axis);
+    subscripts.push_back({Subscript::Kind::index, found.picks[0]});
+    return subscript(array, subscripts);
+  }
+  Labelled result = pick(array, axis, found.picks);
+  if (found.west) renumber(*find_by(result.notes.coordinates, coordinate.name, &Coordinate::name), *found.west);
+  return result;
+}
+
+void select_entry(const std::string& name, const std::string& text, bool nearest,
+                  std::map<std::string, Labelled>& arrays) {
+  std::vector<std::string> known;
+  std::vector<Coordinate> single;
+  bool is_used = false;
+  for (auto& [input, array] : arrays) {
+    for (const std::string& axis : array.notes.axis_names()) known.push_back(axis);
+    const Coordinate* const coordinate = coordinate_named(array.notes, name);
+    if (!coordinate && array.notes.find_axis(name))
+      refuse("names an axis that has no coordinates; select by position in an expression, as in a[0:10]");
+    if (!coordinate) continue;
+    if (coordinate->axes.size() > 1)
+      refuse("names '{}', which lies along several axes; give it as an input of its own, and select with where",
+             coordinate->name);
+    if (coordinate->axes.empty()) {
+      single.push_back(*coordinate);
+      continue;
+    }
+    array = selected(array, *coordinate, labels::look_up(*coordinate, text, nearest));
+    is_used = true;
+  }
+  if (is_used) return;
+  // Inputs that hold one level or one time must hold the one that is asked for.
+  for (const Coordinate& coordinate : single) labels::look_up(coordinate, text, nearest);
+  if (!single.empty()) return;
+  refuse("cannot be applied: no input has an axis '{}'; {}{}", name, suggest(name, known),
+         known.empty() ? "only NetCDF and HDF5 files name their axes" : "there are " + list_names(known));
 }
 
 }  // namespace
 
-void select_by_coordinates(const std::vector<std::string>& entries, std::map<std::string, Labelled>& arrays) {
-  for (const std::string& entry : entries) {
+void select_by_coordinates(const Selection& selection, std::map<std::string, Labelled>& arrays) {
+  for (const std::string& entry : selection.entries) {
     const size_t equals = entry.find('=');
     if (equals == std::string::npos) refuse("``sel={}`` is not understood; write it like level=500,lat=30:60", entry);
-    const std::string name = entry.substr(0, equals);
-    std::vector<std::string> known;
-    bool is_used = false;
-    for (auto& [input, array] : arrays) {
-      for (const std::string& axis : axis_names(array)) known.push_back(axis);
-      const std::optional<size_t> axis = find_named_axis(array, name);
-      if (!axis) continue;
-      std::vector<Subscript> subscripts(*axis);
-      subscripts.push_back(subscript_for(array.notes.axes[*axis], entry, entry.substr(equals + 1)));
-      array = subscript(array, subscripts);
-      is_used = true;
+    try {
+      select_entry(entry.substr(0, equals), entry.substr(equals + 1), selection.nearest, arrays);
+    } catch (const InputError& error) {
+      refuse("``sel={}``{} {}", entry, std::string_view(error.message()).starts_with("the ") ? ":" : "",
+             error.message());
     }
-    if (is_used) continue;
-    refuse("``sel={}``: no input has an axis '{}'; {}{}", entry, name, suggest(name, known),
-           known.empty() ? "only NetCDF files name their axes" : "there are " + list_names(known));
   }
 }
 

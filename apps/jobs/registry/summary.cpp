@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "apps/jobs/compute/labels_json.h"
+
 namespace spillway::jobs {
 namespace {
 
@@ -129,7 +131,7 @@ io::Json result_json(const InfoResult& result, const JobOptions& /*options*/) {
     if (!entry.notes.chunk.empty()) json["chunks"] = entry.notes.chunk;
     if (!entry.notes.compression.empty()) json["compression"] = entry.notes.compression;
     if (const std::string units = entry.notes.attributes.text("units"); !units.empty()) json["units"] = units;
-    for (const labels::AxisLabel& axis : entry.notes.axes) json["dimensions"].push_back(axis.name);
+    for (const labels::Axis& axis : entry.notes.axes) json["dimensions"].push_back(axis.name);
   }
   return {{"arrays", arrays}};
 }
@@ -142,10 +144,10 @@ io::Json result_json(const StatsResult& result, const JobOptions& /*options*/) {
 }
 
 io::Json result_json(const ComputeResult& result, const JobOptions& /*options*/) {
-  io::Json json{{"shape", result.shape}, {"type", name_of(result.type)}};
+  io::Json json{{"shape", result.shape}, {"type", result.type_name()}};
   if (!result.units.empty()) json["units"] = result.units;
-  if (!result.values.empty()) json["values"] = result.values;
-  if (!result.values.empty() && result.shape.empty()) json["value"] = result.values[0];
+  for (const labels::Number value : result.values) json["values"].push_back(number_json(value, result.type));
+  if (!result.values.empty() && result.shape.empty()) json["value"] = number_json(result.values[0], result.type);
   return json;
 }
 

@@ -3,6 +3,7 @@
 
 #include "apps/jobs/train/saved_model.h"
 #include "apps/jobs/train/training_run.h"
+#include "apps/jobs/train/weights_file.h"
 
 namespace spillway::jobs {
 

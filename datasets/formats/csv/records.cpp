@@ -35,6 +35,7 @@ std::string to_utf8(std::string& text, const char* encoding) {
   return converted;
 }
 
+/// A detector of encodings takes many short tables in UTF-8 for something else, so what is valid UTF-8 is read as that.
 void mend_encoding(std::string& cell) {
   if (std::ranges::all_of(cell, [](unsigned char letter) { return letter < 0x80; })) return;
   std::string rest = cell;

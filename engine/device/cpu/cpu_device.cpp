@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cfenv>
 #include <map>
 #include <optional>
 #include <variant>
@@ -39,10 +40,14 @@ class HeapTrimmer {
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(int threads) : threads_(threads) {}
+  CpuDevice(int threads, bool flushes_subnormals) : threads_(threads), flushes_subnormals_(flushes_subnormals) {}
 
   std::string id() const override { return "cpu"; }
-  void begin_compute() override { kernel_threads_.emplace(threads_); }
+  void begin_compute() override {
+    kernel_threads_.emplace(threads_);
+    if (!flushes_subnormals_)
+      cpu::share_out(threads_, cpu::kLeastSharedWork, [](int64_t, int64_t) { std::fesetenv(FE_DFL_ENV); });
+  }
   void end_compute() noexcept override { kernel_threads_.reset(); }
 
   bool accelerates(Precision precision) const override {
@@ -91,6 +96,7 @@ class CpuDevice final : public Device {
   }
 
   int threads_;
+  bool flushes_subnormals_;
   HeapTrimmer heap_;
   std::optional<cpu::KernelThreads> kernel_threads_;
   std::map<std::variant<MatmulShape, ConvolutionShape>, Prepared> prepared_;
@@ -98,7 +104,9 @@ class CpuDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_cpu(int threads) { return std::make_unique<CpuDevice>(threads); }
+std::unique_ptr<Device> open_cpu(int threads, bool flushes_subnormals) {
+  return std::make_unique<CpuDevice>(threads, flushes_subnormals);
+}
 
 const char* cpu_vector_name() {
 #if defined(__x86_64__)

@@ -10,7 +10,7 @@ namespace spillway::test {
 struct Drift : FluxStencil<double, 2, 2, true> {
   double dt;
 
-  template <Axis kAxis>
+  template <grid::Axis kAxis>
   SPILLWAY_HD State flux(const Face<kAxis>& face) const {
     return {face(1, -2) * face.mirror_sign(-2) + face(1, 1) * face.mirror_sign(1), face(0, -1) - 0.5 * face(0, 0)};
   }

@@ -48,7 +48,7 @@ void spillway_options_free(spillway_options* options);
 
 /* An array holds only how to get its values. Types have NumPy's names, such as "float32". */
 
-/* `name` is FILE[:NAME]. The options are "sel", "decimal" and "dates". */
+/* `name` is FILE[:NAME]. The options are "sel", "nearest", "decimal" and "dates". */
 spillway_status spillway_array_open(const char* name, const spillway_options* options, spillway_array** array);
 /* `values` are in C order and are not copied, so they must outlive whatever is made from the array. Those of
  * the type "bool" are read as "uint8", but training does not scale them as pixels. */
@@ -79,6 +79,14 @@ typedef struct spillway_subscript {
 
 spillway_status spillway_array_index(const spillway_array* input, int count, const spillway_subscript* subscripts,
                                      spillway_array** array);
+
+/* Selects by coordinates. Each entry is like one of the option "sel", as in "lat=30:60". */
+spillway_status spillway_array_select(const spillway_array* input, int count, const char* const* entries, int nearest,
+                                      spillway_array** array);
+/* The names of its axes, its attributes and perhaps its coordinates, as JSON. */
+spillway_status spillway_array_labels(const spillway_array* array, int with_coordinates, const char** json);
+/* The same values with the labels that such JSON gives. */
+spillway_status spillway_array_label(const spillway_array* input, const char* json, spillway_array** array);
 
 /* Whether its values, of the type "uint8", are truth values. */
 int spillway_array_is_boolean(const spillway_array* array);

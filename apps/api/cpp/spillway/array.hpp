@@ -25,7 +25,7 @@ std::string type_name() {
 /// `save` is a job of its own.
 class Array {
  public:
-  /// `FILE[:NAME]`. The options are "sel", "decimal" and "dates".
+  /// `FILE[:NAME]`. The options are "sel", "nearest", "decimal" and "dates".
   static Array open(const std::string& name, const Options& options = {});
 
   /// Values in C order, which are not copied. They must outlive whatever is made from the array.

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import functools
 import inspect
+import json
 import math
 import numbers
 import operator
 import os
-from collections.abc import Callable, Iterator
-from ctypes import c_int, c_int64
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from ctypes import c_char_p, c_int, c_int64
 from typing import Any
 
 import numpy as np
@@ -18,16 +21,11 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._errors import InputError
 from ._jobs import Result, make_options, run_job, with_configured
-from ._library import Handle, Subscript, c_text, library, pointers_to, text_of
+from ._labels import Labels, attributes_of, json_of_data_array, selection_entry, to_data_array, values_of
+from ._library import Handle, Subscript, c_text, check, library, pointers_to, text_of
 
 Axes = int | str | tuple[int | str, ...] | None
-# These are for truth values alone.
-_BITWISE = {
-    "bitwise_and": "logical_and",
-    "bitwise_or": "logical_or",
-    "bitwise_xor": "logical_xor",
-    "invert": "logical_not",
-}
+_labels_lock = threading.Lock()  # A handle keeps one text at a time.
 
 
 class Array(NDArrayOperatorsMixin):
@@ -35,14 +33,14 @@ class Array(NDArrayOperatorsMixin):
     each `np.asarray`, `read`, `float` or `save` is a job of its own. `spillway.open` and `spillway.asarray` make one.
     """
 
-    def __init__(self, handle: Handle, is_truth: bool = False) -> None:
+    def __init__(self, handle: Handle) -> None:
         self._handle = handle
         self._stored_type = text_of(library().spillway_array_type(handle))
         self.shape: tuple[int, ...] = tuple(
             library().spillway_array_shape(handle)[axis] for axis in range(library().spillway_array_rank(handle))
         )
         numpy_type = "float32" if self._stored_type == "bfloat16" else self._stored_type
-        self.dtype: np.dtype[Any] = np.dtype("bool" if is_truth else numpy_type)
+        self.dtype: np.dtype[Any] = np.dtype("bool" if library().spillway_array_is_boolean(handle) else numpy_type)
 
     @property
     def ndim(self) -> int:
@@ -59,6 +57,45 @@ class Array(NDArrayOperatorsMixin):
     @property
     def T(self) -> Array:
         return self.transpose()
+
+    def _labels(self, with_coordinates: bool) -> Labels:
+        text = c_char_p()
+        with _labels_lock:
+            check(library().spillway_array_labels(self._handle, with_coordinates, text))
+            return dict(json.loads(text.value or b""))
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        """An axis without a name is "dim_0" and so on, as in xarray."""
+        return tuple(name or f"dim_{axis}" for axis, name in enumerate(self._labels(False)["dims"]))
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        return attributes_of(self._labels(False))
+
+    @functools.cached_property
+    def coords(self) -> Mapping[str, NDArray[Any]]:
+        return {name: values_of(one) for name, one in self._labels(True)["coords"].items()}
+
+    @property
+    def values(self) -> NDArray[Any]:
+        return self.read()
+
+    def unlabelled(self) -> Array:
+        """Without names, coordinates or units, so that it pairs with other arrays by position."""
+        return _call("unlabelled", self)
+
+    def sel(self, indexers: Mapping[str, object] | None = None, method: str | None = None, **named: object) -> Array:
+        """By coordinates, as in `sel(level=500, lat=slice(30, 60), time="2020-01")`. `method` may be "nearest"."""
+        if method not in (None, "nearest"):
+            raise InputError(f"sel has no method '{method}'; it has 'nearest'")
+        entries = [c_text(selection_entry(name, wanted)) for name, wanted in {**(indexers or {}), **named}.items()]
+        arguments = self._handle, len(entries), (c_char_p * len(entries))(*entries), method is not None
+        return Array(Handle("array", library().spillway_array_select, *arguments, needs=self))
+
+    def to_xarray(self, **options: object) -> Any:
+        """All values, as a DataArray with the same labels. The options are those of `read`."""
+        return to_data_array(self.read(**options), self._labels(True))
 
     def __repr__(self) -> str:
         return f"spillway.Array(shape={self.shape}, dtype={self.dtype})"
@@ -77,11 +114,11 @@ class Array(NDArrayOperatorsMixin):
     def __getitem__(self, index: Any) -> Array:
         subscripts = [_subscript(one) for one in (index if isinstance(index, tuple) else [index])]
         arguments = self._handle, len(subscripts), (Subscript * len(subscripts))(*subscripts)
-        return Array(Handle("array", library().spillway_array_index, *arguments, needs=self), self.dtype == bool)
+        return Array(Handle("array", library().spillway_array_index, *arguments, needs=self))
 
     def transpose(self, *axes: Any) -> Array:
         order = axes[0] if len(axes) == 1 else axes or None
-        return Array(_call("transpose", self, axis=_axes(order))._handle, self.dtype == bool)
+        return _call("transpose", self, axis=_axes(order))
 
     def clip(self, min: Any = None, max: Any = None) -> Array:
         return _call("clip", self, -math.inf if min is None else min, math.inf if max is None else max)
@@ -105,6 +142,13 @@ class Array(NDArrayOperatorsMixin):
 
     def max(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
         return _reduce("max", self, axis, keepdims=keepdims)
+
+    def areamean(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
+        """Weighted by the areas of the cells and skipping NaN, by default over latitude and longitude."""
+        return _reduce("areamean", self, axis, keepdims=keepdims)
+
+    def areastd(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
+        return _reduce("areastd", self, axis, keepdims=keepdims)
 
     def any(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
         return _call("not_equal", self, 0).max(axis, keepdims=keepdims)
@@ -152,25 +196,12 @@ class Array(NDArrayOperatorsMixin):
         # `a += 1` makes a new array, as it does of a number.
         outputs = keywords.pop("out", ())
         is_in_place = len(outputs) == 1 and outputs[0] is self and inputs[0] is self
-        is_known = _describe(_BITWISE.get(name, name)) == (len(inputs), False)
+        is_known = _describe(name) == (len(inputs), False)
         if not is_known or method != "__call__" or keywords or (outputs and not is_in_place):
             raise _not_lazy(name if method == "__call__" else f"{name}.{method}")
-        if name in _BITWISE:
-            inputs = tuple(asarray(operand) for operand in inputs)
-            if any(operand.dtype != bool for operand in inputs):
-                raise InputError(
-                    "&, |, ^ and ~ are for truth values; put brackets round each comparison, and write `mask != 0` "
-                    "for a mask from a file"
-                )
-        if all(kinds.endswith("?") for kinds in ufunc.types if "O" not in kinds) and self.dtype in (
-            "float16",
-            "float32",
-        ):  # As in NumPy, a stored 0.1 equals 0.1.
-            with np.errstate(over="ignore"):
-                inputs = tuple(float(self.dtype.type(one)) if type(one) is float else one for one in inputs)
         if name == "power" and isinstance(inputs[1], numbers.Real) and float(inputs[1]) == 2:
             return _call("square", inputs[0])
-        return _call(_BITWISE.get(name, name), *inputs)
+        return _call(name, *inputs)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
         name = {"amin": "min", "amax": "max"}.get(function.__name__, function.__name__)
@@ -197,17 +228,19 @@ def _describe(function: str) -> tuple[int, bool]:
     return library().spillway_function_inputs(c_text(function), takes_axes), bool(takes_axes.value)
 
 
-def _call(function: str, *operands: Any, **settings: object) -> Array:
+def _operand(one: Any) -> Handle:
     """Python's numbers leave the type to the arrays."""
-    handles = [
-        Handle("array", library().spillway_array_number, float(one))
-        if type(one) in (int, float, bool)
-        else asarray(one)._handle
-        for one in operands
-    ]
+    if type(one) is int and abs(one) < 2**64:
+        return Handle("array", library().spillway_array_compute, c_text(str(one)), 0, None, None)
+    if type(one) in (int, float):
+        return Handle("array", library().spillway_array_number, float(one))
+    return asarray(one)._handle
+
+
+def _call(function: str, *operands: Any, **settings: object) -> Array:
+    handles = [_operand(one) for one in operands]
     arguments = c_text(function), len(handles), pointers_to(handles), make_options(settings)
-    made = Handle("array", library().spillway_array_call, *arguments, needs=handles)
-    return Array(made, bool(library().spillway_array_is_boolean(made)))
+    return Array(Handle("array", library().spillway_array_call, *arguments, needs=handles))
 
 
 def _axes(axes: Axes) -> list[int | str] | None:
@@ -237,8 +270,7 @@ def _subscript(index: Any) -> Subscript:
 
 
 def _reduce(name: str, a: Array, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
-    reduced = _call(name, a, axis=_axes(axis), keepdims=bool(keepdims), ddof=float(ddof))
-    return _call("not_equal", reduced, 0) if a.dtype == bool and name.endswith(("min", "max")) else reduced
+    return _call(name, a, axis=_axes(axis), keepdims=bool(keepdims), ddof=float(ddof))
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -253,13 +285,15 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 def open(name: str | os.PathLike[str], **options: object) -> Array:
-    """`FILE[:NAME]`, where FILE may be a pattern. The options are `sel`, `decimal` and `dates`."""
+    """`FILE[:NAME]`, where FILE may be a pattern. The options are `sel`, `nearest`, `decimal` and `dates`."""
     given = make_options(with_configured(options) | {"quiet": None})
     return Array(Handle("array", library().spillway_array_open, c_text(name), given))
 
 
 def asarray(values: ArrayLike | Array) -> Array:
-    """Values in memory as a lazy array. Those in C order are not copied, so later changes to them show."""
+    """Values in memory as a lazy array. Those in C order are not copied, so later changes to them show.
+    A DataArray of xarray keeps its labels.
+    """
     if isinstance(values, Array):
         return values
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
@@ -269,4 +303,9 @@ def asarray(values: ArrayLike | Array) -> Array:
         raise InputError(f"an array of {held.dtype} cannot be used; give integers, floats or truth values")
     held = np.asarray(held, held.dtype.newbyteorder("="), order="C")
     arguments = held.ctypes, c_text(held.dtype.name), held.ndim, (c_int64 * held.ndim)(*held.shape)
-    return Array(Handle("array", library().spillway_array_borrow, *arguments, needs=held), held.dtype == bool)
+    handle = Handle("array", library().spillway_array_borrow, *arguments, needs=held)
+    if isinstance(values, getattr(sys.modules.get("xarray"), "DataArray", ())):
+        handle = Handle(
+            "array", library().spillway_array_label, handle, c_text(json_of_data_array(values)), needs=handle
+        )
+    return Array(handle)

@@ -4,7 +4,7 @@
 #include <regex>
 #include <set>
 
-#include "datasets/formats/csv/cells.h"
+#include "datasets/labels/calendar.h"
 #include "engine/core/lists.h"
 #include "engine/core/text.h"
 
@@ -47,7 +47,10 @@ double from_year_last(double number) {
 
 double moment_of(double year, double month, double day, double hour, double minute, double second) {
   if (!(year >= 1000 && year <= 2200 && month >= 1 && day >= 1 && hour <= 24 && minute < 60 && second < 61)) return NAN;
-  return kSecondsInDay * formats::days_since_1970(year, month, day).value_or(NAN) + 3600 * hour + 60 * minute + second;
+  if (month > 12 || day > 31) return NAN;
+  const labels::CivilTime time{static_cast<int>(year), static_cast<int>(month), static_cast<int>(day),
+                               3600 * hour + 60 * minute + second};
+  return static_cast<double>(labels::seconds_of(time).value_or(NAN));
 }
 
 const std::array<NumericDates, 13> kNumericDates{

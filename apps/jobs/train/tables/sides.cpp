@@ -19,8 +19,8 @@ struct Wanted {
   std::vector<formats::ColumnRequest> requests{};
 };
 
-io::TextOptions reading_for(const ModelCard& card, const Job& job) {
-  io::TextOptions options = job.options().text;
+io::ReadOptions reading_for(const ModelCard& card, const Job& job) {
+  io::ReadOptions options = job.options().text;
   options.as_version_1 = card.version == 1;
   if (!options.na_values) options.na_values = card.schema.na_values;
   options.is_series = card.schema.lookback > 0 && card.version > 1;
@@ -211,7 +211,7 @@ class SideOpener {
   Job& job_;
   bool designs_;
   bool is_series_;
-  io::TextOptions reading_;
+  io::ReadOptions reading_;
   Side inputs_;
   Side outputs_;
 };

@@ -1,4 +1,4 @@
-#include "datasets/io/text_options.h"
+#include "datasets/io/read_options.h"
 
 #include <algorithm>
 
@@ -15,7 +15,7 @@ std::optional<double> plain_number(std::string text) {
 
 }  // namespace
 
-bool TextOptions::lists_as_missing(std::string_view cell) const {
+bool ReadOptions::lists_as_missing(std::string_view cell) const {
   if (!na_values) return false;
   const std::optional<double> number = plain_number(std::string(cell));
   return std::ranges::any_of(*na_values, [&](const std::string& marker) {

@@ -11,8 +11,15 @@ namespace spillway::io {
 enum class DecimalMark : uint8_t { point, comma };
 enum class DateOrder : uint8_t { day_first, month_first };
 
-/// Settles what a table's own cells leave open.
-struct TextOptions {
+/// What becomes of integers that a file may mark as missing.
+enum class Wholes : uint8_t {
+  as_floats,  ///< With NaN for those.
+  checked,    ///< The same where narrow integers declare a marker. Others keep their type, and a marker throws.
+  as_stored,  ///< With their markers, and the attributes that declare those, unless they are packed.
+};
+
+/// Settles what a file leaves open, which is mostly what a table's cells do.
+struct ReadOptions {
   std::optional<DecimalMark> decimal;
   std::optional<DateOrder> dates;
   /// These mean a missing value in any column, and in a column of text no other word does.
@@ -26,10 +33,12 @@ struct TextOptions {
   /// Categories of a model, so that a row of them is not taken for a second header.
   std::set<std::string, std::less<>> known_texts{};
 
+  Wholes wholes = Wholes::as_floats;
+
   /// A listed number matches in any spelling, as -999 does -999.0.
   bool lists_as_missing(std::string_view cell) const;
 
-  bool operator==(const TextOptions&) const = default;
+  bool operator==(const ReadOptions&) const = default;
 };
 
 }  // namespace spillway::io

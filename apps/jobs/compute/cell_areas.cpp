@@ -1,0 +1,176 @@
+#include "apps/jobs/compute/cell_areas.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "engine/core/lists.h"
+#include "engine/core/refusal.h"
+
+namespace spillway::jobs {
+namespace {
+
+using labels::Coordinate;
+using labels::Role;
+using Point = std::array<double, 3>;
+
+constexpr double kRadiansOfDegree = std::numbers::pi / 180;
+
+/// The coordinate of an axis is preferred, since a rotated grid has the areas of a plain one.
+const Coordinate* horizontal(const labels::Labels& array, Role role) {
+  const std::optional<size_t> axis = array.find_axis(role);
+  const Coordinate* const own = axis ? array.own_coordinate(*axis) : nullptr;
+  return own && own->role() == role ? own : array.find(role);
+}
+
+labels::Values in_radians(const Coordinate& coordinate, const labels::Values& values) {
+  return values.changed(ElementType::f64, [scale = coordinate.to_usual_units().scale *
+                                                   kRadiansOfDegree](labels::Number angle) { return angle * scale; });
+}
+
+double turn_between(labels::Number from, labels::Number to) {
+  return std::remainder(static_cast<double>(to - from), 2 * std::numbers::pi);
+}
+
+bool is_in_order(const labels::Values& angles) {
+  for (int64_t place = 2; place < angles.size(); ++place) {
+    if (!(turn_between(angles[place - 1], angles[place]) * turn_between(angles[0], angles[1]) > 0)) return false;
+  }
+  return angles.size() > 1;
+}
+
+/// The heights of the bands of latitude, or the widths of those of longitude.
+Coordinate band_sizes(const Coordinate& along) {
+  const labels::Values centres = in_radians(along, along.values);
+  const bool is_latitude = along.role() == Role::latitude;
+  std::optional<labels::Values> edges;
+  if (along.bounds && along.bounds->values.size() == 2 * centres.size())
+    edges = in_radians(along, along.bounds->values);
+  const auto size = [=, has_order = is_in_order(centres)](int64_t place) -> labels::Number {
+    const auto centre = static_cast<double>(centres[place]);
+    if (!edges && !has_order) return is_latitude ? std::cos(centre) : 1;
+    const auto step = [&](int64_t to) {
+      to = std::clamp<int64_t>(to, 1, centres.size() - 1);
+      return is_latitude ? static_cast<double>(centres[to] - centres[to - 1])
+                         : turn_between(centres[to - 1], centres[to]);
+    };
+    const double from = edges ? static_cast<double>((*edges)[2 * place]) : centre - step(place) / 2;
+    const double to = edges ? static_cast<double>((*edges)[2 * place + 1]) : centre + step(place + 1) / 2;
+    if (!is_latitude) return centres.size() == 1 ? 1 : std::abs(turn_between(from, to));
+    const auto height = [](double latitude) {
+      return std::sin(std::clamp(latitude, -std::numbers::pi / 2, std::numbers::pi / 2));
+    };
+    return std::abs(height(to) - height(from));
+  };
+  return {"", along.axes, {centres.shape, ElementType::f64, size}};
+}
+
+Point point_at(const labels::Values& latitudes, const labels::Values& longitudes, int64_t index) {
+  const auto latitude = static_cast<double>(latitudes[index]);
+  const auto longitude = static_cast<double>(longitudes[index]);
+  return {std::cos(latitude) * std::cos(longitude), std::cos(latitude) * std::sin(longitude), std::sin(latitude)};
+}
+
+Point cross(const Point& a, const Point& b) {
+  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
+}
+double dot(const Point& a, const Point& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; }
+
+/// The sum of the triangles' solid angles, by Van Oosterom and Strackee's formula.
+labels::Values::Numbers polygon_areas(labels::Values latitudes, labels::Values longitudes) {
+  return [latitudes = std::move(latitudes), longitudes = std::move(longitudes)](int64_t cell) {
+    const int64_t corners = latitudes.shape.back();
+    const Point a = point_at(latitudes, longitudes, cell * corners);
+    double area = 0;
+    for (int64_t corner = 2; corner < corners; ++corner) {
+      const Point b = point_at(latitudes, longitudes, cell * corners + corner - 1);
+      const Point c = point_at(latitudes, longitudes, cell * corners + corner);
+      const double part = 2 * std::atan2(dot(a, cross(b, c)), 1 + dot(a, b) + dot(b, c) + dot(c, a));
+      if (!std::isnan(part)) area += part;  // A cell may have fewer corners than others.
+    }
+    return std::abs(area);
+  };
+}
+
+/// The parallelogram of the steps to a point's neighbours along both axes.
+labels::Values::Numbers areas_between_points(labels::Values latitudes, labels::Values longitudes) {
+  return [latitudes = std::move(latitudes), longitudes = std::move(longitudes)](int64_t cell) {
+    const auto step = [&](int64_t stride, int64_t length) {
+      const int64_t place = cell / stride % length;
+      const int64_t back = place > 0 ? 1 : 0;
+      const int64_t on = place + 1 < length ? 1 : 0;
+      const Point from = point_at(latitudes, longitudes, cell - back * stride);
+      Point to = point_at(latitudes, longitudes, cell + on * stride);
+      for (size_t part = 0; part < to.size(); ++part)
+        to[part] = (to[part] - from[part]) / static_cast<double>(back + on);
+      return to;
+    };
+    const Point normal = cross(step(latitudes.shape[1], latitudes.shape[0]), step(1, latitudes.shape[1]));
+    return std::sqrt(dot(normal, normal));
+  };
+}
+
+/// Of a grid whose latitudes and longitudes lie along the same axes.
+Coordinate curvilinear_areas(const Coordinate& latitude, const Coordinate& longitude) {
+  const Shape& shape = latitude.values.shape;
+  if (latitude.bounds && longitude.bounds && latitude.bounds->values.shape == longitude.bounds->values.shape &&
+      latitude.bounds->values.shape.back() > 2) {
+    return {"",
+            latitude.axes,
+            {shape, ElementType::f64,
+             polygon_areas(in_radians(latitude, latitude.bounds->values),
+                           in_radians(longitude, longitude.bounds->values))}};
+  }
+  if (shape.size() != 2 || shape[0] < 2 || shape[1] < 2) {
+    refuse(
+        "the areas of the cells do not follow from '{}' and '{}', which have no bounds; take one time if they move, or "
+        "weigh by an array of areas, as in nansum(a * w) / sum(w)",
+        latitude.name, longitude.name);
+  }
+  return {"",
+          latitude.axes,
+          {shape, ElementType::f64,
+           areas_between_points(in_radians(latitude, latitude.values), in_radians(longitude, longitude.values))}};
+}
+
+const Coordinate* stored_areas(const labels::Labels& array) {
+  const std::string measures = labels::simplified(array.attributes.text("cell_measures"));
+  const auto found = std::ranges::find_if(array.coordinates, [&](const Coordinate& coordinate) {
+    return coordinate.kind == Coordinate::Kind::measure &&
+           measures.find("area:" + labels::simplified(coordinate.name)) != std::string::npos;
+  });
+  return found == array.coordinates.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+std::vector<size_t> horizontal_axes(const labels::Labels& array) {
+  std::vector<size_t> axes;
+  for (const Coordinate* along :
+       {horizontal(array, Role::latitude), horizontal(array, Role::longitude), stored_areas(array)}) {
+    if (along) axes.insert(axes.end(), along->axes.begin(), along->axes.end());
+  }
+  if (const std::optional<size_t> axis = array.find_axis(Role::longitude)) axes.push_back(*axis);
+  std::erase_if(axes, [&](size_t axis) { return array.role_of(axis) == Role::time; });
+  return axes;
+}
+
+std::vector<Coordinate> area_factors(const labels::Labels& array) {
+  if (const Coordinate* const stored = stored_areas(array)) return {*stored};
+  const Coordinate* const latitude = horizontal(array, Role::latitude);
+  const Coordinate* const longitude = horizontal(array, Role::longitude);
+  if (!latitude || latitude->values.is_text())
+    refuse("weighting by area needs a coordinate of latitudes, and this array has none; use nanmean");
+  const labels::Values degrees = latitude->in_usual_units();
+  if (std::abs(degrees[0]) > 90.01L || std::abs(degrees[degrees.size() - 1]) > 90.01L)
+    refuse("'{}' goes beyond 90 degrees, so it holds no latitudes; use nanmean", latitude->name);
+  const bool has_longitudes = longitude && !longitude->values.is_text();
+  if (has_longitudes && !latitude->axes.empty() && latitude->axes == longitude->axes)
+    return {curvilinear_areas(*latitude, *longitude)};
+  if (latitude->axes.size() > 1)
+    refuse("'{}' lies along several axes, and no longitudes lie along the same; use nanmean", latitude->name);
+  std::vector<Coordinate> factors{band_sizes(*latitude)};
+  if (has_longitudes && longitude->axes.size() == 1) factors.push_back(band_sizes(*longitude));
+  return factors;
+}
+
+}  // namespace spillway::jobs

@@ -1,0 +1,146 @@
+#include "apps/jobs/compute/reducer.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "apps/jobs/compute/cell_areas.h"
+#include "apps/jobs/compute/indexing.h"
+#include "apps/jobs/compute/promotion.h"
+#include "apps/jobs/compute/unit_rules.h"
+#include "engine/core/lists.h"
+
+namespace spillway::jobs {
+namespace {
+
+using expression::Operator;
+using expression::Statistic;
+
+ElementType type_of_statistic(Statistic::Kind kind, const Labelled& array) {
+  const ElementType type = array.node->type;
+  const bool is_extreme = kind == Statistic::Kind::least || kind == Statistic::Kind::greatest;
+  if (!is_floating(type) && (is_extreme || (kind == Statistic::Kind::sum && size_of(type) == 8))) return type;
+  return kind == Statistic::Kind::count ? ElementType::f64 : arithmetic_type({array});
+}
+
+/// In CF's words.
+std::string method_of(Statistic::Kind kind) {
+  using enum Statistic::Kind;
+  const std::map<Statistic::Kind, const char*> methods{{sum, "sum"},           {mean, "mean"},
+                                                       {variance, "variance"}, {spread, "standard_deviation"},
+                                                       {least, "minimum"},     {greatest, "maximum"}};
+  return methods.contains(kind) ? methods.at(kind) : "";
+}
+
+/// The labels of a statistic, whose node has lost the reduced axes unless it `keeps_axes`.
+Labelled as_statistic(expression::NodePtr node, const Labelled& array, const std::vector<bool>& reduced,
+                      const Statistic& statistic, bool keeps_axes) {
+  Labelled result{std::move(node), array.notes};
+  result.is_boolean = array.is_boolean && result.node->type == ElementType::u8;
+  result.is_transposed = array.is_transposed;
+  result.notes.whole_type.reset();
+  result.notes.columns.clear();
+  if (reduced.empty() || reduced[0]) result.notes.shards.clear();
+  std::vector<std::optional<size_t>> kept;
+  std::string methods;
+  int64_t count = 1;
+  for (size_t axis = 0; axis < reduced.size(); ++axis) {
+    if (!reduced[axis] || keeps_axes) kept.emplace_back(axis);
+    if (!reduced[axis]) continue;
+    result.notes.clear(axis);
+    count *= array.shape()[axis];
+    if (!array.notes.axes[axis].name.empty()) methods += array.notes.axes[axis].name + ": ";
+  }
+  result.notes.arrange(kept);
+  derive_units(statistic, count, array, result);
+  if (const std::string method = method_of(statistic.kind); !methods.empty() && !method.empty()) {
+    const std::string earlier = array.notes.attributes.text("cell_methods");
+    result.notes.attributes.set_text("cell_methods", earlier + (earlier.empty() ? "" : " ") + methods + method);
+  }
+  return result;
+}
+
+/// A coordinate as an array that broadcasts against its own. A value that is missing counts as zero.
+Labelled weights_of(labels::Coordinate coordinate, const Shape& whole) {
+  constexpr int64_t kMostKept = 1 << 20;
+  const labels::Values given = coordinate.values;
+  if (given.size() <= kMostKept)
+    coordinate.values = labels::Values::deferred(given.shape, ElementType::f64, false,
+                                                 [given] { return labels::Values::of(given.all()); });
+  Shape shape(whole.size(), 1);
+  for (const size_t axis : coordinate.axes) shape[axis] = whole[axis];
+  const auto read = [coordinate](const Box& box, Bytes out, Bytes /*workspace*/) {
+    Shape position = collect(box, &Range::first);
+    for (double& weight : std::span(reinterpret_cast<double*>(out.data()), out.size() / sizeof(double))) {
+      weight = static_cast<double>(coordinate.values[coordinate.index_at(position)]);
+      if (std::isnan(weight)) weight = 0;
+      for (size_t axis = box.size(); axis-- > 0 && ++position[axis] == box[axis].first + box[axis].count;)
+        position[axis] = box[axis].first;
+    }
+  };
+  Labelled weights{expression::source_node(
+                       {shape, ElementType::f64, Shape(shape.size(), 1), [](int64_t) { return kPageBytes; }, read}),
+                   {},
+                   true};
+  weights.notes.axes.resize(shape.size());
+  return weights;
+}
+
+}  // namespace
+
+expression::NodePtr Reducer::statistic_of(const expression::NodePtr& node, const std::vector<bool>& reduced,
+                                          const Statistic& statistic, ElementType type) {
+  std::vector<size_t> order;
+  const expression::NodePtr stored = node->in_stored_order(order);
+  const std::vector<bool> flags = stored ? collect(order, [&](size_t axis) -> bool { return reduced[axis]; }) : reduced;
+  std::shared_ptr<expression::Reduction>& reduction = reductions_[{node, reduced}];
+  if (!reduction) reduction = std::make_shared<expression::Reduction>(stored ? stored : node, flags);
+  const expression::NodePtr result = reduction->node(statistic, type);
+  // Only the result is transposed, which is smaller.
+  std::erase_if(order, [&](size_t axis) { return reduced[axis]; });
+  if (!stored || std::ranges::is_sorted(order)) return result;
+  std::vector<size_t> back(order.size());
+  std::iota(back.begin(), back.end(), 0);
+  std::ranges::sort(back, {}, [&](size_t place) { return order[place]; });
+  return expression::transposed_node(result, back);
+}
+
+Labelled Reducer::reduce(const Labelled& array, const std::vector<bool>& reduced, const Statistic& statistic,
+                         bool keeps_axes) {
+  expression::NodePtr node = statistic_of(array.node, reduced, statistic, type_of_statistic(statistic.kind, array));
+  if (keeps_axes) {
+    std::vector<expression::ViewAxis> axes(reduced.size(), {1});
+    for (size_t axis = 0, own = 0; axis < reduced.size(); ++axis) {
+      if (!reduced[axis]) axes[axis] = {array.shape()[axis], own++};
+    }
+    node = expression::view_node(node, Shape(node->shape.size()), axes);
+  }
+  return as_statistic(std::move(node), array, reduced, statistic, keeps_axes);
+}
+
+Labelled Reducer::area_mean(const Labelled& array, const std::vector<bool>& reduced, bool keeps_axes) {
+  std::optional<Labelled> weights;
+  for (const labels::Coordinate& factor : area_factors(array.notes)) {
+    const Labelled own = weights_of(factor, array.shape());
+    weights = weights ? combine(Operator::multiply, {*weights, own}) : own;
+  }
+  const Labelled values = unlabelled(array);
+  const auto sum = [&](const Labelled& terms) {
+    return reduce(terms, reduced, {Statistic::Kind::sum, true}, keeps_axes);
+  };
+  Labelled total_weight =
+      sum(combine(Operator::where, {combine(Operator::isnan, {values}), literal(0), weights.value()}));
+  total_weight.is_literal = true;
+  const Labelled mean =
+      combine(Operator::divide, {sum(combine(Operator::multiply, {values, weights.value()})), total_weight});
+  return as_statistic(mean.node, array, reduced, {Statistic::Kind::mean, true}, keeps_axes);
+}
+
+Labelled Reducer::area_spread(const Labelled& array, const std::vector<bool>& reduced, bool keeps_axes) {
+  const Labelled deviation =
+      combine(Operator::subtract, {unlabelled(array), unlabelled(area_mean(array, reduced, true))});
+  const Labelled squares{combine(Operator::multiply, {deviation, deviation}).node, array.notes};
+  const Labelled spread = combine(Operator::sqrt, {area_mean(squares, reduced, keeps_axes)});
+  return as_statistic(spread.node, array, reduced, {Statistic::Kind::spread, true}, keeps_axes);
+}
+
+}  // namespace spillway::jobs
