@@ -67,6 +67,7 @@ std::string summarize(const jobs::SimulateResult& result, const jobs::JobOptions
                                      result.steps_per_pass, result.steps_per_pass == 1 ? "" : "s",
                                      format_size(result.disk_bytes_per_step()), format_size(result.state_bytes)));
   text += line("Mass drift", fmt::format("{:.2g}", result.mass_drift));
+  if (!result.unused_variables.empty()) text += line("Not used", list_names(result.unused_variables));
   for (const models::ForecastScore& score : result.verification) {
     text +=
         line("Skill", fmt::format("at {}, a height error of {:.1f} m north of 30N, where persistence gives {:.1f} m",

@@ -32,13 +32,6 @@ ElementType common_type(ElementType a, ElementType b) {
   return ElementType::f64;
 }
 
-bool have_same_calendar(const Attributes& a, const Attributes& b) {
-  const std::optional<labels::Calendar> mine = labels::calendar_named(a.text("calendar"));
-  const std::optional<labels::Calendar> theirs = labels::calendar_named(b.text("calendar"));
-  if (!mine || !theirs) return a.text("calendar") == b.text("calendar");
-  return mine == theirs || (labels::is_real(*mine) && labels::is_real(*theirs));
-}
-
 bool have_same_units(const Attributes& a, const Attributes& b) {
   return a.text("units") == b.text("units") && a.text("calendar") == b.text("calendar");
 }
@@ -47,17 +40,6 @@ std::string describe_units(const Attributes& a, const Attributes& b) {
   const auto calendar = [](const Attributes& own) { return own.has("calendar") ? own.text("calendar") : "standard"; };
   return have_same_calendar(a, b) ? fmt::format("units are '{}' and '{}'", a.text("units"), b.text("units"))
                                   : fmt::format("calendars are '{}' and '{}'", calendar(a), calendar(b));
-}
-
-std::optional<labels::Conversion> conversion_between(const Attributes& from, const Attributes& to) {
-  if (have_same_units(from, to)) return labels::Conversion();
-  if (from.text("units").empty() || to.text("units").empty() || !have_same_calendar(from, to)) return std::nullopt;
-  if (!labels::counts_dates(from) && !labels::counts_dates(to))
-    return labels::conversion(from.text("units"), to.text("units"));
-  const std::optional<TimeScale> own = TimeScale::of(from, ElementType::f64);
-  const std::optional<TimeScale> common = TimeScale::of(to, ElementType::f64);
-  if (!own || !common || own->unit_seconds() == 0 || common->unit_seconds() == 0) return std::nullopt;
-  return labels::Conversion{own->unit_seconds() / common->unit_seconds(), common->value_at(own->seconds(0))};
 }
 
 void erase_ranges(Attributes& attributes) {

@@ -25,7 +25,8 @@ struct Encoding {
         is_resigned(stored != in_file),
         scale(attributes.number("scale_factor").value_or(1)),
         offset(attributes.number("add_offset").value_or(0)),
-        is_packed(scale != 1 || offset != 0) {
+        is_packed(scale != 1 || offset != 0),
+        unpacks_to_float(has_float_packing(attributes) && (size_of(stored) <= 2 || stored == ElementType::f32)) {
     for (const char* name : kMarkerNames) {
       for (const Number marker : attributes.all_numbers(name)) add_marker(marker);
     }
@@ -49,6 +50,14 @@ struct Encoding {
     if (sign == "true" || sign == "false") return with_sign(type, sign == "false");
     const bool is_wider = limit(attributes, "valid_min", 0) >= 0 && limit(attributes, "valid_max", 1) > 127;
     return type == ElementType::i8 && is_wider && !is_in_floats(attributes) ? ElementType::u8 : type;
+  }
+
+  /// As CF says, unpacked values have the type of these attributes.
+  static bool has_float_packing(const Attributes& attributes) {
+    const auto is_float = [&](const char* name) {
+      return attributes.numbers.contains(name) && attributes.numbers.at(name).type == ElementType::f32;
+    };
+    return is_float("scale_factor") && (is_float("add_offset") || !attributes.has("add_offset"));
   }
 
   static Number limit(const Attributes& attributes, const char* name, size_t index) {
@@ -113,6 +122,7 @@ struct Encoding {
   double scale;
   double offset;
   bool is_packed;
+  bool unpacks_to_float;
   bool is_declared = false;  ///< The attributes say that values may be missing.
   std::vector<Number> markers;
   Number least = NAN;
@@ -142,7 +152,8 @@ class DecodedArray final : public StoredArray {
     widen_in_place(out, count, how.stored, info().type, [&](std::span<double> values) {
       how.mask(values);
       if (!how.is_packed) return;
-      for (double& value : values) value = value * how.scale + how.offset;
+      for (double& value : values)
+        value = (how.unpacks_to_float ? static_cast<float>(value * how.scale) : value * how.scale) + how.offset;
     });
   }
 
@@ -165,7 +176,7 @@ class DecodedArray final : public StoredArray {
 };
 
 ElementType decoded_type(const Encoding& how, io::Wholes wholes) {
-  if (how.is_packed) return ElementType::f64;
+  if (how.is_packed) return how.unpacks_to_float ? ElementType::f32 : ElementType::f64;
   const bool may_lack = how.is_declared || !how.markers.empty();
   if (!may_lack || how.stored == ElementType::f32) return how.stored;
   const bool is_wide = how.stored == ElementType::i64 || how.stored == ElementType::u64;
@@ -181,7 +192,7 @@ std::shared_ptr<StoredArray> decoded(std::shared_ptr<StoredArray> stored, Attrib
   const auto how = std::make_shared<Encoding>(info.type, attributes, unwritten);
   // NetCDF has no truth values, so xarray notes them in an attribute.
   info.is_boolean = info.is_boolean || (attributes.text("dtype") == "bool" && size_of(info.type) == 1);
-  attributes.erase({"dtype"});
+  if (attributes.text("dtype") == "bool") attributes.erase({"dtype"});
   if (wholes == io::Wholes::as_stored && !is_floating(info.type) && !how->is_packed && !info.is_boolean) {
     // No attribute tells another file what stands for a place that was never written.
     if (unwritten && !attributes.has("_FillValue") && !how->is_resigned &&

@@ -58,6 +58,9 @@ class Lookup {
     refuse_with(scale_ ? "is not a date or a range FROM:TO" : "is not a value or a range FROM:TO");
   }
 
+  /// In degrees, for a latitude or a longitude. Nothing for a range.
+  std::optional<Number> single_value(const std::string& text) const { return parse_quantity(text); }
+
  private:
   bool is_circle() const { return coordinate_.role() == Role::longitude && !coordinate_.units().ends_with('m'); }
 
@@ -108,7 +111,7 @@ class Lookup {
       return units == "S" || units == "W" ? -number : number;
     const std::optional<Conversion> change =
         units.find(':') == std::string::npos ? conversion(units, coordinate_.units()) : std::nullopt;
-    return change ? std::optional(to_usual((*change)(number))) : std::nullopt;
+    return change ? std::optional(to_usual(static_cast<double>((*change)(number)))) : std::nullopt;
   }
 
   std::optional<Interval> parse_place(const std::string& text) const {
@@ -167,7 +170,7 @@ class Lookup {
     if (!is_circle() || std::isinf(from.least) || std::isinf(to.most))
       return find_within(from.least > to.most ? Interval{to.least, from.most} : Interval{from.least, to.most});
     if (from.least <= to.most) return find_arc({from.least, to.most});
-    // From a greater longitude to a lesser is eastwards too, unless the file does not reach round that way.
+    // From a greater longitude to a lesser is eastwards too, unless that is the long way and the file has a gap there.
     const bool runs_west = places_.size() > 1 && std::remainder(places_[1] - places_[0], 360) < 0;
     const Interval onwards{from.least, to.most + 360 * std::ceil((from.least - to.most) / 360)};
     const FoundPlaces eastwards = find_arc(onwards);
@@ -176,7 +179,8 @@ class Lookup {
     if (is_whole && !runs_west) return eastwards;
     if (is_whole && between.picks.size() > 2)
       refuse_with("could go east or west; write the western end first, and add 360 to the eastern if it is less");
-    return is_whole ? eastwards : between;
+    const bool is_reversed = from.least - to.most < 180 && (runs_west || eastwards.picks.size() > 0);
+    return is_whole || !is_reversed ? eastwards : between;
   }
 
   bool has_no_gap(const Picks& picks) const {
@@ -212,7 +216,7 @@ class Lookup {
     }
     FoundPlaces found;
     for (const auto& [east, place] : inside) found.picks.add(place);
-    if (crosses) found.west = wanted.least - (wanted.most > 360.5 ? 360 : 0);
+    if (crosses) found.west = inside.front().first - (wanted.most > 360.5 ? 360 : 0);
     return found;
   }
 
@@ -226,6 +230,25 @@ class Lookup {
 
 FoundPlaces look_up(const Coordinate& coordinate, const std::string& text, bool nearest) {
   return Lookup(coordinate).find(text, nearest);
+}
+
+std::optional<int64_t> nearest_point(const Coordinate& latitude, const std::string& north, const Coordinate& longitude,
+                                     const std::string& east) {
+  const std::optional<Number> wanted_north = Lookup(latitude).single_value(north);
+  const std::optional<Number> wanted_east = Lookup(longitude).single_value(east);
+  if (!wanted_north || !wanted_east) return std::nullopt;
+  const auto cosine = [](Number degrees) { return std::cos(static_cast<double>(degrees) * std::numbers::pi / 180); };
+  const auto haversine = [&](Number degrees) { return std::pow(cosine(90 - degrees / 2), 2); };
+  const Values latitudes = latitude.in_usual_units();
+  const Values longitudes = longitude.in_usual_units();
+  std::optional<int64_t> found;
+  double least = INFINITY;
+  for (int64_t place = 0; place < latitudes.size(); ++place) {
+    const double gap = haversine(latitudes[place] - *wanted_north) +
+                       cosine(latitudes[place]) * cosine(*wanted_north) * haversine(longitudes[place] - *wanted_east);
+    if (gap < least) std::tie(least, found) = std::pair(gap, place);
+  }
+  return found;
 }
 
 int64_t pick_time(const Coordinate& times, const std::string& text, const std::string& label) {

@@ -17,6 +17,11 @@ struct FoundPlaces {
 /// Throws `InputError`, whose message goes on from a mention of the request.
 FoundPlaces look_up(const Coordinate& coordinate, const std::string& text, bool nearest);
 
+/// Of latitudes and longitudes along the same axes, the point that is closest on the sphere. Nothing unless both texts
+/// are single values.
+std::optional<int64_t> nearest_point(const Coordinate& latitude, const std::string& north, const Coordinate& longitude,
+                                     const std::string& east);
+
 /// The place of a coordinate of times that a `time` option names: an index, which counts from the end if negative, a
 /// date, or a stored time such as "300s". Throws `InputError`, in which `label` is the array.
 int64_t pick_time(const Coordinate& times, const std::string& text, const std::string& label);

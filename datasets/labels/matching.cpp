@@ -5,6 +5,8 @@
 #include <numeric>
 
 #include "datasets/labels/units.h"
+#include "engine/core/lists.h"
+#include "engine/core/text.h"
 
 namespace spillway::labels {
 namespace {
@@ -141,7 +143,89 @@ Coordinate edges_of(Coordinate coordinate) {
   return coordinate;
 }
 
+/// CF gives practical salinity the units "1", and gave it "1e-3". The numbers are near 35 with either.
+std::string units_beside(const Attributes& own, const Attributes& other) {
+  const auto is_salinity = [](const Attributes& one) {
+    return contains(std::array{"psu", "pss-78"}, lower_case(one.text("units"))) ||
+           lower_case(one.text("standard_name") + one.text("long_name")).find("salinity") != std::string::npos;
+  };
+  return own.text("units") == "1" && (is_salinity(own) || is_salinity(other)) ? "1e-3" : own.text("units");
+}
+
+/// Those that say where the axes of the array lie.
+std::vector<Attributes> projections_of(const Labels& array) {
+  const auto is_projected = [](const Coordinate& one) {
+    return !one.axes.empty() && (one.is_rotated() || one.name == "x" || one.name == "y" ||
+                                 one.attributes.text("standard_name").starts_with("projection_"));
+  };
+  std::vector<Attributes> found;
+  for (const Coordinate& one : array.coordinates) {
+    if (one.kind == Coordinate::Kind::mapping && one.attributes.has("grid_mapping_name") &&
+        one.attributes.text("grid_mapping_name") != "latitude_longitude")
+      found.push_back(one.attributes);
+  }
+  return std::ranges::any_of(array.coordinates, is_projected) ? found : std::vector<Attributes>();
+}
+
+bool is_same_projection(const Attributes& first, const Attributes& second) {
+  return first.text("grid_mapping_name") == second.text("grid_mapping_name") &&
+         std::ranges::all_of(first.numbers, [&](const auto& entry) {
+           const bool is_angle = entry.first.find("longitude") != std::string::npos;
+           const auto is_close = [&](Number a, Number b) {
+             return !(std::abs(is_angle ? std::remainder(a - b, 360) : a - b) > 1e-6L * (1 + std::abs(a)));
+           };
+           return !second.has(entry.first) ||
+                  std::ranges::equal(entry.second.values, second.all_numbers(entry.first), is_close);
+         });
+}
+
 }  // namespace
+
+bool have_same_calendar(const Attributes& first, const Attributes& second) {
+  const std::optional<Calendar> mine = calendar_named(first.text("calendar"));
+  const std::optional<Calendar> theirs = calendar_named(second.text("calendar"));
+  if (!mine || !theirs) return first.text("calendar") == second.text("calendar");
+  return mine == theirs || (is_real(*mine) && is_real(*theirs));
+}
+
+std::optional<Conversion> conversion_between(const Attributes& from, const Attributes& to) {
+  if (!counts_dates(from) && !counts_dates(to)) return conversion(units_beside(from, to), units_beside(to, from));
+  if (!have_same_calendar(from, to)) return std::nullopt;
+  const std::optional<TimeScale> own = TimeScale::of(from, ElementType::f64);
+  const std::optional<TimeScale> common = TimeScale::of(to, ElementType::f64);
+  if (own && common && own->unit_seconds() > 0 && common->unit_seconds() > 0)
+    return Conversion{own->unit_seconds() / common->unit_seconds(), common->value_at(own->seconds(0))};
+  return from.text("units") == to.text("units") ? std::optional(Conversion()) : std::nullopt;
+}
+
+bool differ_in_mapping(const Labels& first, const Labels& second) {
+  const std::vector<Attributes> mine = projections_of(first);
+  const std::vector<Attributes> theirs = projections_of(second);
+  return !mine.empty() && !theirs.empty() && std::ranges::find_first_of(mine, theirs, is_same_projection) == mine.end();
+}
+
+Coordinate held_still(const Labels& array, const Coordinate& coordinate) {
+  const std::optional<size_t> time = array.find_axis(Role::time);
+  if (!time || coordinate.axes.size() < 2 || !contains(coordinate.axes, *time) || coordinate.role() > Role::latitude ||
+      coordinate.values.is_text())
+    return coordinate;
+  const Values& values = coordinate.values;
+  const size_t own = std::ranges::find(coordinate.axes, *time) - coordinate.axes.begin();
+  const int64_t stride = strides_of(values.shape)[own];
+  for (int64_t index = stride; index < values.size(); ++index) {
+    if (index / stride % values.shape[own] > 0 && std::abs(values[index] - values[index - stride]) > 0)
+      return coordinate;
+  }
+  Labels still{.coordinates = {coordinate}};
+  still.fix(*time, 0);
+  return still.coordinates[0];
+}
+
+Labels held_still(const Labels& array) {
+  Labels still = array;
+  for (Coordinate& coordinate : still.coordinates) coordinate = held_still(array, coordinate);
+  return still;
+}
 
 bool agree(const Coordinate& first, const Coordinate& second) {
   if (first.values.is_same_as(second.values) || agree_in_order(first, second)) return true;

@@ -13,6 +13,19 @@ bool agree(const Coordinate& first, const Coordinate& second);
 /// each only once.
 std::optional<Picks> places_in(const Coordinate& first, const Coordinate& second);
 
+/// From the units of one variable to those of another, which may count dates. Nothing if no factor and offset do that.
+std::optional<Conversion> conversion_between(const Attributes& from, const Attributes& to);
+
+/// Whether the days of both are the same, as those of the real calendars are.
+bool have_same_calendar(const Attributes& first, const Attributes& second);
+
+/// Whether the horizontal axes of two arrays are those of different projections, or lie round different poles.
+bool differ_in_mapping(const Labels& first, const Labels& second);
+
+/// Latitudes and longitudes that are stored for every time, as WRF's are, lose that axis if they never change.
+Coordinate held_still(const Labels& array, const Coordinate& coordinate);
+Labels held_still(const Labels& array);
+
 /// "from 850 to 500 hPa", for a message.
 std::string describe_extent(const Coordinate& coordinate);
 

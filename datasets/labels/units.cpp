@@ -60,8 +60,16 @@ std::string respelled(const std::string& units) {
   return units.substr(first, units.find_last_not_of(' ') + 1 - first);
 }
 
-/// Takes away what rounding has added to a factor such as 0.01.
-Number tidied(double value) { return std::strtold(fmt::format("{:.14g}", value).c_str(), nullptr); }
+/// Takes away what rounding has added to a factor such as 0.01 or 1/24.
+Number tidied(double value) {
+  const auto shortened = [](Number exact) {
+    const Number brief = std::strtold(fmt::format("{:.10g}", static_cast<double>(exact)).c_str(), nullptr);
+    return std::abs(brief - exact) <= 1e-14L * std::abs(exact) ? std::optional(brief) : std::nullopt;
+  };
+  if (const std::optional<Number> brief = shortened(value)) return *brief;
+  const std::optional<Number> divisor = shortened(1 / Number{value});
+  return divisor ? 1 / *divisor : value;
+}
 
 std::optional<Conversion> ask_library(const std::string& from, const std::string& to) {
   // The library reads numbers by the locale, which a host program may have set.

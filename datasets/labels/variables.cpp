@@ -1,7 +1,5 @@
 #include "datasets/labels/variables.h"
 
-#include <set>
-
 #include "datasets/labels/decoding.h"
 #include "datasets/labels/spool.h"
 #include "engine/core/lists.h"
@@ -81,6 +79,8 @@ class CompanionSearch {
       if (!single || element_count(single->shape) != 1 ||
           (role != Role::time && (!lists_none || !single->shape.empty())))
         continue;
+      // What belongs to some variables by name does not belong to the others.
+      if (single->shape.empty() && file_.is_listed(name)) continue;
       add(*single, Coordinate::Kind::place, std::vector<size_t>());
     }
   }
@@ -246,6 +246,18 @@ class LabelledArrays final : public ArrayFile {
 };
 
 }  // namespace
+
+bool VariableFile::is_listed(const std::string& name) {
+  if (!listed_) {
+    std::set<std::string> all;
+    for (const std::string& user : names()) {
+      const Variable variable = describe(user).value_or(Variable());
+      for (const std::string& listed : names_in(variable.attributes.text("coordinates"), false)) all.insert(listed);
+    }
+    listed_ = std::move(all);
+  }
+  return listed_->contains(name);
+}
 
 Values values_of(const std::shared_ptr<VariableFile>& file, const Variable& variable, memory::Host& host) {
   Attributes unused;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "datasets/io/read_options.h"
 #include "datasets/labels/stored_array.h"
 
@@ -32,6 +34,12 @@ class VariableFile {
   virtual std::vector<std::string> read_texts(const Variable& variable) = 0;
   /// `group` is empty for the file itself, and otherwise ends in a slash.
   virtual Attributes group_attributes(const std::string& group) = 0;
+
+  /// Whether any variable names it in its attribute `coordinates`.
+  bool is_listed(const std::string& name);
+
+ private:
+  std::optional<std::set<std::string>> listed_;
 };
 
 /// "model/" and "t" for "model/t".

@@ -67,6 +67,11 @@ def test_unused_variables_are_named(spillway, state):
     assert "no use for tracer and rain" in continued(spillway, state.assign(tracer=state.u, rain=state.u[0, 0]))[1]
 
 
+def test_unused_variables_are_in_the_summary(spillway, state):
+    state.assign(tracer=state.u).to_netcdf("more.nc")
+    assert spillway.summary(*JOB, "more.nc")["result"]["unused_variables"] == ["tracer"]
+
+
 def test_what_would_be_moved_is_refused(spillway, state):
     for changed, cause in [
         (state.assign_coords(z=state.z * (0.5 + state.z / 2e4)), "z is unevenly spaced"),

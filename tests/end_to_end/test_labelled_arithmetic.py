@@ -216,3 +216,119 @@ def test_areamean_weighs_by_the_true_area(spillway, kind):
     assert result(spillway, "areamean(a)", "a=a.nc:v")["value"] == pytest.approx(share, abs=tolerance)
     spread = np.sqrt(share * (1 - share))
     assert result(spillway, "areastd(a.T)", "a=a.nc:v")["value"] == pytest.approx(spread, abs=tolerance)
+
+
+def test_a_range_of_longitudes_is_never_turned_into_the_rest_of_the_globe(spillway):
+    regional = line("a", "lon", np.arange(100.0, 161, 20), "degrees_east")
+    assert "selects nothing" in refusal(spillway, "a", regional, "--sel", "lon=350:30")
+    assert result(spillway, "a", regional, "--sel", "lon=140:120")["values"] == [1, 2]
+    gapped = line("b", "lon", np.arange(20.0, 341, 10), "degrees_east")
+    assert written(spillway, "b", gapped, "--sel", "lon=330:30").lon.values.tolist() == [-30, -20, 20, 30]
+    whole = line("c", "lon", np.arange(0.0, 360, 90), "degrees_east")
+    got = written(spillway, "c", whole, "--sel", "lon=-180:180")
+    assert (got.lon.values.tolist(), got.values.tolist()) == ([-90, 0, 90, 180], [3, 0, 1, 2])
+
+
+@pytest.mark.parametrize("dims", [["station"], ["y", "x"]])
+def test_the_nearest_point_is_found_on_the_sphere(spillway, dims):
+    shape = (4,) if len(dims) == 1 else (2, 2)
+    lat, lon, values = (np.reshape(own, shape) for own in ([50.0, 52, 51, -50], [120.0, 359, 4, 0], [0.0, 1, 2, 3]))
+    a = save("a", values, dims, lat=(dims, lat), lon=(dims, lon))
+    got = written(spillway, "a", a, "--sel", "lat=50,lon=0", "--nearest")
+    assert (got.item(), got.lat.item(), got.lon.item()) == (1, 52, 359)
+
+
+def test_steps_are_selected_and_converted_exactly(spillway):
+    hours = line("a", "step", np.arange(0, 48, 6), "hours")
+    for wanted, place in [("1day", 4), ("360min", 1), ("21600s", 1)]:
+        assert result(spillway, "a", hours, "--sel", f"step={wanted}")["value"] == place
+    days, others = save("d", [0.25], "x", {"units": "days"}), save("h", [6.0], "x", {"units": "hours"})
+    assert result(spillway, "d == h", days, others)["values"] == [True]
+
+
+def test_salinities_and_anomalies_are_not_rescaled_or_shifted(spillway):
+    attrs = {
+        "psu": {"units": "psu"},
+        "one": {"units": "1"},
+        "ka": {"units": "K", "standard_name": "air_temperature_anomaly"},
+        "ca": {"units": "degC", "long_name": "SST Anomaly"},
+        "c": {"units": "degC"},
+    }
+    inputs = [save(name, [2.0], "x", own) for name, own in attrs.items()]
+    for expression in ["psu - one", "one - psu", "ka - ca", "ca - ka", "(c + ka) - (ka + c)"]:
+        assert result(spillway, expression, *inputs)["values"] == [pytest.approx(0, abs=1e-12)]
+    assert "difference" in refusal(spillway, "ka - c", *inputs)
+
+
+def test_float32_packing_gives_the_values_of_xarray(spillway):
+    stored = np.arange(-2000, 2000, dtype="i2")
+    a = save("a", stored, "x", {"scale_factor": np.float32(0.01), "add_offset": np.float32(3.3)})
+    np.testing.assert_array_equal(written(spillway, "a", a), xr.load_dataarray("a.nc"), strict=True)
+
+
+def test_grids_round_different_poles_are_refused(spillway):
+    for name, pole in zip("abc", [-162, 198, 30], strict=True):
+        mapping = {"grid_mapping_name": "rotated_latitude_longitude", "grid_north_pole_longitude": float(pole)}
+        field = ("rlon", [1.0, 2], {"grid_mapping": "pole"})
+        xr.Dataset({"v": field, "pole": ((), 0, mapping)}, {"rlon": [0.0, 1]}).to_netcdf(name + ".nc")
+    inputs = [f"{name}={name}.nc:v" for name in "abc"]
+    assert result(spillway, "a - b + mean(c)", *inputs)["values"] == [1.5, 1.5]
+    assert "grid mappings differ" in refusal(spillway, "a - c", *inputs)
+
+
+def test_a_scalar_time_belongs_only_to_the_variables_that_list_it(spillway):
+    save("a", [1.0, 2], "x")
+    dated = save("b", [3.0, 4], "x", time=np.datetime64("2020-01-01"))
+    spillway.summary("compute", "b", dated, "--out", "a.nc:dated", "--force")
+    assert "time" not in written(spillway, "a", "a=a.nc:v").coords
+    assert "time" in written(spillway, "a", "a=a.nc:dated").coords
+
+
+def test_the_steps_of_a_forecast_meet_the_times_of_an_analysis(spillway):
+    times = xr.date_range("2020-01-01", periods=3, freq="6h")
+    forecast = save("f", [1.0, 2, 3], "step", step=times - times[0], time=times[0], valid_time=("step", times))
+    analysis = save("a", [30.0, 20, 10], "time", time=times[::-1])
+    got = written(spillway, "f - a", forecast, analysis)
+    assert got.values.tolist() == [-9, -18, -27]
+    np.testing.assert_array_equal(got.valid_time, times)
+    later = save("b", [1.0, 2, 3], "time", time=times + np.timedelta64(1, "D"))
+    assert "same places" in refusal(spillway, "f - b", forecast, later)
+
+
+def test_a_grid_that_is_stored_for_every_time_is_one_grid(spillway):
+    lat, lon = np.meshgrid(np.arange(30.0, 70, 5), np.arange(0.0, 30, 5), indexing="ij")
+    dims = ["Time", "south_north", "west_east"]
+    for day in range(2):
+        grid = {name: (dims, [own, own]) for name, own in [("XLAT", lat), ("XLONG", lon)]}
+        times = {"Times": ("Time", np.array([f"2020-01-0{day + 1}_{hour}" for hour in ("00", "12")], "S"))}
+        data = xr.Dataset({"T2": (dims, [lat + day, lat + day])} | times, grid)
+        data.assign_coords(XTIME=("Time", [24 * day, 24 * day + 12], {"units": "hours since 2020-01-01"})).to_netcdf(
+            f"wrf{1 - day}.nc"
+        )
+    for expression in ["a - a[0]", "mean(a, time)"]:
+        assert (written(spillway, expression, "a=wrf*.nc:T2").XLAT == lat).all()
+    mean = np.average(lat, weights=np.cos(np.radians(lat)))
+    assert result(spillway, "areamean(a)", "a=wrf*.nc:T2")["values"] == pytest.approx(mean + np.r_[0, 0, 1, 1], 1e-3)
+    spillway.summary("convert", "wrf*.nc", "joined.nc")
+    assert [text[9:] for text in xr.load_dataset("joined.nc").Times.values] == ["1_00", "1_12", "2_00", "2_12"]
+
+
+def test_areamean_counts_repeated_columns_once_and_passes_over_blanked_land(spillway):
+    lat, lon = np.arange(-20.0, 21, 5), np.arange(0.0, 361, 10)
+    lats, lons = np.meshgrid(lat, lon, indexing="ij")
+    seam = (lons % 360 == 0) * 1.0
+    plain = save("a", seam, ["lat", "lon"], lat=lat, lon=lon)
+    curved = save("b", seam, ["y", "x"], lat=(["y", "x"], lats), lon=(["y", "x"], lons))
+    assert result(spillway, "areamean(a)", plain)["value"] == pytest.approx(1 / 36)
+    assert result(spillway, "areamean(b)", curved)["value"] == pytest.approx(1 / 36, rel=0.01)
+    land = (lats > 0) & (lons > 100) & (lons < 200)
+    blanked = {name: (["y", "x"], np.where(land, -1, own)) for name, own in [("nav_lat", lats), ("nav_lon", lons)]}
+    ocean = save("c", np.where(land, np.nan, lats), ["y", "x"], **blanked)
+    wanted = np.average(lats[:, :-1], weights=(np.cos(np.radians(lats)) * ~land)[:, :-1])
+    assert result(spillway, "areamean(c)", ocean)["value"] == pytest.approx(wanted, abs=0.02)
+
+
+def test_attributes_that_no_longer_hold_are_dropped(spillway):
+    a = save("a", np.ones((2, 2)), ["time", "x"], {"units": "K", "long_name": "temperature"})
+    assert "cell_methods" not in written(spillway, "a - mean(a, time)", a).attrs
+    assert "long_name" not in written(spillway, "count(a, time)", a).attrs

@@ -84,3 +84,15 @@ def test_integers_keep_their_digits_and_missing_ones_become_nan(spillway):
     np.testing.assert_array_equal(stored * 1.0, [big[0], 5, np.nan])
     with pytest.raises(sw.InputError, match="missing values"):
         stored.read()
+
+
+def test_a_selection_across_the_seam_is_matched_by_its_longitudes(lazy):
+    np.testing.assert_array_equal(lazy.sel(lon=slice(-180, 179)) - lazy, 0)
+
+
+def test_objects_of_xarray_are_taken_or_refused_by_name(field, lazy):
+    np.testing.assert_array_equal(lazy.sel(lat=field.lat[1], time=field.time[2]), field[2, :, 1])
+    stacked = field.stack(place=["lat", "lon"])
+    np.testing.assert_array_equal(sw.asarray(stacked).coords["lat"], stacked.lat)
+    with pytest.raises(TypeError, match="asarray"):
+        field - lazy

@@ -215,8 +215,11 @@ class SharedCoordinates {
       if (known->axes.empty()) *known = std::move(coordinate);
       return;
     }
-    const Coordinate first = in_array_order(*known, shape_);
-    const Coordinate second = in_array_order(coordinate, shape_);
+    const auto comparable = [&, moves = known->axes.size() != coordinate.axes.size()](const Coordinate& one) {
+      return in_array_order(moves ? labels::held_still(shared_, one) : one, shape_);
+    };
+    const Coordinate first = comparable(*known);
+    const Coordinate second = comparable(coordinate);
     if (first.axes == second.axes && labels::agree(first, second)) return;
     const auto is_foreign = [&](size_t axis) { return operand.axes[axis].origin != shared_.axes[axis].origin; };
     if (is_map(first) && first.axes == second.axes && std::ranges::any_of(first.axes, is_foreign))
@@ -267,6 +270,21 @@ Labelled spread_over(const Frame& frame, Labelled operand, const std::vector<std
   return is_moved ? view_of(operand, Shape(places.size()), axes) : operand;
 }
 
+/// Beside a series of times, the steps of a forecast stand for the times at which they are valid.
+void date_steps(std::vector<Labelled>& operands) {
+  const bool has_series = std::ranges::any_of(operands, [](const Labelled& one) {
+    const std::optional<size_t> time = one.notes.find_axis(Role::time);
+    return time && one.shape()[*time] > 1 && !one.notes.find_axis(Role::lead);
+  });
+  for (Labelled& operand : operands) {
+    const std::optional<size_t> steps = operand.notes.find_axis(Role::lead);
+    if (!has_series || !steps || operand.notes.find_axis(Role::time)) continue;
+    for (const Coordinate& dates : operand.notes.coordinates) {
+      if (dates.axes == std::vector{*steps} && dates.role() == Role::time) operand.notes.axes[*steps].name = dates.name;
+    }
+  }
+}
+
 void share_file_notes(labels::ArrayNotes& shared, const Labelled& operand) {
   loader::require_same_file_order(shared, operand.notes);
   if (shared.shards.empty()) shared.shards = operand.notes.shards;
@@ -304,6 +322,7 @@ void drop_repeated_axes(labels::Labels& labels) {
 }
 
 labels::ArrayNotes align(std::vector<Labelled>& operands) {
+  date_steps(operands);
   const std::vector<Labelled> given = operands;
   std::vector<size_t> order(given.size());
   std::iota(order.begin(), order.end(), 0);
@@ -319,6 +338,8 @@ labels::ArrayNotes align(std::vector<Labelled>& operands) {
   for (const size_t index : order) {
     const Labelled& operand = operands[index] = spread_over(frame, given[index], places[index]);
     share_file_notes(shared, operand);
+    if (labels::differ_in_mapping(shared, operand.notes))
+      refuse("the operands lie on different grids, since their grid mappings differ; {}", kByPosition);
     for (const Coordinate& coordinate : operand.notes.coordinates) {
       const auto is_repeated = [&](size_t axis) { return shared.axes[axis].name != frame.axes()[axis].name(); };
       if (std::ranges::none_of(coordinate.axes, is_repeated)) coordinates.add(operand.notes, coordinate);

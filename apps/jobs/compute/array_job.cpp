@@ -9,12 +9,9 @@
 namespace spillway::jobs {
 namespace {
 
-ArrayJob::Arrays open_all(Job& job, const std::map<std::string, catalog::ArraySource>& files,
-                          std::optional<io::Wholes> wholes) {
-  io::ReadOptions options = job.options().text;
-  options.wholes = wholes.value_or(options.wholes);
+ArrayJob::Arrays open_all(Job& job, const std::map<std::string, catalog::ArraySource>& files) {
   ArrayJob::Arrays arrays;
-  for (const auto& [name, file] : files) arrays[name] = catalog::open_array(file, job.host(), options);
+  for (const auto& [name, file] : files) arrays[name] = catalog::open_array(file, job.host(), job.options().text);
   return arrays;
 }
 
@@ -33,9 +30,8 @@ int64_t choose_tile_elements(const Job& job, size_t input_bytes, const device::G
 
 }  // namespace
 
-ArrayJob::ArrayJob(Job& job, const std::map<std::string, catalog::ArraySource>& files, const Selection& selection,
-                   std::optional<io::Wholes> wholes)
-    : ArrayJob(job, open_all(job, files, wholes), 0) {
+ArrayJob::ArrayJob(Job& job, const std::map<std::string, catalog::ArraySource>& files, const Selection& selection)
+    : ArrayJob(job, open_all(job, files), 0) {
   select_by_coordinates(selection, inputs_);
 }
 
@@ -54,20 +50,10 @@ void ArrayJob::write(expression::NodePtr node, ElementType type, formats::ArrayW
 
 const std::vector<double>& ArrayJob::keep(expression::NodePtr node) {
   std::vector<double>& values = kept_.emplace_back(element_count(node->shape));
-  keep_in(std::as_writable_bytes(std::span(values)), std::move(node), ElementType::f64);
+  keepers_.push_back(std::make_unique<formats::FlatWriter>(
+      node->shape, ElementType::f64, formats::FlatWriter::into(std::as_writable_bytes(std::span(values)))));
+  write(std::move(node), ElementType::f64, *keepers_.back());
   return values;
-}
-
-const std::vector<std::byte>& ArrayJob::keep_bytes(expression::NodePtr node) {
-  const ElementType type = node->type;
-  std::vector<std::byte>& values = kept_bytes_.emplace_back(element_count(node->shape) * size_of(type));
-  keep_in(values, std::move(node), type);
-  return values;
-}
-
-void ArrayJob::keep_in(Bytes memory, expression::NodePtr node, ElementType type) {
-  keepers_.push_back(std::make_unique<formats::FlatWriter>(node->shape, type, formats::FlatWriter::into(memory)));
-  write(std::move(node), type, *keepers_.back());
 }
 
 /// NumPy keeps subnormal numbers. Users' kernels and stencils run as they do in a simulation.

@@ -16,9 +16,7 @@ class ArrayJob final : public Workload {
  public:
   using Arrays = std::map<std::string, std::shared_ptr<labels::StoredArray>>;
 
-  /// `wholes` overrides the job's own way to read integers.
-  ArrayJob(Job& job, const std::map<std::string, catalog::ArraySource>& files, const Selection& selection,
-           std::optional<io::Wholes> wholes = std::nullopt);
+  ArrayJob(Job& job, const std::map<std::string, catalog::ArraySource>& files, const Selection& selection);
 
   /// `made_bytes` is the size of inputs that are computed from nothing.
   ArrayJob(Job& job, const Arrays& arrays, size_t made_bytes);
@@ -30,8 +28,6 @@ class ArrayJob final : public Workload {
   void write(expression::NodePtr node, ElementType type, formats::ArrayWriter& writer);
   /// Asks for a small result in C order. It is there once the job has run.
   const std::vector<double>& keep(expression::NodePtr node);
-  /// The same in the node's own type, which holds 64-bit integers exactly.
-  const std::vector<std::byte>& keep_bytes(expression::NodePtr node);
 
   /// Asks for tasks of the caller's own, after the results. It is called for each rehearsal too.
   void add_program(std::function<void(expression::Evaluation&)> program) { program_ = std::move(program); }
@@ -62,7 +58,6 @@ class ArrayJob final : public Workload {
     formats::ArrayWriter* writer;
   };
 
-  void keep_in(Bytes memory, expression::NodePtr node, ElementType type);
   /// One for each input.
   std::vector<ArrayInput::Route> choose_routes(size_t spare_ram) const;
   void submit_request(expression::Evaluation& evaluation, const Request& request);
@@ -81,7 +76,6 @@ class ArrayJob final : public Workload {
   std::vector<Request> requests_;
   std::vector<std::unique_ptr<formats::ArrayWriter>> keepers_;
   std::deque<std::vector<double>> kept_;
-  std::deque<std::vector<std::byte>> kept_bytes_;
 };
 
 }  // namespace spillway::jobs

@@ -45,7 +45,11 @@ Coordinate band_sizes(const Coordinate& along) {
   std::optional<labels::Values> edges;
   if (along.bounds && along.bounds->values.size() == 2 * centres.size())
     edges = in_radians(along, along.bounds->values);
+  // A file may have its first meridian again at its end.
+  const int64_t last = centres.size() - 1;
+  const bool is_cyclic = !is_latitude && last > 1 && std::abs(turn_between(centres[0], centres[last])) < 1e-6;
   const auto size = [=, has_order = is_in_order(centres)](int64_t place) -> labels::Number {
+    if (is_cyclic && place == last) return 0;
     const auto centre = static_cast<double>(centres[place]);
     if (!edges && !has_order) return is_latitude ? std::cos(centre) : 1;
     const auto step = [&](int64_t to) {
@@ -91,13 +95,34 @@ labels::Values::Numbers polygon_areas(labels::Values latitudes, labels::Values l
   };
 }
 
+bool is_same_point(const labels::Values& latitudes, const labels::Values& longitudes, int64_t one, int64_t other) {
+  return latitudes[one] == latitudes[other] && std::abs(turn_between(longitudes[one], longitudes[other])) < 1e-6;
+}
+
+/// NEMO leaves blocks of land out, and writes one number such as -1 for all their latitudes and longitudes.
+bool is_blank(const labels::Values& latitudes, const labels::Values& longitudes, int64_t cell) {
+  if (latitudes[cell] != longitudes[cell]) return std::isnan(latitudes[cell] + longitudes[cell]);
+  return std::ranges::any_of(
+      std::array{cell - 1, cell + 1, cell - latitudes.shape[1], cell + latitudes.shape[1]}, [&](int64_t other) {
+        return other >= 0 && other < latitudes.size() && is_same_point(latitudes, longitudes, cell, other);
+      });
+}
+
+/// Global ocean grids repeat their first one or two columns at their end.
+bool repeats_column(const labels::Values& latitudes, const labels::Values& longitudes, int64_t cell) {
+  const int64_t columns = latitudes.shape.back();
+  return latitudes.shape.size() == 2 && std::ranges::any_of(std::array{columns - 1, columns - 2}, [&](int64_t period) {
+           return period > 2 && cell % columns >= period && is_same_point(latitudes, longitudes, cell, cell - period);
+         });
+}
+
 /// The parallelogram of the steps to a point's neighbours along both axes.
 labels::Values::Numbers areas_between_points(labels::Values latitudes, labels::Values longitudes) {
   return [latitudes = std::move(latitudes), longitudes = std::move(longitudes)](int64_t cell) {
     const auto step = [&](int64_t stride, int64_t length) {
       const int64_t place = cell / stride % length;
-      const int64_t back = place > 0 ? 1 : 0;
-      const int64_t on = place + 1 < length ? 1 : 0;
+      const int64_t back = place > 0 && !is_blank(latitudes, longitudes, cell - stride) ? 1 : 0;
+      const int64_t on = place + 1 < length && !is_blank(latitudes, longitudes, cell + stride) ? 1 : 0;
       const Point from = point_at(latitudes, longitudes, cell - back * stride);
       Point to = point_at(latitudes, longitudes, cell + on * stride);
       for (size_t part = 0; part < to.size(); ++part)
@@ -105,31 +130,30 @@ labels::Values::Numbers areas_between_points(labels::Values latitudes, labels::V
       return to;
     };
     const Point normal = cross(step(latitudes.shape[1], latitudes.shape[0]), step(1, latitudes.shape[1]));
-    return std::sqrt(dot(normal, normal));
+    return is_blank(latitudes, longitudes, cell) ? 0 : std::sqrt(dot(normal, normal));
   };
 }
 
 /// Of a grid whose latitudes and longitudes lie along the same axes.
 Coordinate curvilinear_areas(const Coordinate& latitude, const Coordinate& longitude) {
   const Shape& shape = latitude.values.shape;
+  const labels::Values latitudes = in_radians(latitude, latitude.values);
+  const labels::Values longitudes = in_radians(longitude, longitude.values);
+  labels::Values::Numbers area;
   if (latitude.bounds && longitude.bounds && latitude.bounds->values.shape == longitude.bounds->values.shape &&
       latitude.bounds->values.shape.back() > 2) {
-    return {"",
-            latitude.axes,
-            {shape, ElementType::f64,
-             polygon_areas(in_radians(latitude, latitude.bounds->values),
-                           in_radians(longitude, longitude.bounds->values))}};
-  }
-  if (shape.size() != 2 || shape[0] < 2 || shape[1] < 2) {
+    area =
+        polygon_areas(in_radians(latitude, latitude.bounds->values), in_radians(longitude, longitude.bounds->values));
+  } else if (shape.size() == 2 && shape[0] > 1 && shape[1] > 1) {
+    area = areas_between_points(latitudes, longitudes);
+  } else {
     refuse(
         "the areas of the cells do not follow from '{}' and '{}', which have no bounds; take one time if they move, or "
         "weigh by an array of areas, as in nansum(a * w) / sum(w)",
         latitude.name, longitude.name);
   }
-  return {"",
-          latitude.axes,
-          {shape, ElementType::f64,
-           areas_between_points(in_radians(latitude, latitude.values), in_radians(longitude, longitude.values))}};
+  const auto counted_once = [=](int64_t cell) { return repeats_column(latitudes, longitudes, cell) ? 0 : area(cell); };
+  return {"", latitude.axes, {shape, ElementType::f64, counted_once}};
 }
 
 const Coordinate* stored_areas(const labels::Labels& array) {

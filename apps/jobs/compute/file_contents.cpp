@@ -104,6 +104,8 @@ class ContentsOpener {
     const std::shared_ptr<labels::StoredArray> joined = contents_.arrays[names[0]] = all_->open(names[0]);
     for (const auto& [group, attributes] : joined->notes.groups) contents_.groups[group] = attributes;
     const size_t added = joined->info().shape.size() - largest.shape.size();
+    if (added == 0 && !largest.shape.empty())
+      std::tie(joined_files_, joined_dimension_) = std::pair(joined->notes.shards, largest.dimensions[0]);
     std::set<std::string> grown;
     for (size_t axis = 0; axis < largest.shape.size(); ++axis) {
       if (joined->info().shape[added + axis] != largest.shape[axis]) grown.insert(largest.dimensions[axis]);
@@ -119,11 +121,11 @@ class ContentsOpener {
   void add(const std::string& name) {
     const labels::Variable& variable = variables_.at(name);
     const bool is_joined = all_ && !alike_.contains(name);
-    if (variable.is_text && is_joined)
-      refuse("the texts '{}' of {} cannot be joined; name a variable, or convert each file by itself", name, label_);
+
     std::shared_ptr<labels::StoredArray>& array = contents_.arrays[name];
     if (variable.is_text) {
-      array = carrier_of(variable);
+      array = carrier_of(variable,
+                         is_joined ? joined_texts(variable) : labels::values_of(inventory_.file, variable, host_));
       contents_.carriers.insert(name);
       return;
     }
@@ -143,11 +145,29 @@ class ContentsOpener {
     }
   }
 
-  std::shared_ptr<labels::StoredArray> carrier_of(const labels::Variable& text) const {
-    auto carrier = std::make_shared<LabelCarrier>(io::ArrayInfo{label_ + ":" + text.name, text.shape});
+  /// Texts such as WRF's `Times` are joined along the first axis of the largest field.
+  labels::Values joined_texts(const labels::Variable& text) const {
+    const auto require = [&](bool holds) {
+      if (!holds)
+        refuse("the texts '{}' of {} cannot be joined; name a variable, or convert each file by itself", text.name,
+               label_);
+    };
+    require(!joined_files_.empty() && text.dimensions == std::vector{joined_dimension_});
+    std::vector<std::string> all;
+    for (const labels::ShardNote& shard : joined_files_) {
+      const std::shared_ptr<labels::VariableFile> file = catalog::take_inventory(shard.path, host_).file;
+      const labels::Variable own = file ? file->describe(text.name).value_or(labels::Variable()) : labels::Variable();
+      require(own.is_text && own.shape == Shape{shard.rows});
+      std::ranges::move(file->read_texts(own), std::back_inserter(all));
+    }
+    const Shape lengths{std::ssize(all)};
+    return labels::Values::of_texts(lengths, std::move(all));
+  }
+
+  std::shared_ptr<labels::StoredArray> carrier_of(const labels::Variable& text, const labels::Values& values) const {
+    auto carrier = std::make_shared<LabelCarrier>(io::ArrayInfo{label_ + ":" + text.name, values.shape});
     labels::Labels& notes = carrier->notes;
-    labels::Coordinate own{
-        labels::base_name(text.name), {}, labels::values_of(inventory_.file, text, host_), text.attributes};
+    labels::Coordinate own{labels::base_name(text.name), {}, values, text.attributes};
     own.attributes.erase({"_FillValue", "_Encoding"});
     for (size_t axis = 0; axis < text.shape.size(); ++axis) {
       notes.axes.push_back({labels::base_name(text.dimensions[axis])});
@@ -182,6 +202,8 @@ class ContentsOpener {
   std::unique_ptr<labels::ArrayFile> all_;  // Null unless there are several files.
   std::map<std::string, labels::Variable> variables_;
   std::map<std::string, labels::Values> alike_;
+  std::vector<labels::ShardNote> joined_files_;  // In order, if they follow each other along a first axis.
+  std::string joined_dimension_;
   std::set<std::string> carried_;  // As the coordinates of an array.
   FileContents contents_;
 };

@@ -1,12 +1,12 @@
 #include "apps/jobs/compute/reducer.h"
 
 #include <cmath>
-#include <numeric>
 
 #include "apps/jobs/compute/cell_areas.h"
 #include "apps/jobs/compute/indexing.h"
 #include "apps/jobs/compute/promotion.h"
 #include "apps/jobs/compute/unit_rules.h"
+#include "datasets/labels/matching.h"
 #include "engine/core/lists.h"
 
 namespace spillway::jobs {
@@ -40,6 +40,8 @@ Labelled as_statistic(expression::NodePtr node, const Labelled& array, const std
   result.notes.whole_type.reset();
   result.notes.columns.clear();
   if (reduced.empty() || reduced[0]) result.notes.shards.clear();
+  if (const std::optional<size_t> time = array.notes.find_axis(labels::Role::time); time && reduced[*time])
+    result.notes.coordinates = labels::held_still(array.notes).coordinates;
   std::vector<std::optional<size_t>> kept;
   std::string methods;
   int64_t count = 1;
@@ -89,19 +91,9 @@ Labelled weights_of(labels::Coordinate coordinate, const Shape& whole) {
 
 expression::NodePtr Reducer::statistic_of(const expression::NodePtr& node, const std::vector<bool>& reduced,
                                           const Statistic& statistic, ElementType type) {
-  std::vector<size_t> order;
-  const expression::NodePtr stored = node->in_stored_order(order);
-  const std::vector<bool> flags = stored ? collect(order, [&](size_t axis) -> bool { return reduced[axis]; }) : reduced;
   std::shared_ptr<expression::Reduction>& reduction = reductions_[{node, reduced}];
-  if (!reduction) reduction = std::make_shared<expression::Reduction>(stored ? stored : node, flags);
-  const expression::NodePtr result = reduction->node(statistic, type);
-  // Only the result is transposed, which is smaller.
-  std::erase_if(order, [&](size_t axis) { return reduced[axis]; });
-  if (!stored || std::ranges::is_sorted(order)) return result;
-  std::vector<size_t> back(order.size());
-  std::iota(back.begin(), back.end(), 0);
-  std::ranges::sort(back, {}, [&](size_t place) { return order[place]; });
-  return expression::transposed_node(result, back);
+  if (!reduction) reduction = std::make_shared<expression::Reduction>(node, reduced);
+  return reduction->node(statistic, type);
 }
 
 Labelled Reducer::reduce(const Labelled& array, const std::vector<bool>& reduced, const Statistic& statistic,
@@ -119,7 +111,7 @@ Labelled Reducer::reduce(const Labelled& array, const std::vector<bool>& reduced
 
 Labelled Reducer::area_mean(const Labelled& array, const std::vector<bool>& reduced, bool keeps_axes) {
   std::optional<Labelled> weights;
-  for (const labels::Coordinate& factor : area_factors(array.notes)) {
+  for (const labels::Coordinate& factor : area_factors(labels::held_still(array.notes))) {
     const Labelled own = weights_of(factor, array.shape());
     weights = weights ? combine(Operator::multiply, {*weights, own}) : own;
   }

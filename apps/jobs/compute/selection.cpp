@@ -4,6 +4,7 @@
 
 #include "apps/jobs/compute/indexing.h"
 #include "datasets/labels/lookup.h"
+#include "datasets/labels/matching.h"
 #include "engine/core/lists.h"
 #include "engine/core/refusal.h"
 #include "engine/core/text.h"
@@ -52,8 +53,36 @@ Labelled selected(const Labelled& array, const Coordinate& coordinate, const lab
     return subscript(array, subscripts);
   }
   Labelled result = pick(array, axis, found.picks);
-  if (found.west) renumber(*find_by(result.notes.coordinates, coordinate.name, &Coordinate::name), *found.west);
+  if (!found.west) return result;
+  renumber(*find_by(result.notes.coordinates, coordinate.name, &Coordinate::name), *found.west);
+  // It is no slice of the file's axis, to be paired with others by position.
+  if (std::string& origin = result.notes.axes[axis].origin; !origin.empty())
+    origin += fmt::format(" from {}", static_cast<double>(*found.west));
   return result;
+}
+
+/// Stations and curvilinear grids have no axis for latitude or longitude alone, so the two are looked for together.
+void select_nearest_point(const std::vector<std::string>& entries, Labelled& array) {
+  std::map<labels::Role, std::pair<Coordinate, std::string>> wanted;
+  for (const std::string& entry : entries) {
+    const size_t equals = entry.find('=');
+    const Coordinate* const named = coordinate_named(array.notes, entry.substr(0, equals));
+    if (named && equals != std::string::npos && named->role() <= labels::Role::latitude && !named->values.is_text())
+      wanted[named->role()] = {labels::held_still(array.notes, *named), entry.substr(equals + 1)};
+  }
+  if (wanted.size() < 2) return;
+  const auto& [latitude, north] = wanted[labels::Role::latitude];
+  const auto& [longitude, east] = wanted[labels::Role::longitude];
+  if (latitude.axes.empty() || latitude.axes != longitude.axes) return;
+  const std::optional<int64_t> point = labels::nearest_point(latitude, north, longitude, east);
+  if (!point) return;
+  std::vector<Subscript> subscripts(array.shape().size());
+  const Shape& lengths = latitude.values.shape;
+  for (size_t own = 0; own < lengths.size(); ++own)
+    subscripts[latitude.axes[own]] = {Subscript::Kind::index, *point / strides_of(lengths)[own] % lengths[own]};
+  for (const Coordinate* still : {&latitude, &longitude})
+    *find_by(array.notes.coordinates, still->name, &Coordinate::name) = *still;
+  array = subscript(array, subscripts);
 }
 
 void select_entry(const std::string& name, const std::string& text, bool nearest,
@@ -68,8 +97,10 @@ void select_entry(const std::string& name, const std::string& text, bool nearest
       refuse("names an axis that has no coordinates; select by position in an expression, as in a[0:10]");
     if (!coordinate) continue;
     if (coordinate->axes.size() > 1)
-      refuse("names '{}', which lies along several axes; give it as an input of its own, and select with where",
-             coordinate->name);
+      refuse(
+          "names '{}', which lies along several axes; give a latitude and a longitude with ``nearest=true``, or give "
+          "it as an input of its own and select with where",
+          coordinate->name);
     if (coordinate->axes.empty()) {
       single.push_back(*coordinate);
       continue;
@@ -88,6 +119,9 @@ void select_entry(const std::string& name, const std::string& text, bool nearest
 }  // namespace
 
 void select_by_coordinates(const Selection& selection, std::map<std::string, Labelled>& arrays) {
+  if (selection.nearest) {
+    for (auto& [input, array] : arrays) select_nearest_point(selection.entries, array);
+  }
   for (const std::string& entry : selection.entries) {
     const size_t equals = entry.find('=');
     if (equals == std::string::npos) refuse("``sel={}`` is not understood; write it like level=500,lat=30:60", entry);

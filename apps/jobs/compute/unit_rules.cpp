@@ -1,7 +1,9 @@
 #include "apps/jobs/compute/unit_rules.h"
 
 #include <cmath>
+#include <set>
 
+#include "datasets/labels/matching.h"
 #include "engine/core/lists.h"
 #include "engine/core/refusal.h"
 #include "engine/core/text.h"
@@ -21,9 +23,16 @@ struct Measure {
   std::string any_units() const { return units.empty() ? quantity.former_units : units; }
 };
 
+bool names_anomaly(const labels::Attributes& attributes, const char* key) {
+  return lower_case(attributes.text(key)).find("anomal") != std::string::npos;
+}
+
 Measure measure_of(const Labelled& array) {
   Measure measure{array.units(), array.quantity};
-  if (array.notes.attributes.text("units_metadata") == kDifference) measure.quantity.zeros = 0;
+  const labels::Attributes& attributes = array.notes.attributes;
+  if (attributes.text("units_metadata") == kDifference || names_anomaly(attributes, "standard_name") ||
+      names_anomaly(attributes, "long_name"))
+    measure.quantity.zeros = 0;
   measure.quantity.is_factor = measure.quantity.is_factor || array.is_boolean;
   return measure;
 }
@@ -46,16 +55,7 @@ std::optional<labels::Conversion> conversion_between(Operator op, const Labelled
   if (holds_dates(first) != holds_dates(second))
     return is_sum(op) ? labels::conversion(without_origin(second.units()), without_origin(first.units()))
                       : std::nullopt;
-  if (!holds_dates(first)) return labels::conversion(second.units(), first.units());
-  const std::optional<labels::TimeScale> to = labels::TimeScale::of(first.notes.attributes, ElementType::f64);
-  const std::optional<labels::TimeScale> from = labels::TimeScale::of(second.notes.attributes, ElementType::f64);
-  const bool share_days =
-      to && from && (to->calendar() == from->calendar() || (is_real(to->calendar()) && is_real(from->calendar())));
-  if (share_days && to->unit_seconds() > 0 && from->unit_seconds() > 0)
-    return labels::Conversion{from->unit_seconds() / to->unit_seconds(), to->value_at(from->seconds(0))};
-  const bool are_alike = first.units() == second.units() &&
-                         first.notes.attributes.text("calendar") == second.notes.attributes.text("calendar");
-  return are_alike ? std::optional(labels::Conversion()) : std::nullopt;
+  return labels::conversion_between(second.notes.attributes, first.notes.attributes);
 }
 
 Labelled converted(const Labelled& array, labels::Number scale, labels::Number offset, const std::string& units) {
@@ -141,7 +141,10 @@ void assign(const Measure& measure, const std::string& units_before, Labelled& r
                     "missing_value"});
   if (measure.units.empty() || measure.units != units_before || measure.quantity.zeros != 1)
     attributes.erase({"standard_name", "GRIB_units"});
-  if (result.is_boolean) attributes.erase({"long_name"});
+  if (result.is_boolean || measure.quantity.is_factor) attributes.erase({"long_name"});
+  for (const char* key : {"standard_name", "long_name"}) {
+    if (measure.quantity.zeros != 0 && names_anomaly(attributes, key)) attributes.erase({key});
+  }
   attributes.set_text("units", measure.units);
   if (!labels::counts_dates(attributes) || measure.units == without_origin(measure.units))
     attributes.erase({"calendar"});
@@ -170,8 +173,9 @@ void match_units(Operator op, std::vector<Labelled>& operands) {
   };
   if (!change) return refuse_units("which cannot be converted");
   const double zeros = measure_of(second).quantity.zeros;
-  if (change->offset != 0 &&
-      (std::isnan(zeros) || (op == Operator::add && zeros != 0 && measure_of(first).quantity.zeros != 0)))
+  // One adds a difference to a temperature, and compares like with like.
+  const bool is_likely = (op == Operator::add) == (measure_of(first).quantity.zeros == 0);
+  if (change->offset != 0 && (std::isnan(zeros) || (zeros != 0 && !is_likely)))
     refuse_units("and the second could be a difference or not");
   second = converted(second, change->scale, change->offset == 0 ? 0 : change->offset * zeros,
                      holds_dates(second) ? first.units() : without_origin(first.units()));
@@ -179,12 +183,17 @@ void match_units(Operator op, std::vector<Labelled>& operands) {
 
 void derive_units(Operator op, const std::vector<Labelled>& operands, Labelled& result) {
   const Labelled* first = nullptr;
+  std::set<std::string> methods;
   for (size_t index = op == Operator::where ? 1 : 0; index < operands.size(); ++index) {
     const Labelled& operand = operands[index];
     if (operand.is_literal) continue;
     if (first) result.notes.attributes.drop_conflicts(operand.notes.attributes, true);
     if (!first) result.notes.attributes = (first = &operand)->notes.attributes;
+    if (!operand.units().empty() || operand.notes.attributes.has("cell_methods"))
+      methods.insert(operand.notes.attributes.text("cell_methods"));
   }
+  // A field less its mean is no mean.
+  if (methods.size() > 1) result.notes.attributes.erase({"cell_methods"});
   assign(measure_of(op, operands), first ? first->units() : "", result);
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 
+#include "datasets/formats/flat_writer.h"
 #include "datasets/formats/format.h"
 #include "datasets/formats/raw_array.h"
 #include "engine/core/units.h"
@@ -86,26 +87,24 @@ namespace {
 class NpyWriter final : public ArrayWriter {
  public:
   NpyWriter(const std::string& path, const ArrayPlan& plan, sys::Traffic& traffic)
-      : output_(path, traffic), strides_(strides_of(plan.shape)), element_bytes_(size_of(plan.type)) {
-    const std::string header = npy_header(plan.shape, plan.type, plan.is_boolean);
-    output_.file().write(0, std::as_bytes(std::span(header)));
-    header_bytes_ = header.size();
+      : output_(path, traffic),
+        header_(npy_header(plan.shape, plan.type, plan.is_boolean)),
+        values_(plan.shape, plan.type,
+                [this](uint64_t offset, ConstBytes run) { output_.file().write(header_.size() + offset, run); }) {
+    output_.file().write(0, std::as_bytes(std::span(header_)));
   }
 
-  void write(const Box& box, ConstBytes values) override {
-    for_each_run(box, strides_, [&](int64_t offset, int64_t count) {
-      output_.file().write(header_bytes_ + offset * element_bytes_, values.first(count * element_bytes_));
-      values = values.subspan(count * element_bytes_);
-    });
-  }
+  void write(const Box& box, ConstBytes values) override { values_.write(box, values); }
 
-  void commit() override { output_.commit(); }
+  void commit() override {
+    values_.commit();
+    output_.commit();
+  }
 
  private:
   sys::OutputFile output_;
-  Shape strides_;
-  size_t element_bytes_;
-  size_t header_bytes_;
+  std::string header_;
+  FlatWriter values_;
 };
 
 const Registered<Format> npy_format({

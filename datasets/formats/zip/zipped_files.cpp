@@ -73,15 +73,9 @@ class ZippedFiles final : public labels::ArrayFile {
   explicit ZippedFiles(InputFile input)
       : input_(std::move(input)), members_(data_members(io::ZipArchive(input_.file))) {}
 
-  std::vector<std::string> names() override {
-    std::vector<std::string> all;
-    for (const auto& file : files()) {
-      for (const std::string& name : file->names()) {
-        if (!contains(all, name)) all.push_back(name);
-      }
-    }
-    return all;
-  }
+  std::vector<std::string> names() override { return gather(&ArrayFile::names); }
+  std::vector<std::string> fields() override { return gather(&ArrayFile::fields); }
+  std::vector<std::string> other_names() override { return gather(&ArrayFile::other_names); }
 
   std::shared_ptr<labels::StoredArray> open(const std::string& name) override {
     if (members_.size() == 1) return files()[0]->open(name);
@@ -100,6 +94,16 @@ class ZippedFiles final : public labels::ArrayFile {
   }
 
  private:
+  std::vector<std::string> gather(std::vector<std::string> (ArrayFile::*names_of)()) {
+    std::vector<std::string> all;
+    for (const auto& file : files()) {
+      for (const std::string& name : (*file.*names_of)()) {
+        if (!contains(all, name)) all.push_back(name);
+      }
+    }
+    return all;
+  }
+
   const std::vector<std::unique_ptr<labels::ArrayFile>>& files() {
     for (const std::string& member : std::span(members_).subspan(files_.size()))
       files_.push_back(is_for_hdf5(member) ? open_unpacked(input_, member) : open_csv(input_, member));

@@ -21,7 +21,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._errors import InputError
 from ._jobs import Result, make_options, run_job, with_configured
-from ._labels import Labels, attributes_of, json_of_data_array, selection_entry, to_data_array, values_of
+from ._labels import Coordinates, Labels, attributes_of, json_of_data_array, selection_entry, to_data_array, values_of
 from ._library import Handle, Subscript, c_text, check, library, pointers_to, text_of
 
 Axes = int | str | tuple[int | str, ...] | None
@@ -75,7 +75,7 @@ class Array(NDArrayOperatorsMixin):
 
     @functools.cached_property
     def coords(self) -> Mapping[str, NDArray[Any]]:
-        return {name: values_of(one) for name, one in self._labels(True)["coords"].items()}
+        return Coordinates({name: values_of(one) for name, one in self._labels(True)["coords"].items()})
 
     @property
     def values(self) -> NDArray[Any]:

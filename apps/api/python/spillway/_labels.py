@@ -14,6 +14,15 @@ from ._errors import InputError
 Labels = dict[str, Any]
 
 
+class Coordinates(dict[str, NDArray[Any]]):
+    @property
+    def variables(self) -> Any:
+        """xarray asks for this when a DataArray is the left operand, which would pair the values by position."""
+        raise TypeError(
+            "a DataArray cannot come before a lazy array; write spillway.asarray(it), which keeps its labels"
+        )
+
+
 def _stored_values(coordinate: Labels) -> NDArray[Any]:
     return np.array(coordinate["values"], coordinate["type"]).reshape(coordinate["shape"])
 
@@ -65,6 +74,8 @@ def json_of_data_array(array: Any) -> str:
 
     coordinates = {}
     for name, coordinate in array.coords.items():
+        if isinstance(coordinate.values.flat[0], tuple):  # A stacked axis, whose levels are coordinates too.
+            continue
         variable = coordinate.variable.to_base_variable()
         variable.encoding = {}
         if variable.dtype.kind in "mM" or hasattr(variable.values.flat[0], "calendar"):
@@ -80,8 +91,8 @@ def json_of_data_array(array: Any) -> str:
 
 
 def _place_text(place: object) -> str:
-    if isinstance(place, np.ndarray) and place.ndim == 0:
-        place = place[()]
+    if getattr(place, "ndim", None) == 0:
+        place = np.asarray(place)[()]
     if isinstance(place, datetime.date) or hasattr(place, "calendar"):
         return str(place.isoformat())  # type: ignore[attr-defined]
     if isinstance(place, np.timedelta64 | datetime.timedelta):
