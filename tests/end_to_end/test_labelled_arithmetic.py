@@ -306,7 +306,7 @@ def test_a_grid_that_is_stored_for_every_time_is_one_grid(spillway):
             f"wrf{1 - day}.nc"
         )
     for expression in ["a - a[0]", "mean(a, time)"]:
-        assert (written(spillway, expression, "a=wrf*.nc:T2").XLAT == lat).all()
+        assert (lat == written(spillway, expression, "a=wrf*.nc:T2")["XLAT"]).all()
     mean = np.average(lat, weights=np.cos(np.radians(lat)))
     assert result(spillway, "areamean(a)", "a=wrf*.nc:T2")["values"] == pytest.approx(mean + np.r_[0, 0, 1, 1], 1e-3)
     spillway.summary("convert", "wrf*.nc", "joined.nc")
