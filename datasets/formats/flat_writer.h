@@ -28,7 +28,8 @@ class FlatWriter final : public ArrayWriter {
       gather(offset * element_bytes_, values.first(count * element_bytes_));
       values = values.subspan(count * element_bytes_);
     });
-    if ((unwritten_ -= volume_of(box)) <= 0) flush();
+    unwritten_ -= volume_of(box);
+    if (unwritten_ <= 0) flush();
   }
 
   void commit() override { flush(); }

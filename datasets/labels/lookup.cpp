@@ -141,7 +141,7 @@ class Lookup {
       const auto days = static_cast<int64_t>(std::floor(order / 86400)) - 1;
       const int64_t months = days / 31 - 1;
       CivilTime time{static_cast<int>(months / 12), static_cast<int>(months % 12) + 1, static_cast<int>(days % 31) + 1,
-                     order - 86400 * Number(days + 1)};
+                     order - 86400 * static_cast<Number>(days + 1)};
       while (time.day > 1 && !seconds_of(time, scale_->calendar())) --time.day;
       return seconds_of(time, scale_->calendar()).value_or(NAN);
     };
@@ -173,7 +173,7 @@ class Lookup {
     // From a greater longitude to a lesser is eastwards too, unless that is the long way and the file has a gap there.
     const bool runs_west = places_.size() > 1 && std::remainder(places_[1] - places_[0], 360) < 0;
     const Interval onwards{from.least, to.most + 360 * std::ceil((from.least - to.most) / 360)};
-    const FoundPlaces eastwards = find_arc(onwards);
+    FoundPlaces eastwards = find_arc(onwards);
     const FoundPlaces between = find_arc({to.least, from.most});
     const bool is_whole = eastwards.picks.size() > 0 && has_no_gap(eastwards.picks);
     if (is_whole && !runs_west) return eastwards;

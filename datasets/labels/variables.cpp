@@ -96,10 +96,12 @@ class CompanionSearch {
   std::optional<std::vector<size_t>> axes_of(const Variable& variable) const {
     std::vector<size_t> axes;
     for (size_t own = variable.shape.size(); own-- > 0;) {
-      size_t axis = array_.shape.size();
-      while (axis-- > 0 && (contains(axes, axis) || array_.shape[axis] != variable.shape[own] ||
-                            base_name(array_.dimensions[axis]) != base_name(variable.dimensions[own]))) {
-      }
+      const auto is_along = [&](size_t candidate) {
+        return !contains(axes, candidate) && array_.shape[candidate] == variable.shape[own] &&
+               base_name(array_.dimensions[candidate]) == base_name(variable.dimensions[own]);
+      };
+      size_t axis = array_.shape.size() - 1;
+      while (axis < array_.shape.size() && !is_along(axis)) --axis;
       if (axis >= array_.shape.size())
         return element_count(variable.shape) == 1 ? std::optional(std::vector<size_t>()) : std::nullopt;
       axes.insert(axes.begin(), axis);

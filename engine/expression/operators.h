@@ -21,16 +21,23 @@ enum class Operator : uint8_t {
 constexpr bool gives_truth(Operator op) { return op >= Operator::isnan; }
 constexpr bool is_bitwise(Operator op) { return op >= Operator::bitwise_and && op <= Operator::right_shift; }
 
+/// The quotient is rounded down, and the remainder has the divisor's sign. Dividing by zero gives zero.
+template <class Whole>
+SPILLWAY_HD Whole divide_whole(Whole a, Whole b, bool gives_remainder) {
+  if (b == 0) return 0;
+  if constexpr (std::is_signed_v<Whole>) {
+    if (b == -1) return gives_remainder ? 0 : 0 - static_cast<uint64_t>(a);  // The least integer would overflow.
+    if (a % b != 0 && (a < 0) != (b < 0)) return gives_remainder ? a % b + b : a / b - 1;
+  }
+  return gives_remainder ? a % b : a / b;
+}
+
 /// NumPy's meaning for 64-bit integers, which wrap round. It has the operators whose result is whole.
 template <class Whole>
 SPILLWAY_HD Whole apply_whole(Operator op, Whole a, Whole b, Whole c) {
   const auto x = static_cast<uint64_t>(a);
   const auto y = static_cast<uint64_t>(b);
   const auto is_negative = [](uint64_t bits) { return std::is_signed_v<Whole> && bits >> 63 != 0; };
-  const bool by_minus_one = is_negative(y) && y + 1 == 0;  // The least integer would overflow.
-  const bool divides = op == Operator::remainder || op == Operator::floor_divide;
-  const Whole rest = divides && b != 0 && !by_minus_one ? a % b : 0;
-  const bool rounds_down = rest != 0 && is_negative(x) != is_negative(y);
   switch (op) {
     case Operator::add: return x + y;
     case Operator::subtract: return x - y;
@@ -38,8 +45,8 @@ SPILLWAY_HD Whole apply_whole(Operator op, Whole a, Whole b, Whole c) {
     case Operator::negate: return 0 - x;
     case Operator::abs: return is_negative(x) ? 0 - x : x;
     case Operator::sign: return is_negative(x) ? ~uint64_t{0} : uint64_t{x != 0};
-    case Operator::remainder: return rounds_down ? rest + b : rest;
-    case Operator::floor_divide: return b == 0 ? 0 : (by_minus_one ? 0 - x : a / b - rounds_down);
+    case Operator::remainder:
+    case Operator::floor_divide: return divide_whole(a, b, op == Operator::remainder);
     case Operator::minimum: return a < b ? a : b;
     case Operator::maximum: return a > b ? a : b;
     case Operator::where: return a != 0 ? b : c;

@@ -57,7 +57,8 @@ void submit_copy(std::span<const WalkAxis> axes, const Piece& from, int64_t from
   if constexpr (std::is_same_v<From, To>) {
     using Word = std::conditional_t<std::is_integral_v<To>, To, uint64_t>;
     const uint32_t done = submit_groups<Word>(walk, from, from_first, to, to_first);
-    if ((walk.fast.length -= done) == 0) return;
+    walk.fast.length -= done;
+    if (walk.fast.length == 0) return;
     from_first += done * walk.fast.from_step;
     to_first += done * walk.fast.to_step;
   }

@@ -18,6 +18,7 @@ class ConstantWriter {
 
   template <class Entry>
   void add(const Entry& entry) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression, cert-arr39-c): an entry may be a single double.
     for (const double number : std::bit_cast<std::array<double, sizeof(Entry) / sizeof(double)>>(entry)) {
       visit_real(type_, [&]<class Real>(Real) { *reinterpret_cast<Real*>(next_) = static_cast<Real>(number); });
       next_ += size_of(type_);

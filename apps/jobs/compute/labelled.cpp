@@ -33,7 +33,7 @@ Labelled invert(const Labelled& array) {
   if (array.is_boolean) return combine(expression::Operator::logical_not, {array});
   const ElementType type = array.notes.whole_type.value_or(array.node->type);
   const bool is_unsigned = name_of(type).starts_with('u');
-  const labels::Number ones = is_unsigned ? labels::Number(UINT64_MAX >> (64 - 8 * size_of(type))) : -1;
+  const labels::Number ones = is_unsigned ? static_cast<labels::Number>(UINT64_MAX >> (64 - 8 * size_of(type))) : -1;
   return combine(expression::Operator::bitwise_xor, {array, literal(ones, true)});
 }
 

@@ -56,7 +56,7 @@ std::optional<ElementType> whole_type_of(const std::vector<Labelled>& operands, 
 }
 
 NodePtr constant_like(const NodePtr& other, Number value, ElementType type = ElementType::f64) {
-  const NodePtr constant = expression::constant_node(value, type);
+  NodePtr constant = expression::constant_node(value, type);
   if (other->shape.empty()) return constant;
   return expression::view_node(constant, {},
                                collect(other->shape, [](int64_t length) { return expression::ViewAxis{length}; }));
@@ -120,6 +120,20 @@ void compare_in_type_of(Labelled& array, Labelled& number) {
   if (type == ElementType::f32) array.node = expression::rounded_node(array.node, type);
 }
 
+/// Sums and products of 64-bit integers are exact in a Number. Nothing where a double will do.
+std::optional<Number> fold_exactly(Operator op, Number a, Number b) {
+  if (op == Operator::add) return a + b;
+  if (op == Operator::subtract) return a - b;
+  if (op == Operator::multiply) return a * b;
+  if (op == Operator::negate && a != 0) return -a;
+  if (op == Operator::power) return std::pow(a, b);
+  if (op == Operator::left_shift) return a * std::pow(Number{2}, b);
+  const bool are_narrow = fits_whole(a, ElementType::i64) && fits_whole(b, ElementType::i64) && b != 0;
+  if (!are_narrow || !(is_bitwise(op) || op == Operator::remainder || op == Operator::floor_divide))
+    return std::nullopt;
+  return expression::apply_whole<int64_t>(op, static_cast<int64_t>(a), static_cast<int64_t>(b), 0);
+}
+
 }  // namespace
 
 ElementType arithmetic_type(const std::vector<Labelled>& operands) {
@@ -146,16 +160,7 @@ std::optional<Labelled::Constant> fold(Operator op, const std::vector<Labelled>&
   const auto [a, b, c] = values;
   Number value = expression::apply(op, static_cast<double>(a), static_cast<double>(b), static_cast<double>(c));
   is_whole = is_whole && (keeps_whole(op) || (op == Operator::power && b >= 0));
-  // Sums and products of 64-bit integers are exact in a Number.
-  if (is_whole && op <= Operator::multiply)
-    value = op == Operator::multiply ? a * b : (op == Operator::add ? a + b : a - b);
-  if (is_whole && op == Operator::negate && a != 0) value = -a;
-  if (is_whole && op == Operator::power) value = std::pow(a, b);
-  if (is_whole && op == Operator::left_shift) value = a * std::pow(Number{2}, b);
-  const bool are_narrow = fits_whole(a, ElementType::i64) && fits_whole(b, ElementType::i64) && b != 0;
-  if (is_whole && are_narrow && op != Operator::left_shift &&
-      (is_bitwise(op) || op == Operator::remainder || op == Operator::floor_divide))
-    value = expression::apply_whole<int64_t>(op, static_cast<int64_t>(a), static_cast<int64_t>(b), 0);
+  if (is_whole) value = fold_exactly(op, a, b).value_or(value);
   return Labelled::Constant{value, is_whole && std::abs(value) <= 0x1p64L};
 }
 

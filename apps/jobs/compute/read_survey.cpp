@@ -24,7 +24,7 @@ bool decodes_whole_chunks(const labels::StoredArray& array) {
 
 Shape least_block_of(const labels::StoredArray& array) {
   constexpr size_t kLongRun = 256 * kKiB;
-  const Shape unit = stored_unit(array);
+  Shape unit = stored_unit(array);
   if (decodes_whole_chunks(array)) return unit;
   return grown_cell(Shape(unit.size(), 1), unit, static_cast<int64_t>(kLongRun / size_of(array.info().type)));
 }

@@ -75,8 +75,10 @@ Labelled weights_of(labels::Coordinate coordinate, const Shape& whole) {
     for (double& weight : std::span(reinterpret_cast<double*>(out.data()), out.size() / sizeof(double))) {
       weight = static_cast<double>(coordinate.values[coordinate.index_at(position)]);
       if (std::isnan(weight)) weight = 0;
-      for (size_t axis = box.size(); axis-- > 0 && ++position[axis] == box[axis].first + box[axis].count;)
+      for (size_t axis = box.size(); axis-- > 0;) {
+        if (++position[axis] < box[axis].first + box[axis].count) break;
         position[axis] = box[axis].first;
+      }
     }
   };
   Labelled weights{expression::source_node(

@@ -125,7 +125,7 @@ void StagedCopy::read(const Box& box, Bytes out, Bytes workspace) const {
     const Box slab = overlap_of(cell_number(cells_under(part, slab_), slab_, 0), survey_.hull());
     const uint64_t start = offset_of(slab);
     for_each_piece(slab, part, [&](const Box& piece, size_t offset) {
-      const Box shared = overlap_of(piece, box);
+      const Box shared = overlap_of(box, piece);
       io::read_strided(*copy_, io::StridedBlock::within(start + offset, piece, shared, element_bytes_),
                        part_of(out.data(), box, shared, element_bytes_), workspace);
     });

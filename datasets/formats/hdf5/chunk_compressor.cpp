@@ -51,9 +51,8 @@ bool ChunkCompressor::take(const PlacedVariable& variable, const Box& box, Const
     if (range.first % chunk[axis] != 0 || (range.end() % chunk[axis] != 0 && range.end() != variable.shape[axis]))
       return false;
   }
-  if (!memory_)
-    memory_ =
-        std::make_unique_for_overwrite<std::byte[]>(lanes_ * chunk_bytes_ + slots_ * deflated_bound(chunk_bytes_));
+  const size_t bytes = lanes_ * chunk_bytes_ + slots_ * deflated_bound(chunk_bytes_);
+  if (!memory_) memory_ = std::make_unique_for_overwrite<std::byte[]>(bytes);  // NOLINT(modernize-avoid-c-arrays)
   for_each_cell(box, chunk, [&](const Box& part) {
     Box place = part;
     for (size_t axis = 0; axis < box.size(); ++axis) place[axis].count = chunk[axis];

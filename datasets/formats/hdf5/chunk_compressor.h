@@ -31,7 +31,8 @@ class ChunkCompressor {
   size_t chunk_bytes_ = 0;  // Of the largest.
   size_t lanes_ = 0;        // None unless something is compressed.
   size_t slots_ = 1;
-  std::unique_ptr<std::byte[]> memory_;  // A spare chunk for each lane, and a slot for each chunk that waits.
+  // A spare chunk for each lane, and a slot for each chunk that waits.
+  std::unique_ptr<std::byte[]> memory_;  // NOLINT(modernize-avoid-c-arrays)
   std::vector<Waiting> waiting_;
 };
 

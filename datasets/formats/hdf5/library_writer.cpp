@@ -46,7 +46,8 @@ class LibraryWriter::VariableWriter final : public ArrayWriter {
       if (!shared_.compressor.take(variable_, box, values, store_)) write_with_library(box, values.data());
       shared_.output.file().count_cached_write(values.size());
     }
-    if ((unwritten_ -= volume_of(box)) == 0) commit();
+    unwritten_ -= volume_of(box);
+    if (unwritten_ == 0) commit();
   }
 
   void commit() override {

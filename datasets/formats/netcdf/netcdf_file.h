@@ -8,6 +8,7 @@ namespace spillway::formats {
 
 /// The variables of a NetCDF 3 or 4 file, as they are stored. Make it with `std::make_shared`, since its arrays may
 /// keep it open. Any thread may use it.
+// NOLINTNEXTLINE(misc-multiple-inheritance)
 class NetcdfFile final : public labels::VariableFile, public std::enable_shared_from_this<NetcdfFile> {
  public:
   /// `file` was opened by its path, and messages call it `label`. Throws `InputError`, with the command that converts

@@ -59,8 +59,8 @@ StoredGlobe examine_globe(const labels::Labels& notes, const std::string& label)
 
   const double east_step = 360 / static_cast<double>(longitudes.size());
   const double north_step = (latitudes.back().first - latitudes[0].first) / static_cast<double>(latitudes.size() - 1);
-  bool is_global = latitudes[0].first - 1.1 * north_step < -90 && latitudes.back().first + 1.1 * north_step > 90;
-  for (size_t i = 1; i < latitudes.size(); ++i) is_global = is_global && latitudes[i].first > latitudes[i - 1].first;
+  bool is_global = latitudes[0].first - 1.1 * north_step < -90 && latitudes.back().first + 1.1 * north_step > 90 &&
+                   std::ranges::adjacent_find(latitudes, {}, &std::pair<double, int64_t>::first) == latitudes.end();
   for (size_t i = 0; i < longitudes.size(); ++i) {
     is_global = is_global && std::abs(longitudes[i].first - longitudes[0].first - static_cast<double>(i) * east_step) <
                                  0.05 * east_step;
