@@ -14,7 +14,7 @@ ROOMS = """
     engine/ranks
     engine/device
     engine/schedule
-    engine/estimate
+    engine/estimate engine/offload
     engine/tiles
     engine/expression engine/grid engine/nn
     datasets/io

@@ -6,18 +6,21 @@ from ._errors import Error, InputError, Suspended
 from ._jobs import Result, configure
 from ._library import version
 from ._loader import Loader
+from ._offload import Offload, offload
 
 __all__ = [
     "Array",
     "Error",
     "InputError",
     "Loader",
+    "Offload",
     "Prediction",
     "Result",
     "Suspended",
     "asarray",
     "configure",
     "doctor",
+    "offload",
     "open",
     "predict",
     "render",

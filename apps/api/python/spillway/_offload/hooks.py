@@ -1,0 +1,92 @@
+"""The few things that a program does to tensors without an operation, and that the mode must hear of."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, UntypedStorage
+
+from .mode import SMALL_BYTES, OffloadMode, extent_of, groups_of, is_in_ram, refuse_distributed
+
+_DISTRIBUTED = {"DistributedDataParallel", "FullyShardedDataParallel"}
+_OPTIMIZER_GROUP_BYTES = 4 << 20
+
+
+def _wrap(undo: contextlib.ExitStack, owner: Any, name: str, around: Callable[..., Any], bind: Any = None) -> None:
+    """`around` is given the original, and then the arguments."""
+    original = getattr(owner, name)
+    if name in vars(owner):
+        undo.callback(setattr, owner, name, vars(owner)[name])
+    else:
+        undo.callback(delattr, owner, name)
+
+    @functools.wraps(original)
+    def wrapper(*arguments: Any, **keywords: Any) -> Any:
+        return around(original, *arguments, **keywords)
+
+    setattr(owner, name, bind(wrapper) if bind else wrapper)
+
+
+def _is_large(tensor: Any) -> bool:
+    is_plain = type(tensor) in (Tensor, torch.nn.Parameter) and torch._C._has_storage(tensor)
+    return (
+        is_plain
+        and is_in_ram(tensor)
+        and not torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+        and tensor.untyped_storage().nbytes() >= SMALL_BYTES
+    )
+
+
+def _in_small_groups(original: Any, lists: Any, with_indices: bool = False) -> Any:
+    """An optimizer with `foreach` makes several passes over each group. Over a small one, the disk sees one pass."""
+    groups = {}
+    for (device, dtype), (columns, indices) in original(lists, with_indices).items():
+        sizes = [tensor.nbytes if is_in_ram(tensor) else 0 for tensor in columns[0]]
+        for part in groups_of(sizes, _OPTIMIZER_GROUP_BYTES):
+            groups[device, (dtype, part.start)] = [column[part] for column in columns], indices[part]
+    return groups
+
+
+def _refuse_wrappers(module: Any, name: str, child: Any) -> None:
+    for kind in type(module).__mro__:
+        if kind.__name__ in _DISTRIBUTED:
+            raise refuse_distributed(kind.__name__)
+
+
+def install_hooks(mode: OffloadMode, undo: contextlib.ExitStack) -> None:
+    def with_mode(original: Any, thread: Any) -> None:
+        with mode.on_this_thread():
+            original(thread)
+
+    def pointer(original: Any, tensor: Any) -> Any:
+        if _is_large(tensor):
+            mode.halt(tensor)
+        return original(tensor)
+
+    def numpy(original: Any, tensor: Any, **keywords: Any) -> Any:
+        array = original(tensor, **keywords)
+        if _is_large(tensor) and array.size:
+            mode.expose(tensor.untyped_storage(), torch._C.TensorBase.data_ptr(tensor), extent_of(tensor))
+        return array
+
+    def at_rest(original: Any, storage: Any, *arguments: Any, **keywords: Any) -> Any:
+        with mode.lock:
+            mode.halt(storage)
+            return original(storage, *arguments, **keywords)
+
+    # A mode belongs to one thread, and transformers loads a checkpoint on several.
+    _wrap(undo, threading.Thread, "_bootstrap_inner", with_mode)
+    _wrap(undo, Tensor, "data_ptr", pointer)
+    _wrap(undo, Tensor, "numpy", numpy)
+    # These free a storage's memory, or have the kernel write to it.
+    for name in ("resize_", "_share_fd_cpu_", "_share_filename_cpu_", "_set_from_file"):
+        _wrap(undo, UntypedStorage, name, at_rest)
+    _wrap(undo, torch.optim.Optimizer, "_group_tensors_by_device_and_dtype", _in_small_groups, staticmethod)
+    # Compiled kernels would make and use tensors unseen, so a traced graph runs one operation at a time.
+    _wrap(
+        undo, torch._TorchCompileInductorWrapper, "__call__", lambda _, compiler, graph, *rest, **named: graph.forward
+    )
+    undo.callback(torch.nn.modules.module.register_module_module_registration_hook(_refuse_wrappers).remove)

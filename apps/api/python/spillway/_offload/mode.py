@@ -1,0 +1,292 @@
+"""The dispatch mode, which tells the library's pool of each operation before PyTorch runs it."""
+
+import contextlib
+import ctypes
+import functools
+import math
+import os
+import struct
+import threading
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
+
+from .._errors import Error, InputError
+from .._library import check, library, message
+from .operators import COMPOSITE, Arguments, Keywords, Kind, Operator, result_bytes, results_in
+from .slices import Slicing
+
+SMALL_BYTES = 64 << 10  # A smaller tensor is not worth a call.
+_FEW_ELEMENTS = 1 << 20
+_GROUP_BYTES = 1 << 20
+# As in engine/offload/operation.h.
+WRITTEN, PARAMETER, UNUSED, BLANK, EXPOSED = 1, 2, 4, 8, 16
+_pack_operation, _pack_operand = struct.Struct("3Q").pack, struct.Struct("5Q").pack
+
+_PLAIN, _VIEW = Kind.PLAIN, Kind.VIEW
+_data_ptr = torch._C.TensorBase.data_ptr
+_untrack = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyObject_GC_UnTrack", ctypes.pythonapi))
+_operators: dict[int, Operator] = {}
+_REACH = Operator(torch.ops.aten.alias.default)
+
+
+def refuse_distributed(what: str) -> InputError:
+    return InputError(f"offload cannot serve {what}: DDP, FSDP and torch.distributed need a process without it")
+
+
+def _dispatches(subclass: Any) -> bool:
+    if subclass.__name__ == "DTensor":
+        raise refuse_distributed("a DTensor")
+    return subclass.__torch_dispatch__ is not torch._C._disabled_torch_dispatch_impl
+
+
+def is_in_ram(tensor: Any) -> bool:
+    """Whether it is a plain tensor in one run of the CPU's memory."""
+    return bool(
+        tensor.is_cpu and tensor.layout is torch.strided and not tensor.is_nested and not tensor._is_zerotensor()
+    )
+
+
+def extent_of(tensor: Any) -> int:
+    if tensor.is_contiguous():
+        return int(tensor.nbytes)
+    last = sum([(length - 1) * stride for length, stride in zip(tensor.shape, tensor.stride(), strict=True)])
+    return int((last + 1) * tensor.itemsize)
+
+
+def _size_option(size: int) -> str:
+    return f"ram='{math.ceil(size / 2**20)}MiB'"
+
+
+class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
+    supports_higher_order_operators = True
+
+    def __init__(self, ram: int, limits_vram: bool) -> None:
+        super().__init__()
+        self.ram, self._limits_vram = ram, limits_vram
+        self.least, self.largest = 0, ""
+        self.is_off = False
+        self.lock = threading.RLock()  # Large operations take turns, so that each has the whole budget.
+        self._unreported = 0
+        self._mark = f"_spillway_{os.getpid()}"
+        self._begin, self._end = library().spillway_offload_begin, library().spillway_offload_end
+        self._release = library().spillway_offload_release
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Its wrapper would cost each operation microseconds. `_hide_from_dynamo` does the same."""
+        return False
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        """`flex_attention` and `fullgraph=True` need their graphs to be traced."""
+        return True
+
+    @contextlib.contextmanager
+    def on_this_thread(self) -> Iterator[None]:
+        torch._C._push_on_torch_dispatch_stack(self)
+        try:
+            yield
+        finally:
+            if _get_current_dispatch_mode() is self:  # Otherwise it stays, and passes everything on once it is off.
+                torch._C._pop_torch_dispatch_stack(None)
+
+    def __torch_dispatch__(self, function: Any, types: Any, arguments: Arguments = (), keywords: Any = None) -> Any:
+        keywords = keywords or {}
+        operator = _operators.get(id(function)) or _operators.setdefault(id(function), Operator(function))
+        kind = operator.kind
+        if self.is_off:
+            return operator.call(*arguments, **keywords)
+        if types and kind is not Kind.FOREIGN and any(map(_dispatches, types)):
+            return NotImplemented  # The subclass turns the operation into others on plain tensors, and those come here.
+        if kind is _VIEW:
+            if type(arguments[0]) is Parameter:
+                self._note_parameter(arguments[0])
+            return operator.call(*arguments, **keywords)
+        if kind is _PLAIN and operator.is_bounded:
+            # The short way, for an operation that cannot touch much.
+            elements = 1
+            for value in arguments:
+                if isinstance(value, Tensor):
+                    count = value.numel()
+                    elements *= count if count < SMALL_BYTES // 8 else _FEW_ELEMENTS
+                elif type(value) is list and operator.takes_lists:
+                    elements = _FEW_ELEMENTS
+            if 0 < elements < _FEW_ELEMENTS and self._unreported < 128:
+                self._unreported += 1
+                return operator.call(*arguments, **keywords)
+        return self._dispatch(operator, arguments, keywords)
+
+    def _dispatch(self, operator: Operator, arguments: Arguments, keywords: Keywords) -> Any:
+        kind = operator.kind
+        if kind is _PLAIN:
+            return self._run(operator, arguments, keywords)
+        if kind is Kind.LISTS:
+            return self._run_in_groups(operator, arguments, keywords)
+        if kind is Kind.DISTRIBUTED:
+            raise refuse_distributed(operator.title)
+        if kind is Kind.COMPOSITE:
+            with self.on_this_thread():
+                return operator.function._op_dk(COMPOSITE, *arguments, **keywords)
+        if kind is Kind.FOREIGN:
+            return operator.call(*arguments, **keywords)
+        with self.lock:
+            if kind is Kind.ADOPTS and len(arguments) > 1:  # `set_` makes a storage longer if it must.
+                self.halt(arguments[1])
+            result = operator.call(*arguments, **keywords)
+            if results := self._describe_results(result, BLANK if kind is Kind.EMPTY else UNUSED):
+                check(self._end(b"".join(results), len(results)))
+        return result
+
+    def _run_function(self, function: Any, *arguments: Any, **keywords: Any) -> Any:
+        operator = _operators.get(id(function)) or _operators.setdefault(id(function), Operator(function))
+        return self._dispatch(operator, arguments, keywords)
+
+    def _owner_of(self, storage: Any) -> int:
+        """The pool hears of the storage's death from now on."""
+        owner: int = storage._cdata
+        if self._mark not in storage.__dict__:
+            # The callback runs no Python, so Ctrl-C cannot cut it short. The garbage collector would also call it for
+            # a storage that only a dead cycle names while a tensor still uses it, and so is kept away.
+            _untrack(storage)
+            storage.__dict__[self._mark] = weakref.ref(storage, functools.partial(self._release, owner))
+        return owner
+
+    def _note_parameter(self, parameter: Any) -> None:
+        if not is_in_ram(parameter) or parameter.nbytes < SMALL_BYTES:
+            return
+        storage = parameter.untyped_storage()
+        if storage.__dict__.get("_spillway_parameter") != self._mark:
+            storage.__dict__["_spillway_parameter"] = self._mark
+            with self.lock:
+                check(self._end(_pack_operand(self._owner_of(storage), 0, 0, PARAMETER | UNUSED, 0), 1))
+
+    def _describe_results(self, result: Any, flags: int, first_number: int = 0) -> list[bytes]:
+        found = []
+        for number, tensor in enumerate(results_in(result), first_number):
+            if is_in_ram(tensor):
+                if (storage := tensor.untyped_storage()).nbytes() >= SMALL_BYTES:
+                    found.append(_pack_operand(self._owner_of(storage), 0, 0, flags, number))
+            elif tensor.is_cuda and self._limits_vram:
+                raise InputError("offload does not yet move tensors that are on a GPU; leave out vram=")
+        return found
+
+    def _run(self, operator: Operator, arguments: Arguments, keywords: Keywords) -> Any:
+        named = operator.tensors_in(arguments, keywords)
+        tensors = [tensor for tensor, _ in named]
+        is_on_cpu = all(map(is_in_ram, tensors))
+        if (device := keywords.get("device")) is not None and torch.device(device).type != "cpu":
+            is_on_cpu = False
+        made = result_bytes(operator, arguments, keywords, tensors) if is_on_cpu else 0
+        operands = []
+        for number, (tensor, is_written) in enumerate(named):
+            if (is_on_cpu or is_in_ram(tensor)) and tensor.nbytes >= SMALL_BYTES:
+                if number == 0 and operator.skips_first(tensor, made):
+                    continue
+                flags = (WRITTEN if is_written else 0) | (PARAMETER if type(tensor) is Parameter else 0)
+                owner = self._owner_of(tensor.untyped_storage())
+                operands.append(_pack_operand(owner, _data_ptr(tensor), extent_of(tensor), flags, number))
+        self._unreported += 1
+        if not operands and made < SMALL_BYTES and self._unreported < 128 and is_on_cpu and not operator.may_resize:
+            return operator.call(*arguments, **keywords)
+        self._unreported = 0
+
+        with self.lock:
+            if self.is_off:
+                return operator.call(*arguments, **keywords)
+            if operands or made >= SMALL_BYTES:
+                workspace = operator.workspace(tensors, made) if is_on_cpu else 0
+                packed = _pack_operation(operator.text_address, made, workspace) + b"".join(operands)
+                need = self._begin(packed, len(operands))
+                if need < 0:
+                    raise Error(message())
+                if need > self.least:
+                    slicing = Slicing.of(operator, arguments, keywords, made) if is_on_cpu else None
+                    least = min(need, slicing.least) if slicing else need
+                    if least > self.least:
+                        self.least, self.largest = least, operator.title
+                if need > self.ram:
+                    return self._run_in_slices(operator, arguments, keywords, made if is_on_cpu else None, need)
+            if operator.may_resize:
+                for tensor, is_written in named:
+                    if is_written:
+                        self.halt(tensor)
+            result = operator.call(*arguments, **keywords)
+            results = self._describe_results(result, 0, len(named)) if operator.makes or operator.may_resize else []
+            check(self._end(b"".join(results), len(results)))
+        return result
+
+    def _run_in_slices(
+        self, operator: Operator, arguments: Arguments, keywords: Keywords, made: int | None, need: int
+    ) -> Any:
+        slicing = None if made is None else Slicing.of(operator, arguments, keywords, made)
+        if slicing and slicing.least <= self.ram:
+            return slicing.run(self._run_function, self.ram)
+        least = min(need, slicing.least) if slicing else need
+        shapes = ", ".join(str(list(t.shape)) for t, _ in operator.tensors_in(arguments, keywords)[:4] if is_in_ram(t))
+        raise InputError(
+            f"{operator.title}{' of ' if shapes else ''}{shapes} needs more memory at once than {_size_option(self.ram)}"
+            f"; use at least {_size_option(least)}, or smaller tensors"
+        )
+
+    def _run_in_groups(self, operator: Operator, arguments: Arguments, keywords: Keywords) -> Any:
+        """A list may hold a whole model."""
+        tensors = arguments[0]
+        if len(tensors) < 2 or not all(map(is_in_ram, tensors)) or operator.may_resize:
+            return self._run(operator, arguments, keywords)
+
+        def part_of(value: Any, part: slice) -> Any:
+            is_list = isinstance(value, list | tuple) or (isinstance(value, Tensor) and value is scalars)
+            return value[part] if is_list and len(value) == len(tensors) else value
+
+        scalars = arguments[3] if operator.name.startswith("_foreach_addc") and len(arguments) > 3 else None
+        results = []
+        for part in groups_of([tensor.nbytes for tensor in tensors]):
+            result = self._run(operator, tuple(part_of(value, part) for value in arguments), keywords)
+            results += result or []
+        return results if operator.makes else None
+
+    def halt(self, holder: Any) -> None:
+        """No part of the tensor or storage moves until the next operation."""
+        if isinstance(holder, Tensor):
+            if not is_in_ram(holder) or not torch._C._has_storage(holder):
+                return
+            holder = holder.untyped_storage()
+        library().spillway_offload_halt(holder._cdata)
+
+    def expose(self, storage: Any, first: int, size: int) -> None:
+        """Fetches memory that is about to be handed to NumPy or to a system call, if it fits."""
+        with self.lock:
+            operand = _pack_operand(self._owner_of(storage), first, size, EXPOSED, 0)
+            if self._begin(_pack_operation(_REACH.text_address, 0, 0) + operand, 1) < 0:
+                raise Error(message())
+            check(self._end(b"", 0))
+            self.halt(storage)
+
+
+def groups_of(sizes: list[int], most: int = _GROUP_BYTES) -> Iterator[slice]:
+    """Runs of small tensors, and each larger one by itself."""
+    first = total = 0
+    for place, size in enumerate(sizes):
+        if place > first and total + size > most:
+            yield slice(first, place)
+            first, total = place, 0
+        total += size
+    yield slice(first, len(sizes))
+
+
+def _hide_from_dynamo() -> None:
+    frames, dispatch = torch._C._dynamo.eval_frame, OffloadMode.__torch_dispatch__
+    if hasattr(frames, "set_code_exec_strategy"):
+        skip = frames._FrameAction.SKIP
+        frames.set_code_exec_strategy(dispatch.__code__, frames._FrameExecStrategy(skip, skip))
+    else:
+        OffloadMode.__torch_dispatch__ = torch._dynamo.disable(dispatch)  # type: ignore[method-assign]
+
+
+_hide_from_dynamo()

@@ -1,0 +1,196 @@
+"""What an operator's schema and name say of the memory that it reads, writes and makes."""
+
+import ctypes
+import enum
+import functools
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
+
+Arguments = tuple[Any, ...]
+Keywords = dict[str, Any]
+
+COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+# These take lists, and treat each tensor of a list by itself.
+_ON_LISTS = ("_foreach_", "_fused_ada", "_fused_sgd", "_amp_foreach_")
+_EMPTY = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
+# Of their first argument they use only the shape and the type.
+_LIKE = {"zeros_like", "ones_like", "full_like", "rand_like", "randn_like", "new_zeros", "new_ones", "new_full"}
+_ELEMENTWISE = {"fill", "zero", "copy", "clone", "_to_copy", "normal_", "uniform_", "_fused_adam", "_fused_adamw"}
+_ELEMENTWISE |= {"_fused_sgd", "_fused_adagrad", "zeros_like", "ones_like", "full_like", "rand_like", "randn_like"}
+# Whole numbers with these names never make a result larger.
+_HARMLESS = {"dim", "dims", "dtype", "layout", "memory_format", "input_dtype", "reduction", "ignore_index", "index"}
+_HARMLESS |= {"normalized_shape", "padding_idx", "correction"}
+_PRODUCTS = {"mm", "addmm", "_addmm_activation"}
+# Temporaries, as multiples of the first argument.
+_WORKSPACES = {"_safe_softmax": 1.5, "bernoulli_": 1, "native_dropout": 1, "sort": 2}
+
+
+class Kind(enum.Enum):
+    PLAIN = enum.auto()
+    VIEW = enum.auto()  # It touches no data.
+    ADOPTS = enum.auto()  # Its result has a storage that was made elsewhere.
+    EMPTY = enum.auto()
+    COMPOSITE = enum.auto()  # It only calls others. Autograd would have done that, but for inference mode.
+    LISTS = enum.auto()
+    FOREIGN = enum.auto()  # It runs code of the user's, or is not about tensors.
+    DISTRIBUTED = enum.auto()
+
+
+def _is_pointwise(name: str) -> bool:
+    """Older versions tag only some of an operator's forms."""
+    if name in _ELEMENTWISE or (name := name.removeprefix("_foreach_").removesuffix("_")) in _ELEMENTWISE:
+        return True
+    packet = None if name in ("max", "min", "equal") else getattr(torch.ops.aten, name, None)
+    forms = [getattr(packet, form) for form in packet.overloads()] if packet else []
+    return any(torch.Tag.pointwise in form.tags for form in forms)
+
+
+class Operator:
+    def __init__(self, function: Any) -> None:
+        self.function = self.call = function
+        self.kind = Kind.FOREIGN
+        if not isinstance(function, torch._ops.OpOverload) or function.namespace in ("profiler", "prim"):
+            return
+        schema = function._schema
+        self.call = function._op
+        self.title: str = schema.name
+        self.name = self.title.removeprefix("aten::")
+        self._text = ctypes.create_string_buffer(self.title.encode())
+        self.text_address = ctypes.addressof(self._text)
+        self.is_aten = function.namespace == "aten"
+        self.is_pointwise = self.is_aten and _is_pointwise(self.name)
+        self.gathers = self.name in ("embedding", "index_select", "index")
+
+        arguments = list(enumerate(schema.arguments))
+        # Batch norm's schema does not say that it writes its running statistics.
+        written = [a.name for _, a in arguments if (a.alias_info and a.alias_info.is_write) or "running_" in a.name]
+        self.tensors = [(place, a.name, a.name in written) for place, a in arguments if "Tensor" in str(a.type)]
+        self.takes_lists = any("List" in str(a.type) and "Tensor" in str(a.type) for _, a in arguments)
+        self.may_resize = any(a.is_out for _, a in arguments) or self.name.startswith("resize_")
+        self.makes = any(r.alias_info is None and "Tensor" in str(r.type) for r in schema.returns)
+        sizes = ("int", "float") if "upsample" in self.name else ("int",)
+        takes_sizes = any(a.name not in _HARMLESS and any(kind in str(a.type) for kind in sizes) for _, a in arguments)
+        # Its results then have no more elements than the product of its operands' counts.
+        self.is_bounded = bool(self.tensors) and not self.may_resize and (self.is_pointwise or not takes_sizes)
+        self.kind = self._find_kind()
+
+    def _find_kind(self) -> Kind:
+        function = self.function
+        if "c10d" in function.namespace:
+            return Kind.DISTRIBUTED
+        if not torch._C._dispatch_has_kernel(function.name()):
+            return Kind.FOREIGN
+        has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, function.name())
+        if has_kernel(COMPOSITE) and not has_kernel(torch._C.DispatchKey.CPU) and self.name != "detach":
+            is_explicit = has_kernel(torch._C.DispatchKey.CompositeExplicitAutograd)
+            if not is_explicit and not has_kernel(torch._C.DispatchKey.CompositeExplicitAutogradNonFunctional):
+                return Kind.COMPOSITE
+        if self.name in ("set_", "lift_fresh"):
+            return Kind.ADOPTS
+        is_reshaping = torch.Tag.inplace_view in function.tags and not self.may_resize
+        if function.is_view or is_reshaping or self.name in ("_unsafe_view", "unsafe_split", "is_same_size"):
+            return Kind.VIEW
+        if self.name in _EMPTY:
+            return Kind.EMPTY
+        return Kind.LISTS if self.name.startswith(_ON_LISTS) else Kind.PLAIN
+
+    def tensors_in(self, arguments: Arguments, keywords: Keywords) -> list[tuple[Any, bool]]:
+        """Each tensor, and whether it is written."""
+        found = []
+        for place, name, is_written in self.tensors:
+            value = arguments[place] if place < len(arguments) else keywords.get(name)
+            if isinstance(value, Tensor):
+                found.append((value, is_written))
+            elif isinstance(value, list | tuple):
+                found += [(one, is_written) for one in value if isinstance(one, Tensor)]
+        return found
+
+    def skips_first(self, first: Any, made: int) -> bool:
+        """Whether it reads little or nothing of its first argument, which can then stay on the disk."""
+        return self.name in _LIKE or (self.gathers and 0 < 8 * made < first.nbytes)
+
+    def workspace(self, tensors: list[Any], made: int) -> int:
+        """What its kernel is likely to allocate and free again."""
+        if "conv" in self.name:  # oneDNN puts every operand and result into a layout of its own.
+            return made + sum(tensor.nbytes for tensor in tensors)
+        if self.is_pointwise:  # Operands are first cast to one type.
+            widest = max((tensor.itemsize for tensor in tensors if tensor.ndim), default=0)
+            casts = [t.numel() * widest for t in tensors if t.itemsize < widest and t.dtype != torch.bool]
+            return 0 if "copy" in self.name else sum(casts)
+        copied = [t for t in tensors if not t.is_contiguous() and not (t.ndim > 1 and t.stride(-2) == 1)]
+        if self.name in _PRODUCTS or "flash_attention" in self.name or self.name in ("sum", "mean", "cat"):
+            copied = []
+        extra = _WORKSPACES.get(self.name, 0) * tensors[0].nbytes if tensors else 0
+        return sum(tensor.nbytes for tensor in copied) + int(extra)
+
+
+def results_in(result: Any) -> list[Any]:
+    if isinstance(result, Tensor):
+        return [result]
+    return [one for part in result for one in results_in(part)] if isinstance(result, list | tuple) else []
+
+
+def _key_of(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value.shape, value.dtype
+    if isinstance(value, list | tuple):
+        return tuple(map(_key_of, value))
+    return None if isinstance(value, torch.Generator) else value
+
+
+_sizes: dict[Any, int] = {}
+
+
+def result_bytes(operator: Operator, arguments: Arguments, keywords: Keywords, tensors: list[Any]) -> int:
+    """The size of an operation's results, before it has run."""
+    if not operator.makes and not operator.may_resize:
+        return 0
+    if operator.may_resize or not operator.is_pointwise:
+        return _bytes_by_shapes(operator, arguments, keywords, tensors)
+    if operator.kind is Kind.LISTS:
+        return sum(tensor.nbytes for tensor in arguments[0])
+    shape, size = (), 0
+    for tensor in tensors:
+        if tensor.ndim:
+            shape = tensor.shape if tensor.shape == shape or not shape else _broadcast(shape, tensor.shape)
+            size = max(size, tensor.itemsize)
+    wanted = keywords.get("dtype")
+    return math.prod(shape) * (wanted.itemsize if wanted else size)
+
+
+def _broadcast(first: tuple[int, ...], second: tuple[int, ...]) -> Any:
+    shorter, longer = sorted((first, second), key=len)
+    return tuple(map(max, (1,) * (len(longer) - len(shorter)) + tuple(shorter), longer))
+
+
+def _bytes_by_shapes(operator: Operator, arguments: Arguments, keywords: Keywords, tensors: list[Any]) -> int:
+    if operator.name in _PRODUCTS and operator.makes:  # They are too frequent to ask about.
+        return math.prod(tensors[-2].shape[:1] + tensors[-1].shape[1:]) * int(tensors[-1].itemsize)
+    key = operator, _key_of(arguments), _key_of(tuple(keywords.values()))
+    if (known := _sizes.get(key)) is None:
+        if len(_sizes) > 4096:
+            _sizes.clear()
+        known = _sizes[key] = _ask_meta_kernel(operator, arguments, keywords, tensors)
+    return known
+
+
+def _ask_meta_kernel(operator: Operator, arguments: Arguments, keywords: Keywords, tensors: list[Any]) -> int:
+    def on_meta(tensor: Any) -> Any:
+        return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+
+    guess = max((tensor.nbytes for tensor in tensors), default=0)
+    if not operator.is_aten:  # Another library's kernel might follow the null pointers of meta tensors.
+        return guess
+    try:
+        twins, named = tree_map_only(Tensor, on_meta, (arguments, keywords))
+        if any(argument.name == "device" for argument in operator.function._schema.arguments):
+            named |= {"device": "meta", "pin_memory": None}
+        made = sum([result.nbytes for result in results_in(operator.call(*twins, **named))])
+    except Exception:  # The size depends on the values, or the real call is about to raise its own error.
+        return 0 if operator.gathers else guess
+    present = sum(tensor.nbytes for tensor, is_written in operator.tensors_in(arguments, keywords) if is_written)
+    return max(made - (present if operator.may_resize else 0), 0)

@@ -1,0 +1,96 @@
+#include "engine/offload/heap.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <utility>
+
+#include "engine/core/error.h"
+#include "engine/offload/pages.h"
+
+namespace spillway::offload {
+namespace {
+
+/// Of the 64 MiB by which a process may exceed its budget. The rest is for this library, and for what comes and goes
+/// between two readings.
+constexpr int64_t kHeapAllowance = 32 * kMiB;
+constexpr int64_t kLeastToTrim = 4 * kMiB;
+
+std::byte* heap_end() {
+  auto* const end = static_cast<std::byte*>(sbrk(0));
+  return end - reinterpret_cast<uintptr_t>(end) % kPageBytes;
+}
+
+/// Much of the libraries' code ran only while they were loaded. What runs again comes back from the page cache.
+void unmap_idle_code() {
+  for (const FileMapping& code : FileMapping::all("r-xp")) {
+    if (PageCensus::of(code.pages).written.empty()) madvise(code.pages.data(), code.pages.size(), MADV_DONTNEED);
+  }
+}
+
+}  // namespace
+
+Heap::Heap(size_t ram, size_t held)
+    : ram_(static_cast<int64_t>(ram)),
+      statm_(open("/proc/self/statm", O_RDONLY | O_CLOEXEC)),
+      baseline_(measure().resident - static_cast<int64_t>(held)),
+      advised_end_(heap_end()) {
+  if (statm_ < 0) throw Error("cannot read /proc/self/statm; mount /proc, or raise 'ulimit -n'");
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
+}
+
+Heap::~Heap() {
+  close(statm_);
+  // These are what malloc arrives at by itself, once it has served large blocks.
+  mallopt(M_MMAP_MAX, 65536);
+  mallopt(M_MMAP_THRESHOLD, 32 * kMiB);
+  mallopt(M_TRIM_THRESHOLD, 64 * kMiB);
+  malloc_trim(0);
+}
+
+Heap::Reading Heap::measure() const {
+  std::array<char, 128> text{};
+  if (pread(statm_, text.data(), text.size() - 1, 0) <= 0) return {};
+  char* next = text.data();
+  const auto bytes = [&] { return std::strtoll(next, &next, 10) * static_cast<int64_t>(kPageBytes); };
+  bytes();  // The address space.
+  return {bytes(), bytes()};
+}
+
+size_t Heap::limit(size_t workspace) const {
+  // A program that holds far more than tensors cannot be brought within the budget, so it is not made to thrash.
+  const int64_t left = std::max(ram_ + kHeapAllowance - overhead_, ram_ / 2) - static_cast<int64_t>(workspace);
+  return std::clamp<int64_t>(left, 0, ram_);
+}
+
+void Heap::make_room(size_t present, size_t coming) {
+  const auto others = [&] { return measure().resident - baseline_ - static_cast<int64_t>(present); };
+  const int64_t found = others();
+  overhead_ = std::min(overhead_, std::max<int64_t>(found, 0));
+  if (found < overhead_ + kLeastToTrim || found + static_cast<int64_t>(present + coming) <= ram_ + kHeapAllowance)
+    return;
+  malloc_trim(0);
+  if (others() > kHeapAllowance / 2 && !std::exchange(has_unmapped_code_, true)) unmap_idle_code();
+  overhead_ = std::max<int64_t>(others(), 0);
+  advised_end_ = std::min(advised_end_, heap_end());
+}
+
+void Heap::expect(size_t bytes) {
+  if (bytes < kHugePageBytes) return;
+  // The heap grows now if it must, so that it can be advised before its first use.
+  void* volatile room = std::malloc(bytes + kHugePageBytes);
+  std::byte* const end = heap_end();
+  if (end > advised_end_) madvise(advised_end_, end - advised_end_, MADV_HUGEPAGE);
+  advised_end_ = end;
+  std::free(room);
+}
+
+bool Heap::can_trim(ConstBytes pages) { return pages.data() < heap_end(); }
+
+}  // namespace spillway::offload

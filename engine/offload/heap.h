@@ -1,0 +1,50 @@
+#pragma once
+
+#include "engine/system/file.h"
+
+namespace spillway::offload {
+
+/// Keeps the whole process near the budget, by its resident set. While it lives, malloc serves tensors of any size
+/// from its heap and keeps what is freed, since a page that is used again costs no fault. That idle memory is handed
+/// back only when its room is wanted. What the program holds besides tensors is taken from their budget, beyond an
+/// allowance.
+class Heap {
+ public:
+  /// Growth counts from now, but for the tensors that are `held` already.
+  Heap(size_t ram, size_t held);
+  Heap(const Heap&) = delete;
+  Heap& operator=(const Heap&) = delete;
+  ~Heap();
+
+  /// For tensors, beside an operation's `workspace`.
+  size_t limit(size_t workspace) const;
+  /// What was in memory besides tensors, when that was last known.
+  int64_t overhead() const { return overhead_; }
+  /// How much of the resident set is of files.
+  int64_t cached_bytes() const { return measure().cached; }
+
+  /// `present` bytes of tensors are in memory, and `coming` more will be.
+  void make_room(size_t present, size_t coming);
+
+  /// Sees that malloc will serve so many bytes with huge pages.
+  void expect(size_t bytes);
+  /// Whether `make_room` can have these pages back once they are freed. Those of other threads' heaps may stay.
+  static bool can_trim(ConstBytes pages);
+
+ private:
+  struct Reading {
+    int64_t resident = 0;
+    int64_t cached = 0;
+  };
+
+  Reading measure() const;
+
+  int64_t ram_;
+  int statm_;
+  int64_t baseline_;
+  int64_t overhead_ = 0;
+  std::byte* advised_end_;
+  bool has_unmapped_code_ = false;
+};
+
+}  // namespace spillway::offload

@@ -1,0 +1,63 @@
+#include "engine/offload/piece.h"
+
+#include <sys/mman.h>
+#include <xxhash.h>
+
+#include <utility>
+
+#include "engine/offload/freeze.h"
+
+namespace spillway::offload {
+
+bool Piece::equals_copy() const {
+  if (!copy || !checksum || XXH3_64bits(pages.data(), pages.size()) != *checksum) return false;
+  copy->file->read(0, {});  // It throws if a user's file has changed.
+  return true;
+}
+
+bool Piece::evict(SpillFile& spill) {
+  const Freeze frozen(pages);
+  const bool is_dirty = !equals_copy();
+  if (is_dirty) {
+    copy.reset();  // A forked child may be reading the old slot, so that is never written again.
+    checksum.reset();
+    copy = spill.take(pages.size());
+    copy->file->write_pages(copy->offset, pages);
+  }
+  map_file(pages, *copy);
+  shown = copy;
+  has_moved = true;
+  return is_dirty;
+}
+
+void Piece::fetch() {
+  Replacement fresh(pages);
+  shown->file->read_pages(shown->offset, fresh.pages());
+  if (std::exchange(copy, shown) != shown || !checksum) checksum = XXH3_64bits(fresh.pages().data(), pages.size());
+  const Freeze frozen(pages);
+  fresh.commit();
+  shown.reset();
+  has_moved = true;
+}
+
+PageCensus Piece::shed() const {
+  PageCensus census = PageCensus::of(pages);
+  if (census.cached == 0 || !census.written.empty()) return census;
+  const Freeze frozen(pages);
+  census = PageCensus::of(pages);
+  if (census.written.empty()) madvise(pages.data(), pages.size(), MADV_DONTNEED);
+  return census;
+}
+
+std::shared_ptr<const FilePlace> Piece::give_back(bool drops_pages) {
+  if (!origin) {
+    if (has_moved || drops_pages) map_zeros(pages);
+    return nullptr;
+  }
+  if (shown) return shown == origin ? nullptr : shown;
+  const Freeze frozen(pages);
+  if (copy == origin && equals_copy()) map_file(pages, *origin);
+  return nullptr;
+}
+
+}  // namespace spillway::offload

@@ -1,0 +1,464 @@
+"""Every way to reach a tensor behind the back of spillway.offload, and every way for it to fail."""
+
+import copy
+import ctypes
+import gc
+import io
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import spillway as sw
+from conftest import output_of
+
+torch = pytest.importorskip("torch")
+
+import safetensors.torch  # noqa: E402
+from offloading import MIB, digest, run, run_as_plain  # noqa: E402
+from torch import nn  # noqa: E402
+
+pytestmark = pytest.mark.usefixtures("spillway")
+
+RAM = 16 * MIB
+PROGRAMS = []
+
+
+def program(function):
+    PROGRAMS.append(function)
+    return function
+
+
+def push():
+    """Evicts everything else."""
+    others = [torch.ones(MIB) for _ in range(8)]
+    for other in others * 2:
+        other += 1
+
+
+def evicted():
+    tensor = torch.randn(MIB)
+    push()
+    return tensor
+
+
+def clean():
+    """Resident, with a copy on the disk."""
+    tensor = evicted()
+    tensor.sum()
+    return tensor
+
+
+def poke(tensor):
+    ctypes.memset(tensor.data_ptr() + 100_000, 7, 3 * MIB)
+
+
+def train(model, loss=lambda model: model(torch.randn(256, 512)).square().mean(), optimizer=torch.optim.AdamW):
+    stepper = optimizer(list(model.parameters()), 1e-3)
+    for _ in range(3):
+        loss(model).backward()
+        stepper.step()
+        stepper.zero_grad()
+    return digest(*model.state_dict().values())
+
+
+def mlp():
+    return nn.Sequential(*(layer for _ in range(8) for layer in (nn.Linear(512, 512), nn.BatchNorm1d(512), nn.GELU())))
+
+
+@program
+def reading_without_an_operation():
+    saved = io.BytesIO()
+    torch.save(evicted(), saved)
+    torch.save(evicted(), "old.pt", _use_new_zipfile_serialization=False)
+    copies = [torch.load(io.BytesIO(saved.getvalue())), torch.load("old.pt"), copy.deepcopy(evicted())]
+    exported = np.from_dlpack(evicted())
+    push()
+    return digest(*copies, exported, evicted().numpy(), safetensors.torch.save({"x": evicted()})), evicted()[
+        ::999
+    ].tolist()
+
+
+@program
+def writing_through_numpy():
+    away, resident = evicted(), clean()
+    views = [resident.numpy(), away.numpy()]
+    for value in range(3):
+        for view in views:
+            view[value::5] = value
+        push()
+    Path("bytes").write_bytes(bytes(range(256)) * 8192)
+    with open("bytes", "rb", buffering=0) as file:
+        count = file.readinto(views[0])
+    push()
+    return count, digest(away * 1, resident * 1)
+
+
+@program
+def writing_through_a_pointer():
+    away = evicted()
+    poke(away)
+    poke(resident := clean())
+    push()
+    return digest(away * 1, resident * 1)
+
+
+@program
+def filling_row_by_row():
+    table = torch.empty(16384, 2048)
+    for row in range(len(table)):
+        table[row] = row
+    return [float(part.sum()) for part in table.split(1024)]
+
+
+@program
+def a_thread_writes_while_its_tensor_moves():
+    tensor = torch.zeros(MIB, dtype=torch.int32)
+    words = np.ctypeslib.as_array((ctypes.c_int32 * MIB).from_address(tensor.data_ptr()))
+    stop, rounds = threading.Event(), [0]
+
+    def count():
+        while not stop.is_set():
+            words[::1024] += 1
+            rounds[0] += 1
+
+    thread = threading.Thread(target=count)
+    thread.start()
+    for _ in range(8):
+        push()
+        tensor.max()
+    stop.set()
+    thread.join()
+    return (tensor[::1024] - rounds[0]).unique().tolist()
+
+
+@program
+def threads_run_operations():
+    tensors = [torch.randn(MIB) for _ in range(6)]
+
+    def work(tensor):
+        for _ in range(10):
+            tensor += tensor.sin()
+
+    threads = [threading.Thread(target=work, args=[tensor]) for tensor in tensors]
+    for act in (threading.Thread.start, threading.Thread.join):
+        list(map(act, threads))
+    return digest(*tensors)
+
+
+@program
+def numpy_memory_outlives_its_tensor():
+    array = np.arange(MIB, dtype="f4")
+    tensor = torch.from_numpy(array).add_(1)
+    push()
+    del tensor
+    return digest(array)
+
+
+@program
+def only_a_dead_cycle_names_a_storage():
+    tensor = evicted()
+    cycle = [tensor.untyped_storage()]
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    push()
+    return digest(tensor)
+
+
+def mapped(name="weights.safetensors"):
+    safetensors.torch.save_file({key: torch.randn(MIB + 3) for key in "abc"} | {"small": torch.randn(9)}, name)
+    return safetensors.safe_open(name, "pt")
+
+
+@program
+def a_mapped_weight_is_read_twice_and_written():
+    with mapped() as file:
+        read, by_pointer, by_operation = map(file.get_tensor, "abc")
+        twin = file.get_tensor("c")
+        read.sum()
+        poke(by_pointer)
+        by_operation += 1
+        push()
+        sums = [float(tensor.sum()) for tensor in (read, twin, by_pointer)]
+        del read, by_pointer, by_operation, twin
+        push()
+        return sums, digest(*map(file.get_tensor, "abc"), Path("weights.safetensors").read_bytes())
+
+
+@program
+def storages_are_resized_and_shared():
+    grown, shrunk, shared, lazy = (evicted() for _ in range(4))
+    torch.cat([torch.randn(MIB), torch.randn(MIB // 2)], out=grown.resize_(0))
+    shrunk.untyped_storage().resize_(2 * MIB)
+    shared.share_memory_()
+    twin = lazy._lazy_clone()
+    del lazy
+    push()
+    shared += 1
+    push()
+    return digest(grown, shrunk[: MIB // 2], shared, twin * 1)
+
+
+@program
+def workers_of_a_data_loader():
+    loader = torch.utils.data.DataLoader(evicted().view(16, -1), 4, num_workers=1, multiprocessing_context="fork")
+    return digest(*(batch for batch in loader if not push()))
+
+
+@program
+def a_child_keeps_what_it_saw():
+    tensor = torch.randn(MIB)
+    seen = digest(tensor)
+    push()
+    wait, go = os.pipe()
+    if not (child := os.fork()):
+        os.read(wait, 1)
+        is_same = digest(tensor) == seen
+        poke(tensor)
+        os._exit(0 if is_same else 1)
+    tensor += 1
+    push()
+    os.write(go, b"x")
+    return os.waitpid(child, 0)[1], digest(tensor)
+
+
+@program
+def compiled():
+    return train(torch.compile(mlp(), backend="eager"))
+
+
+@program
+def scripted():
+    return train(torch.jit.script(mlp()))
+
+
+@program
+def double_backward():
+    def loss(model):
+        x = torch.randn(256, 512, requires_grad=True)
+        return torch.autograd.grad(model(x).sin().sum(), x, create_graph=True)[0].square().sum()
+
+    return train(mlp(), loss)
+
+
+@program
+def lstm():
+    return train(nn.LSTM(256, 256, 3), lambda model: model(torch.randn(8, 8, 256))[0].square().mean())
+
+
+@program
+def sparse_gradients():
+    table = nn.Embedding(6144, 256, sparse=True)
+    return train(table, lambda model: model(torch.randint(6144, (512,))).square().sum(), torch.optim.SparseAdam)
+
+
+@program
+def vmap_and_flex_attention():
+    model = nn.Sequential(*(nn.Linear(512, 512) for _ in range(20)))
+    found = [torch.func.vmap(torch.func.grad(lambda x: model(x).sin().sum()))(torch.randn(64, 512))]
+    if torch.__version__ >= "2.6":
+        from torch.nn.attention.flex_attention import flex_attention
+
+        found.append(flex_attention(*torch.randn(3, 2, 4, 128, 64)))
+    return digest(*found)
+
+
+@pytest.mark.parametrize("trap", PROGRAMS, ids=lambda function: function.__name__)
+def test_bits_of_plain_pytorch(trap):
+    holds_copies = trap in (reading_without_an_operation, vmap_and_flex_attention)
+    run_as_plain(trap, ram=RAM, keeps_budget=not holds_copies)
+
+
+def products():
+    x = torch.rand(512, 64, requires_grad=True)
+    push()
+    ((x + 0.5).prod(1).sum() + (x + 0.5).cumprod(1).sum()).backward()
+    return x.grad.numpy()
+
+
+def test_formulas_that_any_mode_changes_do_not_depend_on_the_budget():
+    tight = run(products, ram=RAM).value
+    np.testing.assert_array_equal(tight, run(products, ram="1G").value)
+    np.testing.assert_allclose(tight, run(products).value, rtol=1e-4)
+
+
+def elementwise(dtype):
+    a, b = torch.randn(2003, 2999, dtype=dtype), torch.empty(2003, 2999, dtype=dtype).uniform_(1, 2)
+    found = [
+        torch.sigmoid(a), nn.functional.gelu(a, approximate="tanh"), nn.functional.silu(a.T), b**1.7, a.lerp(b, 0.3),
+        a.add(b, alpha=0.37), a > torch.tensor(0.1), a.double(), a.clone().addcdiv_(a, b, value=0.1), torch.ones_like(a.T),
+        torch.full((2003, 2999), 2), torch.rand_like(a), a.normal_(1, 2), torch.where(a > 1, a, b), torch.rand(3),
+    ]  # fmt: skip
+    return [(digest(one.T if one.stride(0) == 1 and one.ndim > 1 else one), one.stride(), one.dtype) for one in found]
+
+
+@pytest.mark.parametrize(("dtype", "threads"), [(torch.float32, 1), (torch.float32, 3), (torch.bfloat16, 2)])
+def test_elementwise_operations_larger_than_the_budget(dtype, threads):
+    run_as_plain(elementwise, dtype, ram=8 * MIB, threads=threads)
+
+
+def step_large_weight(optimizer, options):
+    weight = nn.Parameter(torch.randn(3001, 2003))
+    stepper = getattr(torch.optim, optimizer)([weight], 0.1, **options)
+    for _ in range(2):
+        weight.grad = torch.randn_like(weight)
+        stepper.step()
+    return digest(weight)
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "options"),
+    [
+        ("AdamW", {}),
+        ("AdamW", {"foreach": True}),
+        ("AdamW", {"fused": True}),
+        ("SGD", {"momentum": 0.9}),
+        ("RMSprop", {}),
+    ],
+)
+def test_optimizers_of_a_weight_larger_than_the_budget(optimizer, options):
+    run_as_plain(step_large_weight, optimizer, options, ram=8 * MIB)
+
+
+def large_product():
+    return digest(torch.randn(4096, 2048) @ torch.randn(2048, 8))
+
+
+def test_another_operation_names_itself_and_a_budget_that_works():
+    with pytest.raises(sw.InputError, match=r"aten::mm of \[4096, 2048\].*at least ram='33MiB'"):
+        run(large_product, ram=RAM)
+    assert run(large_product, ram="33MiB").value == run(large_product).value
+
+
+def overwrite_source():
+    with mapped() as file:
+        tensors = [file.get_tensor(key) for key in ("a", "b", "c", "small")]
+    tensors[1] += 1
+    before = digest(*tensors)
+    push()
+    tensors[0].sum()
+    Path("weights.safetensors").write_bytes(b"something else")
+    push()
+    return digest(*(tensor * 1 for tensor in tensors)) == before
+
+
+def test_weights_survive_when_their_file_is_overwritten():
+    assert run(overwrite_source, ram=RAM).value
+
+
+def overwrite_source_that_was_open():
+    file = mapped()
+    with open("weights.safetensors", "r+b") as writer:
+        tensor = file.get_tensor("a")
+        time.sleep(0.02)
+        writer.write(bytes(MIB))
+    tensor.sum()
+
+
+def test_a_source_that_changed_all_the_same_is_refused():
+    with pytest.raises(sw.Error, match=r"weights\.safetensors changed"):
+        run(overwrite_source_that_was_open, ram=RAM)
+
+
+def scratch_files():
+    links = {int(name): os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd")}
+    return [number for number, path in links.items() if path.startswith(os.getcwd()) and path.endswith("(deleted)")]
+
+
+def fail_and_go_on(fault):
+    """Returns what was raised, whether a tensor survived, and what is left in scratch."""
+    with sw.offload(ram=RAM, scratch="."):
+        tensor = torch.arange(MIB)
+        push()
+        limits, kept = resource.getrlimit(resource.RLIMIT_FSIZE), {number: os.dup(number) for number in scratch_files()}
+        if fault == "full":
+            resource.setrlimit(resource.RLIMIT_FSIZE, (MIB, limits[1]))
+        elif fault == "interrupt":
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
+        else:
+            for number in kept:
+                os.dup2(os.open(".", os.O_RDONLY), number)
+        try:
+            for _ in range(1000):
+                tensor.sum()
+                push()
+        except (sw.Error, KeyboardInterrupt) as error:
+            raised = repr(error)
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        for number, original in kept.items():
+            os.dup2(original, number)
+            os.close(original)
+        push()
+    is_whole = torch.equal(tensor, torch.arange(MIB))
+    del tensor
+    return raised, is_whole, scratch_files() + os.listdir()
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [("full", "free some space"), ("broken", "the scratch file"), ("interrupt", "KeyboardInterrupt")],
+)
+def test_a_fault_is_one_exception_and_leaves_nothing(fault, cause):
+    raised, is_whole, left = run(fail_and_go_on, fault).value
+    assert cause in raised
+    assert (is_whole, left) == (True, [])
+
+
+def distribute(way):
+    torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    if way == "ddp":
+        nn.parallel.DistributedDataParallel(nn.Linear(2, 2))
+    torch.distributed.all_reduce(torch.ones(2))
+
+
+@pytest.mark.parametrize("way", ["ddp", "collective"])
+def test_distributed_training_is_refused(way):
+    with pytest.raises(sw.InputError, match="DDP, FSDP"):
+        run(distribute, way, ram=RAM)
+
+
+def open_twice():
+    originals = torch.Tensor.data_ptr, threading.Thread._bootstrap_inner
+    sw.configure(ram="16M")
+    first = sw.offload(trace="trace.json")
+    tensor = torch.arange(MIB)
+    push()
+    with sw.offload(ram="20M") as second:
+        tensor += 1
+        push()
+    is_restored = originals == (torch.Tensor.data_ptr, threading.Thread._bootstrap_inner)
+    return first.summary(), second.summary(), is_restored and torch.equal(tensor, torch.arange(MIB) + 1)
+
+
+def test_a_handle_takes_defaults_writes_a_trace_and_ends_an_earlier_one():
+    first, second, is_right = run(open_twice).value
+    assert (first["ram_budget"], second["ram_budget"], is_right) == (16 * MIB, 20 * MIB, True)
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    assert {"aten::add_", "spill", "fetch"} <= {event["name"] for event in events}
+    assert sum(event["args"]["bytes"] for event in events if event["name"] == "spill") == first["disk_written"]
+    with pytest.raises(sw.InputError, match="force"):
+        run(open_twice)
+
+
+def test_torch_is_imported_only_by_the_call():
+    assert output_of(sys.executable, "-c", "import sys, spillway; print('torch' in sys.modules)") == "False\n"
+
+
+def test_a_real_crash_is_still_a_crash():
+    code = """import ctypes, faulthandler, mmap, spillway, torch
+spillway.offload(ram="8M")
+held = [torch.ones(1 << 20) for _ in range(8)]
+faulthandler.enable()
+held += [torch.ones(1 << 20) for _ in range(8)]
+ctypes.memset(ctypes.cast(ctypes.pythonapi.Py_Initialize, ctypes.c_void_p), 0, 1)"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+    assert (done.returncode, "Segmentation fault" in done.stderr) == (-signal.SIGSEGV, True)
