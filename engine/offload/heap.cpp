@@ -20,6 +20,8 @@ namespace {
 /// between two readings.
 constexpr int64_t kHeapAllowance = 32 * kMiB;
 constexpr int64_t kLeastToTrim = 4 * kMiB;
+/// Each recycled page is a mapping, and a process has only some 65,000 of those.
+constexpr size_t kMostToRecycle = 16 * kGiB;
 
 std::byte* heap_end() {
   auto* const end = static_cast<std::byte*>(sbrk(0));
@@ -37,6 +39,7 @@ void unmap_idle_code() {
 
 Heap::Heap(size_t ram, size_t held)
     : ram_(static_cast<int64_t>(ram)),
+      spare_(ram <= kMostToRecycle ? ram / 2 : 0),
       statm_(open("/proc/self/statm", O_RDONLY | O_CLOEXEC)),
       baseline_(measure().resident - static_cast<int64_t>(held)),
       advised_end_(heap_end()) {
@@ -70,7 +73,11 @@ size_t Heap::limit(size_t workspace) const {
 }
 
 void Heap::make_room(size_t present, size_t coming) {
-  const auto others = [&] { return measure().resident - baseline_ - static_cast<int64_t>(present); };
+  // Spare pages serve what is coming, and the rest of them go first.
+  const size_t room = left_over(limit(0), present);
+  spare_.shrink_to(room);
+  coming = std::max(coming, spare_.bytes());
+  const auto others = [&] { return measure().resident - baseline_ - static_cast<int64_t>(present + spare_.bytes()); };
   const int64_t found = others();
   overhead_ = std::min(overhead_, std::max<int64_t>(found, 0));
   if (found < overhead_ + kLeastToTrim || found + static_cast<int64_t>(present + coming) <= ram_ + kHeapAllowance)
@@ -81,14 +88,19 @@ void Heap::make_room(size_t present, size_t coming) {
   advised_end_ = std::min(advised_end_, heap_end());
 }
 
-void Heap::expect(size_t bytes) {
+void Heap::expect(size_t bytes, bool is_scarce) {
+  constexpr size_t kForAlignment = 128;
+  is_scarce_ = is_scarce;
   if (bytes < kHugePageBytes) return;
-  // The heap grows now if it must, so that it can be advised before its first use.
-  void* volatile room = std::malloc(bytes + kHugePageBytes);
+  // The result is likely to be given this very block. If the heap grows for it, that is advised before its first use.
+  const std::unique_ptr<void, decltype(&std::free)> block(std::malloc(bytes + kForAlignment), std::free);
   std::byte* const end = heap_end();
   if (end > advised_end_) madvise(advised_end_, end - advised_end_, MADV_HUGEPAGE);
   advised_end_ = end;
-  std::free(room);
+  if (!block || !is_scarce) return;
+  // The ends of earlier tensors have cut it into mappings that are too short for huge pages.
+  const Bytes pages = huge_pages_in({static_cast<std::byte*>(block.get()), bytes});
+  if (const Bytes rest = pages.subspan(spare_.give_to(pages).size()); !rest.empty()) map_zeros(rest);
 }
 
 bool Heap::can_trim(ConstBytes pages) { return pages.data() < heap_end(); }

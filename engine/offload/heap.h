@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/system/file.h"
+#include "engine/offload/spare_pages.h"
 
 namespace spillway::offload {
 
@@ -26,10 +26,13 @@ class Heap {
   /// `present` bytes of tensors are in memory, and `coming` more will be.
   void make_room(size_t present, size_t coming);
 
-  /// Sees that malloc will serve so many bytes with huge pages.
-  void expect(size_t bytes);
+  /// Sees that malloc will serve so many bytes with huge pages. Where memory `is_scarce`, idle pages would not last
+  /// until malloc hands them out again, so they are moved to where they are needed.
+  void expect(size_t bytes, bool is_scarce);
+  bool is_scarce() const { return is_scarce_; }
   /// Whether `make_room` can have these pages back once they are freed. Those of other threads' heaps may stay.
   static bool can_trim(ConstBytes pages);
+  SparePages& spare() { return spare_; }
 
  private:
   struct Reading {
@@ -40,6 +43,8 @@ class Heap {
   Reading measure() const;
 
   int64_t ram_;
+  SparePages spare_;
+  bool is_scarce_ = false;
   int statm_;
   int64_t baseline_;
   int64_t overhead_ = 0;

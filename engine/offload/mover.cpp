@@ -2,7 +2,8 @@
 
 namespace spillway::offload {
 
-void Mover::direct_to(std::shared_ptr<SpillFile> spill, schedule::Trace* trace) {
+void Mover::direct_to(std::shared_ptr<SpillFile> spill, Heap* heap, schedule::Trace* trace) {
+  heap_ = heap;
   spill_ = std::move(spill);
   trace_ = trace;
 }
@@ -17,6 +18,10 @@ PieceId Mover::add(const Storage& storage, Piece piece, bool is_resident) {
 void Mover::remove(PieceId id) {
   policy_.remove(id);
   entries_[id] = {};
+}
+
+std::shared_ptr<const FilePlace> Mover::give_back(PieceId id) {
+  return entries_[id].piece.give_back(heap_ && heap_->is_scarce() ? &heap_->spare() : nullptr);
 }
 
 void Mover::start(Move move) {
@@ -73,7 +78,7 @@ void Mover::run(Move move, uint64_t ticket) {
   std::exception_ptr failure;
   try {
     const Clock::time_point start = Clock::now();
-    if (move.fetches) piece.fetch();
+    if (move.fetches) piece.fetch(heap_->spare());
     const bool writes = !move.fetches && piece.evict(*spill_);
     if (trace_) {
       trace_->record(move.fetches ? schedule::Lane::disk_read : schedule::Lane::disk_write,

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 
+#include "engine/offload/heap.h"
 #include "engine/offload/piece.h"
 #include "engine/offload/policy.h"
 #include "engine/offload/storage_header.h"
@@ -27,12 +28,14 @@ class Mover {
  public:
   Mover(std::mutex& mutex, Policy& policy, StorageLayout layout) : mutex_(mutex), policy_(policy), layout_(layout) {}
 
-  /// Neither may be changed during a move. `trace` may be null.
-  void direct_to(std::shared_ptr<SpillFile> spill, schedule::Trace* trace);
+  /// Not during a move. `trace` may be null, and the others are while the pool is closed.
+  void direct_to(std::shared_ptr<SpillFile> spill, Heap* heap, schedule::Trace* trace);
 
   PieceId add(const Storage& storage, Piece piece, bool is_resident);
   /// It must not be on the move.
   void remove(PieceId id);
+  /// As `Piece::give_back`.
+  std::shared_ptr<const FilePlace> give_back(PieceId id);
   /// While it is on the move, only its `pages` may be looked at.
   Piece& piece(PieceId id) { return entries_[id].piece; }
   /// Whether its storage still has the memory that it had.
@@ -74,6 +77,7 @@ class Mover {
   Policy& policy_;
   StorageLayout layout_;
   std::shared_ptr<SpillFile> spill_;
+  Heap* heap_ = nullptr;
   schedule::Trace* trace_ = nullptr;
   std::deque<Entry> entries_;
   uint64_t tickets_ = 0;

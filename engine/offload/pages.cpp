@@ -89,8 +89,8 @@ Replacement::Replacement(Bytes target) : target_(target) {
 
 Replacement::~Replacement() {
   // Once the pages have moved, another thread may be given their addresses.
-  for (const Bytes part : {Bytes(reserved_.begin(), pages_.begin()), Bytes(pages_.end(), reserved_.end()),
-                           target_.empty() ? Bytes() : pages_}) {
+  for (const Bytes part :
+       {Bytes(reserved_.begin(), pages_.begin()), Bytes(pages_.end(), reserved_.end()), pages_.subspan(moved_)}) {
     if (!part.empty()) munmap(part.data(), part.size());
   }
 }
@@ -98,9 +98,15 @@ Replacement::~Replacement() {
 void Replacement::commit() {
   for (const size_t page : PageCensus::of(target_).written)
     std::memcpy(&pages_[page * kPageBytes], &target_[page * kPageBytes], kPageBytes);
-  if (mremap(pages_.data(), pages_.size(), pages_.size(), MREMAP_MAYMOVE | MREMAP_FIXED, target_.data()) == MAP_FAILED)
-    fail_to_map();
-  target_ = {};
+  // Each recycled page is a mapping of its own, and a call moves only one.
+  const size_t first = recycled_.empty() ? pages_.size() : recycled_.data() - pages_.data();
+  while (moved_ < pages_.size()) {
+    const bool is_recycled = moved_ >= first && moved_ < first + recycled_.size();
+    const size_t bytes = is_recycled ? kHugePageBytes : (moved_ < first ? first : pages_.size()) - moved_;
+    if (mremap(&pages_[moved_], bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, &target_[moved_]) == MAP_FAILED)
+      fail_to_map();
+    moved_ += bytes;
+  }
 }
 
 }  // namespace spillway::offload

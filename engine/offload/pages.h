@@ -2,11 +2,12 @@
 // every mapping is private: a write to it never reaches the file, and a forked child keeps what it saw.
 #pragma once
 
+#include <vector>
+
+#include "engine/offload/spare_pages.h"
 #include "engine/system/file.h"
 
 namespace spillway::offload {
-
-inline constexpr size_t kHugePageBytes = 2 * kMiB;
 
 /// Where in a file the contents of some pages are.
 struct FilePlace {
@@ -47,6 +48,7 @@ class Replacement {
   ~Replacement();
 
   Bytes pages() const { return pages_; }
+  void use(SparePages& spare) { recycled_ = spare.give_to(pages_); }
   /// It first takes over what was written to the target, which must be frozen.
   void commit();
 
@@ -54,6 +56,8 @@ class Replacement {
   Bytes target_;
   Bytes reserved_;
   Bytes pages_;
+  Bytes recycled_;
+  size_t moved_ = 0;
 };
 
 }  // namespace spillway::offload

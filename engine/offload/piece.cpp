@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/offload/freeze.h"
+#include "engine/offload/heap.h"
 
 namespace spillway::offload {
 
@@ -30,8 +31,9 @@ bool Piece::evict(SpillFile& spill) {
   return is_dirty;
 }
 
-void Piece::fetch() {
+void Piece::fetch(SparePages& spare) {
   Replacement fresh(pages);
+  fresh.use(spare);
   shown->file->read_pages(shown->offset, fresh.pages());
   if (std::exchange(copy, shown) != shown || !checksum) checksum = XXH3_64bits(fresh.pages().data(), pages.size());
   const Freeze frozen(pages);
@@ -49,9 +51,12 @@ PageCensus Piece::shed() const {
   return census;
 }
 
-std::shared_ptr<const FilePlace> Piece::give_back(bool drops_pages) {
+std::shared_ptr<const FilePlace> Piece::give_back(SparePages* spare) {
   if (!origin) {
-    if (has_moved || drops_pages) map_zeros(pages);
+    if (spare && !shown) spare->take_from(pages);
+    // The ends are worth keeping, since they would come back in small pages.
+    const Bytes emptied = has_moved || !Heap::can_trim(pages) ? pages : (spare ? huge_pages_in(pages) : Bytes());
+    if (!emptied.empty()) map_zeros(emptied);
     return nullptr;
   }
   if (shown) return shown == origin ? nullptr : shown;

@@ -9,14 +9,15 @@ namespace spillway::offload {
 struct Piece {
   /// Writes it unless its copy is still right, and maps the copy over it. Returns whether it was written.
   bool evict(SpillFile& spill);
-  void fetch();
+  void fetch(SparePages& spare);
 
   /// For a piece that is away: gives up the pages that reading it has brought in, unless some have been written.
   /// Returns what it held.
   PageCensus shed() const;
 
   /// Leaves the pages fit for whoever has them next. Returns a copy that they still show, which must then be kept.
-  std::shared_ptr<const FilePlace> give_back(bool drops_pages);
+  /// `spare` may be null.
+  std::shared_ptr<const FilePlace> give_back(SparePages* spare);
 
   Bytes pages;
   /// In the spill file, or its origin.

@@ -34,7 +34,7 @@ void Pool::open(const PoolOptions& options) {
   options_ = options;
   std::erase_if(spills_, [](const auto& spill) { return spill.expired(); });
   spills_.push_back(spill_);
-  mover_.direct_to(spill_, trace_ ? &*trace_ : nullptr);
+  mover_.direct_to(spill_, &*heap_, trace_ ? &*trace_ : nullptr);
   // Each piece that has moved is a mapping, and a process has only some 65,000 of those.
   storages_.set_piece_bytes(std::bit_floor(std::clamp(options.ram / 64, kHugePageBytes, 64 * kMiB)));
   summary_ = {};
@@ -57,7 +57,7 @@ void Pool::close() {
   files_.give_up_leases();
   if (spill_) summary_.scratch_peak = spill_->peak();
   spill_.reset();
-  mover_.direct_to(nullptr, nullptr);
+  mover_.direct_to(nullptr, nullptr, nullptr);
   heap_.reset();
   const std::shared_ptr<void> at_end(nullptr, [this](void*) { trace_.reset(); });
   if (trace_) trace_->commit();
@@ -91,7 +91,7 @@ size_t Pool::begin(const Operation& operation, std::span<const Operand> operands
   unmeasured_ += covered + operation.made;
   run_moves(lock, operation.made, operation.workspace, options_.ram / 4);
   for (const PieceId id : written_) mover_.piece(id).copy.reset();
-  if (heap_) heap_->expect(operation.made + operation.workspace);
+  if (heap_) heap_->expect(operation.made, policy_.bytes(Place::away) > options_.ram / 4);
   running_ = operation.name;
   if (trace_) started_ = Clock::now();
   return need;

@@ -1,7 +1,5 @@
 #include "engine/offload/storages.h"
 
-#include "engine/offload/heap.h"
-
 namespace spillway::offload {
 namespace {
 
@@ -57,10 +55,10 @@ void Storages::cut(Storage& storage, bool is_blank) {
 void Storages::let_go(Lock& lock, Storage& storage) {
   mover_.halt(lock, storage.pieces);
   for (const PieceId id : std::exchange(storage.pieces, {})) {
-    Piece& piece = mover_.piece(id);
+    const Piece& piece = mover_.piece(id);
     std::shared_ptr<const FilePlace> shown = piece.shown != piece.origin ? piece.shown : nullptr;
     try {
-      if (mover_.is_current(id)) shown = piece.give_back(!Heap::can_trim(piece.pages));
+      if (mover_.is_current(id)) shown = mover_.give_back(id);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the pages are still right as they are.
     }
     if (shown) abandoned_.emplace(piece.pages.data(), shown);

@@ -22,7 +22,9 @@ from .operators import COMPOSITE, Arguments, Keywords, Kind, Operator, result_by
 from .slices import Slicing
 
 SMALL_BYTES = 64 << 10  # A smaller tensor is not worth a call.
+_SMALL_COUNT = SMALL_BYTES // 4
 _FEW_ELEMENTS = 1 << 20
+_MOST_UNREPORTED = 128  # Small operations between two looks at the memory.
 _GROUP_BYTES = 1 << 20
 # As in engine/offload/operation.h.
 WRITTEN, PARAMETER, UNUSED, BLANK, EXPOSED = 1, 2, 4, 8, 16
@@ -33,6 +35,10 @@ _data_ptr = torch._C.TensorBase.data_ptr
 _untrack = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyObject_GC_UnTrack", ctypes.pythonapi))
 _operators: dict[int, Operator] = {}
 _REACH = Operator(torch.ops.aten.alias.default)
+
+
+def _operator_of(function: Any) -> Operator:
+    return _operators.setdefault(id(function), Operator(function))
 
 
 def refuse_distributed(what: str) -> InputError:
@@ -97,35 +103,35 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
                 torch._C._pop_torch_dispatch_stack(None)
 
     def __torch_dispatch__(self, function: Any, types: Any, arguments: Arguments = (), keywords: Any = None) -> Any:
-        keywords = keywords or {}
-        operator = _operators.get(id(function)) or _operators.setdefault(id(function), Operator(function))
-        kind = operator.kind
+        operator = _operators.get(id(function)) or _operator_of(function)
+        # Most operations are views, or cannot touch much. They take the short way.
+        if not (types or keywords or self.is_off):
+            if operator.is_bounded:
+                elements = 1
+                for value in arguments:
+                    if isinstance(value, Tensor):
+                        count = value.numel()
+                        elements *= count if count < _SMALL_COUNT else _FEW_ELEMENTS
+                if 0 < elements < _FEW_ELEMENTS and self._unreported < _MOST_UNREPORTED:
+                    self._unreported += 1
+                    return operator.call(*arguments)
+                return self._run(operator, arguments, {})
+            if operator.kind is _VIEW and type(arguments[0]) is not Parameter:
+                return operator.call(*arguments)
         if self.is_off:
-            return operator.call(*arguments, **keywords)
-        if types and kind is not Kind.FOREIGN and any(map(_dispatches, types)):
+            return operator.call(*arguments, **keywords or {})
+        if types and operator.kind is not Kind.FOREIGN and any(map(_dispatches, types)):
             return NotImplemented  # The subclass turns the operation into others on plain tensors, and those come here.
-        if kind is _VIEW:
-            if type(arguments[0]) is Parameter:
-                self._note_parameter(arguments[0])
-            return operator.call(*arguments, **keywords)
-        if kind is _PLAIN and operator.is_bounded:
-            # The short way, for an operation that cannot touch much.
-            elements = 1
-            for value in arguments:
-                if isinstance(value, Tensor):
-                    count = value.numel()
-                    elements *= count if count < SMALL_BYTES // 8 else _FEW_ELEMENTS
-                elif type(value) is list and operator.takes_lists:
-                    elements = _FEW_ELEMENTS
-            if 0 < elements < _FEW_ELEMENTS and self._unreported < 128:
-                self._unreported += 1
-                return operator.call(*arguments, **keywords)
-        return self._dispatch(operator, arguments, keywords)
+        return self._dispatch(operator, arguments, keywords or {})
 
     def _dispatch(self, operator: Operator, arguments: Arguments, keywords: Keywords) -> Any:
         kind = operator.kind
         if kind is _PLAIN:
             return self._run(operator, arguments, keywords)
+        if kind is _VIEW:
+            if type(arguments[0]) is Parameter:
+                self._note_parameter(arguments[0])
+            return operator.call(*arguments, **keywords)
         if kind is Kind.LISTS:
             return self._run_in_groups(operator, arguments, keywords)
         if kind is Kind.DISTRIBUTED:
@@ -144,8 +150,7 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
         return result
 
     def _run_function(self, function: Any, *arguments: Any, **keywords: Any) -> Any:
-        operator = _operators.get(id(function)) or _operators.setdefault(id(function), Operator(function))
-        return self._dispatch(operator, arguments, keywords)
+        return self._dispatch(_operators.get(id(function)) or _operator_of(function), arguments, keywords)
 
     def _owner_of(self, storage: Any) -> int:
         """The pool hears of the storage's death from now on."""
@@ -158,7 +163,7 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
         return owner
 
     def _note_parameter(self, parameter: Any) -> None:
-        if not is_in_ram(parameter) or parameter.nbytes < SMALL_BYTES:
+        if parameter.numel() < _SMALL_COUNT or not is_in_ram(parameter):
             return
         storage = parameter.untyped_storage()
         if storage.__dict__.get("_spillway_parameter") != self._mark:
@@ -183,16 +188,23 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
         if (device := keywords.get("device")) is not None and torch.device(device).type != "cpu":
             is_on_cpu = False
         made = result_bytes(operator, arguments, keywords, tensors) if is_on_cpu else 0
-        operands = []
+        operands, largest = [], 0
         for number, (tensor, is_written) in enumerate(named):
-            if (is_on_cpu or is_in_ram(tensor)) and tensor.nbytes >= SMALL_BYTES:
-                if number == 0 and operator.skips_first(tensor, made):
+            if (is_on_cpu or is_in_ram(tensor)) and (size := tensor.nbytes) >= SMALL_BYTES:
+                if number == 0 and operator.skips_first(size, made):
                     continue
+                largest = max(largest, size)
                 flags = (WRITTEN if is_written else 0) | (PARAMETER if type(tensor) is Parameter else 0)
                 owner = self._owner_of(tensor.untyped_storage())
                 operands.append(_pack_operand(owner, _data_ptr(tensor), extent_of(tensor), flags, number))
         self._unreported += 1
-        if not operands and made < SMALL_BYTES and self._unreported < 128 and is_on_cpu and not operator.may_resize:
+        if (
+            not operands
+            and made < SMALL_BYTES
+            and self._unreported < _MOST_UNREPORTED
+            and is_on_cpu
+            and not operator.may_resize
+        ):
             return operator.call(*arguments, **keywords)
         self._unreported = 0
 
@@ -200,7 +212,7 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
             if self.is_off:
                 return operator.call(*arguments, **keywords)
             if operands or made >= SMALL_BYTES:
-                workspace = operator.workspace(tensors, made) if is_on_cpu else 0
+                workspace = operator.workspace(tensors, made) if is_on_cpu and made + largest >= 1 << 20 else 0
                 packed = _pack_operation(operator.text_address, made, workspace) + b"".join(operands)
                 need = self._begin(packed, len(operands))
                 if need < 0:

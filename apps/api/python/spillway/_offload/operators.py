@@ -52,7 +52,7 @@ def _is_pointwise(name: str) -> bool:
 class Operator:
     def __init__(self, function: Any) -> None:
         self.function = self.call = function
-        self.kind = Kind.FOREIGN
+        self.kind, self.is_bounded = Kind.FOREIGN, False
         if not isinstance(function, torch._ops.OpOverload) or function.namespace in ("profiler", "prim"):
             return
         schema = function._schema
@@ -69,14 +69,15 @@ class Operator:
         # Batch norm's schema does not say that it writes its running statistics.
         written = [a.name for _, a in arguments if (a.alias_info and a.alias_info.is_write) or "running_" in a.name]
         self.tensors = [(place, a.name, a.name in written) for place, a in arguments if "Tensor" in str(a.type)]
-        self.takes_lists = any("List" in str(a.type) and "Tensor" in str(a.type) for _, a in arguments)
+        takes_lists = any("List" in str(a.type) and "Tensor" in str(a.type) for _, a in arguments)
         self.may_resize = any(a.is_out for _, a in arguments) or self.name.startswith("resize_")
         self.makes = any(r.alias_info is None and "Tensor" in str(r.type) for r in schema.returns)
         sizes = ("int", "float") if "upsample" in self.name else ("int",)
         takes_sizes = any(a.name not in _HARMLESS and any(kind in str(a.type) for kind in sizes) for _, a in arguments)
-        # Its results then have no more elements than the product of its operands' counts.
-        self.is_bounded = bool(self.tensors) and not self.may_resize and (self.is_pointwise or not takes_sizes)
         self.kind = self._find_kind()
+        # Its results then have no more elements than the product of its arguments' counts.
+        is_simple = self.kind is Kind.PLAIN and bool(self.tensors) and not takes_lists and not self.may_resize
+        self.is_bounded = is_simple and (self.is_pointwise or not takes_sizes)
 
     def _find_kind(self) -> Kind:
         function = self.function
@@ -109,9 +110,9 @@ class Operator:
                 found += [(one, is_written) for one in value if isinstance(one, Tensor)]
         return found
 
-    def skips_first(self, first: Any, made: int) -> bool:
+    def skips_first(self, first_bytes: int, made: int) -> bool:
         """Whether it reads little or nothing of its first argument, which can then stay on the disk."""
-        return self.name in _LIKE or (self.gathers and 0 < 8 * made < first.nbytes)
+        return self.name in _LIKE or (self.gathers and 0 < 8 * made < first_bytes)
 
     def workspace(self, tensors: list[Any], made: int) -> int:
         """What its kernel is likely to allocate and free again."""
