@@ -50,11 +50,15 @@ Heap::Heap(size_t ram, size_t held)
 
 Heap::~Heap() {
   close(statm_);
+  restore_malloc();
+  malloc_trim(0);
+}
+
+void Heap::restore_malloc() {
   // These are what malloc arrives at by itself, once it has served large blocks.
   mallopt(M_MMAP_MAX, 65536);
   mallopt(M_MMAP_THRESHOLD, 32 * kMiB);
   mallopt(M_TRIM_THRESHOLD, 64 * kMiB);
-  malloc_trim(0);
 }
 
 Heap::Reading Heap::measure() const {
@@ -72,24 +76,23 @@ size_t Heap::limit(size_t workspace) const {
   return std::clamp<int64_t>(left, 0, ram_);
 }
 
-void Heap::make_room(size_t present, size_t coming) {
-  // Spare pages serve what is coming, and the rest of them go first.
-  const size_t room = left_over(limit(0), present);
-  spare_.shrink_to(room);
-  coming = std::max(coming, spare_.bytes());
+void Heap::make_room(size_t present, size_t fetching, size_t made) {
   const auto others = [&] { return measure().resident - baseline_ - static_cast<int64_t>(present + spare_.bytes()); };
-  const int64_t found = others();
-  overhead_ = std::min(overhead_, std::max<int64_t>(found, 0));
-  if (found < overhead_ + kLeastToTrim || found + static_cast<int64_t>(present + coming) <= ram_ + kHeapAllowance)
-    return;
-  malloc_trim(0);
-  if (others() > kHeapAllowance / 2 && !std::exchange(has_unmapped_code_, true)) unmap_idle_code();
-  overhead_ = std::max<int64_t>(others(), 0);
-  advised_end_ = std::min(advised_end_, heap_end());
+  // Fetches are sure to take spare pages. Results may not, so they need room besides.
+  const int64_t room = ram_ + kHeapAllowance - static_cast<int64_t>(present + made);
+  int64_t found = others();
+  if (found >= overhead_ + kLeastToTrim && found + static_cast<int64_t>(std::max(fetching, spare_.bytes())) > room) {
+    malloc_trim(0);
+    if (others() > kHeapAllowance / 2 && !std::exchange(has_unmapped_code_, true)) unmap_idle_code();
+    overhead_ = found = others();
+    advised_end_ = std::min(advised_end_, heap_end());
+  }
+  overhead_ = std::min(overhead_, found);
+  spare_.shrink_to(std::max<int64_t>(room - found, 0));
 }
 
 void Heap::expect(size_t bytes, bool is_scarce) {
-  constexpr size_t kForAlignment = 128;
+  constexpr size_t kForAlignment = 112;  // What glibc adds to align a block to 64 bytes.
   is_scarce_ = is_scarce;
   if (bytes < kHugePageBytes) return;
   // The result is likely to be given this very block. If the heap grows for it, that is advised before its first use.

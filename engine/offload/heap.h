@@ -16,6 +16,9 @@ class Heap {
   Heap& operator=(const Heap&) = delete;
   ~Heap();
 
+  /// For a forked child, which has no use for its parent's.
+  static void restore_malloc();
+
   /// For tensors, beside an operation's `workspace`.
   size_t limit(size_t workspace) const;
   /// What was in memory besides tensors, when that was last known.
@@ -23,8 +26,8 @@ class Heap {
   /// How much of the resident set is of files.
   int64_t cached_bytes() const { return measure().cached; }
 
-  /// `present` bytes of tensors are in memory, and `coming` more will be.
-  void make_room(size_t present, size_t coming);
+  /// `present` bytes of tensors are in memory. More are about to be read, and an operation will allocate some.
+  void make_room(size_t present, size_t fetching = 0, size_t made = 0);
 
   /// Sees that malloc will serve so many bytes with huge pages. Where memory `is_scarce`, idle pages would not last
   /// until malloc hands them out again, so they are moved to where they are needed.

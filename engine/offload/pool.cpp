@@ -147,11 +147,11 @@ void Pool::run_moves(Lock& lock, size_t made, size_t workspace, size_t window) {
     const std::vector<Move> moves = policy_.plan(limit, window);
     for (const Move move : moves) mover_.start(move);
     if (measures || !moves.empty())
-      heap_->make_room(mover_.present(), policy_.held() - mover_.present() + made + workspace);
+      heap_->make_room(mover_.present(), policy_.held() - mover_.present(), made + workspace);
     audited_overhead_ = std::min(audited_overhead_, heap_->overhead());
     if (heap_->overhead() > audited_overhead_ + kGrowthToAudit) {
       audit(true);
-      heap_->make_room(mover_.present(), 0);
+      heap_->make_room(mover_.present());
       audited_overhead_ = heap_->overhead();
     }
     if (policy_.is_ready(heap_->limit(workspace)) && !mover_.moves_exposed()) break;

@@ -22,7 +22,7 @@ void Pool::watch() {
       if (tended - collected < std::chrono::seconds(1)) continue;
       collected = tended;
       storages_.collect_abandoned();
-      if (!running_) heap_.value().make_room(mover_.present(), 0);
+      if (!running_) heap_.value().make_room(mover_.present());
     } catch (...) {
       mover_.note_failure(std::current_exception());
     }

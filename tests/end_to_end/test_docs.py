@@ -119,7 +119,7 @@ def run_shell(code, prefix):
 
 
 def run_python(code, prefix):
-    if "torch" in code:
+    if "torch" in code or "offload" in code:
         pytest.importorskip("torch")
     output_of(sys.executable, "-c", code)
 

@@ -296,6 +296,7 @@ def elementwise(dtype):
         torch.sigmoid(a), nn.functional.gelu(a, approximate="tanh"), nn.functional.silu(a.T), b**1.7, a.lerp(b, 0.3),
         a.add(b, alpha=0.37), a > torch.tensor(0.1), a.double(), a.clone().addcdiv_(a, b, value=0.1), torch.ones_like(a.T),
         torch.full((2003, 2999), 2), torch.rand_like(a), a.normal_(1, 2), torch.where(a > 1, a, b), torch.rand(3),
+        a + b[0], a.T * b[:, 0], b[:, :1] / b[0], a.masked_fill(b[0] > 1.5, 0), torch.maximum(a, b, out=b), a[:, 1:] - b[:, :-1],
     ]  # fmt: skip
     return [(digest(one.T if one.stride(0) == 1 and one.ndim > 1 else one), one.stride(), one.dtype) for one in found]
 
@@ -322,6 +323,7 @@ def step_large_weight(optimizer, options):
         ("AdamW", {"fused": True}),
         ("SGD", {"momentum": 0.9}),
         ("RMSprop", {}),
+        ("Adam", {"amsgrad": True}),
     ],
 )
 def test_optimizers_of_a_weight_larger_than_the_budget(optimizer, options):

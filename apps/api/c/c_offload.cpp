@@ -30,7 +30,8 @@ spillway::offload::PoolOptions pool_options_of(const spillway::Options& given) {
 void follow_forks() {
   [[maybe_unused]] static const int once =
       pthread_atfork([] { process_pool ? process_pool->before_fork() : void(); },
-                     [] { process_pool ? process_pool->after_fork() : void(); }, [] { process_pool = nullptr; });
+                     [] { process_pool ? process_pool->after_fork() : void(); },
+                     [] { std::exchange(process_pool, nullptr) ? spillway::offload::Heap::restore_malloc() : void(); });
 }
 
 }  // namespace

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, UntypedStorage
 
-from .mode import SMALL_BYTES, OffloadMode, extent_of, groups_of, is_in_ram, refuse_distributed
+from .mode import SMALL_BYTES, OffloadMode, groups_of, is_in_ram, refuse_distributed
+from .operators import extent_of
 
 _DISTRIBUTED = {"DistributedDataParallel", "FullyShardedDataParallel"}
 _OPTIMIZER_GROUP_BYTES = 4 << 20

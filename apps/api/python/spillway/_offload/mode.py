@@ -18,8 +18,8 @@ from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatc
 
 from .._errors import Error, InputError
 from .._library import check, library, message
-from .operators import COMPOSITE, Arguments, Keywords, Kind, Operator, result_bytes, results_in
-from .slices import Slicing
+from .operators import COMPOSITE, Arguments, Keywords, Kind, Operator, extent_of, result_bytes, results_in
+from .slices import slicing_of
 
 SMALL_BYTES = 64 << 10  # A smaller tensor is not worth a call.
 _SMALL_COUNT = SMALL_BYTES // 4
@@ -56,13 +56,6 @@ def is_in_ram(tensor: Any) -> bool:
     return bool(
         tensor.is_cpu and tensor.layout is torch.strided and not tensor.is_nested and not tensor._is_zerotensor()
     )
-
-
-def extent_of(tensor: Any) -> int:
-    if tensor.is_contiguous():
-        return int(tensor.nbytes)
-    last = sum([(length - 1) * stride for length, stride in zip(tensor.shape, tensor.stride(), strict=True)])
-    return int((last + 1) * tensor.itemsize)
 
 
 def _size_option(size: int) -> str:
@@ -218,7 +211,7 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
                 if need < 0:
                     raise Error(message())
                 if need > self.least:
-                    slicing = Slicing.of(operator, arguments, keywords, made) if is_on_cpu else None
+                    slicing = slicing_of(operator, arguments, keywords, made) if is_on_cpu else None
                     least = min(need, slicing.least) if slicing else need
                     if least > self.least:
                         self.least, self.largest = least, operator.title
@@ -236,7 +229,7 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
     def _run_in_slices(
         self, operator: Operator, arguments: Arguments, keywords: Keywords, made: int | None, need: int
     ) -> Any:
-        slicing = None if made is None else Slicing.of(operator, arguments, keywords, made)
+        slicing = None if made is None else slicing_of(operator, arguments, keywords, made)
         if slicing and slicing.least <= self.ram:
             return slicing.run(self._run_function, self.ram)
         least = min(need, slicing.least) if slicing else need

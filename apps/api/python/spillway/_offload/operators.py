@@ -14,6 +14,7 @@ Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
 
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge", "isnan", "isinf", "logical_and", "logical_or", "logical_not"}
 # These take lists, and treat each tensor of a list by itself.
 _ON_LISTS = ("_foreach_", "_fused_ada", "_fused_sgd", "_amp_foreach_")
 _EMPTY = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
@@ -129,6 +130,14 @@ class Operator:
         return sum(tensor.nbytes for tensor in copied) + int(extra)
 
 
+def extent_of(tensor: Any) -> int:
+    """The bytes from its first element to its last."""
+    if tensor.is_contiguous():
+        return int(tensor.nbytes)
+    last = sum([(length - 1) * stride for length, stride in zip(tensor.shape, tensor.stride(), strict=True)])
+    return int((last + 1) * tensor.itemsize)
+
+
 def results_in(result: Any) -> list[Any]:
     if isinstance(result, Tensor):
         return [result]
@@ -157,20 +166,26 @@ def result_bytes(operator: Operator, arguments: Arguments, keywords: Keywords, t
     shape, size = (), 0
     for tensor in tensors:
         if tensor.ndim:
-            shape = tensor.shape if tensor.shape == shape or not shape else _broadcast(shape, tensor.shape)
+            shape = tensor.shape if tensor.shape == shape or not shape else broadcast(shape, tensor.shape)
             size = max(size, tensor.itemsize)
-    wanted = keywords.get("dtype")
+    wanted = torch.bool if operator.name in COMPARISONS else keywords.get("dtype")
     return math.prod(shape) * (wanted.itemsize if wanted else size)
 
 
-def _broadcast(first: tuple[int, ...], second: tuple[int, ...]) -> Any:
+def broadcast(first: tuple[int, ...], second: tuple[int, ...]) -> Any:
     shorter, longer = sorted((first, second), key=len)
     return tuple(map(max, (1,) * (len(longer) - len(shorter)) + tuple(shorter), longer))
+
+
+def _largest_of(tensors: list[Any]) -> int:
+    return max((int(tensor.nbytes) for tensor in tensors), default=0)
 
 
 def _bytes_by_shapes(operator: Operator, arguments: Arguments, keywords: Keywords, tensors: list[Any]) -> int:
     if operator.name in _PRODUCTS and operator.makes:  # They are too frequent to ask about.
         return math.prod(tensors[-2].shape[:1] + tensors[-1].shape[1:]) * int(tensors[-1].itemsize)
+    if not operator.is_aten:  # Another library's kernel might follow the null pointers of meta tensors.
+        return _largest_of(tensors)
     key = operator, _key_of(arguments), _key_of(tuple(keywords.values()))
     if (known := _sizes.get(key)) is None:
         if len(_sizes) > 4096:
@@ -183,15 +198,12 @@ def _ask_meta_kernel(operator: Operator, arguments: Arguments, keywords: Keyword
     def on_meta(tensor: Any) -> Any:
         return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
 
-    guess = max((tensor.nbytes for tensor in tensors), default=0)
-    if not operator.is_aten:  # Another library's kernel might follow the null pointers of meta tensors.
-        return guess
     try:
         twins, named = tree_map_only(Tensor, on_meta, (arguments, keywords))
         if any(argument.name == "device" for argument in operator.function._schema.arguments):
             named |= {"device": "meta", "pin_memory": None}
         made = sum([result.nbytes for result in results_in(operator.call(*twins, **named))])
     except Exception:  # The size depends on the values, or the real call is about to raise its own error.
-        return 0 if operator.gathers else guess
+        return 0 if operator.gathers else _largest_of(tensors)
     present = sum(tensor.nbytes for tensor, is_written in operator.tensors_in(arguments, keywords) if is_written)
     return max(made - (present if operator.may_resize else 0), 0)
