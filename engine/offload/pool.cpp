@@ -118,8 +118,8 @@ void Pool::note_uses(const Operand& operand, const Storage& storage, size_t room
 void Pool::end(std::span<const Operand> results) {
   Lock lock(mutex_);
   if (!heap_) return;
-  if (const char* const name = std::exchange(running_, nullptr); name && trace_)
-    trace_->record(schedule::Lane::compute, name, started_, Clock::now());
+  const char* const name = std::exchange(running_, nullptr);
+  if (name && trace_) trace_->record(schedule::Lane::compute, name, started_, Clock::now());
   policy_.end();
   for (const Operand& result : results) {
     Storage& storage = storages_.find(lock, result.owner, result.has(Operand::blank));
@@ -128,7 +128,12 @@ void Pool::end(std::span<const Operand> results) {
     for (const PieceId id : storage.pieces) policy_.use(id, result.number, false);
   }
   if (results.empty() || results[0].has(Operand::unused)) unmeasured_ += kMiB;
-  run_moves(lock, 0, 0, 0);
+  try {
+    run_moves(lock, 0, 0, 0);
+  } catch (const Error&) {
+    if (!name) throw;
+    mover_.note_failure(std::current_exception());  // This operation has had its effect, so the next one fails.
+  }
 }
 
 void Pool::run_moves(Lock& lock, size_t made, size_t workspace, size_t window) {

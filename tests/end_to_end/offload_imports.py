@@ -3,7 +3,9 @@
 import contextlib
 import gc
 
-import torch._dynamo  # noqa: F401
+import torch
+
+torch.compile(lambda x: x + 1, backend="eager")(torch.ones(1))  # It imports hundreds of modules.
 
 with contextlib.suppress(ImportError):
     import peft  # noqa: F401

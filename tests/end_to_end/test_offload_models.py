@@ -111,10 +111,8 @@ def test_ways_to_train(option):
 def train_and_resume():
     ids = torch.randint(WORDS, (64, 64))
     for resumes in (None, "run/checkpoint-2"):
-        arguments = transformers.TrainingArguments(
-            "run", max_steps=4, per_device_train_batch_size=4, gradient_accumulation_steps=2, save_steps=2, report_to=[],
-            disable_tqdm=True, use_cpu=True,
-        )  # fmt: skip
+        steps = {"max_steps": 4, "save_steps": 2, "per_device_train_batch_size": 4, "gradient_accumulation_steps": 2}
+        arguments = transformers.TrainingArguments("run", **steps, report_to=[], disable_tqdm=True, use_cpu=True)
         trainer = transformers.Trainer(llama(), arguments, train_dataset=[{"input_ids": x, "labels": x} for x in ids])
         trainer.train(resume_from_checkpoint=resumes)
     return digest(Path("run/checkpoint-4/model.safetensors").read_bytes(), *trainer.model.state_dict().values())

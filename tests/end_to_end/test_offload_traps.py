@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+import functools
 import gc
 import io
 import json
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -271,10 +273,60 @@ def vmap_and_flex_attention():
     return digest(*found)
 
 
+@program
+def kernels_that_conjugate():
+    z = torch.randn(9, 9, dtype=torch.cfloat)
+    push()
+    found = [torch.linalg.pinv(z), torch.linalg.matrix_exp(z), z.conj() @ z.mH, z.conj().imag * 2]
+    with torch.inference_mode():
+        found += [torch.fft.hfft(z), torch.linalg.vecdot(z, z + 1), torch.fft.ihfft(z.real)]
+    return digest(*(one.resolve_conj().contiguous() for one in found))
+
+
+@program
+def inference_mode_with_and_without_autocast():
+    x, head, gru = torch.randn(4, 50, 64), nn.Linear(64, 70), nn.GRU(70, 32)
+    layer = nn.TransformerEncoderLayer(64, 8, 256, batch_first=True).eval()
+    push()
+    found = []
+    for autocasts in (False, True):
+        with torch.inference_mode(), torch.autocast("cpu", enabled=autocasts):
+            found += [head(x[:, -1:]), torch.einsum("abc,adc->abd", x, x), gru(head(x))[0], layer(x)]
+            found += [nn.functional.scaled_dot_product_attention(x, x, x), torch.cdist(x, x)]
+    return digest(*found), [one.dtype for one in found]
+
+
+@program
+def a_foreach_step_makes_a_graph_stale():
+    model = nn.Linear(4, 1)
+    loss = model(torch.ones(1, 4, requires_grad=True)).sum()
+    loss.backward(retain_graph=True)
+    torch.optim.SGD(model.parameters(), 1, foreach=True).step()
+    push()
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    return digest(model.weight)
+
+
+@program
+def adafactor_in_groups():
+    return train(mlp(), optimizer=functools.partial(getattr(torch.optim, "Adafactor", torch.optim.NAdam), foreach=True))
+
+
 @pytest.mark.parametrize("trap", PROGRAMS, ids=lambda function: function.__name__)
 def test_bits_of_plain_pytorch(trap):
     holds_copies = trap in (reading_without_an_operation, vmap_and_flex_attention)
     run_as_plain(trap, ram=RAM, keeps_budget=not holds_copies)
+
+
+def compiled_whole(compiles):
+    return train(torch.compile(mlp(), fullgraph=True) if compiles else mlp())
+
+
+def test_the_default_compiler_gives_way_to_eager_operations():
+    ours = run(compiled_whole, True, ram=RAM)
+    assert ours.value == run(compiled_whole, False).value
+    assert ours.summary["disk_written"] > RAM
 
 
 def products():
@@ -292,12 +344,12 @@ def test_formulas_that_any_mode_changes_do_not_depend_on_the_budget():
 
 def elementwise(dtype):
     a, b = torch.randn(2003, 2999, dtype=dtype), torch.empty(2003, 2999, dtype=dtype).uniform_(1, 2)
-    found = [
-        torch.sigmoid(a), nn.functional.gelu(a, approximate="tanh"), nn.functional.silu(a.T), b**1.7, a.lerp(b, 0.3),
-        a.add(b, alpha=0.37), a > torch.tensor(0.1), a.double(), a.clone().addcdiv_(a, b, value=0.1), torch.ones_like(a.T),
-        torch.full((2003, 2999), 2), torch.rand_like(a), a.normal_(1, 2), torch.where(a > 1, a, b), torch.rand(3),
-        a + b[0], a.T * b[:, 0], b[:, :1] / b[0], a.masked_fill(b[0] > 1.5, 0), torch.maximum(a, b, out=b), a[:, 1:] - b[:, :-1],
-    ]  # fmt: skip
+    found = [torch.sigmoid(a), nn.functional.gelu(a, approximate="tanh"), nn.functional.silu(a.T), b**1.7]
+    found += [a.lerp(b, 0.3), a.add(b, alpha=0.37), a > torch.tensor(0.1), a.clone().addcdiv_(a, b, value=0.1)]
+    found += [a.double(), torch.ones_like(a.T), torch.full((2003, 2999), 2), torch.rand_like(a), a.normal_(1, 2)]
+    found += [torch.where(a > 1, a, b), torch.rand(3), torch.maximum(a, b, out=b)]
+    found += [a + b[0], a.T * b[:, 0], b[:, :1] / b[0], a.masked_fill(b[0] > 1.5, 0), a[:, 1:] - b[:, :-1]]
+    found += [a.view(-1)[:6_000_000].view(2, -1) * b[:2, :1], b[0].expand(2003, -1).contiguous()]
     return [(digest(one.T if one.stride(0) == 1 and one.ndim > 1 else one), one.stride(), one.dtype) for one in found]
 
 
@@ -338,6 +390,37 @@ def test_another_operation_names_itself_and_a_budget_that_works():
     with pytest.raises(sw.InputError, match=r"aten::mm of \[4096, 2048\].*at least ram='33MiB'"):
         run(large_product, ram=RAM)
     assert run(large_product, ram="33MiB").value == run(large_product).value
+
+
+HIDDEN_TEMPORARIES = {
+    "cast": lambda: torch.ones(30_000_000, dtype=torch.uint8) / 255,
+    "sum": lambda: torch.ones(20_000_000, dtype=torch.bool).sum(),
+    "mean": lambda: torch.ones(30_000_000, dtype=torch.bfloat16).mean(),
+    "topk": lambda: torch.randn(8_000_000).topk(5).values,
+    "mask": lambda: (x := torch.randn(40, 40, 40, 50))[x > -9],
+    "patches": lambda: nn.Conv3d(8, 8, 3)(torch.randn(1, 8, 32, 64, 64)),
+    "attention": lambda: (
+        nn.TransformerEncoderLayer(64, 8, 64, batch_first=True).eval().requires_grad_(False)(torch.randn(4, 1024, 64))
+    ),
+}
+
+
+def with_hidden_temporaries(name):
+    others = [torch.ones(MIB) for _ in range(80)]
+    return digest(HIDDEN_TEMPORARIES[name](), *others)
+
+
+@pytest.mark.parametrize("name", HIDDEN_TEMPORARIES)
+def test_room_is_made_for_the_temporaries_of_a_kernel(name):
+    run_as_plain(with_hidden_temporaries, name, ram=300 * MIB)
+
+
+def export():
+    return digest(torch.export.export(nn.Linear(512, 512), (torch.randn(64, 512),)).module()(torch.randn(64, 512)))
+
+
+def test_a_model_can_be_exported():
+    assert run(export, ram=RAM).value == run(export).value
 
 
 def overwrite_source():
@@ -419,10 +502,15 @@ def distribute(way):
     torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
     if way == "ddp":
         nn.parallel.DistributedDataParallel(nn.Linear(2, 2))
-    torch.distributed.all_reduce(torch.ones(2))
+    elif way == "fsdp":
+        from torch.distributed._composable.fsdp import fully_shard
+
+        fully_shard(nn.Linear(2, 2), mesh=torch.distributed.init_device_mesh("cpu", (1,)))
+    else:
+        torch.distributed.all_reduce(torch.ones(2))
 
 
-@pytest.mark.parametrize("way", ["ddp", "collective"])
+@pytest.mark.parametrize("way", ["ddp", "fsdp", "collective"])
 def test_distributed_training_is_refused(way):
     with pytest.raises(sw.InputError, match="DDP, FSDP"):
         run(distribute, way, ram=RAM)
@@ -432,11 +520,12 @@ def open_twice():
     originals = torch.Tensor.data_ptr, threading.Thread._bootstrap_inner
     sw.configure(ram="16M")
     first = sw.offload(trace="trace.json")
-    tensor = torch.arange(MIB)
+    thread = ThreadPoolExecutor(1)
+    tensor = thread.submit(torch.arange, MIB).result()
     push()
-    with sw.offload(ram="20M") as second:
+    with thread, sw.offload(ram="20M") as second:
         tensor += 1
-        push()
+        thread.submit(push).result()
     is_restored = originals == (torch.Tensor.data_ptr, threading.Thread._bootstrap_inner)
     return first.summary(), second.summary(), is_restored and torch.equal(tensor, torch.arange(MIB) + 1)
 
@@ -444,6 +533,7 @@ def open_twice():
 def test_a_handle_takes_defaults_writes_a_trace_and_ends_an_earlier_one():
     first, second, is_right = run(open_twice).value
     assert (first["ram_budget"], second["ram_budget"], is_right) == (16 * MIB, 20 * MIB, True)
+    assert second["live_peak"] > 32 * MIB
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
     assert {"aten::add_", "spill", "fetch"} <= {event["name"] for event in events}
     assert sum(event["args"]["bytes"] for event in events if event["name"] == "spill") == first["disk_written"]

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""transformers' Trainer teaches ALBERT whether a sequence holds a certain token. Name a model to start from its weights."""
+"""transformers' Trainer teaches ALBERT whether a sequence holds a certain token."""
 
 import argparse
 import tempfile

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""pix2pix (Isola and others, 2017) learns to fill in the outlines of discs, with an optimizer for each of its networks."""
+"""pix2pix (Isola and others, 2017) learns to fill in the outlines of discs, with two optimizers."""
 
 import argparse
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""A U-Net learns to forecast a field one day ahead. Without a file, it first simulates an unstable jet to learn from."""
+"""A U-Net learns to forecast a field one day ahead. Without a file, it learns from a simulated jet."""
 
 import argparse
 import tempfile

@@ -54,13 +54,14 @@ def operations() -> dict[str, float]:
     """Microseconds for each."""
     small, square, large = torch.ones(16), torch.ones(16, 16), torch.ones(32768)
     costs = {}
-    for name, operation in {
+    timed: dict[str, Callable[[], Any]] = {
         "a view": lambda: square.t(),
         "a sum of 16 numbers": lambda: small + small,
         "a product of 16x16": lambda: square @ square,
         "an update of 128 KiB": lambda: large.mul_(1),
         "a sum of 128 KiB": lambda: large + large,
-    }.items():
+    }
+    for name, operation in timed.items():
         rounds = []
         for _ in range(9):
             start = time.perf_counter()

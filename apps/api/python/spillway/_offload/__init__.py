@@ -25,12 +25,13 @@ class Offload:
         if torch.__version__ < "2.4":
             raise Error(f"offload needs torch 2.4 or later, and this is {torch.__version__}; upgrade it")
         from .hooks import install_hooks
-        from .mode import OffloadMode
+        from .mode import mode_of
 
         example = torch.UntypedStorage(12345)
         check(library().spillway_offload_open(make_options(options), example._cdata, example.data_ptr(), len(example)))
         self._last_summary: dict[str, Any] | None = None
-        self._mode = OffloadMode(json.loads(library().spillway_offload_summary())["ram_budget"], "vram" in options)
+        self._mode = mode_of(os.getpid())
+        self._mode.turn_on(json.loads(library().spillway_offload_summary())["ram_budget"], "vram" in options)
         self._undo = contextlib.ExitStack()
         _open.append(self)
         install_hooks(self._mode, self._undo)

@@ -41,13 +41,23 @@ def _is_large(tensor: Any) -> bool:
     )
 
 
-def _in_small_groups(original: Any, lists: Any, with_indices: bool = False) -> Any:
+class _Groups(list[tuple[Any, Any]]):
+    """A dictionary in which a key may recur, as far as optimizers use one."""
+
+    def items(self) -> "_Groups":
+        return self
+
+    def values(self) -> list[Any]:
+        return [group for _, group in self]
+
+
+def _in_small_groups(original: Any, lists: Any, with_indices: bool = False) -> _Groups:
     """An optimizer with `foreach` makes several passes over each group. Over a small one, the disk sees one pass."""
-    groups = {}
-    for (device, dtype), (columns, indices) in original(lists, with_indices).items():
+    groups = _Groups()
+    for key, (columns, indices) in original(lists, with_indices).items():
         sizes = [tensor.nbytes if is_in_ram(tensor) else 0 for tensor in columns[0]]
         for part in groups_of(sizes, _OPTIMIZER_GROUP_BYTES):
-            groups[device, (dtype, part.start)] = [column[part] for column in columns], indices[part]
+            groups.append((key, ([column[part] for column in columns], indices[part])))
     return groups
 
 

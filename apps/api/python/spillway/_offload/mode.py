@@ -14,11 +14,13 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import Parameter
-from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
+from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode, _get_current_dispatch_mode_stack
 
 from .._errors import Error, InputError
 from .._library import check, library, message
-from .operators import COMPOSITE, Arguments, Keywords, Kind, Operator, extent_of, result_bytes, results_in
+from .dispatch_keys import keep_lazy_signs, keep_views_and_versions, keeping_autocast
+from .operators import Arguments, Keywords, Kind, Operator, extent_of, results_in
+from .sizes import result_bytes, workspace_bytes
 from .slices import slicing_of
 
 SMALL_BYTES = 64 << 10  # A smaller tensor is not worth a call.
@@ -45,12 +47,6 @@ def refuse_distributed(what: str) -> InputError:
     return InputError(f"offload cannot serve {what}: DDP, FSDP and torch.distributed need a process without it")
 
 
-def _dispatches(subclass: Any) -> bool:
-    if subclass.__name__ == "DTensor":
-        raise refuse_distributed("a DTensor")
-    return subclass.__torch_dispatch__ is not torch._C._disabled_torch_dispatch_impl
-
-
 def is_in_ram(tensor: Any) -> bool:
     """Whether it is a plain tensor in one run of the CPU's memory."""
     return bool(
@@ -65,16 +61,19 @@ def _size_option(size: int) -> str:
 class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
     supports_higher_order_operators = True
 
-    def __init__(self, ram: int, limits_vram: bool) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.ram, self._limits_vram = ram, limits_vram
-        self.least, self.largest = 0, ""
-        self.is_off = False
+        self.is_off = True
         self.lock = threading.RLock()  # Large operations take turns, so that each has the whole budget.
         self._unreported = 0
         self._mark = f"_spillway_{os.getpid()}"
         self._begin, self._end = library().spillway_offload_begin, library().spillway_offload_end
         self._release = library().spillway_offload_release
+
+    def turn_on(self, ram: int, limits_vram: bool) -> None:
+        self.ram, self._limits_vram = ram, limits_vram
+        self.least, self.largest = 0, ""
+        self.is_off = False
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -88,7 +87,8 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
 
     @contextlib.contextmanager
     def on_this_thread(self) -> Iterator[None]:
-        torch._C._push_on_torch_dispatch_stack(self)
+        if self not in _get_current_dispatch_mode_stack():
+            torch._C._push_on_torch_dispatch_stack(self)
         try:
             yield
         finally:
@@ -98,41 +98,48 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
     def __torch_dispatch__(self, function: Any, types: Any, arguments: Arguments = (), keywords: Any = None) -> Any:
         operator = _operators.get(id(function)) or _operator_of(function)
         # Most operations are views, or cannot touch much. They take the short way.
-        if not (types or keywords or self.is_off):
+        if not (types or keywords):
             if operator.is_bounded:
                 elements = 1
                 for value in arguments:
                     if isinstance(value, Tensor):
                         count = value.numel()
-                        elements *= count if count < _SMALL_COUNT else _FEW_ELEMENTS
+                        elements *= count if count < _SMALL_COUNT and not value.dtype.is_complex else _FEW_ELEMENTS
                 if 0 < elements < _FEW_ELEMENTS and self._unreported < _MOST_UNREPORTED:
                     self._unreported += 1
+                    if not operator.is_arithmetic:
+                        keep_lazy_signs()
                     return operator.call(*arguments)
-                return self._run(operator, arguments, {})
-            if operator.kind is _VIEW and type(arguments[0]) is not Parameter:
+            elif operator.kind is _VIEW and type(arguments[0]) is not Parameter:
                 return operator.call(*arguments)
-        if self.is_off:
-            return operator.call(*arguments, **keywords or {})
-        if types and operator.kind is not Kind.FOREIGN and any(map(_dispatches, types)):
+        keep_lazy_signs()
+        if types and operator.kind is not Kind.FOREIGN and any(map(self._dispatches, types)):
+            if torch._C._len_torch_dispatch_stack():  # The modes that trace a graph have tensors of their own.
+                return operator.call(*arguments, **keywords or {})
             return NotImplemented  # The subclass turns the operation into others on plain tensors, and those come here.
         return self._dispatch(operator, arguments, keywords or {})
+
+    def _dispatches(self, subclass: Any) -> bool:
+        if subclass.__name__ == "DTensor" and not self.is_off:
+            raise refuse_distributed("a DTensor")
+        return subclass.__torch_dispatch__ is not torch._C._disabled_torch_dispatch_impl
 
     def _dispatch(self, operator: Operator, arguments: Arguments, keywords: Keywords) -> Any:
         kind = operator.kind
         if kind is _PLAIN:
             return self._run(operator, arguments, keywords)
         if kind is _VIEW:
-            if type(arguments[0]) is Parameter:
+            if type(arguments[0]) is Parameter and not self.is_off:
                 self._note_parameter(arguments[0])
             return operator.call(*arguments, **keywords)
         if kind is Kind.LISTS:
+            keep_views_and_versions()
             return self._run_in_groups(operator, arguments, keywords)
-        if kind is Kind.DISTRIBUTED:
+        if kind is Kind.DISTRIBUTED and not self.is_off:
             raise refuse_distributed(operator.title)
         if kind is Kind.COMPOSITE:
-            with self.on_this_thread():
-                return operator.function._op_dk(COMPOSITE, *arguments, **keywords)
-        if kind is Kind.FOREIGN:
+            return self._run_parts(operator, arguments, keywords)
+        if kind is Kind.FOREIGN or self.is_off:
             return operator.call(*arguments, **keywords)
         with self.lock:
             if kind is Kind.ADOPTS and len(arguments) > 1:  # `set_` makes a storage longer if it must.
@@ -141,6 +148,14 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
             if results := self._describe_results(result, BLANK if kind is Kind.EMPTY else UNUSED):
                 check(self._end(b"".join(results), len(results)))
         return result
+
+    def _run_parts(self, operator: Operator, arguments: Arguments, keywords: Keywords) -> Any:
+        """The operators that it calls come here in their turn."""
+        if operator.inner_key == torch._C.DispatchKey.CPU and not is_in_ram(arguments[0]):
+            return self._run(operator, arguments, keywords)
+        keep_views_and_versions()
+        with keeping_autocast(operator.function), self.on_this_thread():
+            return operator.function._op_dk(operator.inner_key, *arguments, **keywords)
 
     def _run_function(self, function: Any, *arguments: Any, **keywords: Any) -> Any:
         return self._dispatch(_operators.get(id(function)) or _operator_of(function), arguments, keywords)
@@ -167,7 +182,7 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
     def _describe_results(self, result: Any, flags: int, first_number: int = 0) -> list[bytes]:
         found = []
         for number, tensor in enumerate(results_in(result), first_number):
-            if is_in_ram(tensor):
+            if type(tensor) in (Tensor, Parameter) and is_in_ram(tensor):
                 if (storage := tensor.untyped_storage()).nbytes() >= SMALL_BYTES:
                     found.append(_pack_operand(self._owner_of(storage), 0, 0, flags, number))
             elif tensor.is_cuda and self._limits_vram:
@@ -175,11 +190,12 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
         return found
 
     def _run(self, operator: Operator, arguments: Arguments, keywords: Keywords) -> Any:
+        device = torch.device(keywords.get("device") or "cpu").type if keywords else "cpu"
+        if self.is_off or device == "meta":
+            return operator.call(*arguments, **keywords)
         named = operator.tensors_in(arguments, keywords)
         tensors = [tensor for tensor, _ in named]
-        is_on_cpu = all(map(is_in_ram, tensors))
-        if (device := keywords.get("device")) is not None and torch.device(device).type != "cpu":
-            is_on_cpu = False
+        is_on_cpu = device == "cpu" and all(map(is_in_ram, tensors))
         made = result_bytes(operator, arguments, keywords, tensors) if is_on_cpu else 0
         operands, largest = [], 0
         for number, (tensor, is_written) in enumerate(named):
@@ -205,7 +221,8 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
             if self.is_off:
                 return operator.call(*arguments, **keywords)
             if operands or made >= SMALL_BYTES:
-                workspace = operator.workspace(tensors, made) if is_on_cpu and made + largest >= 1 << 20 else 0
+                is_large = is_on_cpu and made + largest >= 1 << 20
+                workspace = workspace_bytes(operator, arguments, keywords, tensors, made) if is_large else 0
                 packed = _pack_operation(operator.text_address, made, workspace) + b"".join(operands)
                 need = self._begin(packed, len(operands))
                 if need < 0:
@@ -234,9 +251,10 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
             return slicing.run(self._run_function, self.ram)
         least = min(need, slicing.least) if slicing else need
         shapes = ", ".join(str(list(t.shape)) for t, _ in operator.tensors_in(arguments, keywords)[:4] if is_in_ram(t))
+        subject = f"{operator.title} of {shapes}" if shapes else operator.title
         raise InputError(
-            f"{operator.title}{' of ' if shapes else ''}{shapes} needs more memory at once than {_size_option(self.ram)}"
-            f"; use at least {_size_option(least)}, or smaller tensors"
+            f"{subject} needs more memory at once than {_size_option(self.ram)}; "
+            f"use at least {_size_option(least)}, or smaller tensors"
         )
 
     def _run_in_groups(self, operator: Operator, arguments: Arguments, keywords: Keywords) -> Any:
@@ -250,7 +268,7 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
             return value[part] if is_list and len(value) == len(tensors) else value
 
         scalars = arguments[3] if operator.name.startswith("_foreach_addc") and len(arguments) > 3 else None
-        results = []
+        results: list[Any] = []
         for part in groups_of([tensor.nbytes for tensor in tensors]):
             result = self._run(operator, tuple(part_of(value, part) for value in arguments), keywords)
             results += result or []
@@ -272,6 +290,12 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
                 raise Error(message())
             check(self._end(b"", 0))
             self.halt(storage)
+
+
+@functools.cache
+def mode_of(process: int) -> OffloadMode:
+    """A process has one, so that the threads that were started under one handle are served under the next."""
+    return OffloadMode()
 
 
 def groups_of(sizes: list[int], most: int = _GROUP_BYTES) -> Iterator[slice]:

@@ -1,19 +1,17 @@
-"""What an operator's schema and name say of the memory that it reads, writes and makes."""
+"""What an operator's schema and name say of how it uses its tensors."""
 
 import ctypes
 import enum
 import functools
-import math
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
 
-COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge", "isnan", "isinf", "logical_and", "logical_or", "logical_not"}
 # These take lists, and treat each tensor of a list by itself.
 _ON_LISTS = ("_foreach_", "_fused_ada", "_fused_sgd", "_amp_foreach_")
@@ -25,9 +23,9 @@ _ELEMENTWISE |= {"_fused_sgd", "_fused_adagrad", "zeros_like", "ones_like", "ful
 # Whole numbers with these names never make a result larger.
 _HARMLESS = {"dim", "dims", "dtype", "layout", "memory_format", "input_dtype", "reduction", "ignore_index", "index"}
 _HARMLESS |= {"normalized_shape", "padding_idx", "correction"}
-_PRODUCTS = {"mm", "addmm", "_addmm_activation"}
-# Temporaries, as multiples of the first argument.
-_WORKSPACES = {"_safe_softmax": 1.5, "bernoulli_": 1, "native_dropout": 1, "sort": 2}
+PRODUCTS = {"mm", "addmm", "_addmm_activation"}
+# Their CPU kernels are made of other operators, with temporaries far larger than their operands.
+_OPENED = {"_transformer_encoder_layer_fwd", "_native_multi_head_attention"}
 
 
 class Kind(enum.Enum):
@@ -76,6 +74,8 @@ class Operator:
         sizes = ("int", "float") if "upsample" in self.name else ("int",)
         takes_sizes = any(a.name not in _HARMLESS and any(kind in str(a.type) for kind in sizes) for _, a in arguments)
         self.kind = self._find_kind()
+        self.inner_key = torch._C.DispatchKey.CPU if self.name in _OPENED else _COMPOSITE
+        self.is_arithmetic = self.is_pointwise or self.name in PRODUCTS
         # Its results then have no more elements than the product of its arguments' counts.
         is_simple = self.kind is Kind.PLAIN and bool(self.tensors) and not takes_lists and not self.may_resize
         self.is_bounded = is_simple and (self.is_pointwise or not takes_sizes)
@@ -87,7 +87,9 @@ class Operator:
         if not torch._C._dispatch_has_kernel(function.name()):
             return Kind.FOREIGN
         has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, function.name())
-        if has_kernel(COMPOSITE) and not has_kernel(torch._C.DispatchKey.CPU) and self.name != "detach":
+        if self.name in _OPENED:
+            return Kind.COMPOSITE
+        if has_kernel(_COMPOSITE) and not has_kernel(torch._C.DispatchKey.CPU) and self.name != "detach":
             is_explicit = has_kernel(torch._C.DispatchKey.CompositeExplicitAutograd)
             if not is_explicit and not has_kernel(torch._C.DispatchKey.CompositeExplicitAutogradNonFunctional):
                 return Kind.COMPOSITE
@@ -115,20 +117,6 @@ class Operator:
         """Whether it reads little or nothing of its first argument, which can then stay on the disk."""
         return self.name in _LIKE or (self.gathers and 0 < 8 * made < first_bytes)
 
-    def workspace(self, tensors: list[Any], made: int) -> int:
-        """What its kernel is likely to allocate and free again."""
-        if "conv" in self.name:  # oneDNN puts every operand and result into a layout of its own.
-            return made + sum(tensor.nbytes for tensor in tensors)
-        if self.is_pointwise:  # Operands are first cast to one type.
-            widest = max((tensor.itemsize for tensor in tensors if tensor.ndim), default=0)
-            casts = [t.numel() * widest for t in tensors if t.itemsize < widest and t.dtype != torch.bool]
-            return 0 if "copy" in self.name else sum(casts)
-        copied = [t for t in tensors if not t.is_contiguous() and not (t.ndim > 1 and t.stride(-2) == 1)]
-        if self.name in _PRODUCTS or "flash_attention" in self.name or self.name in ("sum", "mean", "cat"):
-            copied = []
-        extra = _WORKSPACES.get(self.name, 0) * tensors[0].nbytes if tensors else 0
-        return sum(tensor.nbytes for tensor in copied) + int(extra)
-
 
 def extent_of(tensor: Any) -> int:
     """The bytes from its first element to its last."""
@@ -142,68 +130,3 @@ def results_in(result: Any) -> list[Any]:
     if isinstance(result, Tensor):
         return [result]
     return [one for part in result for one in results_in(part)] if isinstance(result, list | tuple) else []
-
-
-def _key_of(value: Any) -> Any:
-    if isinstance(value, Tensor):
-        return value.shape, value.dtype
-    if isinstance(value, list | tuple):
-        return tuple(map(_key_of, value))
-    return None if isinstance(value, torch.Generator) else value
-
-
-_sizes: dict[Any, int] = {}
-
-
-def result_bytes(operator: Operator, arguments: Arguments, keywords: Keywords, tensors: list[Any]) -> int:
-    """The size of an operation's results, before it has run."""
-    if not operator.makes and not operator.may_resize:
-        return 0
-    if operator.may_resize or not operator.is_pointwise:
-        return _bytes_by_shapes(operator, arguments, keywords, tensors)
-    if operator.kind is Kind.LISTS:
-        return sum(tensor.nbytes for tensor in arguments[0])
-    shape, size = (), 0
-    for tensor in tensors:
-        if tensor.ndim:
-            shape = tensor.shape if tensor.shape == shape or not shape else broadcast(shape, tensor.shape)
-            size = max(size, tensor.itemsize)
-    wanted = torch.bool if operator.name in COMPARISONS else keywords.get("dtype")
-    return math.prod(shape) * (wanted.itemsize if wanted else size)
-
-
-def broadcast(first: tuple[int, ...], second: tuple[int, ...]) -> Any:
-    shorter, longer = sorted((first, second), key=len)
-    return tuple(map(max, (1,) * (len(longer) - len(shorter)) + tuple(shorter), longer))
-
-
-def _largest_of(tensors: list[Any]) -> int:
-    return max((int(tensor.nbytes) for tensor in tensors), default=0)
-
-
-def _bytes_by_shapes(operator: Operator, arguments: Arguments, keywords: Keywords, tensors: list[Any]) -> int:
-    if operator.name in _PRODUCTS and operator.makes:  # They are too frequent to ask about.
-        return math.prod(tensors[-2].shape[:1] + tensors[-1].shape[1:]) * int(tensors[-1].itemsize)
-    if not operator.is_aten:  # Another library's kernel might follow the null pointers of meta tensors.
-        return _largest_of(tensors)
-    key = operator, _key_of(arguments), _key_of(tuple(keywords.values()))
-    if (known := _sizes.get(key)) is None:
-        if len(_sizes) > 4096:
-            _sizes.clear()
-        known = _sizes[key] = _ask_meta_kernel(operator, arguments, keywords, tensors)
-    return known
-
-
-def _ask_meta_kernel(operator: Operator, arguments: Arguments, keywords: Keywords, tensors: list[Any]) -> int:
-    def on_meta(tensor: Any) -> Any:
-        return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
-
-    try:
-        twins, named = tree_map_only(Tensor, on_meta, (arguments, keywords))
-        if any(argument.name == "device" for argument in operator.function._schema.arguments):
-            named |= {"device": "meta", "pin_memory": None}
-        made = sum([result.nbytes for result in results_in(operator.call(*twins, **named))])
-    except Exception:  # The size depends on the values, or the real call is about to raise its own error.
-        return 0 if operator.gathers else _largest_of(tensors)
-    present = sum(tensor.nbytes for tensor, is_written in operator.tensors_in(arguments, keywords) if is_written)
-    return max(made - (present if operator.may_resize else 0), 0)

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from .operators import COMPARISONS, Arguments, Keywords, Kind, Operator, broadcast, extent_of
+from .operators import COMPARISONS, Arguments, Keywords, Kind, Operator, extent_of
+from .sizes import broadcast
 
 # PyTorch gives each thread one run of at least GRAIN elements. It takes the end of a run that fills no pair of vectors
 # through scalar code, which may round differently. Slices must therefore leave just the same elements over.
@@ -26,6 +27,8 @@ _RANDOM = ("rand", "normal_", "uniform_")
 _IN_ONE_RUN = (*_RANDOM, "_fused_")
 # These round once or not at all, and so alike in any code.
 _EXACT = COMPARISONS | {"add", "sub", "mul", "div", "neg", "where", "masked_fill", "copy", "fill", "zero"}
+_EXACT |= {"clone", "_to_copy"}
+_THIN_BYTES = 1 << 20
 
 
 class Slicing(abc.ABC):
@@ -37,21 +40,21 @@ class Slicing(abc.ABC):
         self._operator, self._arguments, self._keywords, self._shape = operator, arguments, keywords, shape
 
     @abc.abstractmethod
-    def _ends(self, most_bytes: int) -> Iterator[int]:
+    def _ends(self, ram: int) -> Iterator[int]:
         """Where each slice ends."""
 
     @abc.abstractmethod
     def _cut(self, start: int, stop: int, tensor: Any) -> Any: ...
 
     @abc.abstractmethod
-    def _order_of_result(self, part: Any) -> list[int]:
+    def _order_of_result(self) -> list[int]:
         """Its axes, from the outermost in memory."""
 
     def run(self, run_whole: Callable[..., Any], ram: int) -> Any:
         """`run_whole` runs an operation that fits, from a function and its arguments."""
         operator, arguments, keywords = self._operator, self._arguments, self._keywords
         whole = None
-        for start, stop in itertools.pairwise([0, *self._ends(ram // 8)]):
+        for start, stop in itertools.pairwise([0, *self._ends(ram)]):
             cut = functools.partial(self._cut, start, stop)
             if (place := _FACTORIES.get(operator.name)) is not None:
                 parts, named = (*arguments[:place], [stop - start], *arguments[place + 1 :]), keywords
@@ -61,7 +64,7 @@ class Slicing(abc.ABC):
             if operator.makes:
                 part = part[0] if operator.kind is Kind.LISTS else part
                 if whole is None:
-                    layout = self._shape, self._order_of_result(part)
+                    layout = self._shape, self._order_of_result()
                     whole = run_whole(torch.ops.aten.empty_permuted.default, *layout, dtype=part.dtype, device="cpu")
                 run_whole(torch.ops.aten.copy_.default, cut(whole), part)
             del part
@@ -80,8 +83,8 @@ class _InRuns(Slicing):
         self._unit_bytes = self._unit * width
         self.least = 2 * self._unit_bytes
 
-    def _ends(self, most_bytes: int) -> Iterator[int]:
-        count, most = math.prod(self._shape), max(most_bytes // self._unit_bytes, 1) * self._unit
+    def _ends(self, ram: int) -> Iterator[int]:
+        count, most = math.prod(self._shape), max(ram // 8 // self._unit_bytes, 1) * self._unit
         is_one_run = self._operator.name.startswith(_IN_ONE_RUN)
         run = count if is_one_run else math.ceil(count / self._threads)
         for first in range(0, count, run):
@@ -100,36 +103,50 @@ class _InRuns(Slicing):
             return tensor.reshape(1) if tensor.ndim else tensor
         return tensor.as_strided((stop - start,), (1,), tensor.storage_offset() + start)
 
-    def _order_of_result(self, part: Any) -> list[int]:
+    def _order_of_result(self) -> list[int]:
         return self._order
 
 
 class _AlongAxis(Slicing):
-    """For exact operators, whose operands may be broadcast. A slice has two places or more, so that its layout shows."""
+    """For exact operators, whose operands may be broadcast. A slice that is still too large is cut again."""
 
     def __init__(
         self, operator: Operator, arguments: Arguments, keywords: Keywords, large: list[Any], made: int
     ) -> None:
         super().__init__(operator, arguments, keywords, functools.reduce(broadcast, [t.shape for t in large]))
 
-        def need_along(axis: int) -> int:
+        def need(axis: int, places: int) -> int:
             self._axis = axis
-            rows = min(3, self._shape[axis])
-            return sum(extent_of(self._cut(0, rows, t)) for t in large) + 2 * made * rows // int(self._shape[axis])
+            return sum(extent_of(self._cut(0, places, t)) for t in large) + 2 * made * places // int(self._shape[axis])
 
-        self.least = need_along(min(range(-len(self._shape), 0), key=need_along))
+        def spread(axis: int) -> tuple[int, int]:
+            """The outermost axis in memory leaves no gaps in a slice."""
+            return need(axis, self._shape[axis] // 2) * self._shape[axis] // (self._shape[axis] // 2), axis
 
-    def _ends(self, most_bytes: int) -> Iterator[int]:
-        length, rows = self._shape[self._axis], max(3 * most_bytes // self.least, 2)
-        yield from range(rows, length - 1, rows)
+        axis = min((axis for axis in range(-len(self._shape), 0) if self._shape[axis] > 1), key=spread)
+        self._first_bytes = self.least = need(axis, 1)
+        self._step_bytes = max(need(axis, 2) - self._first_bytes, 1)
+        if self.least > _THIN_BYTES:
+            parts, named = tree_map_only(Tensor, functools.partial(self._cut, 0, 1), (arguments, keywords))
+            if thinner := slicing_of(operator, parts, named, made // self._shape[axis]):
+                self.least = min(self.least, thinner.least)
+        self.least = max(self.least, _THIN_BYTES)
+
+    def _ends(self, ram: int) -> Iterator[int]:
+        length = self._shape[self._axis]
+        places = max(min(ram // 8, (ram - self._first_bytes) // 2) // self._step_bytes, 1)
+        places = min(places, length - 1)
+        yield from range(places, length, places)
         yield length
 
     def _cut(self, start: int, stop: int, tensor: Any) -> Any:
         is_repeated = tensor.ndim < -self._axis or tensor.shape[self._axis] == 1
         return tensor if is_repeated else tensor.narrow(self._axis, start, stop - start)
 
-    def _order_of_result(self, part: Any) -> list[int]:
-        return _order_of(part)
+    def _order_of_result(self) -> list[int]:
+        """A thin slice would hide it, so a corner of the operands is tried."""
+        corners, named = tree_map_only(Tensor, lambda t: t[(slice(2),) * t.ndim], (self._arguments, self._keywords))
+        return _order_of(self._operator.call(*corners, **named))
 
 
 def _order_of(tensor: Any) -> list[int]:
