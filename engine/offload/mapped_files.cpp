@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <csignal>
+#include <utility>
 
 #include "engine/core/error.h"
 #include "engine/memory/host_buffer.h"

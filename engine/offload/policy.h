@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <set>
+#include <utility>
 
 #include "engine/offload/history.h"
 #include "engine/schedule/eviction_order.h"

@@ -291,8 +291,11 @@ def inference_mode_with_and_without_autocast():
     found = []
     for autocasts in (False, True):
         with torch.inference_mode(), torch.autocast("cpu", enabled=autocasts):
-            found += [head(x[:, -1:]), torch.einsum("abc,adc->abd", x, x), gru(head(x))[0], layer(x)]
+            found += [head(x[:, -1:]), torch.einsum("abc,adc->abd", x, x), gru(head(x))[0], *x.chunk(2)]
+            found += [] if autocasts else [layer(x), x.narrow(1, 2, 3)]
             found += [nn.functional.scaled_dot_product_attention(x, x, x), torch.cdist(x, x)]
+    with torch.autocast("cpu"):
+        found.append(nn.Bilinear(64, 64, 8)(x, x))
     return digest(*found), [one.dtype for one in found]
 
 
@@ -524,6 +527,8 @@ def open_twice():
     tensor = thread.submit(torch.arange, MIB).result()
     push()
     with thread, sw.offload(ram="20M") as second:
+        with pytest.raises(sw.InputError, match="ram"):
+            sw.offload(ram="oops")
         tensor += 1
         thread.submit(push).result()
     is_restored = originals == (torch.Tensor.data_ptr, threading.Thread._bootstrap_inner)

@@ -36,6 +36,10 @@ void follow_forks() {
 
 }  // namespace
 
+spillway_status spillway_offload_check(const spillway_options* options) {
+  return guarded([&] { pool_options_of(options_of(options)); });
+}
+
 spillway_status spillway_offload_open(const spillway_options* options, spillway::offload::Owner example,
                                       uintptr_t example_data, size_t example_bytes) {
   return guarded([&] {

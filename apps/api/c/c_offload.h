@@ -6,6 +6,8 @@
 
 extern "C" {
 
+/// Only refuses what `spillway_offload_open` would refuse of the options.
+spillway_status spillway_offload_check(const spillway_options* options);
 /// A process has one pool. The options are "ram", "vram", "scratch", "trace" and "force". `example` owns the
 /// `example_bytes` at `example_data`, which PyTorch has just allocated.
 spillway_status spillway_offload_open(const spillway_options* options, spillway::offload::Owner example,

@@ -3,7 +3,7 @@
  * A function that can fail returns a status, and leaves its reason for spillway_message(). Handles may be freed in any
  * order, and freeing NULL does nothing. One thread at a time may use a handle, but any may call spillway_job_stop().
  * Text that a handle returns is valid until the same function is next called on it. Jobs run on threads of their own,
- * which take no signals; the library installs no signal handler and prints nothing. */
+ * which take no signals; these functions install no signal handler and print nothing. */
 #ifndef SPILLWAY_SPILLWAY_H
 #define SPILLWAY_SPILLWAY_H
 

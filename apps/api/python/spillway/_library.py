@@ -69,6 +69,7 @@ _SIGNATURES: dict[str, list[Any]] = {
     "batch_rows": [c_int64, c_void_p],
     "batch_values": [c_void_p, c_void_p, c_int],
     "batch_free": [None, c_void_p],
+    "offload_check": [c_int, c_void_p],
     "offload_open": [c_int, c_void_p, c_void_p, c_size_t, c_size_t],
     "offload_close": [c_int],
     "offload_begin": [c_int64, c_char_p, c_size_t],

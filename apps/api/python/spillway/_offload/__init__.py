@@ -80,8 +80,10 @@ def offload(
     made. `trace` names a timeline for Perfetto, which replaces a file only with `force`. It ends an earlier call.
     """
     given = with_configured({"ram": ram, "vram": vram, "scratch": scratch, "trace": trace, "force": force})
+    options = {name: value for name, value in given.items() if name in _OPTIONS and value is not None}
+    check(library().spillway_offload_check(make_options(options)))
     _close_open()
-    return Offload({name: value for name, value in given.items() if name in _OPTIONS and value is not None})
+    return Offload(options)
 
 
 @atexit.register

@@ -11,6 +11,7 @@ _Key = torch._C.DispatchKey
 _CONJUGATE, _NEGATIVE, _ZERO = _Key.Conjugate, _Key.Negative, _Key.ZeroTensor
 # What is set so lasts until the operation returns.
 _set_excluded = torch._C._dispatch_tls_set_dispatch_key_excluded
+_has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
 _enclosing = threading.local()
 
 
@@ -20,11 +21,12 @@ def keep_lazy_signs() -> None:
     _set_excluded(_NEGATIVE, False)
 
 
-def keep_views_and_versions() -> None:
-    """For an operator that leaves it to those that it calls to track views and to count writes."""
+def keep_views_and_versions(function: Any) -> None:
+    """Some operators leave it to those that they call to track views and to count writes."""
     keep_lazy_signs()
     _set_excluded(_ZERO, False)
-    _set_excluded(_Key.ADInplaceOrView, False)
+    if not _has_kernel(function.name(), _Key.ADInplaceOrView):
+        _set_excluded(_Key.ADInplaceOrView, False)
 
 
 @contextlib.contextmanager
@@ -36,7 +38,7 @@ def keeping_autocast(function: Any) -> Iterator[None]:
             is_on = not torch._C._dispatch_tls_is_dispatch_key_excluded(_Key.AutocastCPU)
     else:
         is_on = outer
-    is_on = is_on and not torch._C._dispatch_has_kernel_for_dispatch_key(function.name(), _Key.AutocastCPU)
+    is_on = is_on and not _has_kernel(function.name(), _Key.AutocastCPU)
     _enclosing.autocasts = is_on
     try:
         _set_excluded(_Key.AutocastCPU, not is_on)

@@ -133,8 +133,12 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
                 self._note_parameter(arguments[0])
             return operator.call(*arguments, **keywords)
         if kind is Kind.LISTS:
-            keep_views_and_versions()
+            keep_views_and_versions(operator.function)
             return self._run_in_groups(operator, arguments, keywords)
+        if kind is Kind.AUTOCASTS:
+            keep_views_and_versions(operator.function)
+            with keeping_autocast(operator.function):
+                return self._run(operator, arguments, keywords)
         if kind is Kind.DISTRIBUTED and not self.is_off:
             raise refuse_distributed(operator.title)
         if kind is Kind.COMPOSITE:
@@ -153,7 +157,7 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
         """The operators that it calls come here in their turn."""
         if operator.inner_key == torch._C.DispatchKey.CPU and not is_in_ram(arguments[0]):
             return self._run(operator, arguments, keywords)
-        keep_views_and_versions()
+        keep_views_and_versions(operator.function)
         with keeping_autocast(operator.function), self.on_this_thread():
             return operator.function._op_dk(operator.inner_key, *arguments, **keywords)
 

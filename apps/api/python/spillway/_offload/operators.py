@@ -34,6 +34,7 @@ class Kind(enum.Enum):
     ADOPTS = enum.auto()  # Its result has a storage that was made elsewhere.
     EMPTY = enum.auto()
     COMPOSITE = enum.auto()  # It only calls others. Autograd would have done that, but for inference mode.
+    AUTOCASTS = enum.auto()  # Its kernel may call operators that autocast deals with.
     LISTS = enum.auto()
     FOREIGN = enum.auto()  # It runs code of the user's, or is not about tensors.
     DISTRIBUTED = enum.auto()
@@ -98,6 +99,8 @@ class Operator:
         is_reshaping = torch.Tag.inplace_view in function.tags and not self.may_resize
         if function.is_view or is_reshaping or self.name in ("_unsafe_view", "unsafe_split", "is_same_size"):
             return Kind.VIEW
+        if not self.is_aten or self.name in ("_trilinear", "linalg_polar"):
+            return Kind.AUTOCASTS
         if self.name in _EMPTY:
             return Kind.EMPTY
         return Kind.LISTS if self.name.startswith(_ON_LISTS) else Kind.PLAIN
