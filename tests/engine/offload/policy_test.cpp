@@ -89,6 +89,7 @@ size_t one_byte(int /*tensor*/) { return 1; }
 /// Weights are numbered from 0, and the activation of each layer is 1000 more.
 std::vector<Call> training_step(int layers) {
   std::vector<Call> calls;
+  calls.reserve(static_cast<size_t>(layers) * 3);
   for (int layer = 0; layer < layers; ++layer)
     calls.push_back(
         {chained(1, layer), layer > 0 ? std::vector{layer, 999 + layer} : std::vector{layer}, 1000 + layer});
