@@ -111,9 +111,10 @@ struct Encoding {
     const auto fits = [](Number value) {
       return value >= std::numeric_limits<T>::min() && value <= std::numeric_limits<T>::max();
     };
-    const auto [low, high] = std::ranges::minmax(values);
-    return low < least || high > greatest || std::ranges::any_of(markers, [&](Number marker) {
-             return fits(marker) && marker >= low && marker <= high && contains(values, static_cast<T>(marker));
+    const std::ranges::minmax_result<T> ends = std::ranges::minmax(values);
+    return ends.min < least || ends.max > greatest || std::ranges::any_of(markers, [&](Number marker) {
+             return fits(marker) && marker >= ends.min && marker <= ends.max &&
+                    contains(values, static_cast<T>(marker));
            });
   }
 

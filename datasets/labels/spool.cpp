@@ -45,7 +45,7 @@ Spool::Word Spool::read(int64_t index) {
   const int64_t number = index / kWordsOfPage;
   Page* page = find_by(pages_, number, &Page::number);
   if (!page) {
-    std::ranges::rotate(pages_, pages_.end() - 1);
+    std::rotate(pages_.begin(), pages_.end() - 1, pages_.end());
     page = pages_.data();
     page->number = -1;
     page->words.resize(kWordsOfPage);

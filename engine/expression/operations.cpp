@@ -16,7 +16,7 @@ class SourceNode final : public Node {
     grain = source_.chunk.empty() ? Shape(shape.size(), 1) : source_.chunk;
     file_axis = source_.file_axis;
     AxisOrder order = c_order(shape);
-    std::ranges::stable_partition(order, [&](size_t axis) { return axis != file_axis; });
+    std::stable_partition(order.begin(), order.end(), [&](size_t axis) { return axis != file_axis; });
     add_order(std::move(order));
   }
 
