@@ -19,6 +19,8 @@ target_link_libraries(spillway_shared PRIVATE ${spillway_objects})
 configure_file(api/c/exports.map.in exports.map)
 target_link_options(spillway_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map
                                             LINKER:-Bsymbolic-functions $<$<NOT:$<BOOL:${SPILLWAY_SANITIZE}>>:LINKER:--no-undefined>)
+# The threads of OpenMP and oneTBB outlive a job, and would crash if a host such as Mono unloaded their code.
+target_link_options(spillway_shared PRIVATE LINKER:-z,nodelete)
 set_target_properties(spillway_shared PROPERTIES OUTPUT_NAME spillway EXPORT_NAME spillway SOVERSION 0
                                                  LINK_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/exports.map)
 

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import h5py
@@ -156,6 +157,11 @@ def test_the_c_example_reads_its_simulation_back(spillway, examples):
     with h5py.File("thermal.nc") as file:
         assert f"rises at {file['w'][-1].max():.6f} m/s" in done.stdout
     assert done.stderr == ""
+
+
+def test_the_library_stays_loaded_for_the_threads_that_outlive_a_job(prefix):
+    code = "import _ctypes, sys; _ctypes.dlclose(_ctypes.dlopen(sys.argv[1])); print(open('/proc/self/maps').read())"
+    assert "libspillway.so" in output_of(sys.executable, "-c", code, prefix / "lib/libspillway.so.0")
 
 
 def test_the_csharp_example_reads_its_labels_back(spillway, prefix):
