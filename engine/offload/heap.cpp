@@ -70,13 +70,19 @@ Heap::Reading Heap::measure() const {
   return {bytes(), bytes()};
 }
 
-size_t Heap::limit(size_t workspace) const {
+size_t Heap::lost_bytes() const {
   // A program that holds far more than tensors cannot be brought within the budget, so it is not made to thrash.
+  return std::clamp<int64_t>(overhead_ - kHeapAllowance, 0, ram_ / 2);
+}
+
+size_t Heap::limit(size_t workspace) const {
   const int64_t left = std::max(ram_ + kHeapAllowance - overhead_, ram_ / 2) - static_cast<int64_t>(workspace);
-  return std::clamp<int64_t>(left, 0, ram_);
+  return left_over(std::clamp<int64_t>(left, 0, ram_), lent_ + promised_);
 }
 
 void Heap::make_room(size_t present, size_t fetching, size_t made) {
+  present += lent_;
+  made += promised_;
   const auto others = [&] { return measure().resident - baseline_ - static_cast<int64_t>(present + spare_.bytes()); };
   // Fetches are sure to take spare pages. Results may not, so they need room besides.
   const int64_t room = ram_ + kHeapAllowance - static_cast<int64_t>(present + made);

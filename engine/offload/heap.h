@@ -21,6 +21,12 @@ class Heap {
 
   /// For tensors, beside an operation's `workspace`.
   size_t limit(size_t workspace) const;
+  /// How much of the budget the program's other memory has taken.
+  size_t lost_bytes() const;
+  /// So much of the budget is pinned for a card.
+  void set_lent(size_t bytes) { lent_ = bytes; }
+  /// And so much more is about to be.
+  void set_promised(size_t bytes) { promised_ = bytes; }
   /// What was in memory besides tensors, when that was last known.
   int64_t overhead() const { return overhead_; }
   /// How much of the resident set is of files.
@@ -46,6 +52,8 @@ class Heap {
   Reading measure() const;
 
   int64_t ram_;
+  size_t lent_ = 0;
+  size_t promised_ = 0;
   SparePages spare_;
   bool is_scarce_ = false;
   int statm_;

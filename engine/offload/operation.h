@@ -10,9 +10,10 @@ struct Operand {
   enum Flag : uint8_t {
     written = 1,
     parameter = 2,  ///< The storage is a model's parameter, by which operations are told apart.
-    unused = 4,     ///< The storage is only being made known.
+    unused = 4,     ///< The storage is only being made known, or held on the card.
     blank = 8,      ///< It is a result that holds nothing yet.
     exposed = 16,   ///< System calls may write to it between operations, as they may to a NumPy array.
+    absent = 32,    ///< It is a blank result that has no memory on the card yet.
   };
 
   bool has(Flag flag) const { return (flags & flag) != 0; }

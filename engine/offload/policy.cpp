@@ -81,11 +81,15 @@ void Policy::begin(uint64_t signature, bool names_parameters, size_t made) {
   while (!due_.empty() && due_.begin()->first + kGrace < history_.now()) foresee(due_.begin()->second, std::nullopt);
 }
 
+void Policy::pin(PieceId piece) {
+  if (std::exchange(pieces_[piece].is_pinned, true)) return;
+  unrank(piece);
+  pinned_.push_back(piece);
+  pinned_bytes_ += pieces_[piece].bytes;
+}
+
 void Policy::use(PieceId piece, size_t operand, bool is_needed) {
-  if (is_needed && !std::exchange(pieces_[piece].is_pinned, true)) {
-    pinned_.push_back(piece);
-    pinned_bytes_ += pieces_[piece].bytes;
-  }
+  if (is_needed) pin(piece);
   foresee(piece, history_.use(operand, pieces_[piece].last));
 }
 

@@ -36,6 +36,8 @@ class Policy {
   void begin(uint64_t signature, bool names_parameters, size_t made);
   /// Notes an operand or a result. One that `is_needed` is fetched, and stays until `end`.
   void use(PieceId piece, size_t operand, bool is_needed);
+  /// The same for a piece that stays only because somebody has its address.
+  void pin(PieceId piece);
   void end();
 
   /// The moves that can start now. Up to `window` bytes are moved ahead of their need. `limit` gives way only where
@@ -46,6 +48,11 @@ class Policy {
   /// Whether the operation has its pieces and its room.
   bool is_ready(size_t limit) const;
 
+  Time now() const { return history_.now(); }
+  Time expected_use(PieceId id) const;
+  /// Every piece that has a prediction, in order.
+  const std::set<std::pair<Time, PieceId>>& due() const { return due_; }
+  bool is_pinned(PieceId piece) const { return pieces_[piece].is_pinned; }
   Place place(PieceId piece) const { return pieces_[piece].place; }
   size_t bytes(Place place) const { return bytes_[static_cast<size_t>(place)]; }
   size_t live() const { return held() + bytes(Place::away); }
@@ -70,7 +77,6 @@ class Policy {
   void foresee(PieceId id, std::optional<Time> next);
   void rank(PieceId id);
   void unrank(PieceId id);
-  Time expected_use(PieceId id) const;
   /// Evicts pieces whose next use is after `after`, until `wanted` more bytes will fit.
   bool clear(size_t limit, size_t wanted, Time after, std::vector<Move>& moves);
   void fetch(PieceId id, std::vector<Move>& moves);
@@ -83,7 +89,7 @@ class Policy {
   std::vector<PieceId> pinned_;
   size_t pinned_bytes_ = 0;
   size_t made_ = 0;
-  std::set<std::pair<Time, PieceId>> due_;  // Every piece that has a prediction.
+  std::set<std::pair<Time, PieceId>> due_;
   // Of the resident pieces that are not pinned, those with a prediction and those without.
   schedule::EvictionOrder by_next_use_;
   schedule::EvictionOrder by_age_;

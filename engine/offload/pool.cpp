@@ -30,7 +30,8 @@ void Pool::open(const PoolOptions& options) {
   const Lock lock(mutex_);
   spill_ = std::make_shared<SpillFile>(options.scratch, traffic_);
   if (!options.trace.empty()) trace_.emplace(options.trace, uncounted_);
-  heap_.emplace(options.ram, policy_.held());
+  heap_.emplace(options.ram, policy_.held() + lent_);
+  heap_->set_lent(lent_);
   options_ = options;
   std::erase_if(spills_, [](const auto& spill) { return spill.expired(); });
   spills_.push_back(spill_);
@@ -80,16 +81,17 @@ size_t Pool::begin(const Operation& operation, std::span<const Operand> operands
   }
   const size_t covered = covered_bytes(std::move(ranges));
   const size_t need = covered + operation.made + left_over(operation.workspace, kFreeWorkspace);
-  if (need > options_.ram) return need;
+  const size_t budget = left_over(options_.ram, lent_);
+  if (need > budget) return need;
 
   policy_.begin(signature, signature != alone, operation.made);
   written_.clear();
   // Whole pieces come first, so that they never give way to those at the ends of a slice.
-  for (const size_t room : {size_t{0}, options_.ram}) {
+  for (const size_t room : {size_t{0}, budget}) {
     for (size_t index = 0; index < operands.size(); ++index) note_uses(operands[index], *named[index], room);
   }
   unmeasured_ += covered + operation.made;
-  run_moves(lock, operation.made, operation.workspace, options_.ram / 4);
+  run_moves(lock, operation.made, operation.workspace, budget / 4);
   for (const PieceId id : written_) mover_.piece(id).copy.reset();
   if (heap_) heap_->expect(operation.made, policy_.bytes(Place::away) > options_.ram / 4);
   running_ = operation.name;
@@ -164,11 +166,34 @@ void Pool::run_moves(Lock& lock, size_t made, size_t workspace, size_t window) {
     stalled = stalled.value_or(Clock::now());
     mover_.wait(lock);
   }
-  summary_.ram_peak = std::max(summary_.ram_peak, policy_.committed());
+  summary_.ram_peak = std::max(summary_.ram_peak, policy_.committed() + lent_);
   summary_.live_peak = std::max(summary_.live_peak, policy_.live() + made);
   if (!stalled) return;
   summary_.stall_seconds += seconds_since(*stalled);
   if (trace_) trace_->record(schedule::Lane::compute, "waiting", *stalled, Clock::now());
+}
+
+void Pool::lend(size_t bytes) {
+  Lock lock(mutex_);
+  if (heap_ && bytes > lent_) {
+    unmeasured_ += kMiB;
+    heap_->set_promised(bytes - lent_);
+    const std::shared_ptr<void> at_end(nullptr, [this](void*) { heap_ ? heap_->set_promised(0) : void(); });
+    run_moves(lock, 0, 0, 0);
+  }
+  lent_ = bytes;
+  if (heap_) heap_->set_lent(bytes);
+  summary_.ram_peak = std::max(summary_.ram_peak, policy_.committed() + lent_);
+}
+
+size_t Pool::lost_bytes() {
+  const Lock lock(mutex_);
+  return heap_ ? heap_->lost_bytes() : 0;
+}
+
+void Pool::record(schedule::Lane lane, const char* name, Clock::time_point start, Clock::time_point end, size_t bytes) {
+  const Lock lock(mutex_);
+  if (trace_) trace_->record(lane, name, start, end, bytes);
 }
 
 void Pool::halt(Owner owner) {

@@ -46,11 +46,19 @@ class Pool {
   /// Must be called before its memory is freed.
   void release(Owner owner);
 
+  /// Sets how much of the budget is pinned for a card, and evicts tensors to make room for that. Throws `Error`.
+  void lend(size_t bytes);
+  /// As `Heap::lost_bytes`.
+  size_t lost_bytes();
+  /// Adds a step to the trace, if there is one.
+  void record(schedule::Lane lane, const char* name, Clock::time_point start, Clock::time_point end, size_t bytes);
+
   /// The parent calls both. The child must never use the pool.
   void before_fork();
   void after_fork();
 
   PoolSummary summary();
+  StorageLayout layout() const { return storages_.layout(); }
 
  private:
   /// A piece that it only partly covers is fetched if that is worth it, and the operation stays within `room`.
@@ -76,6 +84,7 @@ class Pool {
   Storages storages_;
   std::optional<Heap> heap_;  // While it is open.
   PoolSummary summary_;
+  size_t lent_ = 0;
 
   const char* running_ = nullptr;
   Clock::time_point started_;

@@ -42,6 +42,9 @@ class StorageLayout {
     return {owner[data_at_], owner[data_at_ + 1], owner[data_at_ + 2], owner[bytes_at_]};
   }
 
+  /// The owner then claims so many bytes, whatever memory it has.
+  void claim(Owner owner, size_t bytes) const { const_cast<uintptr_t*>(owner)[bytes_at_] = bytes; }
+
   /// Whether the memory ends with its owner, unlike that of NumPy or of a file.
   bool is_own(const StorageHeader& header) const {
     return header.deleter == allocator_ && header.context == header.data;

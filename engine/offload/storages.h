@@ -14,6 +14,8 @@ class Storages {
   /// For those that are found from now on. It is a power of two.
   void set_piece_bytes(size_t bytes) { piece_bytes_ = bytes; }
 
+  StorageLayout layout() const { return layout_; }
+
   /// Takes it on if it is new, or has other memory than it had.
   Storage& find(Lock& lock, Owner owner, bool is_blank);
   /// Null if it is not known.

@@ -65,6 +65,7 @@ class Arena {
   size_t capacity() const { return capacity_; }
   size_t live_bytes() const { return live_bytes_; }
   size_t high_water() const { return high_water_; }
+  size_t largest_gap() const { return gaps_.empty() ? 0 : gaps_.rbegin()->first; }
   Grain grain() const { return grain_; }
 
   /// Null if no gap is large enough.

@@ -12,6 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+import pretend_card
 import spillway
 import torch
 
@@ -53,20 +54,23 @@ def forget_peak():
     return status_of("VmRSS")
 
 
-def _run(folder, program, arguments, ram, measures, threads):
+def _run(folder, program, arguments, ram, measures, threads, vram, seed):
     os.chdir(folder)
     warnings.simplefilter("ignore")
     torch.set_num_threads(threads)
     torch.manual_seed(0)
+    card = pretend_card.install(pretend_card.PretendCard(seed)) if vram else None
     before = forget_peak() if measures else 0
-    with spillway.offload(ram=ram, scratch=folder) if ram else contextlib.nullcontext() as handle:
+    with spillway.offload(ram=ram, vram=vram, scratch=folder) if ram else contextlib.nullcontext() as handle:
         value = program(*arguments)
-    return Outcome(value, handle.summary() if handle else {}, status_of("VmHWM") - before)
+        seen = card.figures() if card else {}
+    return Outcome(value, handle.summary() | seen if handle else {}, status_of("VmHWM") - before)
 
 
-def run(program, *arguments, ram=None, measures=False, threads=2):
+def run(program, *arguments, ram=None, measures=False, threads=2, vram=None, seed=0):
+    """With `vram` it runs on the pretend card, whose own figures join the summary."""
     with ProcessPoolExecutor(1, PROCESSES) as pool:
-        return pool.submit(_run, os.getcwd(), program, arguments, ram, measures, threads).result(600)
+        return pool.submit(_run, os.getcwd(), program, arguments, ram, measures, threads, vram, seed).result(600)
 
 
 def run_as_plain(program, *arguments, ram, keeps_budget=True, **options):

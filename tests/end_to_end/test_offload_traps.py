@@ -80,7 +80,8 @@ def reading_without_an_operation():
     saved = io.BytesIO()
     torch.save(evicted(), saved)
     torch.save(evicted(), "old.pt", _use_new_zipfile_serialization=False)
-    copies = [torch.load(io.BytesIO(saved.getvalue())), torch.load("old.pt"), copy.deepcopy(evicted())]
+    copies = [torch.load(io.BytesIO(saved.getvalue())), torch.load("old.pt", weights_only=False)]
+    copies.append(copy.deepcopy(evicted()))
     exported = np.from_dlpack(evicted())
     push()
     return digest(*copies, exported, evicted().numpy(), safetensors.torch.save({"x": evicted()})), evicted()[
@@ -237,9 +238,12 @@ def compiled():
     return train(torch.compile(mlp(), backend="eager"))
 
 
-@program
 def scripted():
     return train(torch.jit.script(mlp()))
+
+
+if hasattr(torch.jit, "script"):  # The newest versions have no TorchScript.
+    program(scripted)
 
 
 @program

@@ -77,6 +77,15 @@ _SIGNATURES: dict[str, list[Any]] = {
     "offload_halt": [None, c_void_p],
     "offload_release": [None, c_void_p, ctypes.py_object],
     "offload_summary": [c_char_p],
+    "card_open": [c_int64, c_void_p, c_size_t, c_size_t, c_size_t, c_size_t],
+    "card_close": [None],
+    "card_begin": [c_int, c_char_p, c_size_t],
+    "card_begin_to_leave": [c_int, c_size_t],
+    "card_advance": [c_int64, c_char_p, _OUT],
+    "card_end": [c_int, c_char_p, c_size_t],
+    "card_release": [None, c_int64, ctypes.py_object],
+    "card_claim": [None, c_void_p, c_size_t],
+    "card_record": [c_int, c_int, c_double, c_double, c_size_t],
 }
 
 

@@ -9,6 +9,7 @@ import torch
 
 _Key = torch._C.DispatchKey
 _CONJUGATE, _NEGATIVE, _ZERO = _Key.Conjugate, _Key.Negative, _Key.ZeroTensor
+_AUTOCASTS = _Key.AutocastCPU, _Key.AutocastCUDA
 # What is set so lasts until the operation returns.
 _set_excluded = torch._C._dispatch_tls_set_dispatch_key_excluded
 _has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
@@ -35,14 +36,15 @@ def keeping_autocast(function: Any) -> Iterator[None]:
     outer = getattr(_enclosing, "autocasts", None)
     if outer is None:
         with torch.overrides.enable_reentrant_dispatch():
-            is_on = not torch._C._dispatch_tls_is_dispatch_key_excluded(_Key.AutocastCPU)
+            keys = [key for key in _AUTOCASTS if not torch._C._dispatch_tls_is_dispatch_key_excluded(key)]
     else:
-        is_on = outer
-    is_on = is_on and not _has_kernel(function.name(), _Key.AutocastCPU)
-    _enclosing.autocasts = is_on
+        keys = outer
+    _enclosing.autocasts = keys = [key for key in keys if not _has_kernel(function.name(), key)]
     try:
-        _set_excluded(_Key.AutocastCPU, not is_on)
+        for key in _AUTOCASTS:
+            _set_excluded(key, key not in keys)
         yield
     finally:
-        _set_excluded(_Key.AutocastCPU, True)
+        for key in _AUTOCASTS:
+            _set_excluded(key, True)
         _enclosing.autocasts = outer

@@ -1,34 +1,20 @@
 """The few things that a program does to tensors without an operation, and that the mode must hear of."""
 
 import contextlib
-import functools
 import threading
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, UntypedStorage
 
-from .mode import SMALL_BYTES, OffloadMode, groups_of, is_in_ram, refuse_distributed
+from .lists import groups_of, is_uniform
+from .mode import OffloadMode, is_in_ram, refuse_distributed
 from .operators import extent_of
+from .storages import SMALL_BYTES
+from .wrapping import wrap
 
 _DISTRIBUTED = {"DistributedDataParallel", "FullyShardedDataParallel"}
 _OPTIMIZER_GROUP_BYTES = 4 << 20
-
-
-def _wrap(undo: contextlib.ExitStack, owner: Any, name: str, around: Callable[..., Any], bind: Any = None) -> None:
-    """`around` is given the original, and then the arguments."""
-    original = getattr(owner, name)
-    if name in vars(owner):
-        undo.callback(setattr, owner, name, vars(owner)[name])
-    else:
-        undo.callback(delattr, owner, name)
-
-    @functools.wraps(original)
-    def wrapper(*arguments: Any, **keywords: Any) -> Any:
-        return around(original, *arguments, **keywords)
-
-    setattr(owner, name, bind(wrapper) if bind else wrapper)
 
 
 def _is_large(tensor: Any) -> bool:
@@ -49,16 +35,6 @@ class _Groups(list[tuple[Any, Any]]):
 
     def values(self) -> list[Any]:
         return [group for _, group in self]
-
-
-def _in_small_groups(original: Any, lists: Any, with_indices: bool = False) -> _Groups:
-    """An optimizer with `foreach` makes several passes over each group. Over a small one, the disk sees one pass."""
-    groups = _Groups()
-    for key, (columns, indices) in original(lists, with_indices).items():
-        sizes = [tensor.nbytes if is_in_ram(tensor) else 0 for tensor in columns[0]]
-        for part in groups_of(sizes, _OPTIMIZER_GROUP_BYTES):
-            groups.append((key, ([column[part] for column in columns], indices[part])))
-    return groups
 
 
 def _refuse_wrappers(module: Any, name: str, child: Any) -> None:
@@ -88,16 +64,29 @@ def install_hooks(mode: OffloadMode, undo: contextlib.ExitStack) -> None:
             mode.halt(storage)
             return original(storage, *arguments, **keywords)
 
+    def in_small_groups(original: Any, lists: Any, with_indices: bool = False) -> _Groups:
+        """An optimizer with `foreach` makes several passes over each group. A small one moves only once."""
+        groups = _Groups()
+        for key, (columns, indices) in original(lists, with_indices).items():
+            is_on_card = mode.tier.card.holds(columns[0][0])
+            shaped = [column for column in columns if column and all(t is not None for t in column)]
+            shaped = [column for column in shaped if any(tensor.ndim for tensor in column)]  # Without the counts of steps.
+            can_be_cut = (not shaped or is_uniform(shaped)) if is_on_card else all(map(is_in_ram, columns[0]))
+            sizes = [tensor.nbytes if can_be_cut else 0 for tensor in columns[0]]
+            for part in groups_of(sizes, mode.group_bytes(is_on_card, _OPTIMIZER_GROUP_BYTES)):
+                groups.append((key, ([column[part] for column in columns], indices[part])))
+        return groups
+
     # A mode belongs to one thread, and transformers loads a checkpoint on several.
-    _wrap(undo, threading.Thread, "_bootstrap_inner", with_mode)
-    _wrap(undo, Tensor, "data_ptr", pointer)
-    _wrap(undo, Tensor, "numpy", numpy)
+    wrap(undo, threading.Thread, "_bootstrap_inner", with_mode)
+    wrap(undo, Tensor, "data_ptr", pointer)
+    wrap(undo, Tensor, "numpy", numpy)
     # These free a storage's memory, or have the kernel write to it.
     for name in ("resize_", "_share_fd_cpu_", "_share_filename_cpu_", "_set_from_file"):
-        _wrap(undo, UntypedStorage, name, at_rest)
-    _wrap(undo, torch.optim.Optimizer, "_group_tensors_by_device_and_dtype", _in_small_groups, staticmethod)
+        wrap(undo, UntypedStorage, name, at_rest)
+    wrap(undo, torch.optim.Optimizer, "_group_tensors_by_device_and_dtype", in_small_groups, staticmethod)
     # Compiled kernels would make and use tensors unseen, so a traced graph runs one operation at a time.
-    _wrap(
+    wrap(
         undo, torch._TorchCompileInductorWrapper, "__call__", lambda _, compiler, graph, *rest, **named: graph.forward
     )
     undo.callback(torch.nn.modules.module.register_module_module_registration_hook(_refuse_wrappers).remove)

@@ -1,13 +1,10 @@
 """The dispatch mode, which tells the library's pool of each operation before PyTorch runs it."""
 
 import contextlib
-import ctypes
 import functools
-import math
 import os
 import struct
 import threading
-import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,25 +15,25 @@ from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatc
 
 from .._errors import Error, InputError
 from .._library import check, library, message
+from . import card_operations as on_card
+from .card import CardTier, size_option
 from .dispatch_keys import keep_lazy_signs, keep_views_and_versions, keeping_autocast
-from .operators import Arguments, Keywords, Kind, Operator, extent_of, results_in
+from .lists import groups_of, is_uniform
+from .operators import REACH, Arguments, Keywords, Kind, Operator, extent_of, results_in, subject_of
 from .sizes import result_bytes, workspace_bytes
 from .slices import slicing_of
+from .storages import BLANK, EXPOSED, PARAMETER, SMALL_BYTES, UNUSED, WRITTEN, on_death
 
-SMALL_BYTES = 64 << 10  # A smaller tensor is not worth a call.
 _SMALL_COUNT = SMALL_BYTES // 4
 _FEW_ELEMENTS = 1 << 20
 _MOST_UNREPORTED = 128  # Small operations between two looks at the memory.
 _GROUP_BYTES = 1 << 20
-# As in engine/offload/operation.h.
-WRITTEN, PARAMETER, UNUSED, BLANK, EXPOSED = 1, 2, 4, 8, 16
 _pack_operation, _pack_operand = struct.Struct("3Q").pack, struct.Struct("5Q").pack
 
 _PLAIN, _VIEW = Kind.PLAIN, Kind.VIEW
 _data_ptr = torch._C.TensorBase.data_ptr
-_untrack = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyObject_GC_UnTrack", ctypes.pythonapi))
 _operators: dict[int, Operator] = {}
-_REACH = Operator(torch.ops.aten.alias.default)
+_TRACING_MODES = tuple(torch._C._TorchDispatchModeKey.__members__.values())
 
 
 def _operator_of(function: Any) -> Operator:
@@ -54,10 +51,6 @@ def is_in_ram(tensor: Any) -> bool:
     )
 
 
-def _size_option(size: int) -> str:
-    return f"ram='{math.ceil(size / 2**20)}MiB'"
-
-
 class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
     supports_higher_order_operators = True
 
@@ -65,13 +58,15 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
         super().__init__()
         self.is_off = True
         self.lock = threading.RLock()  # Large operations take turns, so that each has the whole budget.
+        self.tier = CardTier()
         self._unreported = 0
         self._mark = f"_spillway_{os.getpid()}"
         self._begin, self._end = library().spillway_offload_begin, library().spillway_offload_end
         self._release = library().spillway_offload_release
 
-    def turn_on(self, ram: int, limits_vram: bool) -> None:
-        self.ram, self._limits_vram = ram, limits_vram
+    def turn_on(self, options: dict[str, object], ram: int) -> None:
+        self.ram = ram
+        self.tier.configure(options, ram)
         self.least, self.largest = 0, ""
         self.is_off = False
 
@@ -99,7 +94,7 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
         operator = _operators.get(id(function)) or _operator_of(function)
         # Most operations are views, or cannot touch much. They take the short way.
         if not (types or keywords):
-            if operator.is_bounded:
+            if operator.is_bounded and not self.tier.is_open:
                 elements = 1
                 for value in arguments:
                     if isinstance(value, Tensor):
@@ -114,7 +109,8 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
                 return operator.call(*arguments)
         keep_lazy_signs()
         if types and operator.kind is not Kind.FOREIGN and any(map(self._dispatches, types)):
-            if torch._C._len_torch_dispatch_stack():  # The modes that trace a graph have tensors of their own.
+            # The modes that trace a graph have tensors of their own.
+            if any(torch._C._get_dispatch_mode(key) is not None for key in _TRACING_MODES):
                 return operator.call(*arguments, **keywords or {})
             return NotImplemented  # The subclass turns the operation into others on plain tensors, and those come here.
         return self._dispatch(operator, arguments, keywords or {})
@@ -143,9 +139,22 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
             raise refuse_distributed(operator.title)
         if kind is Kind.COMPOSITE:
             return self._run_parts(operator, arguments, keywords)
+        if kind is Kind.FOREIGN and self.tier.is_open and isinstance(operator.function, torch._ops.HigherOrderOperator):
+            with self.lock:
+                call = functools.partial(operator.call, *arguments, **keywords)
+                return on_card.run_unseen(self.tier, operator.function.name(), call, (arguments, keywords))
         if kind is Kind.FOREIGN or self.is_off:
             return operator.call(*arguments, **keywords)
+        return self._run_without_data(operator, arguments, keywords)
+
+    def _run_without_data(self, operator: Operator, arguments: Arguments, keywords: Keywords) -> Any:
+        kind, card = operator.kind, self.tier.card
         with self.lock:
+            if kind is Kind.ADOPTS and card.holds(arguments[0]):
+                return on_card.adopt(self.tier, operator, arguments, keywords)
+            tensors = [tensor for tensor, _ in operator.tensors_in(arguments, keywords)]
+            if kind is Kind.EMPTY and card.receives(tensors, keywords.get("device")):
+                return on_card.make_empty(self.tier, operator, arguments, keywords)
             if kind is Kind.ADOPTS and len(arguments) > 1:  # `set_` makes a storage longer if it must.
                 self.halt(arguments[1])
             result = operator.call(*arguments, **keywords)
@@ -156,6 +165,8 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
     def _run_parts(self, operator: Operator, arguments: Arguments, keywords: Keywords) -> Any:
         """The operators that it calls come here in their turn."""
         if operator.inner_key == torch._C.DispatchKey.CPU and not is_in_ram(arguments[0]):
+            return self._run(operator, arguments, keywords)
+        if operator.has_card_kernel and any(tensor.is_cuda for tensor, _ in operator.tensors_in(arguments, keywords)):
             return self._run(operator, arguments, keywords)
         keep_views_and_versions(operator.function)
         with keeping_autocast(operator.function), self.on_this_thread():
@@ -168,15 +179,14 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
         """The pool hears of the storage's death from now on."""
         owner: int = storage._cdata
         if self._mark not in storage.__dict__:
-            # The callback runs no Python, so Ctrl-C cannot cut it short. The garbage collector would also call it for
-            # a storage that only a dead cycle names while a tensor still uses it, and so is kept away.
-            _untrack(storage)
-            storage.__dict__[self._mark] = weakref.ref(storage, functools.partial(self._release, owner))
+            storage.__dict__[self._mark] = on_death(storage, self._release, owner)
         return owner
 
     def _note_parameter(self, parameter: Any) -> None:
-        if parameter.numel() < _SMALL_COUNT or not is_in_ram(parameter):
+        if parameter.numel() < _SMALL_COUNT:
             return
+        if not is_in_ram(parameter):
+            return on_card.note_parameter(self.tier, parameter) if self.tier.is_open else None
         storage = parameter.untyped_storage()
         if storage.__dict__.get("_spillway_parameter") != self._mark:
             storage.__dict__["_spillway_parameter"] = self._mark
@@ -189,18 +199,33 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
             if type(tensor) in (Tensor, Parameter) and is_in_ram(tensor):
                 if (storage := tensor.untyped_storage()).nbytes() >= SMALL_BYTES:
                     found.append(_pack_operand(self._owner_of(storage), 0, 0, flags, number))
-            elif tensor.is_cuda and self._limits_vram:
-                raise InputError("offload does not yet move tensors that are on a GPU; leave out vram=")
         return found
 
     def _run(self, operator: Operator, arguments: Arguments, keywords: Keywords) -> Any:
-        device = torch.device(keywords.get("device") or "cpu").type if keywords else "cpu"
-        if self.is_off or device == "meta":
+        if self.is_off:
             return operator.call(*arguments, **keywords)
         named = operator.tensors_in(arguments, keywords)
         tensors = [tensor for tensor, _ in named]
-        is_on_cpu = device == "cpu" and all(map(is_in_ram, tensors))
+        card, device = self.tier.card, keywords.get("device")
+        if card.receives(tensors, device) or (device is not None and any(map(card.holds, tensors))):
+            with self.lock:
+                run = functools.partial(self._run_beside_card, operator, arguments, keywords, named)
+                return on_card.run_on_card(self.tier, operator, arguments, keywords, run)
+        if device is not None and device.type == "meta":
+            return operator.call(*arguments, **keywords)
+        is_on_cpu = (device is None or device.type == "cpu") and all(map(is_in_ram, tensors))
         made = result_bytes(operator, arguments, keywords, tensors) if is_on_cpu else 0
+        return self._run_in_ram(operator, arguments, keywords, named, made, is_on_cpu)
+
+    def _run_beside_card(self, operator: Operator, arguments: Arguments, keywords: Keywords, named: Any, made: int) -> Any:
+        if made < SMALL_BYTES and not any(tensor.is_cpu for tensor, _ in named):
+            return operator.call(*arguments, **keywords)
+        return self._run_in_ram(operator, arguments, keywords, named, made, False)
+
+    def _run_in_ram(
+        self, operator: Operator, arguments: Arguments, keywords: Keywords, named: Any, made: int, is_on_cpu: bool
+    ) -> Any:
+        """`made` is what its results take in RAM. Unless it `is_on_cpu`, some of its tensors are elsewhere."""
         operands, largest = [], 0
         for number, (tensor, is_written) in enumerate(named):
             if (is_on_cpu or is_in_ram(tensor)) and (size := tensor.nbytes) >= SMALL_BYTES:
@@ -225,19 +250,28 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
             if self.is_off:
                 return operator.call(*arguments, **keywords)
             if operands or made >= SMALL_BYTES:
+                tensors = [tensor for tensor, _ in named]
                 is_large = is_on_cpu and made + largest >= 1 << 20
                 workspace = workspace_bytes(operator, arguments, keywords, tensors, made) if is_large else 0
                 packed = _pack_operation(operator.text_address, made, workspace) + b"".join(operands)
-                need = self._begin(packed, len(operands))
-                if need < 0:
-                    raise Error(message())
-                if need > self.least:
-                    slicing = slicing_of(operator, arguments, keywords, made) if is_on_cpu else None
+                need = self._begin_in_ram(packed, len(operands))
+                if need > self.least or need > self.ram - self.tier.pinned_bytes():
+                    can_be_cut = is_on_cpu or (operator.is_copy and all(t.layout is torch.strided for t in tensors))
+                    size = result_bytes(operator, arguments, keywords, tensors) if can_be_cut else 0
+                    slicing = slicing_of(operator, arguments, keywords, size) if can_be_cut else None
                     least = min(need, slicing.least) if slicing else need
                     if least > self.least:
                         self.least, self.largest = least, operator.title
-                if need > self.ram:
-                    return self._run_in_slices(operator, arguments, keywords, made if is_on_cpu else None, need)
+                    if least > self.ram:
+                        raise InputError(
+                            f"{subject_of(operator, tensors)} needs more memory at once than "
+                            f"{size_option('ram', self.ram)}; use at least {size_option('ram', least)}, or smaller tensors"
+                        )
+                    if need > (room := self.ram - self.tier.pinned_bytes()):
+                        if slicing and least < need:
+                            return slicing.run(self._run_function, max(room, least))
+                        self.tier.leave_to_cpu(need)
+                        self._begin_in_ram(packed, len(operands))
             if operator.may_resize:
                 for tensor, is_written in named:
                     if is_written:
@@ -247,25 +281,21 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
             check(self._end(b"".join(results), len(results)))
         return result
 
-    def _run_in_slices(
-        self, operator: Operator, arguments: Arguments, keywords: Keywords, made: int | None, need: int
-    ) -> Any:
-        slicing = None if made is None else slicing_of(operator, arguments, keywords, made)
-        if slicing and slicing.least <= self.ram:
-            return slicing.run(self._run_function, self.ram)
-        least = min(need, slicing.least) if slicing else need
-        shapes = ", ".join(str(list(t.shape)) for t, _ in operator.tensors_in(arguments, keywords)[:4] if is_in_ram(t))
-        subject = f"{operator.title} of {shapes}" if shapes else operator.title
-        raise InputError(
-            f"{subject} needs more memory at once than {_size_option(self.ram)}; "
-            f"use at least {_size_option(least)}, or smaller tensors"
-        )
+    def _begin_in_ram(self, packed: bytes, count: int) -> int:
+        need: int = self._begin(packed, count)
+        if need < 0:
+            raise Error(message())
+        return need
 
     def _run_in_groups(self, operator: Operator, arguments: Arguments, keywords: Keywords) -> Any:
         """A list may hold a whole model."""
         tensors = arguments[0]
-        if len(tensors) < 2 or not all(map(is_in_ram, tensors)) or operator.may_resize:
+        is_on_card = any(map(self.tier.card.holds, tensors))
+        if len(tensors) < 2 or not (is_on_card or all(map(is_in_ram, tensors))) or operator.may_resize:
             return self._run(operator, arguments, keywords)
+        if is_on_card and operator.name.startswith("_foreach_") and not is_uniform(arguments):
+            with self.on_this_thread():  # CUDA would call this same kernel, which goes tensor by tensor.
+                return operator.function._op_dk(operator.one_by_one_key(), *arguments, **keywords)
 
         def part_of(value: Any, part: slice) -> Any:
             is_list = isinstance(value, list | tuple) or (isinstance(value, Tensor) and value is scalars)
@@ -273,10 +303,18 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
 
         scalars = arguments[3] if operator.name.startswith("_foreach_addc") and len(arguments) > 3 else None
         results: list[Any] = []
-        for part in groups_of([tensor.nbytes for tensor in tensors]):
+        for part in groups_of([tensor.nbytes for tensor in tensors], self.group_bytes(is_on_card, _GROUP_BYTES)):
             result = self._run(operator, tuple(part_of(value, part) for value in arguments), keywords)
             results += result or []
         return results if operator.makes else None
+
+    def group_bytes(self, is_on_card: bool, in_ram: int) -> int:
+        """On a card, small groups would be bound by their launches."""
+        if not is_on_card:
+            return in_ram
+        with self.lock:
+            self.tier.open()
+        return self.tier.vram // 64
 
     def halt(self, holder: Any) -> None:
         """No part of the tensor or storage moves until the next operation."""
@@ -290,8 +328,7 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
         """Fetches memory that is about to be handed to NumPy or to a system call, if it fits."""
         with self.lock:
             operand = _pack_operand(self._owner_of(storage), first, size, EXPOSED, 0)
-            if self._begin(_pack_operation(_REACH.text_address, 0, 0) + operand, 1) < 0:
-                raise Error(message())
+            self._begin_in_ram(_pack_operation(REACH.text_address, 0, 0) + operand, 1)
             check(self._end(b"", 0))
             self.halt(storage)
 
@@ -300,17 +337,6 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
 def mode_of(process: int) -> OffloadMode:
     """A process has one, so that the threads that were started under one handle are served under the next."""
     return OffloadMode()
-
-
-def groups_of(sizes: list[int], most: int = _GROUP_BYTES) -> Iterator[slice]:
-    """Runs of small tensors, and each larger one by itself."""
-    first = total = 0
-    for place, size in enumerate(sizes):
-        if place > first and total + size > most:
-            yield slice(first, place)
-            first, total = place, 0
-        total += size
-    yield slice(first, len(sizes))
 
 
 def _hide_from_dynamo() -> None:

@@ -12,6 +12,7 @@ Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
 
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_CUDA = torch._C.DispatchKey.CUDA
 COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge", "isnan", "isinf", "logical_and", "logical_or", "logical_not"}
 # These take lists, and treat each tensor of a list by itself.
 _ON_LISTS = ("_foreach_", "_fused_ada", "_fused_sgd", "_amp_foreach_")
@@ -23,6 +24,8 @@ _ELEMENTWISE |= {"_fused_sgd", "_fused_adagrad", "zeros_like", "ones_like", "ful
 # Whole numbers with these names never make a result larger.
 _HARMLESS = {"dim", "dims", "dtype", "layout", "memory_format", "input_dtype", "reduction", "ignore_index", "index"}
 _HARMLESS |= {"normalized_shape", "padding_idx", "correction"}
+# Schemas do not say that these arguments are written.
+_WRITTEN = {"running_mean", "running_var", "noise", "dropout_state", "reserve", "workspace"}
 PRODUCTS = {"mm", "addmm", "_addmm_activation"}
 # Their CPU kernels are made of other operators, with temporaries far larger than their operands.
 _OPENED = {"_transformer_encoder_layer_fwd", "_native_multi_head_attention"}
@@ -63,11 +66,12 @@ class Operator:
         self.text_address = ctypes.addressof(self._text)
         self.is_aten = function.namespace == "aten"
         self.is_pointwise = self.is_aten and _is_pointwise(self.name)
+        self.is_copy = self.name in ("copy_", "_to_copy")
+        self.reads_first = self.name not in _LIKE
         self.gathers = self.name in ("embedding", "index_select", "index")
 
         arguments = list(enumerate(schema.arguments))
-        # Batch norm's schema does not say that it writes its running statistics.
-        written = [a.name for _, a in arguments if (a.alias_info and a.alias_info.is_write) or "running_" in a.name]
+        written = [a.name for _, a in arguments if (a.alias_info and a.alias_info.is_write) or a.name in _WRITTEN]
         self.tensors = [(place, a.name, a.name in written) for place, a in arguments if "Tensor" in str(a.type)]
         takes_lists = any("List" in str(a.type) and "Tensor" in str(a.type) for _, a in arguments)
         self.may_resize = any(a.is_out for _, a in arguments) or self.name.startswith("resize_")
@@ -75,6 +79,7 @@ class Operator:
         sizes = ("int", "float") if "upsample" in self.name else ("int",)
         takes_sizes = any(a.name not in _HARMLESS and any(kind in str(a.type) for kind in sizes) for _, a in arguments)
         self.kind = self._find_kind()
+        self.has_card_kernel = self.kind is Kind.COMPOSITE and function.has_kernel_for_dispatch_key(_CUDA)
         self.inner_key = torch._C.DispatchKey.CPU if self.name in _OPENED else _COMPOSITE
         self.is_arithmetic = self.is_pointwise or self.name in PRODUCTS
         # Its results then have no more elements than the product of its arguments' counts.
@@ -116,9 +121,23 @@ class Operator:
                 found += [(one, is_written) for one in value if isinstance(one, Tensor)]
         return found
 
+    def one_by_one_key(self) -> Any:
+        """Of a `_foreach_` operator's kernel that calls the plain operator for each tensor."""
+        keys = torch._C.DispatchKey.CPU, torch._C.DispatchKey.CompositeExplicitAutograd
+        return next(filter(self.function.has_kernel_for_dispatch_key, keys))
+
     def skips_first(self, first_bytes: int, made: int) -> bool:
         """Whether it reads little or nothing of its first argument, which can then stay on the disk."""
-        return self.name in _LIKE or (self.gathers and 0 < 8 * made < first_bytes)
+        return not self.reads_first or (self.gathers and 0 < 8 * made < first_bytes)
+
+
+# Stands for a use of memory that is no operation.
+REACH = Operator(torch.ops.aten.alias.default)
+
+
+def subject_of(operator: Operator, tensors: list[Any]) -> str:
+    shapes = ", ".join(str(list(tensor.shape)) for tensor in tensors[:4] if not tensor.is_nested)
+    return f"{operator.title} of {shapes}" if shapes else operator.title
 
 
 def extent_of(tensor: Any) -> int:

@@ -49,6 +49,22 @@ def workspace_bytes(operator: Operator, arguments: Arguments, keywords: Keywords
     return int(sum(tensor.nbytes for tensor in copied) + _WORKSPACES.get(name, 0) * first.nbytes)
 
 
+def card_workspace_bytes(
+    operator: Operator, arguments: Arguments, keywords: Keywords, tensors: list[Any], made: int
+) -> int:
+    """The same for CUDA's kernels, which cast as they go. It reads no tensor, since those may not be there yet."""
+    name = operator.name
+    if not tensors or operator.is_pointwise or name in _ACCUMULATE or name == "topk":
+        return 0
+    if "conv" in name:  # cuDNN may put the channels last.
+        return made + sum([int(tensor.nbytes) for tensor in tensors])
+    if "attention" in name:  # The gradient of the queries is summed in float32.
+        return 2 * int(tensors[0].nbytes) if "backward" in name else 0
+    if name in _FIND_PLACES:
+        return sum(8 * int(one.numel()) for one in tensors if one.dtype == torch.bool)
+    return 0 if "dropout" in name or "bernoulli" in name else workspace_bytes(operator, arguments, keywords, tensors, made)
+
+
 def _cast_bytes(name: str, tensors: list[Any], made: int) -> int:
     """Operands are first cast to one type."""
     cast = [t for t in tensors if t.ndim and not (t.dtype == torch.bool and name in _TAKE_MASKS)]
@@ -127,15 +143,22 @@ def _bytes_by_shapes(operator: Operator, arguments: Arguments, keywords: Keyword
     return known
 
 
-def _ask_meta_kernel(operator: Operator, arguments: Arguments, keywords: Keywords, tensors: list[Any]) -> int:
-    def on_meta(tensor: Any) -> Any:
+def on_meta(operator: Operator, arguments: Arguments, keywords: Keywords) -> Any:
+    """Its results, without their data."""
+
+    def twin_of(tensor: Any) -> Any:
         return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
 
-    try:
-        twins, named = tree_map_only(Tensor, on_meta, (arguments, keywords))
+    with torch._C._DisableTorchDispatch():  # The program's own modes are not to count it.
+        twins, named = tree_map_only(Tensor, twin_of, (arguments, keywords))
         if any(argument.name == "device" for argument in operator.function._schema.arguments):
             named |= {"device": "meta", "pin_memory": None}
-        made = sum([result.nbytes for result in results_in(operator.call(*twins, **named))])
+        return operator.call(*twins, **named)
+
+
+def _ask_meta_kernel(operator: Operator, arguments: Arguments, keywords: Keywords, tensors: list[Any]) -> int:
+    try:
+        made = sum([result.nbytes for result in results_in(on_meta(operator, arguments, keywords))])
     except Exception:  # The size depends on the values, or the real call is about to raise its own error.
         return 0 if operator.gathers else _largest_of(tensors)
     present = sum(tensor.nbytes for tensor, is_written in operator.tensors_in(arguments, keywords) if is_written)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
+from .lists import lie_alike
 from .operators import COMPARISONS, Arguments, Keywords, Kind, Operator, extent_of
 from .sizes import broadcast
 
@@ -65,7 +66,8 @@ class Slicing(abc.ABC):
                 part = part[0] if operator.kind is Kind.LISTS else part
                 if whole is None:
                     layout = self._shape, self._order_of_result()
-                    whole = run_whole(torch.ops.aten.empty_permuted.default, *layout, dtype=part.dtype, device="cpu")
+                    kind = {"dtype": part.dtype, "device": part.device}
+                    whole = run_whole(torch.ops.aten.empty_permuted.default, *layout, **kind)
                 run_whole(torch.ops.aten.copy_.default, cut(whole), part)
             del part
         if operator.kind is Kind.LISTS:
@@ -155,15 +157,10 @@ def _order_of(tensor: Any) -> list[int]:
     return sorted(range(tensor.ndim), key=lambda axis: (tensor.stride(axis), tensor.shape[axis]), reverse=True)
 
 
-def _lie_alike(one: Any, other: Any) -> bool:
-    strides = zip(one.shape, one.stride(), other.stride(), strict=False)
-    return one.shape == other.shape and all(mine == theirs or length == 1 for length, mine, theirs in strides)
-
-
 def _overlap_in_part(one: Any, other: Any) -> bool:
     gap = one.storage_offset() * one.itemsize - other.storage_offset() * other.itemsize
     overlap = torch._C._is_alias_of(one, other) and -extent_of(one) < gap < extent_of(other)
-    return bool(overlap and not (gap == 0 and _lie_alike(one, other)))
+    return bool(overlap and not (gap == 0 and lie_alike(one, other)))
 
 
 def _goes_in_runs(operator: Operator, keywords: Keywords, model: Any) -> bool:
@@ -194,7 +191,7 @@ def slicing_of(operator: Operator, arguments: Arguments, keywords: Keywords, mad
             return None
     if any(_overlap_in_part(one, other) for one in written for other in large):
         return None
-    if all(_lie_alike(model, other) for other in large) and _goes_in_runs(operator, keywords, model):
+    if all(lie_alike(model, other) for other in large) and _goes_in_runs(operator, keywords, model):
         # A slice of the result is made, and then copied to its place. It may be wider than was expected.
         width = sum(tensor.itemsize for tensor in large) + (2 * max(made // model.numel(), 4) if made else 0)
         return _InRuns(operator, arguments, keywords, model, width)
