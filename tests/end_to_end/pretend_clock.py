@@ -154,7 +154,7 @@ def train(job, card):
             model = peft.get_peft_model(model, peft.LoraConfig(r=16, target_modules=["q_proj", "v_proj"]))
     weights = [weight for weight in model.train().parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(weights, foreach=job.optimizer == "foreach")
-    for _ in range(4):
+    for _ in range(5):
         start, busy = card.synchronize(), Counter(card.busy)
         ids = torch.zeros(job.sequences, 2000, dtype=torch.int64, device="meta")
         model(input_ids=ids, labels=ids).loss.backward()

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -13,7 +13,7 @@ from .._jobs import make_options
 from .._library import check, library, message
 from . import cuda
 from .loans import Loans
-from .operators import REACH, Operator
+from .operators import REACH, Operator, extent_of
 from .orders import Orders
 from .storages import ABSENT, BLANK, SMALL_BYTES, UNUSED, WRITTEN, CardStorages, Mark
 
@@ -35,7 +35,8 @@ class CardTier:
         self.loans = Loans()
         self.is_open = False
         self.checkpoints = False  # Whether the program computes activations again in its backward pass.
-        self.on_opening = lambda: None
+        self.on_opening: Callable[[], None] = lambda: None
+        self.before_use: Callable[[list[Mark | None]], None] = lambda marks: None
         self._scopes: list[set[int]] = []
         self._unreported = 0
         self._begin, self._end = library().spillway_card_begin, library().spillway_card_end
@@ -65,9 +66,9 @@ class CardTier:
         """Brings every storage back, unless the card cannot hold them all. Returns whether it has closed."""
         if not self.is_open:
             return True
-        everything = self.storages.all()
+        self.before_use(list(map(self.storages.known, self.storages.all())))
         self._set_budget(self._options | {"vram": "100%"})
-        if self._prepare(REACH, [(storage, 0) for storage in everything], 0, 0):
+        if self._prepare(REACH, [(storage, 0) for storage in self.storages.all()], 0, 0):
             return False
         self.leave_to_cpu(self._ram)
         self.is_open = False
@@ -89,6 +90,7 @@ class CardTier:
         if not uses and made < SMALL_BYTES and self._unreported + made < self.card.page_bytes // 2:
             self._unreported += made + 512
             return
+        self.before_use([self.storages.known(storage) for storage, _ in uses])
         self._unreported = 0
         is_kernel = operator is not REACH and bool(uses)
         if is_kernel:
@@ -100,10 +102,17 @@ class CardTier:
                     f"{size_option('vram', self.vram)}; use at least {size_option('vram', needed)}, or smaller tensors"
                 )
 
+    def is_holding(self) -> bool:
+        return bool(self._scopes)
+
+    def held(self) -> set[int]:
+        """The numbers of the storages that must stay on the card."""
+        return set(self.loans.numbers()).union(*self._scopes)
+
     def _prepare(self, operator: Operator, uses: Uses, made: int, workspace: int) -> int:
         operands = self._describe(uses, 0)
         held = []  # They must not die before the pool has heard of them.
-        for number in set(self.loans.numbers()).union(*self._scopes):
+        for number in self.held():
             if (storage := self.storages.get(number)) is None:
                 self.loans.forget(number)
             else:
@@ -130,14 +139,17 @@ class CardTier:
 
     def can_be_absent(self, size: int) -> bool:
         self.open()
-        return size > self.vram // 2 and not self._scopes
+        return size > max(self.vram // 2, SMALL_BYTES) and not self._scopes
 
-    def make_absent(self, storage: Any, size: int) -> None:
-        """An empty storage claims so many bytes, and gets them when it is first used."""
-        library().spillway_card_claim(storage._cdata, size)
+    def make_absent(self, model: Any, device: Any) -> Any:
+        """An empty tensor with the type and the layout of `model`, which gets its memory when it is first used."""
+        tensor = torch.empty(0, dtype=model.dtype, device=device)
+        storage = tensor.untyped_storage()
+        library().spillway_card_claim(storage._cdata, extent_of(model))
         self.storages.mark(storage)
-        self.orders.take_away(storage, size)
+        self.orders.take_away(storage, extent_of(model))
         self.end([storage], BLANK | ABSENT)
+        return tensor.as_strided_(model.shape, model.stride())
 
     def note_activations(self, results: list[Any]) -> None:
         self.checkpoints = self.checkpoints or torch._C._current_graph_task_id() >= 0

@@ -10,7 +10,8 @@ from torch.nn import Parameter
 from torch.utils._pytree import tree_leaves
 
 from .card import CardTier, Uses
-from .operators import REACH, Arguments, Keywords, Operator, extent_of, results_in, subject_of
+from .dispatch_keys import is_tracing
+from .operators import REACH, Arguments, Keywords, Operator, results_in, subject_of
 from .sizes import card_workspace_bytes, on_meta, result_bytes
 from .storages import BLANK, PARAMETER, SMALL_BYTES, UNUSED, WRITTEN, storages_of
 
@@ -63,12 +64,9 @@ def make_empty(tier: CardTier, operator: Operator, arguments: Arguments, keyword
     tensors = [tensor for tensor, _ in operator.tensors_in(arguments, keywords)]
     layouts = {keywords.get("layout") or torch.strided, *(None if one.is_nested else one.layout for one in tensors)}
     made = result_bytes(operator, arguments, keywords, tensors) if layouts == {torch.strided} else 0
-    if tier.can_be_absent(made) and operator.makes:
-        model = on_meta(operator, arguments, keywords)
-        seed = torch.empty(0, dtype=model.dtype, device=keywords.get("device") or tensors[0].device)
-        if storages_on(tier, [seed]):
-            tier.make_absent(seed.untyped_storage(), extent_of(model))
-            return seed.as_strided_(model.shape, model.stride())
+    is_real = all(map(is_plain_tensor, tensors)) and not is_tracing()
+    if tier.can_be_absent(made) and operator.makes and is_real:
+        return tier.make_absent(on_meta(operator, arguments, keywords), keywords.get("device") or tensors[0].device)
     tier.begin(operator, [], made, 0, lambda: operator.title)
     result = operator.call(*arguments, **keywords)
     tier.end(storages_on(tier, [result]), BLANK if layouts == {torch.strided} else 0)

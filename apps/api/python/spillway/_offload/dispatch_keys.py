@@ -10,10 +10,16 @@ import torch
 _Key = torch._C.DispatchKey
 _CONJUGATE, _NEGATIVE, _ZERO = _Key.Conjugate, _Key.Negative, _Key.ZeroTensor
 _AUTOCASTS = _Key.AutocastCPU, _Key.AutocastCUDA
+_TRACING_MODES = tuple(torch._C._TorchDispatchModeKey.__members__.values())
 # What is set so lasts until the operation returns.
 _set_excluded = torch._C._dispatch_tls_set_dispatch_key_excluded
 _has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
 _enclosing = threading.local()
+
+
+def is_tracing() -> bool:
+    """Whether one of the modes that trace a graph is on. They have tensors of their own."""
+    return any(torch._C._get_dispatch_mode(key) is not None for key in _TRACING_MODES)
 
 
 def keep_lazy_signs() -> None:

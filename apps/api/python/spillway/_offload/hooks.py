@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, UntypedStorage
+from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 from .lists import groups_of, is_uniform
 from .mode import OffloadMode, is_in_ram, refuse_distributed
@@ -73,8 +74,14 @@ def install_hooks(mode: OffloadMode, undo: contextlib.ExitStack) -> None:
             shaped = [column for column in shaped if any(tensor.ndim for tensor in column)]  # Without the counts of steps.
             can_be_cut = (not shaped or is_uniform(shaped)) if is_on_card else all(map(is_in_ram, columns[0]))
             sizes = [tensor.nbytes if can_be_cut else 0 for tensor in columns[0]]
-            for part in groups_of(sizes, mode.group_bytes(is_on_card, _OPTIMIZER_GROUP_BYTES)):
-                groups.append((key, ([column[part] for column in columns], indices[part])))
+            most = mode.group_bytes(is_on_card, _OPTIMIZER_GROUP_BYTES)
+            # The steps of large weights can be put off, so they are kept apart from small ones.
+            least = mode.postponed.least_bytes() if is_on_card else 0
+            for is_large in (False, True):
+                places = [place for place, size in enumerate(sizes) if (size >= least) == is_large]
+                for part in groups_of([sizes[place] for place in places], most) if places else ():
+                    picked = [[one[place] for place in places[part]] if one else one for one in (*columns, indices)]
+                    groups.append((key, (picked[:-1], picked[-1])))
         return groups
 
     # A mode belongs to one thread, and transformers loads a checkpoint on several.
@@ -89,4 +96,6 @@ def install_hooks(mode: OffloadMode, undo: contextlib.ExitStack) -> None:
     wrap(
         undo, torch._TorchCompileInductorWrapper, "__call__", lambda _, compiler, graph, *rest, **named: graph.forward
     )
+    undo.callback(register_optimizer_step_pre_hook(mode.postponed.begin_step).remove)
+    undo.callback(register_optimizer_step_post_hook(mode.postponed.end_step).remove)
     undo.callback(torch.nn.modules.module.register_module_module_registration_hook(_refuse_wrappers).remove)

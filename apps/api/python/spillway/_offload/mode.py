@@ -17,9 +17,10 @@ from .._errors import Error, InputError
 from .._library import check, library, message
 from . import card_operations as on_card
 from .card import CardTier, size_option
-from .dispatch_keys import keep_lazy_signs, keep_views_and_versions, keeping_autocast
+from .dispatch_keys import is_tracing, keep_lazy_signs, keep_views_and_versions, keeping_autocast
 from .lists import groups_of, is_uniform
 from .operators import REACH, Arguments, Keywords, Kind, Operator, extent_of, results_in, subject_of
+from .postponed import Postponed
 from .sizes import result_bytes, workspace_bytes
 from .slices import slicing_of
 from .storages import BLANK, EXPOSED, PARAMETER, SMALL_BYTES, UNUSED, WRITTEN, on_death
@@ -33,7 +34,6 @@ _pack_operation, _pack_operand = struct.Struct("3Q").pack, struct.Struct("5Q").p
 _PLAIN, _VIEW = Kind.PLAIN, Kind.VIEW
 _data_ptr = torch._C.TensorBase.data_ptr
 _operators: dict[int, Operator] = {}
-_TRACING_MODES = tuple(torch._C._TorchDispatchModeKey.__members__.values())
 
 
 def _operator_of(function: Any) -> Operator:
@@ -59,6 +59,7 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
         self.is_off = True
         self.lock = threading.RLock()  # Large operations take turns, so that each has the whole budget.
         self.tier = CardTier()
+        self.postponed = Postponed(self, self.tier)
         self._unreported = 0
         self._mark = f"_spillway_{os.getpid()}"
         self._begin, self._end = library().spillway_offload_begin, library().spillway_offload_end
@@ -109,8 +110,7 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
                 return operator.call(*arguments)
         keep_lazy_signs()
         if types and operator.kind is not Kind.FOREIGN and any(map(self._dispatches, types)):
-            # The modes that trace a graph have tensors of their own.
-            if any(torch._C._get_dispatch_mode(key) is not None for key in _TRACING_MODES):
+            if is_tracing():
                 return operator.call(*arguments, **keywords or {})
             return NotImplemented  # The subclass turns the operation into others on plain tensors, and those come here.
         return self._dispatch(operator, arguments, keywords or {})
@@ -209,6 +209,8 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
         card, device = self.tier.card, keywords.get("device")
         if card.receives(tensors, device) or (device is not None and any(map(card.holds, tensors))):
             with self.lock:
+                if self.postponed.takes(operator, arguments, named):
+                    return self.postponed.add(operator, arguments, keywords, named)
                 run = functools.partial(self._run_beside_card, operator, arguments, keywords, named)
                 return on_card.run_on_card(self.tier, operator, arguments, keywords, run)
         if device is not None and device.type == "meta":
