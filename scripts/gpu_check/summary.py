@@ -83,6 +83,20 @@ def other_races(found: Json) -> str:
     return markdown(["Seconds a step or product", "Spillway", "Against", "Its time"], rows)
 
 
+def offload_table(found: Json) -> str:
+    ways = {"plain": "Plain PyTorch", "offload": "spillway.offload", "fsdp": "FSDP with CPU offload"}
+    entries = results.measurements(found, "offload")
+
+    def cell(entry: Json | None) -> str:
+        reserved = f", in {entry['reserved'] / 2**30:.1f} GiB" if entry and entry.get("reserved") else ""
+        is_same = entry and entry["status"] == results.PASSED and entry["way"] == "offload" and "bits" in entry
+        return milliseconds(entry) + reserved + (", with the same bits" if is_same else "")
+
+    titles = {name.rpartition("-")[0]: entry.get("title", name) for name, entry in entries.items()}
+    rows = [[title, *(cell(entries.get(f"{name}-{way}")) for way in ways)] for name, title in titles.items()]
+    return markdown(["Milliseconds a step", *ways.values()], rows)
+
+
 def slowest_tasks(found: Json) -> list[tuple[str, Json]]:
     """Each with its row's name. They are ranked by their share of the row, since the rows differ much in length."""
     traces = results.passed(found, "traces")
@@ -111,7 +125,7 @@ def stage_table(found: Json) -> str:
 
 def figures(found: Json) -> str:
     """It is empty if nothing was timed."""
-    return "\n\n".join(filter(None, [step_table(found), other_races(found), rate_table(found)]))
+    return "\n\n".join(filter(None, [step_table(found), offload_table(found), other_races(found), rate_table(found)]))
 
 
 def source(found: Json) -> str:

@@ -32,6 +32,9 @@ mkdir -p "$top/gpu_check" "$programs"/{bin,lib,libexec/glibc}
 cp scripts/gpu_check.sh "$top"
 cp scripts/gpu_check/*.py "$top/gpu_check"
 
+mkdir "$programs/python"
+tar -c --exclude=__pycache__ -C apps/api/python spillway | tar -x -C "$programs/python"
+
 for program in spillway spillway_tests; do
   strip -o "$programs/libexec/$program" "$folder/bin/$program"
   cp scripts/lib/bundled_program.sh "$programs/bin/$program"

@@ -59,7 +59,7 @@ def _run(folder, program, arguments, ram, measures, threads, vram, seed):
     warnings.simplefilter("ignore")
     torch.set_num_threads(threads)
     torch.manual_seed(0)
-    card = pretend_card.install(pretend_card.PretendCard(seed)) if vram else None
+    card = pretend_card.install(pretend_card.PretendCard(seed, spares_ram=measures)) if vram else None
     before = forget_peak() if measures else 0
     with spillway.offload(ram=ram, vram=vram, scratch=folder) if ram else contextlib.nullcontext() as handle:
         value = program(*arguments)

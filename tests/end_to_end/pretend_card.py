@@ -24,11 +24,10 @@ from torch.utils._pytree import tree_map_only
 COPIERS = (Lane.UPLOAD, Lane.DOWNLOAD)
 POISON = 0xFF  # Not a number, in every floating type.
 MADV_POPULATE_WRITE = 23
-address_of = torch._C.StorageBase.data_ptr
 _places = threading.local()
 
 
-class Race(AssertionError):
+class Race(Exception):
     pass
 
 
@@ -68,7 +67,9 @@ class Allocator:
             return not self.pages.issuperset(self._pages_of(first, size)), length
 
         is_large = size >= self.small_bytes
-        places = [n for n, (first, length) in enumerate(self.gaps) if length >= size and (first > self.LARGE) == is_large]
+        places = [
+            n for n, (first, length) in enumerate(self.gaps) if length >= size and (first > self.LARGE) == is_large
+        ]
         place = min(places, key=cost)
         first, length = self.gaps[place]
         self.gaps[place : place + 1] = [(first + size, length - size)] if length > size else []
@@ -156,8 +157,9 @@ class PretendCard:
     page_bytes, small_bytes = 16 << 10, 64 << 10
     device = "cpu"
 
-    def __init__(self, seed=0, memory=1 << 30):
-        self.memory = memory
+    def __init__(self, seed=0, memory=1 << 30, spares_ram=False):
+        """Where RAM is measured, what the card has freed must not lie idle there."""
+        self.memory, self.spares_ram = memory, spares_ram
         self.random = random.Random(seed) if seed else None
         self.allocator = Allocator(self.page_bytes, self.small_bytes)
         self.freed = []  # A storage may die in the middle of the allocator's work.
@@ -165,7 +167,7 @@ class PretendCard:
         self.after = {lane: dict(self.issued) for lane in Lane}
         self.queues = {lane: deque() for lane in COPIERS}
         self.done = dict.fromkeys(COPIERS, 0)
-        self.pinned = {}
+        self.pinned, self.slab_copies = {}, {}
         self.races = []
         self.host_waits = self.trims = 0
 
@@ -201,13 +203,17 @@ class PretendCard:
     def copy(self, lane, storage, offset, address, size):
         memory = storage.__dict__["_pretend"]
         assert offset + size <= memory.size
-        assert any(first <= address and address + size <= first + length for first, length in self.pinned.items())
+        [slab] = [first for first, length in self.pinned.items() if first <= address <= first + length - size]
         if lane is Lane.UPLOAD:
             self.require(lane, Lane.COMPUTE, memory.allocated, "an upload may overwrite what a kernel is using")
         else:
             self.require(lane, Lane.COMPUTE, memory.written, "a download may come before the kernel that writes")
+        other = Lane.DOWNLOAD if lane is Lane.UPLOAD else Lane.UPLOAD
+        for earlier in list(self.queues[other]):
+            if earlier.pinned < address + size and address < earlier.pinned + earlier.size:
+                self.require(lane, other, earlier.after[other], "two copies may use pinned memory at once")
         self.raise_races()
-        memory.copies[lane] = self.step(lane)
+        memory.copies[lane] = self.slab_copies.setdefault(slab, {})[lane] = self.step(lane)
         self.enqueue(lane, storage, offset, address, size)
 
     def record(self, lane):
@@ -237,9 +243,10 @@ class PretendCard:
         self.pinned[address] = size
 
     def unpin(self, address):
-        size = self.pinned.pop(address)
-        if any(address <= copy.pinned < address + size for queue in self.queues.values() for copy in queue):
-            raise Race("memory was unpinned under a copy")
+        del self.pinned[address]
+        for lane, number in self.slab_copies.pop(address, {}).items():
+            self.require(Lane.HOST, lane, number, "memory was unpinned under a copy")
+        self.raise_races()
 
     def measure(self):
         self.collect()
@@ -269,11 +276,13 @@ class PretendCard:
 
     def allocate(self, size):
         self.collect()
+        if self.spares_ram:
+            ctypes.CDLL(None).malloc_trim(0)
         return self.allocator.allocate(size)
 
     def poison(self, storage, size):
         if size:
-            ctypes.memset(ctypes.c_void_p.from_address(storage._cdata + DATA_OFFSET).value, POISON, size)
+            ctypes.memset(address_in(storage), POISON, size)
 
     def step(self, lane):
         self.issued[lane] += 1
@@ -291,7 +300,7 @@ class PretendCard:
             raise Race(self.races[0])
 
     def enqueue(self, lane, storage, offset, address, size):
-        on_card = address_of(storage) + offset
+        on_card = address_in(storage) + offset
         ends = (on_card, address) if lane is Lane.UPLOAD else (address, on_card)
         self.queues[lane].append(self.Copy(dict(self.after[lane]), *ends, size, address))
         self.run_some()
@@ -330,9 +339,16 @@ class PretendCard:
                 raise Race("a kernel was given a tensor that is not on the card")
             self.require(Lane.COMPUTE, Lane.UPLOAD, memory.copies[Lane.UPLOAD], "a kernel may come before an upload")
             if writes:
-                self.require(Lane.COMPUTE, Lane.DOWNLOAD, memory.copies[Lane.DOWNLOAD], "a kernel writes under a download")
+                self.require(
+                    Lane.COMPUTE, Lane.DOWNLOAD, memory.copies[Lane.DOWNLOAD], "a kernel writes under a download"
+                )
                 memory.written = number
         self.raise_races()
+
+    def follow_size(self, storage):
+        memory = storage.__dict__["_pretend"]
+        if memory.size != storage.nbytes() and address_in(storage):
+            memory.resize(storage.nbytes())
 
     def launch(self, function, arguments, keywords):
         self.step(Lane.COMPUTE)
@@ -346,9 +362,8 @@ class PretendCard:
         known = {storage._cdata for tensor in given for storage in storages_of(tensor)}
         result = self.compute(function, arguments, keywords)
         for storage in (storage for tensor in tensors_in(result) for storage in storages_of(tensor)):
-            if memory := storage.__dict__.get("_pretend"):
-                if touches_data(function) and memory.size != storage.nbytes():
-                    memory.resize(storage.nbytes())
+            if self.holds(storage):
+                self.follow_size(storage)
             elif is_made_here and storage._cdata not in known and function._schema.name != "aten::set_":
                 storage.__dict__["_pretend"] = Memory(self, storage)
         return result
@@ -363,6 +378,11 @@ def _find_data_offset():
 
 
 DATA_OFFSET = _find_data_offset()
+
+
+def address_in(storage):
+    """None if it has no memory. PyTorch would not tell while the storage claims other bytes than it has."""
+    return ctypes.c_void_p.from_address(storage._cdata + DATA_OFFSET).value
 
 
 def to_host(value):
@@ -399,6 +419,14 @@ def install(card):
 
     torch.Tensor.is_cpu = property(lambda tensor: plain.is_cpu.__get__(tensor) and not card.holds(tensor))
     torch.Tensor.cpu = to_host
+
+    def resize(storage, size):
+        torch._C.StorageBase.resize_(storage, size)
+        if card.holds(storage):
+            storage.__dict__["_pretend"].resize(size)
+        return storage
+
+    torch.UntypedStorage.resize_ = resize
     torch.Tensor.cuda = lambda tensor: tensor if card.holds(tensor) else tensor.to("cpu", copy=True)
     # These read a CPU tensor's memory themselves, where they would have copied a card's.
     torch.Tensor.tolist = on_host(plain.tolist)

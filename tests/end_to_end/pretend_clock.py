@@ -4,7 +4,8 @@ A kernel takes as long as its arithmetic or its memory traffic, whichever is lon
 on the link. The launching thread has a clock too, and runs ahead of the card as far as CUDA's queue of launches lets it.
 """
 
-import multiprocessing
+import os
+import tempfile
 from collections import Counter, deque
 from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
@@ -24,6 +25,7 @@ FLOPS = {torch.float32: 52e12, torch.bfloat16: 155e12}
 MEMORY_RATE, LINK_RATE = 0.88e12, 24e9
 KERNEL_SECONDS = COPY_SECONDS = 4e-6
 QUEUED_LAUNCHES = 1024
+CONTEXT_BYTES = 400 << 20
 # These costs of the launching thread are assumed.
 PLAIN_OPERATION_SECONDS, OFFLOADED_OPERATION_SECONDS, ORDER_SECONDS = 10e-6, 150e-6, 50e-6
 PAGE_SECONDS = 200e-6  # To map a page of the card, and again to unmap it.
@@ -49,6 +51,9 @@ class ClockCard(PretendCard):
     def occupy(self, lane, seconds):
         self.times[lane] = max(self.times[lane], self.times[Lane.HOST]) + seconds
         self.busy[lane.name.lower()] += seconds
+
+    def capacity(self):
+        return self.memory, self.memory - CONTEXT_BYTES
 
     def receives(self, tensors, device):
         return any(map(self.holds, tensors)) if device is None else device.type == self.device
@@ -106,7 +111,9 @@ class ClockCard(PretendCard):
         if touched and touches_data(function):
             if len(self.launches) == QUEUED_LAUNCHES:
                 self.times[Lane.HOST] = max(self.times[Lane.HOST], self.launches[0])
-            self.occupy(Lane.COMPUTE, KERNEL_SECONDS + self.kernel_seconds(function, arguments, keywords, result, touched))
+            self.occupy(
+                Lane.COMPUTE, KERNEL_SECONDS + self.kernel_seconds(function, arguments, keywords, result, touched)
+            )
             self.launches.append(self.times[Lane.COMPUTE])
         return result
 
@@ -140,7 +147,7 @@ class Job(NamedTuple):
     lora: bool = True
     sequences: int = 8
     checkpointing: bool = True
-    optimizer: str = "foreach"
+    foreach: bool = True
     layers: int = 32
 
 
@@ -153,7 +160,7 @@ def train(job, card):
         with torch.device("meta"):
             model = peft.get_peft_model(model, peft.LoraConfig(r=16, target_modules=["q_proj", "v_proj"]))
     weights = [weight for weight in model.train().parameters() if weight.requires_grad]
-    optimizer = torch.optim.AdamW(weights, foreach=job.optimizer == "foreach")
+    optimizer = torch.optim.AdamW(weights, foreach=job.foreach)
     for _ in range(5):
         start, busy = card.synchronize(), Counter(card.busy)
         ids = torch.zeros(job.sequences, 2000, dtype=torch.int64, device="meta")
@@ -164,16 +171,25 @@ def train(job, card):
 
 
 def _time(job, memory):
-    card = pretend_card.install(ClockCard(memory or 1 << 40, OFFLOADED_OPERATION_SECONDS if memory else PLAIN_OPERATION_SECONDS))
+    card = pretend_card.install(
+        ClockCard(memory or 1 << 40, OFFLOADED_OPERATION_SECONDS if memory else PLAIN_OPERATION_SECONDS)
+    )
     torch.utils.checkpoint._infer_device_type = lambda *_: "cpu"  # The meta device has no autocast or generator.
     if not memory:
         return train(job, card) | card.figures()
-    handle = spillway.offload(ram="1G", scratch=".")
-    mode_of(multiprocessing.current_process().pid).tier._ram = 128 * GIB  # No page of it is ever touched.
+    handle = spillway.offload(ram="1G", scratch=tempfile.gettempdir())
+    mode_of(os.getpid()).tier._ram = 128 * GIB  # No page of it is ever touched.
     return train(job, card) | card.figures() | handle.summary()
 
 
 def time_step(job, memory=None, processes=None):
-    """On a card that has so much memory free, or else in plain PyTorch on one that holds everything."""
+    """On a card of so much memory, or else in plain PyTorch on one that holds everything."""
     with ProcessPoolExecutor(1, processes) as pool:
         return pool.submit(_time, job, memory).result(600)
+
+
+if __name__ == "__main__":
+    for shown in (Job(), *(Job(lora=False, sequences=count) for count in (8, 4, 1))):
+        step = time_step(shown, 8 * GIB)
+        busy = ", ".join(f"{lane} {seconds:.2f} s" for lane, seconds in sorted(step["busy"].items()))
+        print(f"{shown}: {time_step(shown)['seconds']:.2f} s in memory, {step['seconds']:.2f} s on 8 GiB ({busy})")

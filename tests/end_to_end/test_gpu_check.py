@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import runpy
 import shutil
 import signal
 import subprocess
@@ -213,6 +214,30 @@ def test_a_checkout_without_a_build_runs_its_bundle(bundle):
     assert [line for line in loaded if f"=> {programs}" not in line] == []
 
 
+def test_the_bundles_library_loads_beside_pytorch(bundle):
+    pytest.importorskip("transformers")
+    output_of("tar", "xf", bundle)
+    stages, _ = check("spillway-gpu-check/gpu_check.sh", "--rehearse", *PATIENT, "--no-peers", "--only", "offload")
+    assert list(statuses(stages["offload"]["measurements"]).values()) == ["passed"] * 4
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"bits": "b"}, "weights differ"),
+        ({"reserved": 9}, "it reserved 9"),
+        ({"summary": {"disk_read": 0}}, "nothing had"),
+    ],
+)
+def test_what_is_wrong_with_an_offloaded_run_is_caught(changes, reason, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts/gpu_check")
+    judge = runpy.run_path(ROOT / "scripts/gpu_check/offload.py")["judge"]
+    right = {"bits": "a", "reserved": 8, "summary": {"vram_budget": 8, "uploaded": 1, "disk_read": 0}}
+    judge(right, {"bits": "a"})
+    with pytest.raises(Exception, match=reason):
+        judge(right | changes, {"bits": "a"})
+
+
 def test_the_rehearsal_runs_every_stage_and_race():
     for package in ("torch", "torchvision", "transformers"):
         pytest.importorskip(package)
@@ -234,6 +259,14 @@ def test_the_rehearsal_runs_every_stage_and_race():
     assert compiled["mlp"]["backend"] == "inductor"
     assert "| Spillway | PyTorch | PyTorch, compiled |" in printed
     assert "| cuBLASXt |" in printed
+    assert list(stages["offload"]["measurements"]) == [
+        "bits-plain",
+        "bits-offload",
+        "lora-plain",
+        "lora-offload",
+        "lora-fsdp",
+    ]
+    assert ", with the same bits |" in printed
 
     calls = [" ".join(json.loads(line)) for line in Path("ncu.calls").read_text().splitlines()]
     profiles = stages["ncu"]["measurements"].values()

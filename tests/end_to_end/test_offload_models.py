@@ -16,6 +16,7 @@ from offloading import ALLOWANCE, MIB, digest, run, run_as_plain  # noqa: E402
 
 pytestmark = pytest.mark.usefixtures("spillway")
 
+
 @pytest.mark.parametrize("name", MODELS)
 def test_bits_of_plain_pytorch_at_three_budgets(name):
     plain, roomy = run(train, name), run(train, name, ram="2G")

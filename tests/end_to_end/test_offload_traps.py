@@ -550,6 +550,17 @@ def test_a_handle_takes_defaults_writes_a_trace_and_ends_an_earlier_one():
         run(open_twice)
 
 
+def churn():
+    for _ in range(4):
+        push()
+
+
+def test_the_summary_says_what_bounds_the_program():
+    tight, roomy = (run(churn, ram=ram).summary for ram in (RAM, "1G"))
+    assert (tight["bound_by"], roomy["bound_by"]) == ("disk", "compute")
+    assert "More RAM would help, up to ram='4" in tight["advice"]
+
+
 def test_torch_is_imported_only_by_the_call():
     assert output_of(sys.executable, "-c", "import sys, spillway; print('torch' in sys.modules)") == "False\n"
 

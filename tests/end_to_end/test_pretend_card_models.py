@@ -38,7 +38,6 @@ def check_tight(seed, program, *arguments):
     assert tight.summary["pinned_peak"] <= tight.summary["ram_peak"] <= ram < tight.summary["disk_read"]
 
 
-
 @each_seed
 @pytest.mark.parametrize("name", MODELS)
 def test_pretend_card_trains_with_plain_bits(name, seed):

@@ -25,7 +25,8 @@ void Orders::take(const CardReport& report) {
 Ticket Orders::copy(Lane lane, uint64_t storage, size_t offset, ConstBytes pinned) {
   uint64_t& kernels = issued_[index_of(Lane::compute)];
   if (std::exchange(has_new_kernels_, false)) add({.kind = Order::record, .number = ++kernels});
-  wait(lane, {Lane::compute, kernels}, lane == Lane::upload ? Wait::upload_after_kernels : Wait::download_after_kernels);
+  wait(lane, {Lane::compute, kernels},
+       lane == Lane::upload ? Wait::upload_after_kernels : Wait::download_after_kernels);
   const Ticket ticket{lane, ++issued_[index_of(lane)]};
   add({.kind = Order::copy,
        .lane = index_of(lane),

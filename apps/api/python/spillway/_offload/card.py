@@ -1,9 +1,8 @@
 """The tier of the card: it tells the library's pool which storages an operation needs there, and has them brought."""
 
-import contextlib
 import math
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -156,14 +155,14 @@ class CardTier:
         for mark in filter(None, map(self.storages.known, results)):
             mark.is_activation = True
 
-    @contextlib.contextmanager
-    def holding(self, uses: Uses) -> Iterator[None]:
+    def run_holding(self, uses: Uses, call: Callable[[], Any]) -> Any:
         """After `begin`, for code that may run other operations. What these touch or make stays as well."""
-        self._scopes.append({mark.number for storage, _ in uses if (mark := self.storages.known(storage))})
+        depth = len(self._scopes)
         try:
-            yield
+            self._scopes.append({mark.number for storage, _ in uses if (mark := self.storages.known(storage))})
+            return call()
         finally:
-            self._scopes.pop()
+            del self._scopes[depth:]
 
     def reach(self, storage: Any) -> Mark | None:
         """Brings a storage whose address is about to be handed out. Nothing if it needs no loan to stay."""

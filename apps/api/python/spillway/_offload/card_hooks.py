@@ -20,8 +20,17 @@ from .storages import WRITTEN
 from .wrapping import replace, wrap
 
 _READ_STORAGE = ("__getitem__", "_write_file", "tolist")
-_WRITE_STORAGE = ("__setitem__", "fill_", "resize_", "_set_from_file", "_byteswap", "_swap_data_ptr_", "_resize_with_addr_")
+_WRITE_STORAGE = (
+    "__setitem__",
+    "fill_",
+    "resize_",
+    "_set_from_file",
+    "_byteswap",
+    "_swap_data_ptr_",
+    "_resize_with_addr_",
+)
 _TO_DLPACK = {id(value) for name, value in vars(torch._C).items() if name.startswith("_to_dlpack")}
+_JITERATOR = "_cuda_jiterator_compile_and_launch_kernel"
 _NO_GRAPHS = "CUDA graphs", "they replay addresses, which change as tensors move; run without them"
 
 
@@ -34,7 +43,10 @@ def _refusal(what: str, why: str) -> Callable[..., NoReturn]:
 
 def _takes_tensors(value: Any) -> bool:
     """pybind11 writes a function's signature into its docstring."""
-    is_native = type(value) is types.BuiltinFunctionType and str(value.__module__).partition(".")[0] not in ("torch", "None")
+    is_native = type(value) is types.BuiltinFunctionType and str(value.__module__).partition(".")[0] not in (
+        "torch",
+        "None",
+    )
     return is_native and "torch.Tensor" in (value.__doc__ or "").partition("->")[0]
 
 
@@ -44,7 +56,11 @@ def _is_unseen(packet: Any) -> bool:
     namespace = packet._qualified_op_name.partition("::")[0]
     names = [] if namespace in ("aten", "prim", "prims", "profiler") else packet.overloads()
     forms = [form for name in names if torch._C._dispatch_has_kernel((form := getattr(packet, name)).name())]
-    keys = torch._C.DispatchKey.CompositeImplicitAutograd, torch._C.DispatchKey.Autograd, torch._C.DispatchKey.AutogradCUDA
+    keys = (
+        torch._C.DispatchKey.CompositeImplicitAutograd,
+        torch._C.DispatchKey.Autograd,
+        torch._C.DispatchKey.AutogradCUDA,
+    )
     is_native = not any(form.name() in torch._library.custom_ops.OPDEFS for form in forms)
     return is_native and any(form.has_kernel_for_dispatch_key(key) for form in forms for key in keys)
 
@@ -93,7 +109,17 @@ def install_card_hooks(mode: OffloadMode, undo: contextlib.ExitStack) -> None:
     def with_storages(flags: int, original: Any, storage: Any, *arguments: Any, **keywords: Any) -> Any:
         call = functools.partial(original, storage, *arguments, **keywords)
         with mode.lock:
-            return run_unseen(tier, f"a storage's {original.__name__}", call, (storage, arguments), 0, flags)
+            return run_unseen(tier, f"a storage's {original.__name__}", call, (storage, arguments), flags)
+
+    def read_unseen(original: Any, tensor: Any, *arguments: Any, **keywords: Any) -> Any:
+        if (
+            not tier.is_open
+            or not is_plain_tensor(tensor)
+            or not any(map(tier.storages.known, storages_on(tier, [tensor])))
+        ):
+            return original(tensor, *arguments, **keywords)
+        with mode.lock:
+            return run_unseen(tier, "a tensor", functools.partial(original, tensor, *arguments, **keywords), tensor, 0)
 
     def copy_storage(original: Any, storage: Any, *arguments: Any, **keywords: Any) -> Any:
         """PyTorch refuses a storage without memory. As tensors they need none, and the copy is an operation."""
@@ -152,6 +178,12 @@ def install_card_hooks(mode: OffloadMode, undo: contextlib.ExitStack) -> None:
     for flags, names in ((0, _READ_STORAGE), (WRITTEN, _WRITE_STORAGE)):
         for name in filter(functools.partial(hasattr, UntypedStorage), names):
             wrap(undo, UntypedStorage, name, functools.partial(with_storages, flags))
+    # PyTorch turns every mode off while it prints a tensor, or makes one from a list of others.
+    wrap(undo, torch._tensor_str, "_str", read_unseen)
+    for name in ("__float__", "__int__", "__index__", "__bool__", "__complex__"):
+        wrap(undo, Tensor, name, read_unseen)
+    if hasattr(torch._C, _JITERATOR):
+        wrap(undo, torch._C, _JITERATOR, native)
     wrap(undo, UntypedStorage, "copy_", copy_storage)
     wrap(undo, UntypedStorage, "clone", clone_storage)
     wrap(undo, UntypedStorage, "to", move_storage)

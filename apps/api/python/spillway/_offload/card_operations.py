@@ -48,8 +48,7 @@ def run_on_card(
     is_large = is_plain and made_there + largest >= 1 << 20
     workspace = card_workspace_bytes(operator, arguments, keywords, tensors, made_there) if is_large else 0
     tier.begin(operator, uses, made_there, workspace, partial(subject_of, operator, tensors))
-    with tier.holding(uses):  # Some kernels are written in Python, and ask for addresses.
-        result = run(made - made_there)
+    result = tier.run_holding(uses, partial(run, made - made_there))  # Kernels in Python ask for addresses.
     results = storages_on(tier, results_in(result)) if operator.makes or operator.may_resize else []
     tier.end(results, 0, len(named))
     if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
@@ -83,7 +82,7 @@ def adopt(tier: CardTier, operator: Operator, arguments: Arguments, keywords: Ke
     return result
 
 
-def run_unseen(tier: CardTier, name: str, call: Callable[[], Any], given: Any, made: int = 0, flags: int = WRITTEN) -> Any:
+def run_unseen(tier: CardTier, name: str, call: Callable[[], Any], given: Any, flags: int = WRITTEN) -> Any:
     """For code that reaches the tensors and storages among `given` by their addresses, and may make more."""
 
     def storages_in(values: Any) -> list[Any]:
@@ -92,11 +91,10 @@ def run_unseen(tier: CardTier, name: str, call: Callable[[], Any], given: Any, m
         return found + storages_on(tier, [leaf for leaf in leaves if is_plain_tensor(leaf)])
 
     uses = [(storage, flags) for storage in storages_in(given)]
-    if not uses and not made:
+    if not uses:
         return call()
-    tier.begin(REACH, uses, made, 0, lambda: name)
-    with tier.holding(uses):
-        result = call()
+    tier.begin(REACH, uses, 0, 0, lambda: name)
+    result = tier.run_holding(uses, call)
     tier.end(storages_in((result, given)), UNUSED)
     return result
 

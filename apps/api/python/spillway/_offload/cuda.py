@@ -1,11 +1,9 @@
 """All that offload asks of CUDA, by way of PyTorch. The tests put a pretend card in its place."""
 
-import contextlib
 import ctypes
 import enum
 import inspect
 import os
-from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -20,13 +18,6 @@ class Lane(enum.IntEnum):
     UPLOAD = 3
     DOWNLOAD = 4
     HOST = 6
-
-
-@contextlib.contextmanager
-def unseen() -> Iterator[None]:
-    """Neither a mode nor a transform such as `vmap` hears of the operations within."""
-    with torch._C._DisableTorchDispatch(), torch._C._DisableFuncTorch(), torch._C.DisableTorchFunction():
-        yield
 
 
 def _use_expandable_segments() -> None:
@@ -91,7 +82,13 @@ class CudaCard:
             torch._C.StorageBase.resize_(storage, size)
 
     def copy(self, lane: Lane, storage: Any, offset: int, address: int, size: int) -> None:
-        with unseen(), torch.cuda.stream(self._streams[lane]):
+        # Neither a mode nor a transform such as `vmap` is to hear of it.
+        with (
+            torch._C._DisableTorchDispatch(),
+            torch._C._DisableFuncTorch(),
+            torch._C.DisableTorchFunction(),
+            torch.cuda.stream(self._streams[lane]),
+        ):
             pinned = torch.frombuffer((ctypes.c_char * size).from_address(address), dtype=torch.uint8)
             part = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage, offset, (size,))
             target, source = (part, pinned) if lane is Lane.UPLOAD else (pinned, part)

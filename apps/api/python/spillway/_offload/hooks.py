@@ -71,7 +71,9 @@ def install_hooks(mode: OffloadMode, undo: contextlib.ExitStack) -> None:
         for key, (columns, indices) in original(lists, with_indices).items():
             is_on_card = mode.tier.card.holds(columns[0][0])
             shaped = [column for column in columns if column and all(t is not None for t in column)]
-            shaped = [column for column in shaped if any(tensor.ndim for tensor in column)]  # Without the counts of steps.
+            shaped = [
+                column for column in shaped if any(tensor.ndim for tensor in column)
+            ]  # Without the counts of steps.
             can_be_cut = (not shaped or is_uniform(shaped)) if is_on_card else all(map(is_in_ram, columns[0]))
             sizes = [tensor.nbytes if can_be_cut else 0 for tensor in columns[0]]
             most = mode.group_bytes(is_on_card, _OPTIMIZER_GROUP_BYTES)
@@ -93,9 +95,7 @@ def install_hooks(mode: OffloadMode, undo: contextlib.ExitStack) -> None:
         wrap(undo, UntypedStorage, name, at_rest)
     wrap(undo, torch.optim.Optimizer, "_group_tensors_by_device_and_dtype", in_small_groups, staticmethod)
     # Compiled kernels would make and use tensors unseen, so a traced graph runs one operation at a time.
-    wrap(
-        undo, torch._TorchCompileInductorWrapper, "__call__", lambda _, compiler, graph, *rest, **named: graph.forward
-    )
+    wrap(undo, torch._TorchCompileInductorWrapper, "__call__", lambda _, compiler, graph, *rest, **named: graph.forward)
     undo.callback(register_optimizer_step_pre_hook(mode.postponed.begin_step).remove)
     undo.callback(register_optimizer_step_post_hook(mode.postponed.end_step).remove)
     undo.callback(torch.nn.modules.module.register_module_module_registration_hook(_refuse_wrappers).remove)

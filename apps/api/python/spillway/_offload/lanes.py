@@ -44,6 +44,8 @@ class Lanes:
 
     def copy(self, lane: Lane, number: int, storage: Any, offset: int, address: int, size: int) -> None:
         """The storage is None if it has died since the order was given."""
+        if number <= self.passed[lane] or number in self._copies[lane]:
+            return
         self._in_use[lane].append((number, storage))
         start = self._card.record(lane)
         if storage is not None:

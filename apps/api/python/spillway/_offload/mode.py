@@ -219,7 +219,9 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
         made = result_bytes(operator, arguments, keywords, tensors) if is_on_cpu else 0
         return self._run_in_ram(operator, arguments, keywords, named, made, is_on_cpu)
 
-    def _run_beside_card(self, operator: Operator, arguments: Arguments, keywords: Keywords, named: Any, made: int) -> Any:
+    def _run_beside_card(
+        self, operator: Operator, arguments: Arguments, keywords: Keywords, named: Any, made: int
+    ) -> Any:
         if made < SMALL_BYTES and not any(tensor.is_cpu for tensor, _ in named):
             return operator.call(*arguments, **keywords)
         return self._run_in_ram(operator, arguments, keywords, named, made, False)

@@ -3,16 +3,15 @@ put off until each weight is next used, when those moves can overlap the forward
 are the same, and so are the bits.
 """
 
-import contextlib
 import operator as builtin_operators
 import weakref
 from collections import deque
-from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 from torch.utils._pytree import tree_map_only
 
 from .card import CardTier
@@ -44,20 +43,6 @@ class _Chain:
         self.optimizer = optimizer
         self.steps: deque[_Step] = deque()
         self.numbers: set[int] = set()
-
-
-@contextlib.contextmanager
-def _beneath(mode: Any) -> Iterator[None]:
-    """As within the mode, whatever the program has turned on since the step."""
-    above = []
-    try:
-        while mode in torch.utils._python_dispatch._get_current_dispatch_mode_stack():
-            above.append(torch._C._pop_torch_dispatch_stack(None))
-        with torch.no_grad(), torch._C._DisableAutocast(), torch._C._DisableFuncTorch(), torch._C.DisableTorchFunction():
-            yield
-    finally:
-        for other in reversed(above):
-            torch._C._push_on_torch_dispatch_stack(other)
 
 
 class Postponed:
@@ -142,11 +127,20 @@ class Postponed:
             self._run_all(list(filter(None, chains)))
 
     def _run_all(self, chains: list[_Chain]) -> None:
+        """As within the mode, whatever the program has turned on since the step."""
         if not chains:
             return
+        above = []
         try:
             self._is_running = True
-            with _beneath(self._mode):
+            while self._mode in _get_current_dispatch_mode_stack():
+                above.append(torch._C._pop_torch_dispatch_stack(None))
+            with (
+                torch.no_grad(),
+                torch._C._DisableAutocast(),
+                torch._C._DisableFuncTorch(),
+                torch._C.DisableTorchFunction(),
+            ):
                 for chain in dict.fromkeys(chains):
                     while chain.steps:
                         self._run_next(chain.steps)
@@ -154,6 +148,8 @@ class Postponed:
                         self._chains.pop(number, None)
         finally:
             self._is_running = False
+            for mode in reversed(above):
+                torch._C._push_on_torch_dispatch_stack(mode)
 
     def _run_next(self, steps: deque[_Step]) -> None:
         operator, arguments, keywords, results = steps[0]

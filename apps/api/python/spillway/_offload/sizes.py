@@ -62,7 +62,9 @@ def card_workspace_bytes(
         return 2 * int(tensors[0].nbytes) if "backward" in name else 0
     if name in _FIND_PLACES:
         return sum(8 * int(one.numel()) for one in tensors if one.dtype == torch.bool)
-    return 0 if "dropout" in name or "bernoulli" in name else workspace_bytes(operator, arguments, keywords, tensors, made)
+    return (
+        0 if "dropout" in name or "bernoulli" in name else workspace_bytes(operator, arguments, keywords, tensors, made)
+    )
 
 
 def _cast_bytes(name: str, tensors: list[Any], made: int) -> int:

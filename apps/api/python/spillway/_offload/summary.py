@@ -50,7 +50,9 @@ class Summary:
         figures |= {"uploaded": lanes.bytes["upload"], "downloaded": lanes.bytes["download"]}
         figures["link_stall_seconds"] = float(lanes.seconds["link"])
         copied = figures["uploaded"] + figures["downloaded"]
-        return figures, _Totals(seconds, figures["stall_seconds"], lanes.seconds["link"], copied, lanes.activation_bytes)
+        return figures, _Totals(
+            seconds, figures["stall_seconds"], lanes.seconds["link"], copied, lanes.activation_bytes
+        )
 
     def now(self) -> dict[str, Any]:
         figures, totals = self._measure()
