@@ -109,7 +109,7 @@ def train(job: Json, way: str, device: str) -> Json:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", type=json.loads, help="the fields of a Tuning in offload.py")
+    parser.add_argument("job", type=json.loads, help="the fields of a Tuning in offloading.py")
     parser.add_argument("--way", choices=["plain", "offload", "fsdp"], required=True)
     parser.add_argument("--device", choices=["cuda", "cpu"], required=True)
     parser.add_argument("--libraries", type=Path, nargs="+", required=True)

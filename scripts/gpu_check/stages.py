@@ -12,7 +12,7 @@ from functools import partial
 import card
 import correctness
 import kernels
-import offload
+import offloading
 import races
 import results
 from check import Check, describe
@@ -47,7 +47,7 @@ STAGES = [
     Stage("agreement", correctness.check_agreement, 75, each=25),
     Stage("table", races.time_spillway, 150, each=50),
     Stage("eager", pytorch(races.EAGER, compiled=False), 90, is_peer=True),
-    Stage("offload", offload.check_offload, 240, each=70),
+    Stage("offload", offloading.check_offload, 240, each=70),
     Stage("compiled", pytorch(races.COMPILED_FIRST, compiled=True), 180, leaves=80, is_peer=True, is_extra=True),
     Stage("traces", kernels.trace_works, 50, each=25),
     Stage("ncu", kernels.profile_slowest, 75, each=25),

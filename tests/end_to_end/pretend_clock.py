@@ -1,7 +1,8 @@
 """A pretend card with a clock. Its tensors are on the meta device, so they have shapes and no data.
 
-A kernel takes as long as its arithmetic or its memory traffic, whichever is longer, and a copy as long as its bytes take
-on the link. The launching thread has a clock too, and runs ahead of the card as far as CUDA's queue of launches lets it.
+A kernel takes as long as its arithmetic or its memory traffic, whichever is longer, and a copy as long as its bytes
+take on the link. The launching thread has a clock too, and runs ahead of the card as far as CUDA's queue of launches
+lets it.
 """
 
 import os

@@ -231,7 +231,7 @@ def test_the_bundles_library_loads_beside_pytorch(bundle):
 )
 def test_what_is_wrong_with_an_offloaded_run_is_caught(changes, reason, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "scripts/gpu_check")
-    judge = runpy.run_path(ROOT / "scripts/gpu_check/offload.py")["judge"]
+    judge = runpy.run_path(ROOT / "scripts/gpu_check/offloading.py")["judge"]
     right = {"bits": "a", "reserved": 8, "summary": {"vram_budget": 8, "uploaded": 1, "disk_read": 0}}
     judge(right, {"bits": "a"})
     with pytest.raises(Exception, match=reason):

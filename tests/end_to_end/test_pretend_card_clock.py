@@ -6,8 +6,8 @@ pytest.importorskip("torch")
 pytest.importorskip("peft")
 pytest.importorskip("transformers", "4.53")
 
-from offloading import PROCESSES  # noqa: E402
-from pretend_clock import GIB, Job, time_step  # noqa: E402
+from offloading import PROCESSES
+from pretend_clock import GIB, Job, time_step
 
 pytestmark = pytest.mark.usefixtures("spillway")
 CARD = 8 * GIB

@@ -418,7 +418,7 @@ def fill_the_disk():
     """Returns what was raised, and whether every tensor is whole."""
     tensors, limits = [], resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (4 * MIB, limits[1]))
-    with pytest.raises(sw.Error) as raised:  # noqa: PT012
+    with pytest.raises(sw.Error) as raised:
         for value in range(64):
             tensors.append(torch.full((COUNT,), float(value)))
     resource.setrlimit(resource.RLIMIT_FSIZE, limits)

@@ -87,7 +87,7 @@ class Offload:
 
     def _stop(self) -> None:
         _open.remove(self)
-        self._mode.is_off = True
+        self._mode.ram.is_open = False
         self._undo.close()
 
     def __enter__(self) -> "Offload":

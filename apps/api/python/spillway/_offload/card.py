@@ -48,7 +48,7 @@ class CardTier:
 
     def _set_budget(self, options: dict[str, object]) -> None:
         given = make_options(options)
-        self.vram = library().spillway_card_open(given, self._ram, *self.card.capacity(), self.card.page_bytes)
+        self.vram: int = library().spillway_card_open(given, self._ram, *self.card.capacity(), self.card.page_bytes)
         if self.vram < 0:
             raise Error(message())
         self.orders.lanes.restart("trace" in options)
@@ -97,8 +97,9 @@ class CardTier:
         while needed := self._prepare(operator, uses, made, workspace):
             if not self.loans.revoke(needed - self.vram, spares_recent=not is_kernel):
                 raise InputError(
-                    f"{subject() if subject else 'a tensor whose address is taken'} needs more of the card at once than "
-                    f"{size_option('vram', self.vram)}; use at least {size_option('vram', needed)}, or smaller tensors"
+                    f"{subject() if subject else 'a tensor whose address is taken'} needs more of the card at once "
+                    f"than {size_option('vram', self.vram)}; use at least {size_option('vram', needed)}, "
+                    "or smaller tensors"
                 )
 
     def is_holding(self) -> bool:
@@ -126,7 +127,7 @@ class CardTier:
             if mark := self.storages.mark(storage):
                 if self._scopes:  # Code that is not seen may write to whatever it has got hold of.
                     self._scopes[-1].add(mark.number)
-                    flags = flags & ~BLANK | WRITTEN  # noqa: PLW2901
+                    flags = flags & ~BLANK | WRITTEN
                 operands.append(_pack_operand(mark.number, storage.nbytes(), flags | mark.flags, place))
         return operands
 

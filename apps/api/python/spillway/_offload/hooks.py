@@ -9,8 +9,9 @@ from torch import Tensor, UntypedStorage
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 from .lists import groups_of, is_uniform
-from .mode import OffloadMode, is_in_ram, refuse_distributed
+from .mode import OffloadMode, refuse_distributed
 from .operators import extent_of
+from .ram import is_in_ram
 from .storages import SMALL_BYTES
 from .wrapping import wrap
 
@@ -51,18 +52,18 @@ def install_hooks(mode: OffloadMode, undo: contextlib.ExitStack) -> None:
 
     def pointer(original: Any, tensor: Any) -> Any:
         if _is_large(tensor):
-            mode.halt(tensor)
+            mode.ram.halt(tensor)
         return original(tensor)
 
     def numpy(original: Any, tensor: Any, **keywords: Any) -> Any:
         array = original(tensor, **keywords)
         if _is_large(tensor) and array.size:
-            mode.expose(tensor.untyped_storage(), torch._C.TensorBase.data_ptr(tensor), extent_of(tensor))
+            mode.ram.expose(tensor.untyped_storage(), torch._C.TensorBase.data_ptr(tensor), extent_of(tensor))
         return array
 
     def at_rest(original: Any, storage: Any, *arguments: Any, **keywords: Any) -> Any:
         with mode.lock:
-            mode.halt(storage)
+            mode.ram.halt(storage)
             return original(storage, *arguments, **keywords)
 
     def in_small_groups(original: Any, lists: Any, with_indices: bool = False) -> _Groups:
@@ -71,9 +72,7 @@ def install_hooks(mode: OffloadMode, undo: contextlib.ExitStack) -> None:
         for key, (columns, indices) in original(lists, with_indices).items():
             is_on_card = mode.tier.card.holds(columns[0][0])
             shaped = [column for column in columns if column and all(t is not None for t in column)]
-            shaped = [
-                column for column in shaped if any(tensor.ndim for tensor in column)
-            ]  # Without the counts of steps.
+            shaped = [column for column in shaped if any(t.ndim for t in column)]  # Without the counts of steps.
             can_be_cut = (not shaped or is_uniform(shaped)) if is_on_card else all(map(is_in_ram, columns[0]))
             sizes = [tensor.nbytes if can_be_cut else 0 for tensor in columns[0]]
             most = mode.group_bytes(is_on_card, _OPTIMIZER_GROUP_BYTES)

@@ -1,7 +1,7 @@
 """The events of a card's streams: what has been waited for, what has passed, and how long it all took."""
 
 import time
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from typing import Any, NamedTuple
 
 from .._library import check, library
@@ -31,7 +31,7 @@ class Lanes:
         self.restart(traces=False)
 
     def restart(self, traces: bool) -> None:
-        self.seconds: Counter[str] = Counter()
+        self.seconds: defaultdict[str, float] = defaultdict(float)
         self.bytes: Counter[str] = Counter()
         self.activation_bytes = 0  # Of the copies.
         self._traces = traces

@@ -1,5 +1,5 @@
-"""An optimizer's step moves every weight and its state over the link, and computes next to nothing. So its arithmetic is
-put off until each weight is next used, when those moves can overlap the forward pass. The kernels and their operands
+"""An optimizer's step moves every weight and its state over the link, and computes next to nothing. So its arithmetic
+is put off until each weight is next used, when those moves can overlap the forward pass. The kernels and their operands
 are the same, and so are the bits.
 """
 

@@ -39,7 +39,7 @@ class Summary:
     def _measure(self) -> tuple[dict[str, Any], _Totals]:
         mode = self._mode
         figures = json.loads(library().spillway_offload_summary())
-        figures |= {"ram_least": mode.least, "largest_operation": mode.largest}
+        figures |= {"ram_least": mode.ram.least, "largest_operation": mode.ram.largest}
         if not mode.tier.is_open:
             return figures, _Totals(time.monotonic() - self._began, figures["stall_seconds"])
         with mode.lock:
@@ -48,7 +48,7 @@ class Summary:
             figures["vram_peak"] = max(figures["vram_peak"], mode.tier.card.measure()[1])
         figures["stall_seconds"] += lanes.seconds["disk"]
         figures |= {"uploaded": lanes.bytes["upload"], "downloaded": lanes.bytes["download"]}
-        figures["link_stall_seconds"] = float(lanes.seconds["link"])
+        figures["link_stall_seconds"] = lanes.seconds["link"]
         copied = figures["uploaded"] + figures["downloaded"]
         return figures, _Totals(
             seconds, figures["stall_seconds"], lanes.seconds["link"], copied, lanes.activation_bytes
