@@ -23,7 +23,7 @@ torch = pytest.importorskip("torch")
 import pretend_card  # noqa: E402
 import safetensors.torch  # noqa: E402
 from offloading import ALLOWANCE, MIB, digest, run  # noqa: E402
-from pretend_card import host  # noqa: E402
+from pretend_card import Kernels, host  # noqa: E402
 from spillway._offload import cuda, lanes  # noqa: E402
 from torch import nn  # noqa: E402
 
@@ -432,12 +432,18 @@ def test_pretend_card_loses_nothing_to_a_full_disk():
 
 
 def interrupt_after(count):
-    """Python runs a signal's handler as a function starts or a call returns. This does so at one such place of ours."""
+    """Python runs a signal's handler as a function starts or a call returns. This does so at one such place of ours.
+    A real launch is a single call, so there is no such place within a pretend one."""
+    launches = 0
 
     def profile(frame, event, _):
-        nonlocal count
+        nonlocal count, launches
+        if frame.f_code is Kernels.__torch_dispatch__.__code__ and event in ("call", "return"):
+            launches += 1 if event == "call" else -1
+            return
         where = frame.f_back if event == "return" else frame
-        if event != "c_call" and where and "spillway/_offload" in where.f_code.co_filename and not (count := count - 1):
+        is_ours = not launches and event != "c_call" and where and "spillway/_offload" in where.f_code.co_filename
+        if is_ours and not (count := count - 1):
             raise KeyboardInterrupt
 
     sys.setprofile(profile)
@@ -447,7 +453,7 @@ def interrupt_everywhere():
     """The steps are put off, and run in the loop that is interrupted."""
     weights = [nn.Parameter(torch.zeros(COUNT)) for _ in range(16)]
     stepper, interrupts = torch.optim.SGD(weights, 1, foreach=False), 0
-    for step in range(1, 9):
+    for step in range(1, 25):
         for weight in weights:
             weight.grad = torch.full_like(weight, -1)
         stepper.step()
