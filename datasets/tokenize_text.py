@@ -1,33 +1,60 @@
 #!/usr/bin/env python3
-"""Turns UTF-8 text files into the flat array of token ids that `spillway train --tokens` reads.
+"""Turns text into the token ids that `spillway train --tokens` reads. It needs numpy, transformers and jinja2.
 
-    pip install numpy transformers
-    python datasets/tokenize_text.py MODEL_FOLDER book.txt more.txt --out tokens.npy
+    spillway-tokenize MODEL chats.jsonl --out chats.npz
+    spillway-tokenize MODEL book.txt more.txt --out tokens.npy
 
-Text is read a piece at a time, so it may be larger than memory. The tokenizer's end-of-text token stands between
-one file and the next; no other special token is added.
+An .npz file gets a row of input_ids and of labels for each line of JSON Lines. A line has "messages", or "prompt" and
+"completion", or "text". The first two go through the model's chat template, and only the answers are labelled.
+
+An .npy file gets plain text as one flat array. The tokenizer's end-of-text token stands between one file and the next,
+and no other special token is added.
+
+Files are read a piece at a time, so they may be larger than memory.
 """
+
+from __future__ import annotations
 
 import argparse
 import codecs
+import json
 import re
 import sys
+import tempfile
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TextIO
 
-import numpy as np
-from transformers import AutoTokenizer
+try:
+    import numpy as np
+    from transformers import AutoTokenizer
+except ImportError as missing:
+    sys.exit(f"{missing}; install what this needs with: pip install numpy transformers jinja2")
 
+IGNORED = -100
+USUAL_LENGTH = 2048
+# The roles of ShareGPT and Gemini.
+ROLES = {"human": "user", "gpt": "assistant", "model": "assistant"}
+Message = dict[str, Any]
+Span = tuple[int, int]
 PIECE_CHARACTERS = 1 << 20
 # A space between two words begins a token for every common tokenizer, so a cut there changes no id.
 LAST_WORD_BREAK = re.compile(r".*\w(?= \w)", re.DOTALL)
 
 
-def pieces_of(path: Path) -> Iterator[str]:
+class SampleError(Exception):
+    """What is wrong with one line."""
+
+
+def open_text(path: Path) -> TextIO:
     with path.open("rb") as raw:
         is_utf16 = raw.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    with path.open(encoding="utf-16" if is_utf16 else "utf-8-sig") as text:
+    return path.open(encoding="utf-16" if is_utf16 else "utf-8-sig")
+
+
+def pieces_of(path: Path) -> Iterator[str]:
+    with open_text(path) as text:
         pending = text.read(PIECE_CHARACTERS)
         while more := text.read(PIECE_CHARACTERS):
             found = LAST_WORD_BREAK.match(pending)
@@ -49,13 +76,17 @@ def ids_of(path: Path, tokenizer: Any) -> Iterator[list[int]]:
         yield encode("a" + piece)[len(encode("a")) :] if continues else encode(piece)
 
 
+def not_text(path: Path, error: UnicodeError) -> str:
+    return f"{path} is not UTF-8 text ({error}); convert it, as in: iconv -f cp1252 -t utf-8"
+
+
 def write_header(out: BinaryIO, dtype: str, count: int) -> None:
     """NumPy pads the header to the same length for any count."""
     out.seek(0)
     np.lib.format.write_array_header_1_0(out, {"descr": dtype, "fortran_order": False, "shape": (count,)})
 
 
-def write_ids(out: BinaryIO, paths: list[Path], tokenizer: Any) -> int:
+def write_ids(out: BinaryIO, paths: list[Path], tokenizer: Any) -> str:
     dtype = "<u2" if len(tokenizer) <= 1 << 16 else "<u4"
     write_header(out, dtype, 0)
     written = 0
@@ -65,21 +96,184 @@ def write_ids(out: BinaryIO, paths: list[Path], tokenizer: Any) -> int:
         try:
             written += sum(out.write(np.array(ids, dtype).tobytes()) for ids in ids_of(path, tokenizer))
         except UnicodeError as error:
-            sys.exit(f"{path} is not UTF-8 text ({error}); convert it, as in: iconv -f cp1252 -t utf-8")
+            sys.exit(not_text(path, error))
     count = written // np.dtype(dtype).itemsize
     if count == 0:
         sys.exit("there are no tokens; give files with text in them, and a model folder with its tokenizer's files")
     write_header(out, dtype, count)
-    return count
+    return f"{count} tokens"
+
+
+def read_message(stored: object) -> Message:
+    if not isinstance(stored, dict) or not isinstance(role := stored.get("role", stored.get("from")), str):
+        raise SampleError('each message needs a "role" and its "content"')
+    content = stored.get("content", stored.get("value"))
+    if isinstance(content, list) and all(isinstance(part, dict) and "text" in part for part in content):
+        content = "".join(str(part["text"]) for part in content)
+    if content is None and stored.get("tool_calls"):
+        content = ""
+    if not isinstance(content, str):
+        raise SampleError(f'the "content" of a message from {role} is not text')
+    kept = {key: value for key, value in stored.items() if value is not None}
+    return kept | {"role": ROLES.get(role.lower(), role.lower()), "content": content}
+
+
+class Labeller:
+    """Makes the ids and the labels of one sample."""
+
+    def __init__(self, tokenizer: Any, most: int, uses_template: bool) -> None:
+        self.tokenizer, self.most = tokenizer, most
+        self.uses_template = uses_template and tokenizer.chat_template is not None
+
+    def __call__(self, sample: object) -> tuple[list[int], list[int]]:
+        fields = {"messages": sample} if isinstance(sample, list) else sample if isinstance(sample, dict) else {}
+        messages = fields.get("messages") or fields.get("conversations")
+        prompt, completion = fields.get("prompt"), fields.get("completion")
+        if isinstance(messages, list):
+            return self.chat(messages, 0, fields.get("tools"))
+        if isinstance(prompt, str) and isinstance(completion, str) and not self.uses_template:
+            return self.plain(prompt, completion)
+        if isinstance(prompt, str | list) and isinstance(completion, str | list):
+            before = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+            after = [{"role": "assistant", "content": completion}] if isinstance(completion, str) else completion
+            return self.chat(before + after, len(before), fields.get("tools"))
+        if isinstance(fields.get("text"), str):
+            return self.plain("", fields["text"])
+        found = ", ".join(map(json.dumps, fields)) or "no keys"
+        raise SampleError(f'it has {found}; give it "messages", or "prompt" and "completion", or "text"')
+
+    def encode(self, text: str, answers: list[Span], **options: bool) -> tuple[list[int], list[int]]:
+        encoded = self.tokenizer(text, return_offsets_mapping=True, verbose=False, **options)
+        is_answer = np.zeros(len(text), bool)
+        for start, end in answers:
+            is_answer[start:end] = True
+        # A tokenizer may trim the span of a token of spaces to nothing, at its end.
+        counts = [end > 0 and is_answer[end - 1] for _, end in encoded["offset_mapping"]]
+        ids = list(encoded["input_ids"])
+        return ids, [token if count else IGNORED for token, count in zip(ids, counts, strict=True)]
+
+    def plain(self, prompt: str, completion: str) -> tuple[list[int], list[int]]:
+        text, tokenizer = prompt + completion, self.tokenizer
+        has_start = bool(tokenizer.bos_token) and text.startswith(tokenizer.bos_token)
+        ids, labels = self.encode(text, [(len(prompt), len(text))], add_special_tokens=not has_start)
+        if (end := tokenizer.eos_token_id) is None:
+            return ids, labels
+        count = len(ids) - (ids[-1:] == [end])
+        return [*ids[:count], end], [*labels[:count], end]
+
+    def render(self, messages: list[Message], tools: Any, asks: bool = False) -> str:
+        try:
+            return str(
+                self.tokenizer.apply_chat_template(messages, tools=tools, tokenize=False, add_generation_prompt=asks)
+            )
+        except ImportError as missing:
+            sys.exit(f"{missing}")
+        except Exception as error:  # A template may raise anything.
+            raise SampleError(f"the model's chat template refuses it: {error}") from error
+
+    def end_of_turn(self) -> str:
+        """What the template puts after an answer that is not the last."""
+        turns = [("user", "\0"), ("assistant", "\1"), ("user", "\2")]
+        text = self.render([{"role": role, "content": content} for role, content in turns], None)
+        words = text.partition("\1")[2].partition("\2")[0]
+        added = [token for token in self.tokenizer.get_added_vocab() if token.strip() and token in words]
+        return min(added, key=words.index, default=words.strip())
+
+    def chat(self, stored: list[Any], first_answer: int, tools: Any) -> tuple[list[int], list[int]]:
+        if not self.uses_template:
+            raise SampleError("chats need a chat template; use a model that has one, as those called Instruct do")
+        messages = list(map(read_message, stored))
+        whole, answers = self.render(messages, tools), []
+        for place, message in enumerate(messages):
+            if place < max(first_answer, 1) or message["role"] != "assistant" or message.get("weight") == 0:
+                continue
+            asking = self.render(messages[:place], tools, asks=True)
+            start = next((at for at, letter in enumerate(asking) if whole[at : at + 1] != letter), len(asking))
+            through = self.render(messages[: place + 1], tools)
+            if whole.startswith(through):
+                end = len(through.rstrip())
+            elif (end := whole.find(closing := self.end_of_turn(), start)) >= 0:
+                end += len(closing)  # The template writes the last answer in another way, as Qwen3's does.
+            if end <= start or (message["content"].strip()[-20:] not in whole[start:end] and "</think>" not in through):
+                raise SampleError(
+                    f"message {place + 1} cannot be found in what the model's chat template makes of the chat"
+                )
+            answers.append((start, end))
+            if len(answers) % 16 == 0 and len(self.tokenizer(whole[:end], verbose=False)["input_ids"]) > self.most + 1:
+                break  # The rest is cut off.
+        return self.encode(whole, answers, add_special_tokens=False)
+
+
+def rows_of(path: Path, label: Labeller) -> Iterator[tuple[list[int], list[int]]]:
+    try:
+        with open_text(path) as lines:
+            for number, line in enumerate(lines, 1):
+                try:
+                    if text := line.strip().lstrip("\ufeff"):  # Files that were joined keep their byte order marks.
+                        yield label(json.loads(text))
+                except (json.JSONDecodeError, RecursionError) as error:
+                    sys.exit(
+                        f"line {number} of {path} is not JSON ({error}); give one whole sample on each line, "
+                        "or for plain text write an .npy file"
+                    )
+                except (SampleError, TypeError) as error:  # A tokenizer has a TypeError for half a surrogate pair.
+                    sys.exit(f"line {number} of {path} cannot be used: {error}")
+    except UnicodeError as error:
+        sys.exit(not_text(path, error))
+
+
+def write_rows(out: BinaryIO, paths: list[Path], label: Labeller) -> str:
+    count = width = cut_short = left_out = labelled = 0
+    with tempfile.TemporaryFile(dir=Path(out.name).parent) as ragged:
+        for path in paths:
+            for ids, labels in rows_of(path, label):
+                row = np.array([ids[: label.most], labels[: label.most]], "<i4")
+                cut_short += len(ids) > label.most
+                if not (learnt := np.count_nonzero(row[1, 1:] != IGNORED)):
+                    left_out += 1
+                    continue
+                ragged.write(row.shape[1].to_bytes(4, "little") + row.tobytes())
+                count, width, labelled = count + 1, max(width, row.shape[1]), labelled + int(learnt)
+        if count == 0:
+            sys.exit(
+                f"no sample has an answer within its first {label.most} tokens; check the roles, or raise --max-length"
+            )
+        padding = label.tokenizer.eos_token_id or 0
+        with zipfile.ZipFile(out, "w") as archive:
+            for which, (name, filling) in enumerate([("input_ids", padding), ("labels", IGNORED)]):
+                ragged.seek(0)
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as array:
+                    np.lib.format.write_array_header_1_0(
+                        array, {"descr": "<i4", "fortran_order": False, "shape": (count, width)}
+                    )
+                    while length := int.from_bytes(ragged.read(4), "little"):
+                        row = np.frombuffer(ragged.read(8 * length), "<i4").reshape(2, length)[which]
+                        array.write(row.tobytes() + np.full(width - length, filling, "<i4").tobytes())
+    report = f"{cut_short} cut short at {label.most} tokens"
+    report += f", and {left_out} left out as they have no answer within those" if left_out else ""
+    return f"{count} samples of up to {width} tokens, with {labelled} to learn ({report}),"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model", help="a Hugging Face folder with the tokenizer's files, or a name on the hub")
     parser.add_argument("texts", nargs="+", type=Path)
-    parser.add_argument("--out", "-o", required=True, type=Path, help="an npy file")
-    parser.add_argument("--force", action="store_true", help="replace it if it exists")
+    parser.add_argument("--out", "-o", required=True, type=Path, help="an .npz file for JSON Lines, or an .npy file")
+    parser.add_argument(
+        "--max-length", type=int, help=f"tokens in a row (default: the model's most, up to {USUAL_LENGTH})"
+    )
+    parser.add_argument("--no-template", action="store_true", help="join each prompt and its completion as they are")
+    parser.add_argument("--force", action="store_true", help="replace the result if it exists")
     arguments = parser.parse_args()
+
+    makes_rows = arguments.out.suffix.lower() == ".npz"
+    is_for_rows = arguments.max_length is not None or arguments.no_template
+    if not makes_rows and (
+        is_for_rows or any(path.suffix.lower() in (".jsonl", ".ndjson") for path in arguments.texts)
+    ):
+        sys.exit(f"JSON Lines become rows with labels; end --out in .npz, as in {arguments.out.with_suffix('.npz')}")
+    if arguments.max_length is not None and arguments.max_length < 2:
+        sys.exit("a row needs two tokens or more; raise --max-length")
     if arguments.out.resolve() in (path.resolve() for path in arguments.texts):
         sys.exit(f"{arguments.out} is an input; write the ids somewhere else")
     if arguments.out.exists() and not arguments.force:
@@ -89,16 +283,20 @@ def main() -> None:
     except (OSError, ValueError) as error:
         sys.exit(f"no tokenizer could be loaded from {arguments.model}: {str(error).splitlines()[0]}")
 
+    most = arguments.max_length or min(tokenizer.model_max_length, USUAL_LENGTH)
     partial = arguments.out.with_name(f".{arguments.out.name}.partial")
     try:
         with partial.open("wb") as out:
-            count = write_ids(out, arguments.texts, tokenizer)
+            if makes_rows:
+                report = write_rows(out, arguments.texts, Labeller(tokenizer, most, not arguments.no_template))
+            else:
+                report = write_ids(out, arguments.texts, tokenizer)
         partial.replace(arguments.out)
     except OSError as error:
         sys.exit(f"{error}; check the path and the free space")
     finally:
         partial.unlink(missing_ok=True)
-    print(f"{count} tokens in {arguments.out}")
+    print(f"{report} in {arguments.out}")
 
 
 if __name__ == "__main__":

@@ -105,6 +105,10 @@ void dispatch(std::vector<std::string> arguments, const Terminal& terminal, cons
   }
   if (app.remaining().empty()) refuse("name a command: " + list_names(names) + " are available; see --help");
   const std::string word = app.remaining()[0];
+  if (word == "generate" || word == "chat")
+    refuse(
+        "spillway does not generate text itself; load the model with transformers, under spillway.offload if it does "
+        "not fit");
   refuse("'{}' is not a command; {}begin with one of {}", word, suggest(word, names), list_names(names));
 }
 

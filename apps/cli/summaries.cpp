@@ -7,26 +7,6 @@
 namespace spillway::cli {
 namespace {
 
-std::string skipped_line(const std::vector<formats::SkippedFile>& files) {
-  return files.empty() ? ""
-                       : line("Skipped", fmt::format("{} file{}: {}", files.size(), files.size() == 1 ? "" : "s",
-                                                     jobs::list_skipped(files)));
-}
-
-std::string training_lines(const jobs::TrainResult& result) {
-  if (result.epochs.empty()) return line("Training", "no steps");
-  const std::optional<jobs::Metrics>& validation =
-      result.epochs[result.best_epoch.value_or(std::ssize(result.epochs)) - 1].validation;
-  return line("Training",
-              fmt::format("{} after {} steps, at {:.{}f} samples/s", describe(result.epochs.back().training),
-                          result.steps, result.samples_per_second, result.samples_per_second < 10 ? 2 : 0)) +
-         (validation ? line("Validation", describe(*validation) +
-                                              (result.best_epoch ? fmt::format(" in epoch {}, whose weights are kept",
-                                                                               *result.best_epoch)
-                                                                 : ""))
-                     : "");
-}
-
 std::string describe_gpu(const jobs::GpuFinding& gpu, bool managed_barred) {
   if (!gpu.problem.empty()) return "unusable: " + gpu.problem;
   const device::GpuInfo& info = gpu.info;
@@ -46,18 +26,6 @@ std::string ranks_line(const jobs::JobSummary& job) {
 }
 
 }  // namespace
-
-std::string summarize(const jobs::TrainResult& result, const jobs::JobOptions& options) {
-  return training_lines(result) + (result.test ? line("Test", describe(*result.test)) : "") +
-         skipped_line(result.skipped) + resource_lines(result.job) +
-         line("Model", options.out.empty() ? "not saved; --out FOLDER keeps it" : "saved in " + options.out);
-}
-
-std::string summarize(const jobs::PredictResult& result, const jobs::JobOptions& options) {
-  return line("Predicted", fmt::format("{} samples, at {:.0f} samples/s", result.samples, result.samples_per_second)) +
-         (result.score ? line("Score", describe(*result.score)) : "") + skipped_line(result.skipped) +
-         resource_lines(result.job) + (options.out.empty() ? "" : line("Answers", "saved in " + options.out));
-}
 
 std::string summarize(const jobs::SimulateResult& result, const jobs::JobOptions& options) {
   std::string text =

@@ -12,6 +12,7 @@ std::string resource_lines(const jobs::JobSummary& job);
 
 std::string summarize(const jobs::TrainResult& result, const jobs::JobOptions& options);
 std::string summarize(const jobs::PredictResult& result, const jobs::JobOptions& options);
+std::string summarize(const jobs::ExportResult& result, const jobs::JobOptions& options);
 std::string summarize(const jobs::SimulateResult& result, const jobs::JobOptions& options);
 std::string summarize(const jobs::RenderResult& result, const jobs::JobOptions& options);
 std::string summarize(const jobs::Diagnosis& diagnosis, const jobs::JobOptions& options);

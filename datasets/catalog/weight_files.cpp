@@ -95,10 +95,14 @@ void WeightFiles::add_file(const fs::path& path, sys::Traffic& traffic) {
   for (const std::string& name : file->names()) {
     const auto open = [file, name] {
       const formats::TensorEntry& tensor = *file->find(name);
-      return StoredTensor{file->file()->label(), file->describe(tensor),
+      return StoredTensor{file->file()->label(),
+                          file->describe(tensor),
                           [source = file->file(), start = tensor.offset](uint64_t offset, Bytes out) {
                             source->read_through(start + offset, out);
-                          }};
+                          },
+                          name,
+                          file->file(),
+                          tensor.offset};
     };
     if (!tensors_.emplace(name, open).second) io::refuse_damaged(label_, name + " is in two of its files");
     if (const std::string bare = without_wrappers(name); bare != name) wrapped_names_.emplace(bare, name);

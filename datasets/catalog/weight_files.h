@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "datasets/io/array_reader.h"
-#include "engine/system/traffic.h"
+#include "engine/system/file.h"
 
 namespace spillway::catalog {
 
@@ -17,6 +17,10 @@ struct StoredTensor {
   io::ArrayInfo info;
   /// Reads from an offset into its numbers in C order, from any thread.
   std::function<void(uint64_t offset, Bytes out)> read;
+  // Only for a tensor in safetensors.
+  std::string name{};
+  std::shared_ptr<const sys::File> file{};
+  uint64_t offset = 0;
 
   void read_floats(int64_t first, std::span<float> out) const;
   bool has_same_values(const StoredTensor& other) const;

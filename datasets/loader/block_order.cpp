@@ -47,6 +47,13 @@ WindowOrder::WindowOrder(const BlockGeometry& geometry, int64_t number, std::opt
   if (random) row_order_.emplace(rows(), random->branch(number + 1));
 }
 
+int64_t WindowOrder::source_row(int64_t place) const {
+  const int64_t unshuffled = row_order_ ? row_order_->inverse(place) : place;
+  int64_t block = unshuffled / geometry_.block_rows;
+  if (unshuffled >= unshuffled_start(block + 1)) ++block;
+  return source(block).first + unshuffled - unshuffled_start(block);
+}
+
 Range WindowOrder::source(int64_t block) const {
   const int64_t place = places_.first + block;
   const int64_t first = (block_order_ ? (*block_order_)(place) : place) * geometry_.block_rows;

@@ -44,6 +44,9 @@ class WindowOrder {
     return row_order_ ? (*row_order_)(unshuffled) : unshuffled;
   }
 
+  /// The row of the data that goes to this place in the window.
+  int64_t source_row(int64_t place) const;
+
  private:
   int64_t unshuffled_start(int64_t block) const {
     return block * geometry_.block_rows - (block > short_block_ ? missing_rows_ : 0);

@@ -3,6 +3,8 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "datasets/loader/token_rows.h"
+
 namespace spillway::loader {
 namespace {
 
@@ -61,6 +63,7 @@ void Loader::start_pass(std::optional<RandomStream> random, std::optional<Range>
 void Loader::fill_next_window() {
   if (next_window_ == feed_->geometry.windows) throw std::logic_error("a pass was asked for more rows than it has");
   const WindowReader reader{feed_, WindowOrder(feed_->geometry, next_window_++, random_)};
+  order_ = reader.order;
   window_ = {window_.end(), reader.order.rows()};
   if (!queue_.rank().is_alone())
     trade_ = std::make_shared<WindowTrade>(reader, window_.first, tiles::Tiling{feed_->geometry.rows, batch_size_},
@@ -94,11 +97,14 @@ int64_t Loader::place_of(int64_t row) const {
   return trade_ ? trade_->own_before(row) - trade_->own_before(window_.first) : row - window_.first;
 }
 
-void Loader::take(std::span<const BatchTarget> targets, std::optional<int64_t> batch_rows) {
+std::vector<int64_t> Loader::take(std::span<const BatchTarget> targets, std::optional<int64_t> batch_rows) {
   const int64_t end = next_row_ + batch_rows.value_or(targets.front().matrix.rows().length);
+  std::vector<int64_t> lengths;
   for (int64_t done = 0; next_row_ < end;) {
     while (next_row_ >= window_.end()) fill_next_window();
     const int64_t first = place_of(next_row_);
+    for (int64_t row = next_row_; feed_->lengths && row < std::min(end, window_.end()); ++row)
+      lengths.push_back(length_of(*feed_->lengths, order_.value().source_row(row - window_.first)));
     next_row_ = std::min(end, window_.end());
     const Range places{first, place_of(next_row_) - first};
     convert(places, targets, done);
@@ -109,6 +115,7 @@ void Loader::take(std::span<const BatchTarget> targets, std::optional<int64_t> b
     if (!target.matrix.is_written())
       target.matrix.for_each_tile([&](tiles::TileIndex at) { fill(target.matrix, at, 0); });
   }
+  return lengths;
 }
 
 void Loader::convert(Range places, std::span<const BatchTarget> targets, int64_t first_row) {

@@ -24,8 +24,8 @@ class Loader {
   void start_pass(std::optional<RandomStream> random, std::optional<Range> part = std::nullopt);
 
   /// Fills one matrix for each array with the pass's next rows: all, or this rank's portion of so many. An idle rank
-  /// gets zeros.
-  void take(std::span<const BatchTarget> targets, std::optional<int64_t> batch_rows = std::nullopt);
+  /// gets zeros. Returns the feed's `lengths`, if it has any, for the rows of all ranks.
+  std::vector<int64_t> take(std::span<const BatchTarget> targets, std::optional<int64_t> batch_rows = std::nullopt);
 
  private:
   void fill_next_window();
@@ -43,6 +43,7 @@ class Loader {
   int64_t next_row_ = 0;
   int64_t uncounted_rows_ = 0;  // That the pass will read, and of which no task has told a forecast.
   Range window_;                // Rows of the pass.
+  std::optional<WindowOrder> order_;
   std::shared_ptr<const WindowTrade> trade_;
   std::vector<std::vector<schedule::Tile>> packs_;  // For each pack, a tile for each array.
 };

@@ -14,6 +14,9 @@ struct Feed {
   BlockGeometry geometry;
   size_t pack_bytes = kMiB;  ///< A window is held as tiles of about this size.
   int lanes = 1;             ///< How many blocks are decoded or copied at once.
+  /// For padded rows of tokens: how many of each are needed, as int32. It is in memory.
+  std::shared_ptr<io::ArrayReader> lengths{};
+  int64_t longest = 0;  ///< Of those.
 };
 
 /// The bytes of the widest row among `arrays`.

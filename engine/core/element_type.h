@@ -26,8 +26,15 @@ struct Half {
   SPILLWAY_HD explicit operator double() const { return static_cast<float>(*this); }
 };
 
-/// The upper half of a float, for reading only.
+/// The upper half of a float.
 struct BrainFloat {
+  /// Ties go to the even one.
+  SPILLWAY_HD static BrainFloat nearest(float value) {
+    const auto all = reinterpret_bits<uint32_t>(value);
+    const bool is_nan = (all & 0x7fffffffU) > 0x7f800000U;  // Its carry could make a zero or an infinity.
+    return {static_cast<uint16_t>((is_nan ? 0x7fc00000U : all + 0x7fffU + (all >> 16 & 1)) >> 16)};
+  }
+
   uint16_t bits;
 
   SPILLWAY_HD explicit operator float() const { return reinterpret_bits<float>(uint32_t{bits} << 16); }

@@ -39,6 +39,7 @@ struct MatmulShape {
   bool accumulate = false;
   int64_t batch = 1;
   Precision precision = Precision::f32;
+  bool b_is_bf16 = false;  ///< B has two bytes a number already. Only for bf16, on a device that accelerates it.
 
   double operations() const { return 2.0 * static_cast<double>(batch * m * n * k); }
   auto operator<=>(const MatmulShape&) const = default;

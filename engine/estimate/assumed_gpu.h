@@ -31,7 +31,7 @@ class AssumedGpu final : public device::cuda::CublasGpu {
   }
 
   void matmul(const device::MatmulShape& shape, const float*, const float*, float*, void*) override {
-    launches_ += device::cuda::launches_for(shape.precision);
+    launches_ += device::cuda::launches_for(shape.precision) - (shape.b_is_bf16 ? 1 : 0);
   }
 
   void convolve(const device::ConvolutionShape& shape, const float*, const float*, float*, void*) override {

@@ -11,7 +11,7 @@ namespace spillway::schedule {
 
 /// The rank of what the present task needs, and of what costs nothing to lose.
 inline constexpr TaskNumber kPinned = 0;
-inline constexpr TaskNumber kExpendable = kUnknownUse + 1;
+inline constexpr TaskNumber kExpendable = std::numeric_limits<TaskNumber>::max();
 
 /// Ranks items by their next use, farthest first. Among equals the one touched last goes first, which is right
 /// for a scan that is longer than the lookahead. Sorting is put off until a victim is needed.

@@ -55,7 +55,11 @@ void Planner::submit(std::unique_ptr<Task> task) {
 TaskNumber Planner::rank(const Tier& tier, TileId tile) const {
   const TaskNumber next_use = lookahead_.next_use(tile);
   if (&tier == active_ && next_use == lookahead_.now()) return kPinned;
-  return &tier == &host_ && pool_.find(tile) ? kExpendable : next_use;
+  if (&tier != &host_) return next_use;
+  if (pool_.find(tile)) return kExpendable;
+  // What its source can give again goes before anything that would have to be written, unless it is needed soon.
+  constexpr TaskNumber kSoon = 256;
+  return tiles_[tile].in_source && next_use > lookahead_.now() + kSoon ? kUnknownUse + next_use : next_use;
 }
 
 void Planner::plan_one() {

@@ -26,7 +26,7 @@ enum class Mode : uint8_t {
 using TaskNumber = uint64_t;
 
 /// The next use of a tile that no task in sight touches.
-inline constexpr TaskNumber kUnknownUse = std::numeric_limits<TaskNumber>::max() - 1;
+inline constexpr TaskNumber kUnknownUse = std::numeric_limits<TaskNumber>::max() / 4;
 
 /// What becomes of a tile on a card that cannot hold the whole job.
 enum class Fate : uint8_t {

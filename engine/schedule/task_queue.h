@@ -22,8 +22,9 @@ struct Operand {
   /// The rectangle that begins further in.
   Operand from(int64_t row, int64_t column = 0) const { return {tile, mode, stride, first + row * stride + column}; }
 
+  Operand with_stride(int64_t elements) const { return {tile, mode, elements, first}; }
   /// The first row, repeated.
-  Operand broadcast() const { return {tile, mode, 0, first}; }
+  Operand broadcast() const { return with_stride(0); }
 };
 
 /// One thread submits. Bodies run later, so they capture by value whatever does not outlive the queue.

@@ -23,6 +23,7 @@ class TileTable {
 
   void remove(TileId tile) { unused_.push_back(tile); }
   Record& operator[](TileId tile) { return records_[index_of(tile)]; }
+  const Record& operator[](TileId tile) const { return records_[index_of(tile)]; }
 
  private:
   std::vector<Record> records_;

@@ -38,10 +38,10 @@ bool on_same_disk(const std::filesystem::path& one, const std::filesystem::path&
   return stat(one.c_str(), &first) == 0 && stat(other.c_str(), &second) == 0 && first.st_dev == second.st_dev;
 }
 
-std::filesystem::path cache_folder() {
-  if (const std::string own = environment_variable("XDG_CACHE_HOME"); !own.empty()) return own + "/spillway";
+std::filesystem::path cache_folder(const std::string& program) {
+  if (const std::string own = environment_variable("XDG_CACHE_HOME"); !own.empty()) return own + "/" + program;
   const std::string home = environment_variable("HOME");
-  return home.empty() ? home : home + "/.cache/spillway";
+  return home.empty() ? home : home + "/.cache/" + program;
 }
 
 std::filesystem::path choose_scratch(const std::filesystem::path& asked) {

@@ -13,8 +13,8 @@ std::optional<size_t> free_space(const std::filesystem::path& directory);
 
 bool on_same_disk(const std::filesystem::path& one, const std::filesystem::path& other);
 
-/// Where Spillway keeps what it can work out again. It is empty for a user without a home.
-std::filesystem::path cache_folder();
+/// Where a program keeps what it can work out again. It is empty for a user without a home.
+std::filesystem::path cache_folder(const std::string& program = "spillway");
 
 /// `asked`, once checked; if that is empty, the first usable of $SLURM_TMPDIR, $TMPDIR, /var/tmp, /tmp and the
 /// working folder that is not RAM-backed.

@@ -19,6 +19,10 @@ class Matrix {
   Matrix(schedule::TaskQueue& queue, Tiling rows, Tiling columns)
       : queue_(&queue), rows_(rows), columns_(columns), tiles_(rows.count() * columns.count()) {}
 
+  /// Of a single tile.
+  Matrix(schedule::TaskQueue& queue, device::Extent extent)
+      : Matrix(queue, {extent.rows, extent.rows}, {extent.columns, extent.columns}) {}
+
   /// An unwritten matrix that is cut in the same way.
   Matrix like() const { return {*queue_, rows_, columns_}; }
 

@@ -83,6 +83,40 @@ struct Convert {
   }
 };
 
+template <class Stored, class Number>
+struct Unpack {
+  static constexpr const char* kName = "unpack weights";
+
+  device::View<const Stored> in;
+  device::View<Number> out;
+  device::NoSettings settings;
+
+  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
+    out(row, column) = static_cast<Number>(in(row, column));
+  }
+};
+
+struct PackBrainFloats {
+  static constexpr const char* kName = "round to bf16";
+
+  device::View<const float> in;
+  device::View<BrainFloat> out;
+  device::NoSettings settings;
+
+  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
+    out(row, column) = BrainFloat::nearest(in(row, column));
+  }
+};
+
+struct Scale {
+  static constexpr const char* kName = "scale";
+
+  device::View<float> values;
+  float factor;
+
+  SPILLWAY_HD void operator()(int64_t row, int64_t column) const { values(row, column) *= factor; }
+};
+
 struct RescaleColumns {
   static constexpr const char* kName = "rescale";
 

@@ -75,17 +75,22 @@ void sum_over_ranks(schedule::TaskQueue& queue, schedule::Tile& numbers, int64_t
   numbers = std::move(sums);
 }
 
-void add_product(const char* name, const Factor& a, const Factor& b, Matrix& sum, TileIndex at) {
+device::MatmulShape shape_of_product(const Factor& a, device::MatmulOperand b, const Matrix& sum, TileIndex at) {
   const device::Extent left = a.matrix.extent(a.at);
   const device::Extent result = sum.extent(at);
-  const device::MatmulShape shape{.m = result.rows,
-                                  .n = result.columns,
-                                  .k = a.transposed ? left.rows : left.columns,
-                                  .a = {.stride = left.columns, .transposed = a.transposed},
-                                  .b = {.stride = b.matrix.extent(b.at).columns, .transposed = b.transposed},
-                                  .c = {.stride = result.columns},
-                                  .accumulate = sum.has(at),
-                                  .precision = sum.queue().precision()};
+  return {.m = result.rows,
+          .n = result.columns,
+          .k = a.transposed ? left.rows : left.columns,
+          .a = {.stride = left.columns, .transposed = a.transposed},
+          .b = b,
+          .c = {.stride = result.columns},
+          .accumulate = sum.has(at),
+          .precision = sum.queue().precision()};
+}
+
+void add_product(const char* name, const Factor& a, const Factor& b, Matrix& sum, TileIndex at) {
+  const device::MatmulShape shape =
+      shape_of_product(a, {.stride = b.matrix.extent(b.at).columns, .transposed = b.transposed}, sum, at);
   submit_product(sum.queue(), name, shape, a.matrix.read(a.at), b.matrix.read(b.at), sum.contribute(at));
 }
 

@@ -41,6 +41,9 @@ struct Factor {
   bool transposed = false;
 };
 
+/// Ask before the tile of `sum` is contributed to.
+device::MatmulShape shape_of_product(const Factor& a, device::MatmulOperand b, const Matrix& sum, TileIndex at);
+
 /// Adds the product to a tile of `sum`, which counts as zero if it is unwritten.
 void add_product(const char* name, const Factor& a, const Factor& b, Matrix& sum, TileIndex at);
 

@@ -9,6 +9,7 @@ namespace spillway::tiles {
 struct Portion {
   int64_t batch_samples = 1;
   Rank rank{};
+  Range tokens{};  ///< Where samples differ in length: this rank's among those of the batch.
 
   Range own() const { return rank.share_of(batch_samples); }
   bool is_idle() const { return rank.number >= busy_ranks(); }
@@ -19,7 +20,9 @@ struct Portion {
   /// Given how many rows, numbers or the like this rank's samples have, how many the whole batch has.
   int64_t in_batch(int64_t count) const { return count / samples() * batch_samples; }
   /// Likewise, how many the ranks before this one have.
-  int64_t before(int64_t count) const { return count / samples() * own().first; }
+  int64_t before(int64_t count) const {
+    return tokens.count > 0 ? count / tokens.count * tokens.first : count / samples() * own().first;
+  }
 };
 
 }  // namespace spillway::tiles

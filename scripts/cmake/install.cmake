@@ -21,11 +21,14 @@ set_target_properties(spillway_shared PROPERTIES INSTALL_RPATH "${library_path}"
 target_include_directories(spillway_shared INTERFACE $<INSTALL_INTERFACE:include>)
 
 set(share_folder share)
+set(scripts_folder bin)
 if(SKBUILD)
   set(share_folder ${SKBUILD_DATA_DIR}/share)
+  set(scripts_folder ${SKBUILD_SCRIPTS_DIR})
   set(links NAMELINK_SKIP)  # A wheel has no links, and would hold the library twice.
 endif()
 install(TARGETS spillway DESTINATION bin)
+install(PROGRAMS datasets/tokenize_text.py DESTINATION ${scripts_folder} RENAME spillway-tokenize)
 install(TARGETS spillway_shared EXPORT SpillwayTargets LIBRARY DESTINATION lib ${links})
 install(DIRECTORY ${CMAKE_BINARY_DIR}/include/spillway DESTINATION include)
 install(FILES ${share}/spillway.1 DESTINATION ${share_folder}/man/man1)

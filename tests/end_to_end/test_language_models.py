@@ -1,54 +1,23 @@
 """Hugging Face folders against transformers."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 safetensors = pytest.importorskip("safetensors.torch")
 
+from language_models import MODELS, load, save_model  # noqa: E402
+
 CONTEXT, BATCH, STEPS = 21, 3, 6
-GPT2 = {"vocab_size": 203, "n_embd": 36, "n_layer": 2, "n_head": 3, "n_positions": 30, "initializer_range": 0.1}
-GPT2 |= {"embd_pdrop": 0, "attn_pdrop": 0, "resid_pdrop": 0, "bos_token_id": 0, "eos_token_id": 0}
-LLAMA = {"vocab_size": 203, "hidden_size": 48, "intermediate_size": 70, "num_hidden_layers": 2}
-LLAMA |= {"num_attention_heads": 6, "num_key_value_heads": 2, "initializer_range": 0.1}
-LLAMA3_ROPE = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
-LLAMA3_ROPE |= {"original_max_position_embeddings": 64}
-MODELS = {
-    "gpt2": ("gpt2", GPT2),
-    "gpt2 untied": ("gpt2", GPT2 | {"tie_word_embeddings": False, "scale_attn_by_inverse_layer_idx": True}),
-    "gpt2 exact gelu": ("gpt2", GPT2 | {"activation_function": "gelu", "n_inner": 50}),
-    "llama": ("llama", LLAMA | {"pad_token_id": 3, "rope_scaling": {"rope_type": "linear", "factor": 2.0}}),
-    "llama 3": ("llama", LLAMA | {"tie_word_embeddings": True, "head_dim": 12, "rope_scaling": LLAMA3_ROPE}),
-    "llama biased": ("llama", LLAMA | {"attention_bias": True, "mlp_bias": True, "rope_theta": 500.0}),
-    "mistral": ("mistral", LLAMA),
-    "mistral windowed": ("mistral", LLAMA | {"sliding_window": 5}),
-    "qwen2": ("qwen2", LLAMA),
-}
 JOB = ["train", "--model", "model", "--tokens", "ids.npy", "--context", CONTEXT, "--batch", BATCH, "--epochs", 1]
 
 
-def load(folder):
-    model, report = transformers.AutoModelForCausalLM.from_pretrained(
-        folder, dtype=torch.float32, output_loading_info=True
-    )
-    assert not any(report.values())
-    return model
-
-
 def prepare(name, dtype=torch.float32, **saving):
-    torch.manual_seed(0)
-    family, settings = MODELS[name]
-    model = transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(family, **settings))
-    for weights in model.parameters():
-        weights.data += 0.05 * torch.randn_like(weights)  # So that biases and gains matter.
-    model.to(dtype).save_pretrained("model", **saving)
+    save_model(name, dtype, **saving)
     ids = torch.randint(203, (CONTEXT * BATCH * STEPS + 5,))
     ids[::7] = 3
     np.save("ids.npy", ids.numpy().astype(np.uint16))
@@ -191,6 +160,7 @@ def test_dropout_follows_the_config_unless_it_is_overridden(spillway):
     ("settings", "named"),
     [
         ({"model_type": "gemma"}, '"gemma"'),
+        ({"model_type": "phi3"}, "spillway.offload"),
         ({"architectures": ["LlamaForSequenceClassification"]}, "LlamaForSequenceClassification"),
         ({"rope_scaling": {"type": "yarn", "factor": 4.0}}, '"yarn"'),
         ({"hidden_act": "relu2"}, "hidden_act"),
@@ -212,21 +182,3 @@ def test_what_is_not_supported_is_refused_by_name(spillway, settings, named):
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert named in done.stderr
     assert not Path("run").exists()
-
-
-def test_the_script_gives_the_tokenizers_ids_for_text_of_any_length(spillway):
-    tokenizers = pytest.importorskip("tokenizers")
-    text = (ROOT / "README.md").read_text()
-    trained = tokenizers.ByteLevelBPETokenizer()
-    trained.train_from_iterator([text], vocab_size=500, special_tokens=["<end>"])
-    trained.save("tokenizer.json")
-    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file="tokenizer.json", eos_token="<end>")
-    tokenizer.save_pretrained("model")
-    long = text * (1_200_000 // len(text))
-    Path("long.txt").write_text(long)
-    Path("windows.txt").write_bytes("Grüße\r\n".encode("utf-8-sig"))
-    subprocess.run(
-        [sys.executable, ROOT / "datasets/tokenize_text.py", "model", "long.txt", "windows.txt", "-o", "ids.npy"],
-        check=True,
-    )
-    assert np.load("ids.npy").tolist() == tokenizer(long + "<end>Grüße\n")["input_ids"]

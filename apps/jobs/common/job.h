@@ -63,6 +63,7 @@ class Job {
   void start_on_cpu(Workload& workload, const std::string& reason);
   schedule::Footprint rehearse(Workload& workload, size_t vram);
   void require_ram(const Workload& workload, const schedule::Footprint& footprint) const;
+  void warn_of_wear(const Workload& workload, const schedule::Footprint& footprint, size_t vram);
   void start_engine(Workload& workload, const schedule::Footprint& footprint, size_t vram);
   Estimate estimate(Workload& workload, const schedule::Footprint& footprint, const schedule::Layout& layout);
 

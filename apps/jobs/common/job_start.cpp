@@ -137,6 +137,26 @@ void Job::require_ram(const Workload& workload, const schedule::Footprint& footp
                         for_all);
 }
 
+void Job::warn_of_wear(const Workload& workload, const schedule::Footprint& footprint, size_t vram) {
+  constexpr double kTerabyte = 1e12;
+  const size_t spilled = left_over(footprint.written, host_.ram.available() + vram);
+  const double on_the_way = workload.bytes_written(spilled) * team().rank().count;
+  const double written = on_the_way + static_cast<double>(disk_needs_.output_bytes);
+  if (written <= kTerabyte) return;
+  const double with_more_ram = workload.bytes_written(0) * team().rank().count;
+  std::string advice = "fewer or smaller results";
+  if (on_the_way - with_more_ram > written / 2) {
+    const std::string other_way = workload.fewer_writes();
+    advice = other_way + (other_way.empty() ? "" : ", or ") +
+             mention("ram", format_size_option(host_.ram.used() + footprint.written + footprint.written / 4 - vram));
+  } else if (with_more_ram > written / 2) {
+    advice = "a longer ``checkpoint-every``";
+  }
+  reporter_.note(fmt::format(
+      "this job will write about {:.1f} TB, and an SSD wears out after some hundreds; what would avoid that is {}",
+      written / kTerabyte, advice));
+}
+
 void Job::start_engine(Workload& workload, const schedule::Footprint& footprint, size_t vram) {
   require_ram(workload, footprint);
   if (options_.mode == RunMode::sizing) return static_cast<void>(estimate_.emplace());
@@ -152,6 +172,7 @@ void Job::start_engine(Workload& workload, const schedule::Footprint& footprint,
     disk_needs_.output_bytes = leads() ? workload.output_bytes() : 0;
     if (const std::string shortage = disk_needs_.shortage(); !shortage.empty() && !options_.is_dry())
       throw Error(shortage);
+    warn_of_wear(workload, footprint, vram);
     workload.prepare(spare);
   }
   const schedule::Layout layout = schedule::lay_out(footprint, placement_, {host_.ram.available(), vram});

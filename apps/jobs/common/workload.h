@@ -38,6 +38,10 @@ class Workload {
   virtual size_t bytes_to_stage(size_t /*spare_ram*/) const { return 0; }
   /// The least room that its results take, checkpoints included.
   virtual size_t output_bytes() const { return 0; }
+  /// What it writes beside its results, if `spilled` bytes of the tiles that it changes do not fit in memory.
+  virtual double bytes_written(size_t spilled) const { return static_cast<double>(spilled); }
+  /// What would lower that, apart from more memory; or nothing.
+  virtual std::string fewer_writes() const { return ""; }
   /// What it reads and writes once more after its tasks, if those take so long.
   virtual size_t bytes_copied_at_end(double /*seconds*/) const { return 0; }
 

@@ -47,6 +47,7 @@ const std::vector<JobKind>& job_kinds() {
   static const std::vector<JobKind> all{
       {"train", make_request<TrainOptions, train>, true},
       {"predict", make_request<PredictOptions, predict>},
+      {"export", make_request<ExportOptions, export_model>},
       {"simulate", make_request<SimulateOptions, simulate>, true},
       {"render", make_request<RenderOptions, render>},
       {"info", make_request<InfoOptions, info>},

@@ -6,13 +6,14 @@
 #include "apps/jobs/doctor/doctor.h"
 #include "apps/jobs/render/render.h"
 #include "apps/jobs/simulate/simulate.h"
+#include "apps/jobs/train/export.h"
 #include "apps/jobs/train/predict.h"
 #include "apps/jobs/train/train.h"
 
 namespace spillway::jobs {
 
-using JobResult = std::variant<TrainResult, PredictResult, SimulateResult, RenderResult, InfoResult, StatsResult,
-                               ComputeResult, Diagnosis, Estimate>;
+using JobResult = std::variant<TrainResult, PredictResult, ExportResult, SimulateResult, RenderResult, InfoResult,
+                               StatsResult, ComputeResult, Diagnosis, Estimate>;
 
 /// The typed options of one job, with the table that sets them from text.
 class Request {

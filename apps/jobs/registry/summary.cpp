@@ -21,15 +21,21 @@ io::Json memory_json(const JobSummary& job) {
   return json;
 }
 
-void add_metrics(io::Json& to, const std::string& prefix, const std::optional<Metrics>& metrics) {
+void add_metrics(io::Json& to, const std::string& prefix, const std::optional<Metrics>& metrics,
+                 const std::vector<std::string>& names) {
   if (!metrics) return;
-  to[prefix + "loss"] = metrics->loss;
-  for (const auto& [key, value] : {std::pair("accuracy", metrics->accuracy),
-                                   {"rmse", metrics->rmse},
-                                   {"r2", metrics->r2},
-                                   {"persistence_rmse", metrics->persistence_rmse}}) {
-    if (value) to[prefix + key] = *value;
+  for (const auto& [name, value] : named_values(*metrics)) to[prefix + name] = value;
+  if (!metrics->counts) return;
+  const nn::ClassCounts& counts = *metrics->counts;
+  for (size_t number = 0; number < counts.actual.size(); ++number) {
+    const ClassScore score = ClassScore::of(counts, number);
+    to[prefix + "classes"].push_back({{"label", number < names.size() ? io::Json(names[number]) : io::Json(number)},
+                                      {"precision", score.precision},
+                                      {"recall", score.recall},
+                                      {"f1", score.f1},
+                                      {"support", counts.actual[number]}});
   }
+  if (!counts.confusion.empty()) to[prefix + "confusion_matrix"] = counts.confusion;
 }
 
 void add_skipped(io::Json& to, const std::vector<formats::SkippedFile>& files) {
@@ -45,23 +51,31 @@ io::Json result_json(const TrainResult& result, const JobOptions& options) {
                 {"first_losses", result.first_losses}, {"epochs", io::Json::array()}};
   for (const EpochResult& epoch : result.epochs) {
     io::Json entry;
-    add_metrics(entry, "", epoch.training);
-    add_metrics(entry, "val_", epoch.validation);
+    add_metrics(entry, "", epoch.training, result.classes);
+    add_metrics(entry, "val_", epoch.validation, result.classes);
     entry["seconds"] = epoch.seconds;
     json["epochs"].push_back(entry);
   }
+  for (const Evaluation& evaluation : result.evaluations)
+    add_metrics(json["evaluations"].emplace_back(io::Json{{"step", evaluation.step}}), "val_", evaluation.metrics,
+                result.classes);
+  if (result.tokens_per_second > 0) json["tokens_per_second"] = result.tokens_per_second;
   if (result.best_epoch) json["best_epoch"] = *result.best_epoch;
   if (options.resume) json["resumed_from_step"] = result.resumed_from_step;
-  add_metrics(json, "test_", result.test);
+  add_metrics(json, "test_", result.test, result.classes);
   add_skipped(json, result.skipped);
   return json;
 }
 
 io::Json result_json(const PredictResult& result, const JobOptions& /*options*/) {
   io::Json json{{"samples", result.samples}, {"samples_per_second", result.samples_per_second}};
-  add_metrics(json, "", result.score);
+  add_metrics(json, "", result.score, result.classes);
   add_skipped(json, result.skipped);
   return json;
+}
+
+io::Json result_json(const ExportResult& result, const JobOptions& /*options*/) {
+  return {{"parameters", result.parameters}, {"type", name_of(result.type)}, {"merged", result.has_merged}};
 }
 
 io::Json result_json(const SimulateResult& result, const JobOptions& options) {

@@ -127,6 +127,12 @@ size_t SimulationRun::output_bytes() const {
   return checkpoints_.bytes_needed() + frames * writer_->files().frame_bytes() + bytes_copied_at_end(0);
 }
 
+double SimulationRun::bytes_written(size_t spilled) const {
+  return static_cast<double>(spilled) *
+             static_cast<double>(ceil_div(timeline_.steps() - checkpoints_.first_step(), skew_.steps_per_pass)) +
+         checkpoints_.bytes_on_the_way();
+}
+
 size_t SimulationRun::bytes_copied_at_end(double seconds) const {
   const int64_t first = checkpoints_.first_step();
   const bool has_parts = first < timeline_.steps() && (first > 0 || checkpoints_.count_on_the_way(seconds) > 0);

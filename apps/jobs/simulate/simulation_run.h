@@ -50,6 +50,8 @@ class SimulationRun final : public Workload {
   void rehearse(schedule::TaskQueue& queue) override;
   void submit(schedule::TaskQueue& queue) override;
   size_t output_bytes() const override;
+  double bytes_written(size_t spilled) const override;
+  std::string fewer_writes() const override { return "a coarser ``grid``"; }
   size_t bytes_copied_at_end(double seconds) const override;
 
   /// Frames that are whole, and known to be finite.

@@ -28,16 +28,21 @@ AnswerWriter::AnswerWriter(Answer answer, bool as_npy, int64_t rows, const Model
       least_bytes_(rows * (has_labels() ? 2 : card.outputs) * (as_npy ? sizeof(float) : 2)),
       sink_(std::move(sink)) {
   if (!as_npy) {
-    pending_ = (key_.name ? key_.heading + "," : "") + csv_header();
+    pending_ = (key_.name ? formats::csv_text(key_.heading) + "," : "") + csv_header();
   } else {
-    pending_ = has_labels()
-                   ? formats::npy_header({rows}, ElementType::i64)
-                   : formats::npy_header({rows, card.outputs}, as_doubles_ ? ElementType::f64 : ElementType::f32);
+    pending_ = has_labels() ? formats::npy_header({rows}, ElementType::i64)
+                            : formats::npy_header({rows, width()}, as_doubles_ ? ElementType::f64 : ElementType::f32);
   }
 }
 
 std::string AnswerWriter::csv_header() const {
   if (has_labels()) return "label,probability\n";
+  if (has_all_classes()) {
+    std::string header = "label,probability";
+    for (int64_t number = 0; number < width(); ++number)
+      header += "," + formats::csv_text("probability_" + card_.class_name(number));
+    return header + "\n";
+  }
   std::string name = answer_ == Answer::logits ? "logit" : "prediction";
   if (answer_ == Answer::probabilities) name = "probability";
   const std::vector<std::string>& own = card_.schema.targets;
@@ -53,21 +58,26 @@ std::string AnswerWriter::csv_header() const {
   return header;
 }
 
+std::string AnswerWriter::label_cells(int64_t label, float probability) const {
+  return fmt::format("{},{}", formats::csv_text(card_.class_name(label)), probability);
+}
+
 void AnswerWriter::write_row(std::span<float> values) {
   if (key_.name && !as_npy_) pending_ += formats::csv_text(key_.name(row_)) + ',';
   std::vector<double> restored(values.begin(), values.end());
   if (key_.restore) key_.restore(row_, restored);
   std::ranges::copy(restored, values.begin());
   ++row_;
+  std::array both{1 - values[0], values[0]};
+  if (answer_ == Answer::both_classes) values = both;
+  if (const auto top = std::ranges::max_element(values); has_all_classes() && !as_npy_)
+    pending_ += label_cells(top - values.begin(), *top) + ',';
   if (has_labels()) {
     const bool is_class = answer_ == Answer::top_class;
     const int64_t label = is_class ? static_cast<int64_t>(values[0]) : int64_t{values[0] > 0.5F};
     const float probability = is_class ? values[1] : std::max(values[0], 1 - values[0]);
     pending_ += as_npy_ ? std::string(reinterpret_cast<const char*>(&label), sizeof label)
-                        : fmt::format("{},{}\n",
-                                      label < std::ssize(card_.classes) ? formats::csv_text(card_.classes[label])
-                                                                        : std::to_string(label),
-                                      probability);
+                        : label_cells(label, probability) + '\n';
   } else if (as_npy_) {
     const ConstBytes bytes = as_doubles_ ? std::as_bytes(std::span(restored)) : std::as_bytes(values);
     pending_.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());

@@ -14,6 +14,8 @@ namespace spillway::jobs {
 enum class Answer : uint8_t {
   top_class,      ///< A class number and its probability.
   yes_or_no,      ///< The probability of class 1.
+  all_classes,    ///< The probability of each class.
+  both_classes,   ///< That of class 1, from which the other follows.
   probabilities,  ///< One for each output.
   quantities,
   logits,
@@ -32,7 +34,10 @@ class AnswerWriter {
 
  private:
   bool has_labels() const { return answer_ == Answer::top_class || answer_ == Answer::yes_or_no; }
+  bool has_all_classes() const { return answer_ == Answer::all_classes || answer_ == Answer::both_classes; }
+  int64_t width() const { return answer_ == Answer::both_classes ? 2 : card_.outputs; }
   std::string csv_header() const;
+  std::string label_cells(int64_t label, float probability) const;
 
   Answer answer_;
   bool as_npy_;

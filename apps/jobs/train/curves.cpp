@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <map>
 
 namespace spillway::jobs {
 namespace {
@@ -18,7 +20,7 @@ constexpr size_t kMostPoints = 1000;
 struct Series {
   const char* name;
   const char* colour;
-  std::vector<double> values{};
+  std::map<int64_t, double> values{};  ///< By step.
 };
 
 std::string label(double x, double y, const char* anchor, const std::string& text, const char* colour = "#333") {
@@ -27,24 +29,35 @@ std::string label(double x, double y, const char* anchor, const std::string& tex
                      x, y, anchor, colour, text);
 }
 
-std::string draw_panel(const std::string& title, const std::vector<Series>& all) {
-  const size_t count = all[0].values.size();
-  double low = all[0].values[0];
-  double high = low;
-  for (const Series& series : all) {
-    low = std::min(low, *std::ranges::min_element(series.values));
-    high = std::max(high, *std::ranges::max_element(series.values));
+/// 1, 2 or 5 times a power of ten.
+int64_t steps_between_labels(int64_t steps) {
+  for (int64_t power = 1;; power *= 10) {
+    for (const int64_t factor : {1, 2, 5}) {
+      if (steps <= 6 * factor * power) return factor * power;
+    }
   }
+}
+
+std::string draw_panel(const std::string& title, const std::vector<Series>& all, int64_t steps) {
+  double low = INFINITY;
+  double high = -INFINITY;
+  for (const Series& series : all) {
+    for (const auto& [step, value] : series.values) {
+      low = std::min(low, value);
+      high = std::max(high, value);
+    }
+  }
+  if (low > high) low = high = 0;
   const double margin = high > low ? (high - low) / 20 : 0.5;
   low -= margin;
   high += margin;
-  const auto x_of = [&](size_t index) {
-    return kLeft + (kRight - kLeft) * (count > 1 ? static_cast<double>(index) / static_cast<double>(count - 1) : 0.5);
+  const auto x_of = [&](int64_t step) {
+    return kLeft + (kRight - kLeft) * static_cast<double>(step) / static_cast<double>(steps);
   };
   const auto y_of = [&](double value) { return kBottom - (kBottom - kTop) * (value - low) / (high - low); };
 
   std::string svg =
-      label(kLeft, kTop - 15, "start", title) + label((kLeft + kRight) / 2, kBottom + 36, "middle", "epoch");
+      label(kLeft, kTop - 15, "start", title) + label((kLeft + kRight) / 2, kBottom + 36, "middle", "step");
   for (int line = 0; line <= 4; ++line) {
     const double value = low + (high - low) * line / 4;
     svg += fmt::format(R"(<path d="M{} {:.1f}H{}" stroke="#ddd"/>)"
@@ -52,14 +65,16 @@ std::string draw_panel(const std::string& title, const std::vector<Series>& all)
                        kLeft, y_of(value), kRight);
     svg += label(kLeft - 6, y_of(value) + 4, "end", fmt::format("{:.3g}", value));
   }
-  for (size_t index = 0; index < count; index += ceil_div<size_t>(count, 8)) {
-    svg += label(x_of(index), kBottom + 18, "middle", std::to_string(index + 1));
-  }
+  for (int64_t step = 0; step <= steps; step += steps_between_labels(steps))
+    svg += label(x_of(step), kBottom + 18, "middle", std::to_string(step));
   double legend_x = kRight;
   for (const Series& series : all) {
-    std::string points = count > 1 ? "" : fmt::format("{:.1f},{:.1f} ", x_of(0) - 4, y_of(series.values[0]));
-    for (size_t index = 0; index < count; index += ceil_div(count, kMostPoints)) {
-      points += fmt::format("{:.1f},{:.1f} ", x_of(index), y_of(series.values[index]));
+    std::string points;
+    size_t left = series.values.size();
+    for (const auto& [step, value] : series.values) {
+      if (series.values.size() == 1) points = fmt::format("{:.1f},{:.1f} ", x_of(step) - 4, y_of(value));
+      if (--left % ceil_div(series.values.size(), kMostPoints) == 0)
+        points += fmt::format("{:.1f},{:.1f} ", x_of(step), y_of(value));
     }
     svg += fmt::format(R"(<polyline points="{}" fill="none" stroke="{}" stroke-width="2"/>)"
                        "\n",
@@ -70,26 +85,28 @@ std::string draw_panel(const std::string& title, const std::vector<Series>& all)
   return svg;
 }
 
-template <class Pick>
-std::vector<Series> series_of(const std::vector<EpochResult>& epochs, Pick pick) {
-  std::vector<Series> all{{"training", "#1f6fb4"}};
-  if (epochs[0].validation) all.push_back({"validation", "#d95f02"});
-  for (const EpochResult& epoch : epochs) {
-    all[0].values.push_back(pick(epoch.training));
-    if (epoch.validation) all[1].values.push_back(pick(*epoch.validation));
-  }
-  return all;
-}
-
 }  // namespace
 
-std::string draw_curves_svg(const std::vector<EpochResult>& epochs) {
+std::string draw_curves_svg(const std::vector<EpochResult>& epochs, const std::vector<Evaluation>& evaluations,
+                            const StepCurve& curve) {
   const bool has_accuracy = epochs[0].training.accuracy.has_value();
-  std::string panels = draw_panel("Loss", series_of(epochs, [](const Metrics& metrics) { return metrics.loss; }));
+  const auto panel = [&](const char* title, auto pick) {
+    std::vector<Series> all{{"training", "#1f6fb4"}};
+    for (const StepCurve::Point& point : curve.points())
+      all[0].values[point.step] = pick(Metrics::of(point.score, has_accuracy));
+    Series validation{"validation", "#d95f02"};
+    for (const Evaluation& evaluation : evaluations)
+      validation.values[evaluation.step] = pick(evaluation.metrics.value());
+    for (const EpochResult& epoch : epochs) {
+      if (epoch.validation) validation.values[epoch.steps] = pick(*epoch.validation);
+    }
+    if (!validation.values.empty()) all.push_back(std::move(validation));
+    return draw_panel(title, all, epochs.back().steps);
+  };
+  std::string panels = panel("Loss", [](const Metrics& metrics) { return metrics.loss; });
   if (has_accuracy) {
     const auto percent = [](const Metrics& metrics) { return 100 * metrics.accuracy.value_or(0); };
-    panels += fmt::format("<g transform=\"translate({})\">\n{}</g>\n", kPanelWidth,
-                          draw_panel("Accuracy, %", series_of(epochs, percent)));
+    panels += fmt::format("<g transform=\"translate({})\">\n{}</g>\n", kPanelWidth, panel("Accuracy, %", percent));
   }
   return fmt::format(
       R"(<svg xmlns="http://www.w3.org/2000/svg" width="{}" height="{}" font-family="sans-serif" font-size="12">)"

@@ -2,11 +2,11 @@
 
 #include "apps/jobs/train/card/target_scale.h"
 #include "apps/jobs/train/card/targets.h"
+#include "apps/jobs/train/token_samples.h"
 #include "datasets/catalog/open_array.h"
 #include "datasets/formats/images/decoder.h"
 #include "datasets/formats/images/image_arrays.h"
 #include "datasets/io/unicode.h"
-#include "datasets/loader/token_windows.h"
 #include "engine/core/refusal.h"
 
 namespace spillway::jobs {
@@ -24,6 +24,7 @@ void require_right_options(const DataName& name, bool takes_tokens, bool names_i
   refuse_if(takes_tokens && (name.tokens.empty() || !name.x.empty() || !name.y.empty()),
             "a language model reads token ids; give ``{0}tokens=FILE`` in place of ``{0}x`` and ``{0}y``");
   if (takes_tokens) return;
+  refuse_if(!name.labels.empty(), "``{0}labels`` is for language models; give the targets as ``{0}y``");
   refuse_if(!name.tokens.empty(),
             "``{0}tokens`` is for language models; name a Hugging Face folder as the model, or give ``{0}x``");
   refuse_if(name.x.empty(), "the job needs ``{0}x``, as in ``{0}x=data.npz:images`` or ``{0}x=FOLDER``");
@@ -81,12 +82,14 @@ void SampleSizes::declare(OptionTable& table) {
   table.whole(
       "resize", resize, {"from 1 to 16384", 1, 16384},
       "Scale their shorter side to this before the crop (default: as the weights expect, or the square's side)");
-  table.whole("context", context, models::kWidths, "Tokens in a sample (default: the model's most, up to 1024)")
+  table
+      .whole("context", context, models::kWidths,
+             "Tokens in a sample (default: those of a row, or for a flat array the model's most, up to 1024)")
       .bearing = Bearing::indirect;
 }
 
 Dataset::Dataset(const DataName& name, const ModelCard& card, bool needs_targets, Job& job)
-    : host_(job.host()), needs_targets_(needs_targets) {
+    : host_(job.host()), reporter_(job.reporter()), needs_targets_(needs_targets) {
   const bool names_images = sys::is_folder(name.x.name) || formats::is_image_file(name.x.name);
   require_right_options(name, card.takes_tokens(), names_images, needs_targets);
   if (card.schema.lookback > 0 && (names_images || card.takes_tokens()))
@@ -102,7 +105,7 @@ Dataset::Dataset(const DataName& name, const ModelCard& card, bool needs_targets
     return;
   }
   if (card.takes_tokens()) {
-    arrays_ = {catalog::open_array(name.tokens, host_)};
+    arrays_ = open_tokens(name, job);
     require_a_row_each({stored_inputs()});
     return;
   }
@@ -132,11 +135,7 @@ AnswerKey Dataset::answer_key(const ModelCard& card) const {
 }
 
 Samples Dataset::samples(const ModelCard& card) const {
-  if (card.takes_tokens()) {
-    const int64_t context = card.sample_shape[0];
-    loader::require_tokens(*arrays_[0], context, card.outputs, host_);
-    return {loader::token_windows(arrays_[0], context, 0), loader::token_windows(arrays_[0], context, 1)};
-  }
+  if (card.takes_tokens()) return token_samples(arrays_, card, host_, reporter_);
   Samples found = images_ ? image_samples(card) : (tables_ ? tables_->samples(card) : arrays_);
   if (const io::ArrayInfo& inputs = found[0]->info(); !suits(inputs.row_shape(), card)) {
     refuse("the samples of {} have the shape {}, but the model takes {}; give data like that which it is trained on",

@@ -11,11 +11,12 @@ struct DataName {
   catalog::ArraySource x{};
   catalog::ArraySource y{};
   catalog::ArraySource tokens{};
+  catalog::ArraySource labels{};
 
-  bool empty() const { return x.empty() && y.empty() && tokens.empty(); }
+  bool empty() const { return x.empty() && y.empty() && tokens.empty() && labels.empty(); }
   /// Adds what it is read from.
   void list_files(std::vector<std::string>& files) const {
-    for (const catalog::ArraySource* source : {&x, &y, &tokens})
+    for (const catalog::ArraySource* source : {&x, &y, &tokens, &labels})
       std::ranges::copy(source->files(), std::back_inserter(files));
   }
 };
@@ -57,6 +58,7 @@ class Dataset {
   Samples image_samples(const ModelCard& card) const;
 
   memory::Host& host_;
+  Reporter& reporter_;
   bool needs_targets_;
   Samples arrays_;
   std::optional<TableSamples> tables_;

@@ -4,10 +4,14 @@
 
 #include <bit>
 
+#include "datasets/loader/token_rows.h"
+#include "engine/core/refusal.h"
+
 namespace spillway::jobs {
 namespace {
 
 constexpr int kMostLanes = 8;
+constexpr size_t kLengths = 2;  // Their place among the samples.
 
 }  // namespace
 
@@ -21,6 +25,10 @@ loader::BlockGeometry Feeds::geometry(const Samples& samples, int64_t granule_ro
 Samples Feeds::wrap(const Samples& samples, int64_t block_rows, double passes) {
   Samples wrapped;
   for (const auto& array : samples) {
+    if (wrapped.size() == kLengths) {
+      wrapped.push_back(array);
+      break;
+    }
     const bool needs_copy = !array->costs().seekable || block_rows % array->costs().granule_rows != 0;
     entries_.push_back({std::make_shared<loader::StagedArray>(array, needs_copy, must_be_finite_), passes});
     wrapped.push_back(entries_.back().array);
@@ -29,8 +37,20 @@ Samples Feeds::wrap(const Samples& samples, int64_t block_rows, double passes) {
 }
 
 loader::Feed Feeds::feed(Samples samples, loader::BlockGeometry blocks) const {
-  return {std::move(samples), blocks, std::min(kMiB, job_.options().tile.value_or(kMiB)),
-          std::min(job_.host().threads, kMostLanes)};
+  loader::Feed made{std::move(samples), blocks, std::min(kMiB, job_.options().tile.value_or(kMiB)),
+                    std::min(job_.host().threads, kMostLanes)};
+  if (made.arrays.size() <= kLengths) return made;
+  made.lengths = made.arrays[kLengths];
+  made.arrays.pop_back();
+  for (int64_t row = 0; row < blocks.rows; ++row)
+    made.longest = std::max(made.longest, loader::length_of(*made.lengths, row));
+  if (made.longest == 0) {
+    refuse(
+        "the {} rows that are used of {} have no token to learn or score, as all their labels are -100; check the "
+        "labels, or raise ``context``",
+        blocks.rows, made.arrays[1]->info().label);
+  }
+  return made;
 }
 
 loader::Feed Feeds::make(const Samples& samples, bool shuffled, double passes) {

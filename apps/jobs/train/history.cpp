@@ -6,36 +6,6 @@
 #include <utility>
 
 namespace spillway::jobs {
-namespace {
-
-io::Json metrics_json(const Metrics& metrics) {
-  return metrics.accuracy ? io::Json{metrics.loss, *metrics.accuracy} : io::Json::array({metrics.loss});
-}
-
-Metrics metrics_from(const io::Json& json) {
-  return {json.at(0), json.size() > 1 ? std::optional<double>(json[1].get<double>()) : std::nullopt};
-}
-
-}  // namespace
-
-io::Json score_json(const nn::Score& score) { return {score.loss, score.correct, score.samples}; }
-
-nn::Score score_from(const io::Json& json) { return {json.at(0), json.at(1), json.at(2)}; }
-
-Metrics Metrics::of(const nn::Score& score, bool has_accuracy) {
-  return {score.loss / score.samples, has_accuracy ? std::optional(score.correct / score.samples) : std::nullopt};
-}
-
-std::string describe(const Metrics& metrics) {
-  return fmt::format("loss {:.4g}", metrics.loss) +
-         (metrics.accuracy ? fmt::format(", accuracy {:.2f}%", 100 * *metrics.accuracy) : "") +
-         (metrics.rmse ? fmt::format(", RMSE {:.5g}", *metrics.rmse) : "") +
-         (metrics.r2 ? fmt::format(", R² {:.3f}", *metrics.r2) : "") +
-         (metrics.persistence_rmse
-              ? fmt::format(", where repeating the last value gives {:.5g}", *metrics.persistence_rmse)
-              : "");
-}
-
 History::History(Job& job, RunLength length, bool has_accuracy, bool has_validation, Watcher watcher)
     : job_(job),
       length_(length),
@@ -47,16 +17,25 @@ void History::pause_clock() { step_seconds_ += seconds_since(mark_); }
 
 void History::resume_clock() { mark_ = Clock::now(); }
 
-void History::finish_step(int64_t rows) {
+void History::finish_step(int64_t rows, int64_t tokens, bool is_reported) {
   const Clock::time_point now = Clock::now();
   const double seconds = std::exchange(step_seconds_, 0) + seconds_between(std::exchange(mark_, now), now);
   remember_step_time(seconds);
   ++steps_;
   samples_ += rows;
   epoch_seconds_ += seconds;
-  job_.reporter().show_progress(samples_, length_.samples, "samples", [this] {
-    return fmt::format("loss {:.4g}  {}", recent_loss_.load(), job_.describe_memory());
+  tokens_ += tokens;
+  unlogged_work_ += tokens > 0 ? tokens : rows;
+  unlogged_seconds_ += seconds;
+  job_.reporter().show_progress(samples_, length_.samples, "samples", [this, tokens, seconds] {
+    return fmt::format("step {}  loss {:.4g}  {}{}", steps_, recent_loss_.load(),
+                       tokens > 0 ? fmt::format("{:.0f} tokens/s  ", static_cast<double>(tokens) / seconds) : "",
+                       job_.describe_memory());
   });
+  if (!is_reported || unlogged_seconds_ <= 0) return;
+  const std::lock_guard lock(mutex_);
+  watcher_.log(steps_, tokens_ > 0 ? "train/tokens_per_second" : "train/samples_per_second",
+               static_cast<double>(std::exchange(unlogged_work_, 0)) / std::exchange(unlogged_seconds_, 0));
 }
 
 void History::finish_epoch() {
@@ -78,10 +57,10 @@ void History::remember_step_time(double seconds) {
   step_times_.push_back(static_cast<float>(seconds));
 }
 
-double History::samples_per_second() const {
+double History::per_second(int64_t count) const {
   double seconds = 0;
   for (const EpochResult& result : epochs_) seconds += result.seconds;
-  return samples_ > 0 ? static_cast<double>(samples_) / seconds : 0;
+  return count > 0 ? static_cast<double>(count) / seconds : 0;
 }
 
 double History::median_step_seconds() {
@@ -90,20 +69,45 @@ double History::median_step_seconds() {
   return (step_times_[(step_times_.size() - 1) / 2] + step_times_[step_times_.size() / 2]) / 2;
 }
 
-void History::add_training_score(const nn::Score& score, bool ends_epoch) {
-  recent_loss_ = score.loss / score.samples;
-  if (std::ssize(first_losses_) < kStepsScoredSingly) first_losses_.push_back(recent_loss_);
+void History::log(int64_t step, const std::string& group, const Metrics& metrics) const {
+  for (const auto& [name, value] : named_values(metrics)) watcher_.log(step, group + name, value);
+}
+
+void History::add_training_score(int64_t step, const nn::Score& score, double rate, bool ends_epoch) {
+  const Metrics metrics = Metrics::of(score, has_accuracy_);
+  if (std::ssize(first_losses_) < kStepsScoredSingly) first_losses_.push_back(metrics.loss);
   epoch_score_ = epoch_score_ + score;
-  if (!ends_epoch) return;
   const std::lock_guard lock(mutex_);
+  watcher_.log(step, "train/learning_rate", rate);
+  if (score.samples > 0) {  // A batch may have no label.
+    recent_loss_ = metrics.loss;
+    curve_.add(step, score);
+    log(step, "train/", metrics);
+  }
+  if (!ends_epoch) return;
   epoch(scored_++).training = Metrics::of(std::exchange(epoch_score_, {}), has_accuracy_);
   announce_finished_epochs();
 }
 
-void History::add_validation_score(const nn::Score& score) {
+void History::add_validation(int64_t step, const Metrics& metrics) {
   const std::lock_guard lock(mutex_);
-  epoch(validated_++).validation = Metrics::of(score, has_accuracy_);
+  log(step, "eval/", metrics);
+  const size_t latest = validated_++;
+  epoch(latest).validation = metrics;
+  const size_t former_best = best_;
+  if (metrics.loss < epochs_[best_].validation.value().loss) best_ = latest;
+  for (const size_t index : {former_best, std::max<size_t>(latest, 1) - 1}) {
+    if (index != best_ && index != latest) epochs_[index].validation.value().counts.reset();
+  }
   announce_finished_epochs();
+}
+
+void History::add_evaluation(int64_t step, const Metrics& metrics) {
+  const std::lock_guard lock(mutex_);
+  log(step, "eval/", metrics);
+  evaluations_.push_back({step, metrics});
+  evaluations_.back().metrics.value().counts.reset();
+  job_.reporter().note(fmt::format("step {}/{}: validation {}", step, length_.steps, describe(metrics)));
 }
 
 io::Json History::record() const {
@@ -113,7 +117,14 @@ io::Json History::record() const {
         io::Json{{"steps", result.steps}, {"seconds", result.seconds}, {"training", metrics_json(result.training)}});
     if (result.validation && result.steps < steps_) entry["validation"] = metrics_json(*result.validation);
   }
+  io::Json evaluations = io::Json::array();
+  for (const Evaluation& evaluation : evaluations_) {
+    if (evaluation.step < steps_) evaluations.push_back({evaluation.step, metrics_json(evaluation.metrics.value())});
+  }
   return {{"steps", steps_},
+          {"tokens", tokens_},
+          {"evaluations", evaluations},
+          {"curve", curve_.record()},
           {"samples", samples_},
           {"epochs", epochs},
           {"epoch_score", score_json(epoch_score_)},
@@ -129,7 +140,20 @@ void History::restore(const io::Json& description) {
   description.at("first_losses").get_to(first_losses_);
   for (const io::Json& entry : description.at("epochs")) {
     epochs_.push_back({entry.at("steps"), entry.at("seconds"), metrics_from(entry.at("training")), std::nullopt});
-    if (entry.contains("validation")) epochs_[validated_++].validation = metrics_from(entry["validation"]);
+    if (!entry.contains("validation")) continue;
+    const Metrics& validation = epochs_[validated_].validation.emplace(metrics_from(entry["validation"]));
+    if (validation.loss < epochs_[best_].validation.value().loss) best_ = validated_;
+    ++validated_;
+  }
+  // Older checkpoints have none of the following.
+  tokens_ = description.value("tokens", int64_t{0});
+  for (const io::Json& entry : description.value("evaluations", io::Json::array()))
+    evaluations_.push_back({entry.at(0), metrics_from(entry.at(1))});
+  if (description.contains("curve")) {
+    curve_.restore(description["curve"]);
+  } else {
+    for (const EpochResult& result : epochs_)
+      curve_.add(result.steps, {result.training.loss, result.training.accuracy.value_or(0), 1});
   }
   timed_ = scored_ = epochs_.size();
   announced_ = has_validation_ ? validated_ : timed_;
@@ -145,7 +169,7 @@ void History::announce_finished_epochs() {
   constexpr double kLongEpochSeconds = 1;
   while (announced_ < std::min({timed_, scored_, has_validation_ ? validated_ : timed_})) {
     const EpochResult& result = epochs_[announced_++];
-    watcher_(std::span(epochs_).first(announced_));
+    watcher_.show_epochs(std::span(epochs_).first(announced_));
     const auto number = static_cast<int64_t>(announced_);
     const bool is_milestone = number % ceil_div(length_.epochs, kMostLines) == 0 || number == length_.epochs;
     if (!is_milestone && result.seconds < kLongEpochSeconds) continue;

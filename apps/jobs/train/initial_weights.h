@@ -17,6 +17,14 @@ using WeightSources = std::vector<std::optional<catalog::StoredTensor>>;
 WeightSources match_weights(const ModelCard& card, const catalog::WeightFiles& weight_files, Reporter* notes = nullptr,
                             const std::string& other_purpose = "");
 
+/// Adds the sources of an adapter's factors.
+void match_adapter(const ModelCard& card, const catalog::WeightFiles& adapter, WeightSources& sources);
+
+/// Such a tensor is read from there whenever it is needed, and is in no checkpoint.
+inline bool stays_in_its_file(const models::TensorSpec& tensor, const std::optional<catalog::StoredTensor>& source) {
+  return tensor.frozen && tensor.role == models::TensorSpec::Role::weight && source && source->file;
+}
+
 /// Whether the stored version of the model's last layer has its width.
 bool keeps_last_layer(const ModelCard& card, const catalog::WeightFiles& weight_files);
 

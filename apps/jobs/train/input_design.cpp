@@ -45,7 +45,10 @@ void choose_sample_shape(ModelCard& card, const Dataset& data, const SampleSizes
                          const std::optional<models::ImagePreset>& preset) {
   require_fitting_sizes(card, data, sizes);
   if (card.takes_tokens()) {
-    card.sample_shape = {sizes.context.value_or(std::min(card.architecture->longest_context(), kUsualContext))};
+    const int64_t row = data.stored_inputs().row_elements();
+    const int64_t context = sizes.context.value_or(row > 1 ? row : kUsualContext);
+    card.sample_shape = {std::min({context, card.architecture->longest_context(), row > 1 ? row : context})};
+    if (sizes.context) card.most_tokens = sizes.context;
     return;
   }
   const Shape before = card.sample_shape;

@@ -9,6 +9,7 @@ namespace spillway::jobs {
 void LossWatch::watch(const nn::Score& score, int64_t step) {
   // A classifier's loss can explode and yet stay finite. A regression's may jump like that from one outlier.
   constexpr double kExplosion = 1e6;
+  if (score.samples == 0) return;
   const double loss = score.loss / score.samples;
   const double first = first_loss.value_or(loss);
   first_loss = first;
@@ -23,8 +24,8 @@ void LossWatch::watch(const nn::Score& score, int64_t step) {
   fail_diverged(fmt::format("the loss went from {:.3g} to {} by step {}", first, reached, step + 1));
 }
 
-void LossWatch::require_finite(const nn::Score& score, const char* part) const {
-  if (judges && !std::isfinite(score.loss)) fail_diverged(fmt::format("the {} loss is not finite", part));
+void LossWatch::require_finite(double loss, const char* part) const {
+  if (judges && !std::isfinite(loss)) fail_diverged(fmt::format("the {} loss is not finite", part));
 }
 
 void LossWatch::fail_diverged(const std::string& symptom) const {

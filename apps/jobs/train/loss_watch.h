@@ -10,7 +10,7 @@ namespace spillway::jobs {
 struct LossWatch {
   void watch(const nn::Score& score, int64_t step);
   /// `part` is "test" or "validation".
-  void require_finite(const nn::Score& score, const char* part) const;
+  void require_finite(double loss, const char* part) const;
   [[noreturn]] void fail_diverged(const std::string& symptom) const;
 
   bool judges;  ///< All ranks see the same scores. Only the leader judges, lest a quicker rank be named as the cause.

@@ -61,7 +61,9 @@ class Designer {
     if (tables_) tables_->report_gaps(card_);
     require_storable_card();
     freeze(options_.freeze, card_.tensors);
-    if (origin_.weights) design_.sources = match_weights(card_, *origin_.weights, &job_.reporter(), why_new_outputs_);
+    design_.sources = origin_.sources_for(card_, &job_.reporter(), why_new_outputs_);
+    if (options_.class_weights)
+      design_.class_weights = weigh_classes(*options_.class_weights, card_, *design_.samples[1], fitted_, job_.host());
     return std::move(design_);
   }
 

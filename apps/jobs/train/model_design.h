@@ -13,6 +13,7 @@ struct Design {
   Samples samples{};
   std::optional<loader::RowSplit> split{};  ///< With `val-split`.
   WeightSources sources{};
+  std::vector<float> class_weights{};
 };
 
 /// As much of the card as reading the data needs. Throws `InputError`, as does `design_model`.

@@ -1,6 +1,7 @@
 #include "apps/jobs/train/network.h"
 
 #include <cstring>
+#include <numeric>
 
 #include "engine/nn/conv/images.h"
 #include "engine/nn/optim/sharding.h"
@@ -19,6 +20,12 @@ nn::ImageLayout layout_of(const StoredImage& image) {
   return {static_cast<int32_t>(image.shape.height), static_cast<int32_t>(image.shape.width),
           static_cast<int32_t>(image.shape.channels == 1 ? 0 : image.channel_stride()),
           static_cast<int32_t>(image.pixel_stride())};
+}
+
+/// So that products come in few shapes.
+int64_t with_some_padding(int64_t length) {
+  constexpr int64_t kGrain = 16;
+  return round_up(std::max<int64_t>(length, 1), kGrain);
 }
 
 /// The layers branch from the stream with small numbers.
@@ -109,29 +116,47 @@ nn::ArrangeTargets::Settings Network::target_settings(const Generator& generator
           .first_output = 0};
 }
 
-Batch Network::next_tokens(loader::Loader& loader, const tiles::Portion& portion) const {
+/// The rows lie one after another, without most of their padding.
+Batch Network::next_tokens(loader::Loader& loader, tiles::Portion portion) const {
   const int64_t rows = portion.samples();
-  const int64_t context = card_.sample_shape[0];
-  tiles::Matrix ids(queue_, {rows, rows}, {context, context});
+  const int64_t context = loader.feed().arrays[0]->info().row_elements();
+  tiles::Matrix ids(queue_, {rows, context});
   tiles::Matrix next_ids = ids.like();
-  loader.take(std::array<loader::BatchTarget, 2>{{{ids}, {next_ids}}}, portion.batch_samples);
-  const auto as_column = [&](const tiles::Matrix& sequences) {
-    tiles::Matrix column(queue_, rule_.bands(rows * context), {1, 1});
-    column.for_each_tile([&](tiles::TileIndex at) {
-      const Range tokens = column.rows()[at.row];
-      tiles::submit_kernel<tiles::AddTo>(queue_, {1, tokens.count}, false, sequences.read({0, 0}).from(0, tokens.first),
-                                         column.overwrite(at));
-    });
+  std::vector<int64_t> lengths =
+      loader.take(std::array<loader::BatchTarget, 2>{{{ids}, {next_ids}}}, portion.batch_samples);
+  const int64_t needed =
+      lengths.empty() ? portion.batch_samples * context : std::accumulate(lengths.begin(), lengths.end(), int64_t{0});
+
+  nn::Sequences sequences{context};
+  if (!lengths.empty()) {
+    for (int64_t& length : lengths) length = std::min(context, with_some_padding(length));
+    const auto own = lengths.begin() + (portion.is_idle() ? 0 : portion.own().first);
+    sequences.lengths.assign(own, own + rows);
+    portion.tokens = {std::accumulate(lengths.begin(), own, int64_t{0}), std::accumulate(own, own + rows, int64_t{0})};
+  }
+  const int64_t tokens = lengths.empty() ? rows * context : portion.tokens.count;
+
+  const auto as_column = [&](const tiles::Matrix& padded) {
+    tiles::Matrix column(queue_, rule_.bands(tokens), {1, 1});
+    int64_t row = 0;
+    for (const Range run : sequences.runs(tokens)) {
+      column.rows().for_each_part(run, [&](int64_t band, Range part) {
+        tiles::submit_kernel<tiles::AddTo>(queue_, {1, part.count}, false,
+                                           padded.read({0, 0}).from(row, part.first - run.first),
+                                           column.contribute({band, 0}).from(part.first - column.rows()[band].first));
+      });
+      ++row;
+    }
     return column;
   };
-  return {nn::Variable::constant(as_column(ids)), as_column(next_ids), portion};
+  return {nn::Variable::constant(as_column(ids)), as_column(next_ids), portion, sequences, needed};
 }
 
-nn::Outputs Network::forward(nn::Tape& tape, nn::Variable inputs, const Generator& generator) {
-  const models::Layers::Pass pass{tape, parameters_, rule_, generator.random, generator.dropout};
-  models::Layers layers(pass);
+nn::Outputs Network::forward(nn::Tape& tape, Batch& batch, const Generator& generator, int64_t recomputed_blocks) {
+  models::Layers layers(
+      {&tape, parameters_, rule_, generator.random, generator.dropout, batch.sequences, recomputed_blocks});
   models::Signal result =
-      card_.architecture->forward(layers, {input_.shape, input_.is_image, std::move(inputs)}, card_.fit());
+      card_.architecture->forward(layers, {input_.shape, input_.is_image, std::move(batch.inputs)}, card_.fit());
   return {std::move(result.variable), result.readout};
 }
 

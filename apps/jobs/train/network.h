@@ -13,6 +13,8 @@ struct Batch {
   nn::Variable inputs;
   std::optional<tiles::Matrix> targets;
   tiles::Portion portion;
+  nn::Sequences sequences{};  ///< For a language model.
+  int64_t tokens = 0;         ///< Of all ranks, without padding.
 };
 
 /// What training does at random, and inference does not.
@@ -29,6 +31,7 @@ class Network {
   Network(schedule::TaskQueue& queue, const ModelCard& card, nn::TileRule rule);
 
   schedule::TaskQueue& queue() const { return queue_; }
+  const ModelCard& card() const { return card_; }
   nn::TileRule rule() const { return rule_; }
   const std::vector<models::TensorSpec>& tensors() const { return card_.tensors; }
   /// One for each tensor.
@@ -37,12 +40,12 @@ class Network {
   /// This rank's portion of the loader's next rows, normalised and laid out for the first layer.
   Batch next_batch(loader::Loader& loader, int64_t batch_rows, const Generator& generator = {}) const;
 
-  /// For the loss `bce` the result is logits, even if the last layer is a sigmoid.
-  nn::Outputs forward(nn::Tape& tape, nn::Variable inputs, const Generator& generator = {});
+  /// For the loss `bce` the result is logits, even if the last layer is a sigmoid. It takes the batch's inputs.
+  nn::Outputs forward(nn::Tape& tape, Batch& batch, const Generator& generator = {}, int64_t recomputed_blocks = 0);
 
  private:
   tiles::Matrix constant_row(const std::vector<float>& values) const;
-  Batch next_tokens(loader::Loader& loader, const tiles::Portion& portion) const;
+  Batch next_tokens(loader::Loader& loader, tiles::Portion portion) const;
   tiles::Matrix arrange(const tiles::Matrix& stored, const Shape& stored_shape, const Generator& generator,
                         const tiles::Portion& portion) const;
   nn::ArrangeTargets::Settings target_settings(const Generator& generator, const tiles::Portion& portion) const;

@@ -5,6 +5,7 @@
 #include "apps/jobs/train/answer_writer.h"
 #include "apps/jobs/train/feeds.h"
 #include "apps/jobs/train/inference.h"
+#include "apps/jobs/train/sample_ids.h"
 #include "apps/jobs/train/tile_choice.h"
 #include "apps/jobs/train/trained_model.h"
 #include "apps/jobs/train/weights_file.h"
@@ -18,15 +19,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Answer answer_for(const ModelCard& card, bool logits) {
+Answer answer_for(const ModelCard& card, const PredictOptions& options) {
   if (card.loss == nn::Loss::mse) return Answer::quantities;
-  if (logits) return Answer::logits;
-  if (card.loss == nn::Loss::cross_entropy) return Answer::top_class;
-  return card.outputs == 1 ? Answer::yes_or_no : Answer::probabilities;
+  if (options.logits) return Answer::logits;
+  if (card.loss == nn::Loss::cross_entropy) return options.probabilities ? Answer::all_classes : Answer::top_class;
+  if (card.outputs > 1) return Answer::probabilities;
+  return options.probabilities ? Answer::both_classes : Answer::yes_or_no;
 }
 
 /// A language model answers for each token.
-int64_t answers_per_sample(const ModelCard& card) { return card.takes_tokens() ? card.sample_shape[0] : 1; }
+int64_t answers_per_sample(const ModelCard& card, const io::ArrayReader& inputs) {
+  return card.takes_tokens() ? inputs.info().row_elements() : 1;
+}
 
 int64_t default_batch_size(const ModelCard& card) {
   constexpr int64_t kTokens = 2048;
@@ -71,23 +75,27 @@ class PredictionRun final : public Workload {
     Network network(queue, card_,
                     choose_tile_rule(job_, card_, std::min(batch_size(), feed_.geometry.rows), queue.device()));
     start_weights(network, weights_, RandomStream(0));
-    nn::Tally tally(queue);
+    nn::Tally tally = feed_.arrays.size() > 1 ? tally_of_scores(queue, card_) : nn::Tally(queue);
     schedule::Turnstile in_order(queue);
     for_each_batch(network, feed_, batch_size(), rehearsing, [&](const nn::Outputs& outputs, Batch& batch) {
       score_outputs(card_.loss, outputs, batch, tally);
-      submit_writes(*answers(outputs).value, in_order);
+      if (!feed_.lengths) return submit_writes(*answers(outputs).value, in_order);
+      queue.when_done([this, rows = batch.portion.batch_samples] { show_progress(samples_scored_ += rows); });
     });
-    tally.report(
-        [this](const nn::Score& score) { score_ = Metrics::of(card_.in_users_units(score), card_.has_accuracy()); });
+    report_metrics(tally, card_, [this](const Metrics& metrics) {
+      if (!std::isfinite(metrics.loss) && feed_.lengths)
+        refuse("the model's loss on {} is not finite; check its weights", feed_.arrays[0]->info().label);
+      score_ = metrics;
+    });
   }
 
   nn::Variable answers(const nn::Outputs& outputs) const {
-    const Answer answer = answer_for(card_, options_.logits);
+    const Answer answer = answer_for(card_, options_);
     if (answer == Answer::top_class) return nn::Variable::constant(nn::top_classes(outputs));
     nn::Tape tape;
-    if (outputs.readout) return linear(tape, outputs.values, *outputs.readout, nullptr);
-    return answer == Answer::yes_or_no || answer == Answer::probabilities ? nn::sigmoid(tape, outputs.values)
-                                                                          : outputs.values;
+    nn::Variable values = outputs.readout ? linear(tape, outputs.values, *outputs.readout, nullptr) : outputs.values;
+    if (answer == Answer::all_classes) return nn::Variable::constant(nn::softmax(values));
+    return answer == Answer::logits || answer == Answer::quantities ? values : nn::sigmoid(tape, values);
   }
 
   void submit_writes(const tiles::Matrix& answers, schedule::Turnstile& in_order) {
@@ -119,10 +127,13 @@ class PredictionRun final : public Workload {
       }
       writer_.write_row(values);
     }
+    show_progress(rows_written_ / answers_per_sample(card_, *feed_.arrays[0]));
+  }
+
+  void show_progress(int64_t samples) {
     ended_ = Clock::now();
     if (options_.take_answers) return;
-    job_.reporter().show_progress(rows_written_ / answers_per_sample(card_), feed_.geometry.rows, "samples",
-                                  [this] { return job_.describe_memory(); });
+    job_.reporter().show_progress(samples, feed_.geometry.rows, "samples", [this] { return job_.describe_memory(); });
   }
 
   Job& job_;
@@ -135,24 +146,31 @@ class PredictionRun final : public Workload {
   Clock::time_point began_;
   Clock::time_point ended_;
   int64_t rows_written_ = 0;
+  int64_t samples_scored_ = 0;
   std::optional<Metrics> score_;
 };
 
 }  // namespace
 
 void PredictOptions::declare(OptionTable& table) {
-  table.text("MODEL", "FOLDER", model, "What 'spillway train ``out``' wrote, or a Hugging Face folder").required = true;
-  table.text("init", "FILE", init, "Weights, where MODEL is a name such as resnet18");
+  table
+      .text("MODEL", "FOLDER", model,
+            "What 'spillway train ``out``' wrote, a Hugging Face folder or cached name, or an adapter")
+      .required = true;
+  table.text("init", "FILE", init, "Weights, where MODEL is a name such as resnet18; or an adapter for MODEL");
   table.text("architecture,model", "MODEL", architecture, "A name such as resnet18, where MODEL is a file of weights");
   table.array("x", "ARRAY", data.x, "Inputs, as FILE[:NAME]; or an image, or a folder of them");
   table.array("y", "ARRAY", data.y, "True targets, for the loss and the accuracy");
   table.array("tokens", "ARRAY", data.tokens,
               "Token ids, for a language model's loss and its guess at each next token");
+  table.array("labels", "ARRAY", data.labels, "The same ids, with -100 for those that are not scored");
+  table.text("id", "COLUMN", id, "Begin each answer with this column of the table, or with what FILE:NAME holds");
   sizes.declare(table);
   job.declare_reading(table);
   table.choice<NormalizeMode>("normalize", normalize, normalize_mode_names(),
                               "For weights that Spillway did not save (default: auto, as in train with ``init``)");
   table.flag("logits", logits, "Write the raw outputs in place of labels");
+  table.flag("probabilities", probabilities, "Write the probability of every class");
   table.whole("batch-size,batch", batch_size, kAtLeastOne,
               "Samples at a time (default: 256; fewer for large images and tokens)");
   job.declare(table,
@@ -168,6 +186,12 @@ Outcome<PredictResult> predict(const PredictOptions& options, Listener& listener
     refuse("``out={}`` names no format that predict writes; end it in .csv or .npy", out.string());
   std::vector<std::string> inputs = model.files();
   options.data.list_files(inputs);
+  if (!options.id.empty()) inputs.push_back(options.id);
+  if (options.probabilities && options.logits)
+    refuse("``probabilities=true`` and ``logits=true`` each say what to write; give one of them");
+  if (!options.id.empty() &&
+      (out.extension() == ".npy" || (out.empty() && !options.take_answers && !options.job.is_dry())))
+    refuse("``id`` is a column of the answers as CSV; add ``out=answers.csv``");
   if (!out.empty()) job.claim_output(out);
   for (const std::string& path : {options.job.out, options.job.trace}) {
     if (!path.empty()) job.require_free(path, inputs);
@@ -175,7 +199,12 @@ Outcome<PredictResult> predict(const PredictOptions& options, Listener& listener
   for (const std::string& remark : card.architecture->remarks()) job.reporter().note(remark);
   const Dataset data(options.data, card, false, job);
   if (data.tables()) data.tables()->report_gaps(card);
-  const Samples samples = model.fit_to(data, job.host());
+  Samples samples = model.fit_to(data, job.host());
+  if (options.wants_answers() && samples.size() > 2) samples.pop_back();  // Even padding has an answer.
+  if (options.probabilities && card.loss == nn::Loss::mse)
+    refuse("this model predicts quantities, which have no probabilities; leave out ``probabilities``");
+  AnswerKey key = model.answer_key(data);
+  if (!options.id.empty()) name_samples(key, options.id, options.data, card, samples[0]->info().rows(), job);
 
   std::optional<sys::OutputFile> file;
   if (!out.empty()) file.emplace(job.place_to_write(out), job.host().traffic);
@@ -186,19 +215,20 @@ Outcome<PredictResult> predict(const PredictOptions& options, Listener& listener
   const auto flush = [&] {
     kept->write(kept->size(), std::as_bytes(std::span<const char>(std::exchange(pending, {}))));
   };
-  AnswerWriter writer(answer_for(card, options.logits), kept || out.extension() == ".npy",
-                      samples[0]->info().rows() * answers_per_sample(card), card, model.answer_key(data),
+  AnswerWriter writer(answer_for(card, options), kept || out.extension() == ".npy",
+                      samples[0]->info().rows() * answers_per_sample(card, *samples[0]), card, std::move(key),
                       [&](std::string_view text) {
                         if (file) file->append(text);
                         if (kept) pending += text;
                         if (pending.size() >= 64 * kKiB) flush();
                         if (options.take_answers && !options.job.is_dry()) options.take_answers(text);
                       });
-  PredictionRun run(job, options, card, match_weights(card, model.weight_files()), samples, writer);
+  PredictionRun run(job, options, card, model.sources(), samples, writer);
   if (std::optional<Estimate> estimate = job.run(run)) return *estimate;
   if (file) file->commit();
   PredictResult result = run.result();
   result.skipped = data.skipped();
+  result.classes = card.classes;
   if (kept) flush();
   result.answers = kept;
   if (samples.size() > 1) Yardstick(card, *samples[1], job.host()).complete(result.score);

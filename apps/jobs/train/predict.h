@@ -14,6 +14,8 @@ struct PredictOptions {
   SampleSizes sizes;
   NormalizeMode normalize = NormalizeMode::automatic;
   bool logits = false;
+  bool probabilities = false;
+  std::string id;
   std::optional<int64_t> batch_size;
 
   // Only a front end can give these.
@@ -24,6 +26,7 @@ struct PredictOptions {
   bool keeps_answers = false;
 
   void declare(OptionTable& table);
+  bool wants_answers() const { return !job.out.empty() || take_answers || keeps_answers; }
 };
 
 struct PredictResult {
@@ -33,6 +36,7 @@ struct PredictResult {
   std::optional<Metrics> score;
   std::vector<formats::SkippedFile> skipped{};
   std::shared_ptr<sys::File> answers{};  ///< As npy in a file without a name, if they were to be kept.
+  std::vector<std::string> classes{};    ///< Their names, where the data gave any.
 };
 
 Outcome<PredictResult> predict(const PredictOptions& options, Listener& listener, const StopFlag& stop);

@@ -7,7 +7,7 @@
 #include "apps/jobs/train/curves.h"
 #include "apps/jobs/train/metrics_table.h"
 #include "apps/jobs/train/saved_model.h"
-#include "apps/models/networks/hub_model.h"
+#include "apps/jobs/train/tensorboard.h"
 #include "datasets/io/byte_source.h"
 #include "datasets/io/json.h"
 #include "engine/core/refusal.h"
@@ -38,13 +38,30 @@ bool has_only_unfinished_metrics(const std::filesystem::path& folder) {
 
 bool holds_our_language_model(const std::filesystem::path& folder) {
   try {
-    return StoredCard(io::read_json_text(folder / kCardFile).value_or(""), "").layers == models::kHubConfigFile;
+    const std::string layers = StoredCard(io::read_json_text(folder / kCardFile).value_or(""), "").layers;
+    return layers == models::kHubConfigFile || layers == models::kAdapterConfigFile;
   } catch (const InputError&) {  // Whatever it is, `force` replaces it.
     return false;
   }
 }
 
 }  // namespace
+
+void add_companions(const std::vector<models::CompanionFile>& files, const std::filesystem::path& path,
+                    sys::OutputFolder& results, sys::Traffic& traffic) {
+  for (const models::CompanionFile& file : files) {
+    sys::OutputFile& out = results.add(file.name);
+    out.append(file.contents);
+    if (file.copied_from.empty()) continue;
+    copy_contents(*sys::File::open_input(file.copied_from, traffic),
+                  [&](uint64_t /*offset*/, const std::string& piece) { out.append(piece); });
+  }
+  if (sys::is_there(path / kCardFile)) results.retire(catalog::kWeightsFile);
+  if (!holds_our_language_model(path)) return;
+  for (const char* name : {models::kHubConfigFile, models::kAdapterConfigFile, models::kAdapterWeightsFile})
+    results.retire(name);
+  for (const char* name : models::kCopiedHubFiles) results.retire(name);
+}
 
 void RunFolder::claim(Job& job) {
   const std::filesystem::path folder = job.options().out;
@@ -60,7 +77,7 @@ void RunFolder::require_free(const Job& job, const models::Architecture& archite
   if (folder.empty()) return;
   if (std::error_code ignored; std::filesystem::equivalent(folder, architecture.folder(), ignored))
     refuse("``out={}`` is the model that this job starts from; write the result somewhere else", folder.string());
-  for (const char* name : {catalog::kWeightsFile, kCardFile, kCurvesFile})
+  for (const char* name : {weights_file_of(architecture), kCardFile, kCurvesFile})
     job.require_free(folder / name, inputs, resumes);
   job.require_free(folder / kMetricsFile, inputs, resumes || has_only_unfinished_metrics(folder));
   for (const models::CompanionFile& file : architecture.companions())
@@ -78,26 +95,23 @@ RunFolder::RunFolder(Job& job, const models::Architecture& architecture, bool re
       was_there_(sys::is_there(path_)),
       checkpoint_at_start_(sys::FileStamp::of(path_ / kCheckpointFile)),
       results_(path_, job.host().traffic),
-      weights_(results_.add(catalog::kWeightsFile).file()),
+      weights_(results_.add(weights_file_of(architecture)).file()),
       unfinished_{path_ / kUnfinishedFile},
-      metrics_{path_ / kMetricsFile} {
+      metrics_{path_ / kMetricsFile},
+      events_{path_ / new_event_file_name()} {
   // Before training, so that no missing file can cost its result.
-  for (const models::CompanionFile& file : architecture.companions()) {
-    sys::OutputFile& out = results_.add(file.name);
-    out.append(file.contents);
-    if (file.copied_from.empty()) continue;
-    copy_contents(*sys::File::open_input(file.copied_from, job.host().traffic),
-                  [&](uint64_t /*offset*/, const std::string& piece) { out.append(piece); });
-  }
+  add_companions(architecture.companions(), path_, results_, job.host().traffic);
   for (const char* name : {kCurvesFile, kUnfinishedFile}) results_.retire(name);
-  if (!holds_our_language_model(path_)) return;
-  results_.retire(models::kHubConfigFile);
-  for (const char* name : models::kCopiedHubFiles) results_.retire(name);
+  if (resumes || !was_there_) return;
+  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(path_)) {
+    if (is_event_file_name(entry.path().filename())) results_.retire(entry.path().filename());
+  }
 }
 
 RunFolder::~RunFolder() {
   if (is_committed_ || sys::FileStamp::of(path_ / kCheckpointFile).digest() != checkpoint_at_start_.digest()) return;
   try {
+    put_back(events_);
     put_back(metrics_);
     put_back(unfinished_);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the failure that ended the run is the one to tell.
@@ -131,30 +145,41 @@ void RunFolder::put_back(const LiveFile& file) const {
   output.commit();
 }
 
-void RunFolder::begin() {
+void RunFolder::begin(int64_t first_step) {
   if (job_.options().is_dry()) return;
-  if (sys::is_there(path_ / catalog::kWeightsFile) || sys::is_there(unfinished_.path) ||
-      (!resumes_ && sys::is_there(path_ / kCheckpointFile)))
+  if (sys::is_there(path_ / catalog::kWeightsFile) || sys::is_there(path_ / models::kAdapterWeightsFile) ||
+      sys::is_there(unfinished_.path) || (!resumes_ && sys::is_there(path_ / kCheckpointFile)))
     replace(unfinished_, describe_unfinished_run(path_, !resumes_, job_.host().traffic));
+  first_logged_step_ = first_step;
+}
+
+void RunFolder::log(int64_t step, const std::string& tag, double value) {
+  if (job_.options().is_dry()) return;
+  append(events_,
+         (events_.growing ? "" : format_start_events(first_logged_step_)) + format_scalar_event(step, tag, value));
 }
 
 void RunFolder::record(std::span<const EpochResult> epochs) {
   if (job_.options().is_dry() || metrics_.is_foreign()) return;
-  if (growing_) {
-    const std::string row = format_metrics_row(epochs.back(), std::ssize(epochs));
-    growing_->write(growing_->size(), std::as_bytes(std::span(row)));
-    metrics_.known = sys::FileStamp::of(metrics_.path);
-    return;
-  }
-  replace(metrics_, format_metrics_csv(epochs));
-  const int descriptor = open(metrics_.path.c_str(), O_WRONLY | O_CLOEXEC);
-  if (descriptor < 0)
-    throw Error(
-        fmt::format("cannot write {}: {}; check its permissions", metrics_.path.string(), system_message(errno)));
-  growing_.emplace(descriptor, metrics_.path, "free some space or choose another place for it", job_.host().traffic);
+  append(metrics_,
+         metrics_.growing ? format_metrics_row(epochs.back(), std::ssize(epochs)) : format_metrics_csv(epochs));
 }
 
-void RunFolder::commit(const ModelCard& card, const std::vector<EpochResult>& epochs) {
+void RunFolder::append(LiveFile& file, const std::string& text) {
+  if (file.growing) {
+    file.growing->write(file.growing->size(), std::as_bytes(std::span(text)));
+    file.known = sys::FileStamp::of(file.path);
+    return;
+  }
+  replace(file, text);
+  const int descriptor = open(file.path.c_str(), O_WRONLY | O_CLOEXEC);
+  if (descriptor < 0)
+    throw Error(fmt::format("cannot write {}: {}; check its permissions", file.path.string(), system_message(errno)));
+  file.growing = std::make_shared<sys::File>(descriptor, file.path, "free some space or choose another place for it",
+                                             job_.host().traffic);
+}
+
+void RunFolder::commit(const ModelCard& card, const std::vector<EpochResult>& epochs, const History& history) {
   results_.add(kCardFile).append(format_model_card(card));
   const bool is_taken = metrics_.is_foreign();
   if (!is_taken) results_.retire(kMetricsFile);
@@ -163,7 +188,7 @@ void RunFolder::commit(const ModelCard& card, const std::vector<EpochResult>& ep
     if (is_taken)
       job_.reporter().note(fmt::format("{} is not this run's, so that writes {}", metrics_.path.string(), name));
     results_.add(name, sys::Replaces::any_file).append(format_metrics_csv(epochs));
-    results_.add(kCurvesFile).append(draw_curves_svg(epochs));
+    results_.add(kCurvesFile).append(draw_curves_svg(epochs, history.evaluations(), history.curve()));
   }
   results_.commit();
   is_committed_ = true;

@@ -7,8 +7,13 @@
 
 namespace spillway::jobs {
 
+/// Adds the files that describe a model to a result, and retires those of the language model that was at `path`.
+void add_companions(const std::vector<models::CompanionFile>& files, const std::filesystem::path& path,
+                    sys::OutputFolder& results, sys::Traffic& traffic);
+
 /// The files that a training run keeps in `out`, beside its checkpoint. The model appears whole at the end, and
-/// metrics.csv grows until then. A run that ends before it has saved a checkpoint leaves the folder as it found it.
+/// metrics.csv and TensorBoard's file grow until then. A run that ends before it has saved a checkpoint leaves the
+/// folder as it found it.
 class RunFolder {
  public:
   /// Keeps other jobs out. This and `require_free` throw `InputError`.
@@ -23,11 +28,12 @@ class RunFolder {
 
   sys::File& weights() { return weights_; }
 
-  /// From now on the weights of an earlier run are not the newest.
-  void begin();
+  /// From now on the weights of an earlier run are not the newest, and what was logged from `first_step` on is void.
+  void begin(int64_t first_step);
+  void log(int64_t step, const std::string& tag, double value);
   /// Call it with all the epochs that have ended, whenever there is one more.
   void record(std::span<const EpochResult> epochs);
-  void commit(const ModelCard& card, const std::vector<EpochResult>& epochs);
+  void commit(const ModelCard& card, const std::vector<EpochResult>& epochs, const History& history);
 
  private:
   /// A file that is written while the job runs.
@@ -36,6 +42,7 @@ class RunFolder {
     sys::FileStamp known = sys::FileStamp::of(path);  // As the run found it, or last wrote it.
     bool is_replaced = false;
     std::shared_ptr<sys::File> earlier{};  // A copy in scratch, if there was one.
+    std::shared_ptr<sys::File> growing{};
 
     bool is_foreign() const {
       return sys::FileStamp::of(path) != known && sys::FileStamp::of(path) != sys::FileStamp();
@@ -43,6 +50,8 @@ class RunFolder {
   };
 
   void replace(LiveFile& file, const std::string& text);
+  /// The first call replaces the file.
+  void append(LiveFile& file, const std::string& text);
   void put_back(const LiveFile& file) const;
 
   Job& job_;
@@ -54,7 +63,8 @@ class RunFolder {
   sys::File& weights_;
   LiveFile unfinished_;
   LiveFile metrics_;
-  std::optional<sys::File> growing_;
+  LiveFile events_;
+  int64_t first_logged_step_ = 0;
   bool is_committed_ = false;
 };
 

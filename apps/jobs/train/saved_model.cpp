@@ -21,18 +21,24 @@ std::string fingerprint_of(const fs::path& checkpoint, sys::Traffic& traffic) {
   return fmt::format("{:016x}", checksum_of(std::as_bytes(std::span(start))));
 }
 
+/// Empty if no run has ended there.
+fs::path finished_weights(const fs::path& folder) {
+  for (const char* name : {catalog::kWeightsFile, models::kAdapterWeightsFile}) {
+    if (sys::is_there(folder / name)) return folder / name;
+  }
+  return {};
+}
+
 /// Whether the newest weights of a folder are in its checkpoint. Throws if its newest run has saved none.
 bool is_newest_in_checkpoint(const fs::path& folder, sys::Traffic& traffic) {
   const fs::path checkpoint = folder / kCheckpointFile;
-  if (!sys::is_there(folder / kUnfinishedFile))
-    return !sys::is_there(folder / catalog::kWeightsFile) && sys::is_there(checkpoint);
+  if (!sys::is_there(folder / kUnfinishedFile)) return finished_weights(folder).empty() && sys::is_there(checkpoint);
   const std::string note = sys::File::read_whole(folder / kUnfinishedFile, kPageBytes).value_or("");
   if (sys::is_there(checkpoint) && note.find(fingerprint_of(checkpoint, traffic)) == std::string::npos) return true;
   refuse(
       "the run in {} has saved no weights yet; wait for its first checkpoint, or name {} for those of the "
       "run before it",
-      folder.string(),
-      (sys::is_there(folder / catalog::kWeightsFile) ? folder / catalog::kWeightsFile : checkpoint).string());
+      folder.string(), (finished_weights(folder).empty() ? checkpoint : finished_weights(folder)).string());
 }
 
 /// A run of version 1 left no mark while it was unfinished, but then its checkpoint is not at the model's last step.
@@ -62,12 +68,22 @@ std::string describe_unfinished_run(const fs::path& folder, bool supersedes, sys
   return text;
 }
 
-io::Json describe_for_checkpoint(const ModelCard& card) {
+const char* weights_file_of(const models::Architecture& architecture) {
+  return dynamic_cast<const models::AdaptedModel*>(&architecture) ? models::kAdapterWeightsFile : catalog::kWeightsFile;
+}
+
+io::Json describe_for_checkpoint(const ModelCard& card, const WeightSources& sources) {
   io::Json model{{"version", card.version}, {"card", format_model_card(card)}, {"shapes", io::Json::array()}};
   for (const models::TensorSpec& tensor : card.tensors) model["shapes"].push_back(tensor.shape);
   for (const models::CompanionFile& file : card.architecture->companions()) {
-    if (file.name == models::kHubConfigFile) model["config"] = file.contents;
+    if (file.copied_from.empty()) model["config"] = file.contents;
     if (!file.copied_from.empty()) model["companions"] = fs::absolute(file.copied_from).parent_path().string();
+  }
+  for (size_t index = 0; !card.adapted() && index < sources.size(); ++index) {
+    if (!stays_in_its_file(card.tensors[index], sources[index])) continue;
+    const std::string file = fs::absolute(sources[index]->path);
+    model["frozen"][card.tensors[index].name] = {
+        {"file", file}, {"stamp", sys::FileStamp::of(file).digest()}, {"name", sources[index]->name}};
   }
   return model;
 }
@@ -78,7 +94,8 @@ int card_version_of(const io::Json& state) {
 
 SavedModel::SavedModel(const fs::path& path, memory::Host& host) : path_(path), host_(host) {
   const bool is_folder = sys::is_folder(path);
-  if (is_folder || path.filename() == catalog::kWeightsFile || path.filename() == kCheckpointFile)
+  if (is_folder || path.filename() == catalog::kWeightsFile || path.filename() == models::kAdapterWeightsFile ||
+      path.filename() == kCheckpointFile)
     folder_ = is_folder ? path : (path.has_parent_path() ? path.parent_path() : ".");
   if (folder_.empty()) return;
   if (is_folder ? is_newest_in_checkpoint(folder_, host.traffic) : path.filename() == kCheckpointFile) {
@@ -107,10 +124,47 @@ void SavedModel::open_checkpoint(const fs::path& path) {
   card_.emplace(text, path);
 }
 
+bool SavedModel::is_adapter() const {
+  if (card_) return card_->layers == models::kAdapterConfigFile;
+  return path_.filename() == models::kAdapterWeightsFile ||
+         (path_ == folder_ && sys::is_there(folder_ / models::kAdapterConfigFile));
+}
+
+models::AdapterConfig SavedModel::adapter() const {
+  if (checkpoint_) return models::AdapterConfig::read(config_in_checkpoint(models::kAdapterConfigFile), weights());
+  const std::optional<std::string> text = io::read_json_text(folder_ / models::kAdapterConfigFile);
+  if (!text)
+    refuse("{} has no {} beside it, which gives its scale; copy that too", path_.string(), models::kAdapterConfigFile);
+  return models::AdapterConfig::read({folder_, *text, models::kAdapterConfigFile}, weights());
+}
+
+void SavedModel::add_frozen_tensors(catalog::WeightFiles::Tensors& tensors) const {
+  std::map<std::string, catalog::WeightFiles> files;
+  const io::Json frozen = checkpoint_->description().at("state").at("model").value("frozen", io::Json::object());
+  for (const auto& [name, place] : frozen.items()) {
+    const std::string file = place.at("file");
+    if (sys::FileStamp::of(file).digest() != place.at("stamp")) {
+      refuse(
+          "the frozen weights of {} are in {}, which has moved or changed; go on with ``resume=true``, and name them "
+          "where they are now",
+          path_.string(), file);
+    }
+    const catalog::WeightFiles& opened = files.try_emplace(file, fs::path(file), host_.traffic).first->second;
+    const std::optional<std::string> stored = opened.find(place.at("name"));
+    if (!stored) checkpoint_->refuse_damaged("it names a tensor that " + file + " lacks");
+    tensors[name] = [tensor = opened.open(*stored)] { return tensor; };
+  }
+}
+
 catalog::WeightFiles SavedModel::weights() const {
-  if (!checkpoint_) return {path_, host_.traffic};
+  if (!checkpoint_ && is_adapter() && !sys::is_there(folder_ / models::kAdapterWeightsFile))
+    refuse("{} has no {}; load the adapter with peft, and save it with save_pretrained", folder_.string(),
+           models::kAdapterWeightsFile);
+  if (!checkpoint_) return {is_adapter() ? folder_ / models::kAdapterWeightsFile : path_, host_.traffic};
   try {
-    return {path_, TrainingState::weights_in(checkpoint_, path_)};
+    catalog::WeightFiles::Tensors tensors = TrainingState::weights_in(checkpoint_, path_);
+    add_frozen_tensors(tensors);
+    return {path_, std::move(tensors)};
   } catch (const io::Json::exception& error) {
     checkpoint_->refuse_damaged(fmt::format("its description is not what it should be ({})", error.what()));
   }
@@ -118,7 +172,7 @@ catalog::WeightFiles SavedModel::weights() const {
 
 std::vector<std::string> SavedModel::companion_paths() const {
   if (folder_.empty()) return {};
-  return {folder_ / kCardFile, folder_ / models::kHubConfigFile};
+  return {folder_ / kCardFile, folder_ / models::kHubConfigFile, folder_ / models::kAdapterConfigFile};
 }
 
 std::shared_ptr<const models::Architecture> SavedModel::architecture() const {
@@ -131,15 +185,18 @@ std::shared_ptr<const models::Architecture> SavedModel::architecture() const {
   if (card_ && card_->layers == models::kCustomModel)
     refuse("the layers of {} are defined in a C++ program; apply it there, with spillway::predict", folder_.string());
   if (card_ && card_->layers != models::kHubConfigFile) return models::parse_architecture(card_->layers);
-  if (!checkpoint_) return models::open_hub_model(models::HubConfig(folder_));
+  return models::open_hub_model(checkpoint_ ? config_in_checkpoint(models::kHubConfigFile)
+                                            : models::HubConfig(folder_));
+}
+
+models::HubConfig SavedModel::config_in_checkpoint(const char* file) const {
   // A tokenizer in the run's own folder would be that of an earlier run.
   const auto text_of = [&](const char* key) {
     const io::Json value = checkpoint_->description()["state"]["model"].value(key, io::Json());
     return value.is_string() ? value.get<std::string>() : "";
   };
   const std::string companions = text_of("companions");
-  return models::open_hub_model(
-      models::HubConfig(companions.empty() ? path_ : fs::path(companions), text_of("config")));
+  return {companions.empty() ? path_ : fs::path(companions), text_of("config"), file};
 }
 
 std::optional<models::ImagePreset> SavedModel::preset() const {

@@ -2,7 +2,7 @@
 
 #include "apps/jobs/common/checkpoint/checkpoint_file.h"
 #include "apps/jobs/train/card/card_file.h"
-#include "datasets/catalog/weight_files.h"
+#include "apps/jobs/train/initial_weights.h"
 
 namespace spillway::jobs {
 
@@ -14,14 +14,17 @@ inline constexpr const char* kUnfinishedFile = "unfinished.spillway";
 /// What that file says. A run that does not go on from the folder's checkpoint `supersedes` it.
 std::string describe_unfinished_run(const std::filesystem::path& folder, bool supersedes, sys::Traffic& traffic);
 
+/// What a run calls the file of the weights that it has trained.
+const char* weights_file_of(const models::Architecture& architecture);
+
 /// What a checkpoint needs beside its state to be used as a model.
-io::Json describe_for_checkpoint(const ModelCard& card);
+io::Json describe_for_checkpoint(const ModelCard& card, const WeightSources& sources);
 
 /// The version of the card that a checkpoint's run has.
 int card_version_of(const io::Json& state);
 
 /// The newest weights at a path, and what is known about them. The path is a file of weights, a Hugging Face folder,
-/// or the folder of a run, which may be stopped or running. Every failure is an `InputError`.
+/// an adapter's, or the folder of a run, which may be stopped or running. Every failure is an `InputError`.
 class SavedModel {
  public:
   SavedModel(const std::filesystem::path& path, memory::Host& host);
@@ -29,7 +32,12 @@ class SavedModel {
   /// Nothing for weights that Spillway did not save.
   const std::optional<StoredCard>& card() const { return card_; }
   bool has_weights() const { return checkpoint_ || catalog::WeightFiles::is_in(folder_); }
+  /// Whether its weights are not those of a run that may go on.
+  bool is_settled() const { return !checkpoint_; }
+  bool is_adapter() const;
+  /// Those of an adapter are its factors alone.
   catalog::WeightFiles weights() const;
+  models::AdapterConfig adapter() const;
   /// Those that describe it.
   std::vector<std::string> companion_paths() const;
 
@@ -40,6 +48,9 @@ class SavedModel {
 
  private:
   void open_checkpoint(const std::filesystem::path& path);
+  /// The config that its checkpoint holds.
+  models::HubConfig config_in_checkpoint(const char* file) const;
+  void add_frozen_tensors(catalog::WeightFiles::Tensors& tensors) const;
 
   std::filesystem::path path_;
   std::filesystem::path folder_;  // Empty for a file whose neighbours need not belong to it.

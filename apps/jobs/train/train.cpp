@@ -45,8 +45,9 @@ Outcome<TrainResult> run_training(const TrainOptions& options, Listener& listene
   RunFolder::claim(job);
   Checkpoints checkpoints(job, "train", options.job.out);
   const bool resumes = checkpoints.earlier() != nullptr;
-  const Origin origin = Origin::open(options.model, options.custom_model, options.init,
-                                     resumes ? card_version_of(checkpoints.earlier_state()) : kCardVersion, job.host());
+  Origin origin = Origin::open(options.model, options.custom_model, options.init,
+                               resumes ? card_version_of(checkpoints.earlier_state()) : kCardVersion, job.host());
+  origin.adapt(options.lora);
   const models::Architecture& architecture = *origin.architecture;
   options.require_consistent(architecture);
   std::vector<std::string> inputs = options.inputs();
@@ -77,19 +78,21 @@ Outcome<TrainResult> run_training(const TrainOptions& options, Listener& listene
 
   std::optional<RunFolder> folder;
   if (!options.job.out.empty() && job.leads()) folder.emplace(job, architecture, resumes);
-  TrainingRun run(job, options, card, feeds, data, design.sources, folder ? &*folder : nullptr, checkpoints);
+  TrainingRun run(job, options, design, feeds, data, folder ? &*folder : nullptr, checkpoints);
   if (std::optional<Estimate> estimate = job.run(run)) return *estimate;
 
   History& history = run.history();
   std::vector<EpochResult> epochs = history.epochs();
   std::optional<Metrics> test = run.test_metrics();
   if (data.test && job.leads()) Yardstick(card, *data.test->arrays[1], job.host()).complete(test);
+  std::vector<Evaluation> evaluations = history.evaluations();
   if (data.validation && !epochs.empty() && job.leads()) {
     const Yardstick yardstick(card, *data.validation->arrays[1], job.host());
     for (EpochResult& epoch : epochs) yardstick.complete(epoch.validation);
+    for (Evaluation& evaluation : evaluations) yardstick.complete(evaluation.metrics);
   }
   if (folder) {
-    folder->commit(card, epochs);
+    folder->commit(card, epochs, history);
     checkpoints.tidy();
   }
   return TrainResult{.job = job.summary_of_ranks("samples", run.own_samples()),
@@ -100,11 +103,15 @@ Outcome<TrainResult> run_training(const TrainOptions& options, Listener& listene
                      .resumed_from_step = checkpoints.first_step(),
                      .step_seconds = history.median_step_seconds(),
                      .samples_per_second = history.samples_per_second(),
+                     .tokens_per_second = history.tokens_per_second(),
                      .first_losses = history.first_losses(),
                      .epochs = epochs,
+                     .evaluations = std::move(evaluations),
                      .best_epoch = run.best_epoch(),
                      .test = test,
-                     .skipped = std::move(skipped)};
+                     .skipped = std::move(skipped),
+                     .classes = card.classes,
+                     .is_adapter = card.adapted() != nullptr};
 }
 
 }  // namespace

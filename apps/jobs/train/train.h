@@ -14,11 +14,15 @@ struct TrainResult {
   int64_t resumed_from_step = 0;
   double step_seconds = 0;  ///< The median, from one completion to the next.
   double samples_per_second = 0;
+  double tokens_per_second = 0;
   std::vector<double> first_losses;  ///< Of single steps.
   std::vector<EpochResult> epochs;
+  std::vector<Evaluation> evaluations;
   std::optional<int64_t> best_epoch;  ///< Whose weights early stopping kept, counted from 1.
   std::optional<Metrics> test;
   std::vector<formats::SkippedFile> skipped;
+  std::vector<std::string> classes;  ///< Their names, where the data gave any.
+  bool is_adapter = false;
 };
 
 /// Throws `InputError` for unusable input, and `Suspended` when it is stopped with a checkpoint. No failure

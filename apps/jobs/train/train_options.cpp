@@ -24,14 +24,20 @@ void TrainOptions::declare_data(OptionTable& table) {
               "Inputs, a row for each sample; or a folder with a folder of images for each class");
   table.array("y", "ARRAY", training.y,
               "Targets: classes, one-hot rows or quantities. A table's other columns are the inputs");
-  table.array("tokens", "ARRAY", training.tokens, "For a language model, a flat array of token ids in place of both");
+  table.array("tokens", "ARRAY", training.tokens,
+              "For a language model, token ids in place of both: a flat array, or a row for each sample");
+  table.array("labels", "ARRAY", training.labels,
+              "The same ids, with -100 for those that are not to be learnt (default: 'labels' beside 'input_ids' in "
+              "their file, or else all are learnt)");
   table.array("val-x", "ARRAY", validation.x, "Inputs that are scored after every epoch");
   table.array("val-y", "ARRAY", validation.y, "Their targets");
   table.array("val-tokens", "ARRAY", validation.tokens, "The same for a language model");
+  table.array("val-labels", "ARRAY", validation.labels, "The labels of those tokens");
   table.real("val-split", val_split, kFraction, "Hold out this share of the samples for validation");
   table.array("test-x", "ARRAY", test.x, "Inputs that are scored at the end").bearing = Bearing::extent;
   table.array("test-y", "ARRAY", test.y, "Their targets").bearing = Bearing::extent;
   table.array("test-tokens", "ARRAY", test.tokens, "The same for a language model").bearing = Bearing::extent;
+  table.array("test-labels", "ARRAY", test.labels, "The labels of those tokens").bearing = Bearing::extent;
   sizes.declare(table);
   table.whole("lookback", lookback, {"from 1 to 100000", 1, 1e5},
               "Forecast a table's targets from this many rows before; ``val-split`` then takes the last ones");
@@ -60,22 +66,28 @@ void TrainOptions::declare_model(OptionTable& table) {
   table.begin_group("Model");
   table
       .text("model", "MODEL", model,
-            fmt::format("{}, a Hugging Face folder (GPT-2, Llama, Mistral, Qwen2), mlp:128,64, or a list such as "
+            fmt::format("{}, a Hugging Face folder or cached name (GPT-2, Llama, Mistral, Qwen2, Qwen3), mlp:128,64, "
+                        "or a list such as "
                         "\"conv 32 3 pad=1, relu, flatten, linear 10\" of the layers {}",
                         fmt::join(models::vision_model_names(), ", "), list_names(models::layer_names(), SIZE_MAX)))
       .required = true;
   table.text("init", "FILE", init,
-             "Start from these safetensors weights, or from a run's folder (default: random ones)");
+             "Start from these safetensors weights, from a run's folder, or from an adapter's (default: random ones)");
   table
       .add("freeze", "PATTERN", "Keep these layers fixed, as in 'conv1,layer[12]', or with '!fc' all others",
            [this](const std::string& text) {
              for (const std::string& pattern : split_list(text)) freeze.push_back(pattern);
            })
       .repeatable = true;
+  lora.declare(table);
   table.whole("classes", classes, models::kWidths, "Outputs of the last layer (default: from the targets)");
   table.real("dropout", dropout, {kFraction.description, 0, 1 - 1e-6},
              "The rate of all the model's dropout; 0 turns it off (default: the model's)");
   table.choice<nn::Loss>("loss", loss, loss_names(), "What training lowers (default: from the targets)");
+  table.add("class-weights", "WEIGHTS",
+            "How much each class counts in training: balanced, a list such as 1,5, or names as in spam=5 (default: all "
+            "alike)",
+            [this](const std::string& text) { class_weights = ClassWeights::parse(text); });
   table.add("precision", "f32|tf32|bf16",
             "What the factors of products are rounded to, for speed; weights and sums stay float32 (default: f32)",
             [this](const std::string& text) {
@@ -108,6 +120,10 @@ void TrainOptions::declare_training(OptionTable& table) {
             });
   table.whole("patience,early-stopping", patience, kAtLeastOne,
               "Stop after this many epochs without a lower validation loss, and keep the best weights");
+  table
+      .whole("eval-every", eval_every, kAtLeastOne,
+             "Score the validation data every so many steps too (default: only after each epoch)")
+      .bearing = Bearing::extent;
   table.whole("epochs", epochs, {"from 0 to 10000000", 0, 1e7}, "Passes over the data (default: 10)").bearing =
       Bearing::extent;
   table.whole("steps", steps, {kNotNegative.description, 0, kAtLeastOne.most}, "End early, after this many batches")
@@ -123,6 +139,10 @@ void TrainOptions::require_consistent(const models::Architecture& architecture) 
             "``val-split`` and ``val-x`` or ``val-tokens`` both name validation data; give one of them");
   refuse_if(patience && val_split.value_or(0) == 0 && validation.empty(),
             "``patience`` watches the validation loss; add ``val-split=0.1``, or name validation data");
+  refuse_if(eval_every && val_split.value_or(0) == 0 && validation.empty(),
+            "``eval-every`` scores validation data; add ``val-split=0.1``, or name some");
+  refuse_if(!freeze.empty() && dynamic_cast<const models::AdaptedModel*>(&architecture),
+            "beside an adapter every weight is frozen; leave out ``freeze``, and choose layers with ``lora-targets``");
   refuse_if(lookback && loss.value_or(nn::Loss::mse) != nn::Loss::mse,
             "``lookback`` forecasts quantities, with ``loss=mse``; leave out ``loss``");
   const bool takes_images = architecture.input() == models::InputKind::images;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include "apps/jobs/common/job_options.h"
+#include "apps/jobs/train/class_weights.h"
 #include "apps/jobs/train/dataset.h"
 #include "apps/jobs/train/history.h"
+#include "apps/jobs/train/lora_options.h"
 #include "engine/nn/conv/image_kernels.h"
 #include "engine/nn/loss/losses.h"
 #include "engine/nn/optim/optimizer.h"
@@ -35,7 +37,9 @@ struct TrainOptions {
   std::string model;
   std::string init;
   std::vector<std::string> freeze;
+  LoraOptions lora;
   std::optional<int64_t> classes;
+  std::optional<ClassWeights> class_weights;
   std::optional<double> dropout;
   std::optional<nn::Loss> loss;
   device::Precision precision = device::Precision::f32;
@@ -50,6 +54,7 @@ struct TrainOptions {
   nn::Decay schedule = nn::Decay::constant;
   double warmup = 0;  ///< Steps, or below 1 a share of them.
   std::optional<int64_t> patience;
+  std::optional<int64_t> eval_every;
   int64_t epochs = 10;
   std::optional<int64_t> steps;
   int64_t batch_size = 128;

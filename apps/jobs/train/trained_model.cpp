@@ -12,11 +12,11 @@ Origin find_origin(const PredictOptions& options, memory::Host& host) {
   if (!options.init.empty() && !options.architecture.empty())
     refuse("``init`` and ``model`` each complete MODEL; give one of them");
   const std::string& weights = options.init.empty() ? options.model : options.init;
-  if (options.custom_model || (options.init.empty() && options.architecture.empty())) {
+  if (!options.custom_model && options.init.empty() && options.architecture.empty()) return Origin::open(weights, host);
+  if (options.custom_model) {
     const SavedModel saved(weights, host);
     // Without a card, asking for the architecture says what is missing.
-    return Origin::of(options.custom_model && saved.card() ? options.custom_model : saved.architecture(), saved,
-                      kCardVersion);
+    return Origin::of(saved.card() ? options.custom_model : saved.architecture(), saved, kCardVersion);
   }
   Origin origin =
       Origin::open(options.init.empty() ? options.architecture : options.model, nullptr, weights, kCardVersion, host);
@@ -42,7 +42,8 @@ Samples TrainedModel::fit_to(const Dataset& data, memory::Host& host) {
     refuse("this model's folder says how its inputs are scaled; leave out ``normalize``");
   if (options_.normalize == NormalizeMode::imagenet && architecture.input() != models::InputKind::images)
     refuse("``normalize=imagenet`` is for a model that begins with a convolution; leave it out");
-  if (!is_ours || sizes.context || sizes.image_size || sizes.resize) {
+  if (!is_ours || (card_.takes_tokens() && data.stored_inputs().row_elements() > 1) || sizes.context ||
+      sizes.image_size || sizes.resize) {
     const Shape trained_on = card_.sample_shape;
     choose_sample_shape(card_, data, sizes, origin_.preset);
     if (is_ours && !card_.takes_tokens() && !architecture.is_for_photographs()) {
@@ -65,6 +66,7 @@ Samples TrainedModel::fit_to(const Dataset& data, memory::Host& host) {
     if (samples.size() > 1) card_.target_image = find_target_image(card_, samples[1]->info());
   }
   require_fitting_targets(samples, card_, host);
+  for (models::TensorSpec& tensor : card_.tensors) tensor.frozen = card_.takes_tokens() && !tensor.is_of_adapter;
   return samples;
 }
 

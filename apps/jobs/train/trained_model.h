@@ -15,6 +15,7 @@ class TrainedModel {
 
   const ModelCard& card() const { return card_; }
   const catalog::WeightFiles& weight_files() const { return origin_.weights.value(); }
+  WeightSources sources() const { return origin_.sources_for(card_); }
   const std::vector<std::string>& files() const { return origin_.files; }
 
   /// Fills in from the data what the model's files leave open, and returns the samples.

@@ -9,7 +9,11 @@ namespace spillway::jobs {
 
 size_t TrainingRun::state_bytes() const {
   const int64_t copies = optimizer_.moments() + (options_.patience ? 1 : 0);
-  return (card_.parameter_count() + copies * card_.trained_parameter_count()) * sizeof(float);
+  int64_t numbers = card_.parameter_count() + copies * card_.trained_parameter_count();
+  for (size_t index = 0; index < sources_.size(); ++index) {
+    if (stays_in_its_file(card_.tensors[index], sources_[index])) numbers -= element_count(card_.tensors[index].shape);
+  }
+  return numbers * sizeof(float);
 }
 
 void TrainingRun::resume(const io::Json& saved) {
@@ -34,20 +38,23 @@ void TrainingRun::resume(const io::Json& saved) {
   }
 }
 
+bool TrainingRun::resumes_mid_epoch() const {
+  return epochs_restored_ == 0 || history_.epochs()[epochs_restored_ - 1].steps < checkpoints_.first_step();
+}
+
 std::unique_ptr<TrainingState> TrainingRun::make_state(schedule::TaskQueue& queue) const {
   queue.set_precision(options_.precision);
   if (!checkpoints_.earlier()) {
-    auto state = std::make_unique<TrainingState>(queue, card_, rule_);
+    auto state = std::make_unique<TrainingState>(queue, card_, rule_, sources_, class_weights_);
     start_weights(state->network, sources_, RandomStream(options_.job.seed, Purpose::weights));
     return state;
   }
   const io::Json& saved = checkpoints_.earlier_state();
-  auto state = std::make_unique<TrainingState>(queue, card_, TrainingState::rule_of(*checkpoints_.earlier(), saved));
+  auto state = std::make_unique<TrainingState>(queue, card_, TrainingState::rule_of(*checkpoints_.earlier(), saved),
+                                               sources_, class_weights_);
   state->restore(*checkpoints_.earlier(), saved);
   // After an epoch's end the score is of a validation, which begins again.
-  const bool is_mid_epoch =
-      epochs_restored_ == 0 || history_.epochs()[epochs_restored_ - 1].steps < checkpoints_.first_step();
-  if (is_mid_epoch) state->tally.restore(score_from(saved.at("unreported_score")));
+  if (resumes_mid_epoch()) state->tally.restore(score_from(saved.at("unreported_score")));
   return state;
 }
 
@@ -60,10 +67,10 @@ Snapshot TrainingRun::snapshot(TrainingState& state) {
   const auto describe = [this, &state] {
     io::Json saved = state.describe();
     saved.update(io::Json{{"history", history_.record()},
-                          {"first_loss", losses_.first_loss.value()},
+                          {"first_loss", losses_.first_loss.value_or(0)},
                           {"warmup_steps", schedule_.warmup},
                           {"last_step", length_.steps},
-                          {"model", describe_for_checkpoint(card_)}});
+                          {"model", describe_for_checkpoint(card_, sources_)}});
     return saved;
   };
   return {steps_submitted_, submit_numbers, describe};

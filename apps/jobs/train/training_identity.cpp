@@ -12,16 +12,18 @@
 namespace spillway::jobs {
 namespace {
 
-std::vector<std::string> files_of(const WeightSources& sources) {
+std::vector<std::string> files_of(const ModelCard& card, const WeightSources& sources, bool of_adapter) {
   std::set<std::string> files;
-  for (const std::optional<catalog::StoredTensor>& source : sources) {
-    if (source) files.insert(source->path);
+  for (size_t index = 0; index < sources.size(); ++index) {
+    if (sources[index] && card.tensors[index].is_of_adapter == of_adapter) files.insert(sources[index]->path);
   }
   return {files.begin(), files.end()};
 }
 
 /// The checksums of the files that describe the model, by what to call them.
-std::map<std::string, std::string> checksums_of(const models::Architecture& architecture) {
+std::map<std::string, std::string> checksums_of(const ModelCard& card) {
+  // An adapter's config says where its base is, which may change.
+  const models::Architecture& architecture = card.adapted() ? *card.adapted()->base() : *card.architecture;
   std::map<std::string, std::string> checksums;
   for (const models::CompanionFile& file : architecture.companions()) {
     if (!file.copied_from.empty()) continue;
@@ -38,11 +40,20 @@ void identify_model(RunIdentity& identity, const TrainOptions& options, const Mo
     for (const models::TensorSpec& tensor : card.tensors)
       identity.add("the shape of " + tensor.name, format_shape(tensor.shape));
   }
-  for (const auto& [name, checksum] : checksums_of(*card.architecture)) identity.add(name, checksum);
-  const std::string weights = options.init.empty() ? "the model's weights" : "``init``";
-  const std::vector<std::string> files = files_of(sources);
+  for (const auto& [name, checksum] : checksums_of(card)) identity.add(name, checksum);
+  if (const models::AdaptedModel* adapted = card.adapted()) {
+    identity.add_files("the model's weights", files_of(card, sources, false));
+    identity.add("``lora``", adapted->lora().rank);
+    identity.add("``lora-alpha``", adapted->lora().scale() * static_cast<float>(adapted->lora().rank));
+    identity.add("``lora-dropout``", adapted->lora().dropout);
+    identity.add("``lora-targets``", fmt::to_string(fmt::join(adapted->lora().targets, ",")));
+  }
+  const std::string weights = options.init.empty() && !card.adapted() ? "the model's weights" : "``init``";
+  const std::vector<std::string> files = files_of(card, sources, card.adapted() != nullptr);
   // The checkpoint of another run moves on, and this run has no more need of it unless some of it is frozen.
-  const bool is_passing = options.freeze.empty() && files.size() == 1 && files[0].ends_with(kCheckpointFile);
+  const bool is_passing = options.freeze.empty() && std::ranges::any_of(files, [](const std::string& file) {
+                            return file.ends_with(kCheckpointFile);
+                          });
   is_passing ? identity.add(weights, RunIdentity::kPassing) : identity.add_files(weights, files);
   if (!options.freeze.empty()) identity.add("``freeze``", fmt::to_string(fmt::join(options.freeze, ",")));
   identity.add("``dropout``", options.dropout);
@@ -107,12 +118,13 @@ void identify_data(RunIdentity& identity, const DataName& name, const formats::I
          : identity.add_array(mention(name.role + "x"), name.x);
   identity.add_array(mention(name.role + "y"), name.y);
   identity.add_array(mention(name.role + "tokens"), name.tokens);
+  identity.add_array(mention(name.role + "labels"), name.labels);
 }
 
 void require_same_model(Job& job, const ModelCard& card, const WeightSources& sources) {
-  for (const auto& [name, checksum] : checksums_of(*card.architecture))
+  for (const auto& [name, checksum] : checksums_of(card))
     job.team().require_alike(fmt::format("{} with the checksum {}", name, checksum));
-  job.require_same_inputs(files_of(sources));
+  for (const bool of_adapter : {false, true}) job.require_same_inputs(files_of(card, sources, of_adapter));
 }
 
 void require_same_images(ranks::Team& team, const formats::ImageFolder* images) {

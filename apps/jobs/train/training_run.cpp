@@ -34,15 +34,16 @@ RunLength run_length(const TrainOptions& options, int64_t rows) {
           per_epoch};
 }
 
-TrainingRun::TrainingRun(Job& job, const TrainOptions& options, const ModelCard& card, Feeds& feeds, TrainingData data,
-                         WeightSources sources, RunFolder* folder, Checkpoints& checkpoints)
+TrainingRun::TrainingRun(Job& job, const TrainOptions& options, const Design& design, Feeds& feeds, TrainingData data,
+                         RunFolder* folder, Checkpoints& checkpoints)
     : job_(job),
       options_(options),
-      card_(card),
+      card_(design.card),
       feeds_(feeds),
       data_(std::move(data)),
       folder_(folder),
-      sources_(std::move(sources)),
+      sources_(design.sources),
+      class_weights_(design.class_weights),
       optimizer_(options.optimizer_settings()),
       checkpoints_(checkpoints),
       length_(run_length(options, data_.training.geometry.rows)),
@@ -50,10 +51,14 @@ TrainingRun::TrainingRun(Job& job, const TrainOptions& options, const ModelCard&
                 static_cast<int64_t>(
                     std::ceil(options.warmup * (options.warmup < 1 ? static_cast<double>(length_.steps) : 1))),
                 length_.steps},
-      history_(job, length_, card.has_accuracy(), data_.validation.has_value(),
-               [folder](std::span<const EpochResult> epochs) {
-                 if (folder) folder->record(epochs);
-               }) {
+      history_(job, length_, card_.has_accuracy(), data_.validation.has_value(),
+               {[folder](std::span<const EpochResult> epochs) {
+                  if (folder) folder->record(epochs);
+                },
+                [folder](int64_t step, const std::string& tag, double value) {
+                  if (folder) folder->log(step, tag, value);
+                }}) {
+  const ModelCard& card = card_;
   const ImageShape image = card.input().shape;
   if (const int64_t shift = options.augmentation.shift; shift > 0 && 2 * shift > std::min(image.height, image.width)) {
     refuse(
@@ -70,7 +75,20 @@ TrainingRun::TrainingRun(Job& job, const TrainOptions& options, const ModelCard&
 }
 
 size_t TrainingRun::output_bytes() const {
-  return checkpoints_.bytes_needed() + (folder_ ? card_.parameter_count() * sizeof(float) : 0);
+  const int64_t saved = card_.adapted() ? card_.trained_parameter_count() : card_.parameter_count();
+  return checkpoints_.bytes_needed() + (folder_ ? saved * sizeof(float) : 0);
+}
+
+double TrainingRun::bytes_written(size_t spilled) const {
+  return static_cast<double>(spilled) * static_cast<double>(length_.steps - checkpoints_.first_step()) +
+         checkpoints_.bytes_on_the_way();
+}
+
+std::string TrainingRun::fewer_writes() const {
+  if (card_.adapted()) return "a smaller ``batch-size``, whose activations fit";
+  return fmt::format("{}, or fewer and larger batches", card_.takes_tokens()
+                                                            ? "``lora=16``, which leaves the weights in their files"
+                                                            : "``freeze`` on most layers");
 }
 
 /// A checkpoint fixes the tiles.
@@ -84,6 +102,7 @@ size_t TrainingRun::adapt(device::Device& device, schedule::Allowance allowance)
   const double activations = card_.activations(ceil_div<int64_t>(batch_size, job_.team().rank().count));
   recomputes_ =
       device.gpu() && activations * sizeof(float) > static_cast<double>(left_over(allowance.vram, state_bytes()));
+  recomputation_ = {card_, state_bytes(), allowance, device.gpu() != nullptr, options_.precision};
   // The other activations are several times as large as the logits, and must not spill for their sake.
   room_for_logits_ = left_over(device.gpu() ? allowance.vram : allowance.ram, state_bytes()) / 8;
   return 0;
@@ -91,20 +110,21 @@ size_t TrainingRun::adapt(device::Device& device, schedule::Allowance allowance)
 
 void TrainingRun::rehearse(schedule::TaskQueue& queue) {
   const std::unique_ptr<TrainingState> state = make_state(queue);
-  loader::Loader loader(queue, data_.training, options_.batch_size);
+  loader::Loader loader(queue, feed_to_rehearse(data_.training), options_.batch_size);
   if (options_.patience && state->best.epoch == 0) state->best.consider(state->network, 1, 0);
   // The optimizer's state is whole only from the second step on.
   const std::vector<Range> batches = batches_to_rehearse(data_.training.geometry.rows, options_.batch_size);
   for (const Range rows : {batches.front(), batches.front(), batches.back()}) {
     loader.start_pass(std::nullopt, rows);
-    submit_step(state->network, loader, state->tally, 0, rows.count);
+    submit_step(*state, loader, 0, rows.count);
   }
   loader.start_pass(std::nullopt);
   checkpoints_.rehearse(queue, snapshot(*state));
   if (data_.validation) submit_scoring(*state, *data_.validation, true);
   if (data_.test) submit_scoring(*state, *data_.test, true);
   state->tally.report([](const nn::Score&) {});
-  if (queue.rank().leads()) save_weights(state->network, nullptr, [] {});
+  if (data_.validation || data_.test) report_metrics(state->scores, card_, [](const Metrics&) {});
+  if (queue.rank().leads()) save_weights(state->network, {nullptr, [] {}});
 }
 
 void TrainingRun::announce(device::Device& device) const {
@@ -133,7 +153,7 @@ void TrainingRun::announce(device::Device& device) const {
 
 void TrainingRun::submit(schedule::TaskQueue& queue) {
   announce(queue.device());
-  if (folder_) folder_->begin();
+  if (folder_) folder_->begin(checkpoints_.first_step() + (resumes_mid_epoch() ? 0 : 1));
   // Planning counts as training time; drawing weights and scoring do not.
   history_.resume_clock();
   job_.reporter().begin_progress(history_.samples());
@@ -144,14 +164,15 @@ void TrainingRun::submit(schedule::TaskQueue& queue) {
   for (nn::Parameter& parameter : state->network.parameters()) parameter.state.clear();  // So that it is not spilled.
   if (data_.test) {
     submit_scoring(*state, *data_.test, false);
-    state->tally.report([this](const nn::Score& score) {
-      losses_.require_finite(score, "test");
-      test_metrics_ = Metrics::of(card_.in_users_units(score), card_.has_accuracy());
+    report_metrics(state->scores, card_, [this](const Metrics& metrics) {
+      losses_.require_finite(metrics.loss, "test");
+      test_metrics_ = metrics;
     });
   }
-  if (queue.rank().leads())
-    save_weights(state->network, folder_ ? &folder_->weights() : nullptr,
-                 [this] { losses_.fail_diverged("the weights are no longer finite"); });
+  if (queue.rank().leads()) {
+    save_weights(state->network, {folder_ ? &folder_->weights() : nullptr,
+                                  [this] { losses_.fail_diverged("the weights are no longer finite"); }});
+  }
 }
 
 void TrainingRun::submit_epochs(TrainingState& state) {
@@ -200,7 +221,6 @@ void TrainingRun::submit_epoch(TrainingState& state, loader::Loader& loader, int
   const int64_t first = epoch * batches.count();
   const int64_t begin = std::max(first, checkpoints_.first_step());
   const int64_t end = std::min(first + batches.count(), length_.steps);
-  const int64_t report_every = steps_between_reports(card_.parameter_count(), options_.batch_size);
   const RandomStream order = RandomStream(options_.job.seed, Purpose::shuffle).branch(epoch);
   if (begin < end) {
     const int64_t first_row = batches[begin - first].first;
@@ -208,18 +228,17 @@ void TrainingRun::submit_epoch(TrainingState& state, loader::Loader& loader, int
                       Range{first_row, batches[end - 1 - first].end() - first_row});
   }
 
-  // A checkpoint comes before its step's report, which depends on whether the run ends there.
-  queue.repeat(end - begin, [&](int64_t turn) {
-    const int64_t step = begin + turn;
-    if (step > first && (step <= kStepsScoredSingly || (step - 1) % report_every == 0))
-      report_training(state.tally, step - 1, false);
-    const int64_t rows = batches[step - first].count;
-    submit_step(state.network, loader, state.tally, step, rows);
-    queue.when_done([this, rows] { history_.finish_step(rows); });
-    own_samples_ += queue.rank().share_of(rows).count;
-    steps_submitted_ = step + 1;
-    if (steps_submitted_ < length_.steps) pass_boundary(state);
-  });
+  // An evaluation comes after the checkpoint of its step, so that a resumed run begins with it.
+  const int64_t period = options_.eval_every.value_or(INT64_MAX / 2);
+  const int64_t aligned = std::min(end, round_up(begin, period));
+  const auto evaluate_and_train = [&](int64_t step) {
+    if (step > first) evaluate(state, step);
+    submit_steps(state, loader, first, {step, std::min(period, end - step)});
+  };
+  const int64_t periods = std::max<int64_t>(0, end - aligned) / period;
+  submit_steps(state, loader, first, {begin, aligned - begin});
+  queue.repeat(periods, [&](int64_t turn) { evaluate_and_train(aligned + turn * period); });
+  if (aligned + periods * period < end) evaluate_and_train(aligned + periods * period);
   loader.start_pass(std::nullopt);  // Lets go of a window that `steps` cut short.
   if (begin < end && end == length_.steps) checkpoints_.save_last(queue, snapshot(state));
   if (epoch < epochs_restored_) return;
@@ -227,20 +246,51 @@ void TrainingRun::submit_epoch(TrainingState& state, loader::Loader& loader, int
   report_training(state.tally, end - 1, true);
 }
 
-void TrainingRun::report_training(nn::Tally& tally, int64_t step, bool ends_epoch) {
-  tally.report([this, step, ends_epoch](const nn::Score& score) {
-    losses_.watch(score, step);
-    history_.add_training_score(card_.in_users_units(score), ends_epoch);
+void TrainingRun::submit_steps(TrainingState& state, loader::Loader& loader, int64_t first, Range steps) {
+  schedule::TaskQueue& queue = state.network.queue();
+  const tiles::Tiling batches{data_.training.geometry.rows, options_.batch_size};
+  const int64_t report_every =
+      card_.takes_tokens() ? 1 : steps_between_reports(card_.parameter_count(), options_.batch_size);
+  const auto is_reported = [&](int64_t step) { return step < kStepsScoredSingly || step % report_every == 0; };
+  // A checkpoint comes before its step's report, which depends on whether the run ends there.
+  queue.repeat(steps.count, [&](int64_t turn) {
+    const int64_t step = steps.first + turn;
+    if (step > first && is_reported(step - 1)) report_training(state.tally, step - 1, false);
+    const int64_t rows = batches[step - first].count;
+    const int64_t tokens = submit_step(state, loader, step, rows);
+    const bool is_logged = is_reported(step) || step + 1 == std::min(first + batches.count(), length_.steps);
+    queue.when_done([this, rows, tokens, is_logged] { history_.finish_step(rows, tokens, is_logged); });
+    own_samples_ += queue.rank().share_of(rows).count;
+    steps_submitted_ = step + 1;
+    if (steps_submitted_ < length_.steps) pass_boundary(state);
   });
+}
+
+void TrainingRun::report_training(nn::Tally& tally, int64_t step, bool ends_epoch) {
+  tally.report([this, step, ends_epoch, rate = optimizer_.rate * schedule_.factor(step)](const nn::Score& score) {
+    losses_.watch(score, step);
+    history_.add_training_score(step + 1, card_.in_users_units(score), rate, ends_epoch);
+  });
+}
+
+void TrainingRun::evaluate(TrainingState& state, int64_t step) {
+  schedule::TaskQueue& queue = state.network.queue();
+  queue.when_done([this] { history_.pause_clock(); });
+  submit_scoring(state, data_.validation.value(), false);
+  report_metrics(state.scores, card_, [this, step](const Metrics& metrics) {
+    losses_.require_finite(metrics.loss, "validation");
+    history_.add_evaluation(step, metrics);
+  });
+  queue.when_done([this] { history_.resume_clock(); });
 }
 
 bool TrainingRun::validate(TrainingState& state, int64_t epoch) {
   if (!data_.validation) return true;
   schedule::TaskQueue& queue = state.network.queue();
   submit_scoring(state, *data_.validation, false);
-  state.tally.report([this](const nn::Score& score) {
-    losses_.require_finite(score, "validation");
-    history_.add_validation_score(card_.in_users_units(score));
+  report_metrics(state.scores, card_, [this, step = steps_submitted_](const Metrics& metrics) {
+    losses_.require_finite(metrics.loss, "validation");
+    history_.add_validation(step, metrics);
   });
   if (options_.patience) {
     queue.finish();  // What comes next depends on the score. A dry run has none, and takes each epoch for the best.
@@ -255,8 +305,8 @@ bool TrainingRun::validate(TrainingState& state, int64_t epoch) {
   return true;
 }
 
-void TrainingRun::submit_step(Network& network, loader::Loader& loader, nn::Tally& tally, int64_t step,
-                              int64_t rows) const {
+int64_t TrainingRun::submit_step(TrainingState& state, loader::Loader& loader, int64_t step, int64_t rows) const {
+  Network& network = state.network;
   nn::OptimizerSettings settings = optimizer_;
   settings.rate *= schedule_.factor(step);
   const nn::GradientSink update = nn::and_share_weights(nn::optimizer_step(settings, step + 1));
@@ -270,17 +320,20 @@ void TrainingRun::submit_step(Network& network, loader::Loader& loader, nn::Tall
       batch.portion, clipper ? nn::GradientSink(std::bind_front(&nn::GradientClipper::hold, &*clipper)) : update);
   nn::Tape tape(std::bind_front(&nn::GradientExchange::offer, &exchange), batch.portion);
   tape.set_recomputes(recomputes_);
-  nn::score_batch(tape, card_.loss,
-                  with_room(network.forward(tape, std::move(batch.inputs), generator), room_for_logits_),
-                  std::move(batch.targets).value(), tally);
+  const int64_t recomputed = recomputation_.blocks_for(batch.inputs.value->rows().length);
+  const nn::Criterion criterion{card_.loss, loader.feed().lengths != nullptr,
+                                state.class_weights ? &state.class_weights : nullptr};
+  nn::score_batch(tape, criterion, with_room(network.forward(tape, batch, generator, recomputed), room_for_logits_),
+                  std::move(batch.targets).value(), state.tally);
   tape.backward();
   exchange.finish();
   if (clipper) clipper->release_to(update);
+  return batch.tokens;
 }
 
 void TrainingRun::submit_scoring(TrainingState& state, const loader::Feed& feed, bool rehearsing) {
   for_each_batch(state.network, feed, options_.batch_size, rehearsing, [&](const nn::Outputs& outputs, Batch& batch) {
-    score_outputs(card_.loss, outputs, batch, state.tally);
+    score_outputs(card_.loss, outputs, batch, state.scores);
     if (!rehearsing) pass_boundary(state);
   });
 }

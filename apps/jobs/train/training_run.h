@@ -2,8 +2,9 @@
 
 #include "apps/jobs/train/feeds.h"
 #include "apps/jobs/train/history.h"
-#include "apps/jobs/train/initial_weights.h"
 #include "apps/jobs/train/loss_watch.h"
+#include "apps/jobs/train/model_design.h"
+#include "apps/jobs/train/recomputation.h"
 #include "apps/jobs/train/run_folder.h"
 #include "apps/jobs/train/train_options.h"
 #include "apps/jobs/train/training_state.h"
@@ -23,8 +24,8 @@ RunLength run_length(const TrainOptions& options, int64_t rows);
 class TrainingRun final : public Workload {
  public:
   /// `folder` is where the model is saved, or null.
-  TrainingRun(Job& job, const TrainOptions& options, const ModelCard& card, Feeds& feeds, TrainingData data,
-              WeightSources sources, RunFolder* folder, Checkpoints& checkpoints);
+  TrainingRun(Job& job, const TrainOptions& options, const Design& design, Feeds& feeds, TrainingData data,
+              RunFolder* folder, Checkpoints& checkpoints);
 
   size_t adapt(device::Device& device, schedule::Allowance allowance) override;
   void rehearse(schedule::TaskQueue& queue) override;
@@ -33,6 +34,8 @@ class TrainingRun final : public Workload {
   void submit(schedule::TaskQueue& queue) override;
   size_t bytes_to_stage(size_t spare_ram) const override { return feeds_.bytes_to_stage(spare_ram); }
   size_t output_bytes() const override;
+  double bytes_written(size_t spilled) const override;
+  std::string fewer_writes() const override;
   size_t least_tile_bytes() const override;
   std::string denser_work(double factor) const override;
   std::string smaller_host_tasks(size_t allowed_bytes) const override { return Feeds::smaller_window(allowed_bytes); }
@@ -44,9 +47,10 @@ class TrainingRun final : public Workload {
   const std::optional<Metrics>& test_metrics() const { return test_metrics_; }
 
  private:
-  /// Of the weights and of what training keeps beside them.
+  /// Of the weights that do not stay in their files, and of what training keeps beside them.
   size_t state_bytes() const;
   void resume(const io::Json& saved);
+  bool resumes_mid_epoch() const;
   std::unique_ptr<TrainingState> make_state(schedule::TaskQueue& queue) const;
   Snapshot snapshot(TrainingState& state);
   void pass_boundary(TrainingState& state);
@@ -57,10 +61,14 @@ class TrainingRun final : public Workload {
   bool consult_program(TrainingState& state, int64_t epoch);
   void save_early_end(TrainingState& state);
   void submit_epoch(TrainingState& state, loader::Loader& loader, int64_t epoch);
+  /// `steps` count from the start of the run, and those of their epoch from `first`.
+  void submit_steps(TrainingState& state, loader::Loader& loader, int64_t first, Range steps);
+  void evaluate(TrainingState& state, int64_t step);
   void report_training(nn::Tally& tally, int64_t step, bool ends_epoch);
   /// Returns whether training goes on.
   bool validate(TrainingState& state, int64_t epoch);
-  void submit_step(Network& network, loader::Loader& loader, nn::Tally& tally, int64_t step, int64_t rows) const;
+  /// Returns how many tokens the batch has.
+  int64_t submit_step(TrainingState& state, loader::Loader& loader, int64_t step, int64_t rows) const;
   void submit_scoring(TrainingState& state, const loader::Feed& feed, bool rehearsing);
 
   Job& job_;
@@ -69,7 +77,8 @@ class TrainingRun final : public Workload {
   Feeds& feeds_;
   TrainingData data_;
   RunFolder* folder_;
-  WeightSources sources_;
+  const WeightSources& sources_;
+  const std::vector<float>& class_weights_;
   nn::OptimizerSettings optimizer_;
   Checkpoints& checkpoints_;
   RunLength length_;
@@ -78,6 +87,7 @@ class TrainingRun final : public Workload {
   nn::TileRule rule_{};  // A resumed run has that of its checkpoint instead.
   size_t room_for_logits_ = 0;
   bool recomputes_ = false;  // Where activations would cross the link to a GPU.
+  Recomputation recomputation_;
   int64_t steps_submitted_ = 0;
   int64_t own_samples_ = 0;
   int64_t epochs_restored_ = 0;

@@ -1,6 +1,7 @@
 #include "apps/jobs/train/training_state.h"
 
-#include "apps/jobs/train/history.h"
+#include "apps/jobs/train/inference.h"
+#include "apps/jobs/train/weights_file.h"
 #include "engine/schedule/collectives.h"
 
 #include <fmt/format.h>
@@ -27,6 +28,13 @@ void read_across_tiles(const CheckpointReader& file, uint64_t start, tiles::Tili
 
 }  // namespace
 
+TrainingState::TrainingState(schedule::TaskQueue& queue, const ModelCard& card, nn::TileRule rule,
+                             const WeightSources& sources, const std::vector<float>& weights_of_classes)
+    : network(queue, card, rule), tally(queue), scores(tally_of_scores(queue, card)), sources_(sources) {
+  if (const ConstBytes bytes = std::as_bytes(std::span(weights_of_classes)); !bytes.empty())
+    class_weights = {queue, bytes.size(), [bytes](Bytes out) { std::ranges::copy(bytes, out.begin()); }};
+}
+
 catalog::WeightFiles::Tensors TrainingState::weights_in(const std::shared_ptr<const CheckpointReader>& file,
                                                         const std::string& path) {
   constexpr int64_t kLongest = int64_t{1} << 40;
@@ -35,6 +43,7 @@ catalog::WeightFiles::Tensors TrainingState::weights_in(const std::shared_ptr<co
   uint64_t start = 0;
   for (size_t index = 0; index < state.at("tensors").size(); ++index) {
     const io::Json& entry = state["tensors"].at(index);
+    if (entry.value("left_out", false)) continue;
     const auto cut = [&](size_t axis) {
       return tiles::Tiling{file->whole(entry.at("shape").at(axis), 1, kLongest),
                            file->whole(entry.at("tile").at(axis), 1, kLongest)};
@@ -57,9 +66,11 @@ catalog::WeightFiles::Tensors TrainingState::weights_in(const std::shared_ptr<co
   return tensors;
 }
 
-std::vector<TrainingState::Saved> TrainingState::matrices() {
+std::vector<TrainingState::Saved> TrainingState::matrices(const std::function<bool(size_t)>& left_out) {
   std::vector<Saved> all;
-  for (nn::Parameter& parameter : network.parameters()) {
+  for (size_t index = 0; index < network.tensors().size(); ++index) {
+    if (left_out(index)) continue;
+    nn::Parameter& parameter = network.parameters()[index];
     all.push_back({&parameter.value, true});
     for (tiles::Matrix& state : parameter.state) all.push_back({&state, false, &parameter});
   }
@@ -73,7 +84,7 @@ void TrainingState::submit_numbers(schedule::Turnstile& order, const Snapshot::S
   unreported_ = std::make_shared<nn::Score>();
   tally.peek([kept = unreported_, check_score](const nn::Score& score) { check_score(*kept = score); });
   schedule::TaskQueue& queue = network.queue();
-  for (const Saved& saved : matrices()) {
+  for (const Saved& saved : matrices(std::bind_front(&TrainingState::is_left_out, this))) {
     saved.matrix->for_each_tile([&](tiles::TileIndex at) {
       const auto count = static_cast<size_t>(saved.matrix->elements(at));
       const auto write = [=, is_weights = saved.is_weights](device::View<const float> tile,
@@ -91,23 +102,24 @@ void TrainingState::submit_numbers(schedule::Turnstile& order, const Snapshot::S
   }
 }
 
-io::Json TrainingState::describe_cuts() {
-  io::Json tensors = io::Json::array();
-  for (size_t index = 0; index < network.tensors().size(); ++index) {
-    const nn::Parameter& parameter = network.parameters()[index];
-    const tiles::Matrix& value = parameter.value;
-    tensors.push_back({{"name", network.tensors()[index].name},
-                       {"shape", {value.rows().length, value.columns().length}},
-                       {"tile", {value.rows().edge, value.columns().edge}},
-                       {"moments", parameter.state.size()},
-                       {"frozen", parameter.frozen}});
-  }
-  return tensors;
+io::Json TrainingState::describe_cut(size_t index, bool left_out) {
+  const nn::Parameter& parameter = network.parameters()[index];
+  const tiles::Matrix& value = parameter.value;
+  io::Json cut{{"name", network.tensors()[index].name},
+               {"shape", {value.rows().length, value.columns().length}},
+               {"tile", {value.rows().edge, value.columns().edge}},
+               {"moments", parameter.state.size()},
+               {"frozen", parameter.frozen}};
+  if (left_out) cut["left_out"] = true;
+  return cut;
 }
 
 io::Json TrainingState::describe() {
+  io::Json tensors = io::Json::array();
+  for (size_t index = 0; index < network.tensors().size(); ++index)
+    tensors.push_back(describe_cut(index, is_left_out(index)));
   return {{"tile_edge", network.rule().edge},
-          {"tensors", describe_cuts()},
+          {"tensors", tensors},
           {"unreported_score", score_json(*unreported_)},
           {"best_epoch", best.epoch},
           {"best_loss", best.loss}};
@@ -115,21 +127,27 @@ io::Json TrainingState::describe() {
 
 void TrainingState::restore(const CheckpointReader& file, const io::Json& description) {
   const io::Json& tensors = description.at("tensors");
-  for (size_t index = 0; index < std::min(tensors.size(), network.parameters().size()); ++index) {
+  const auto was_left_out = [&](size_t index) { return is_left_out(index) && tensors[index].value("left_out", false); };
+  if (tensors.size() != network.tensors().size()) file.refuse_damaged("its tensors are not this model's");
+  for (size_t index = 0; index < tensors.size(); ++index) {
     nn::Parameter& parameter = network.parameters()[index];
     const int64_t moments = file.whole(tensors[index].at("moments"), 0, 2);
     while (std::ssize(parameter.state) < moments) parameter.state.push_back(parameter.value.like());
+    if (tensors[index] != describe_cut(index, was_left_out(index)))
+      file.refuse_damaged("its tensors are not this model's");
   }
-  if (tensors != describe_cuts()) file.refuse_damaged("its tensors are not this model's");
   if (description.at("best_epoch") > 0)
     best.make_room(network, description.at("best_epoch"), description.at("best_loss"));
 
   uint64_t offset = 0;
-  for (const Saved& saved : matrices()) {
+  for (const Saved& saved : matrices(was_left_out)) {
     saved.matrix->for_each_tile([&](tiles::TileIndex at) {
       saved.matrix->set_source(at, [&file, offset](Bytes out) { file.read(offset, out); });
       offset += saved.matrix->elements(at) * sizeof(float);
     });
+  }
+  for (size_t index = 0; index < tensors.size(); ++index) {
+    if (is_left_out(index)) load_tensor(sources_[index].value(), network.parameters()[index]);
   }
 }
 

@@ -2,14 +2,15 @@
 
 #include "apps/jobs/common/checkpoint/checkpoints.h"
 #include "apps/jobs/train/best_weights.h"
+#include "apps/jobs/train/initial_weights.h"
 
 namespace spillway::jobs {
 
 /// What a training run has on its queue between two steps, and how that goes to and from a checkpoint.
 class TrainingState {
  public:
-  TrainingState(schedule::TaskQueue& queue, const ModelCard& card, nn::TileRule rule)
-      : network(queue, card, rule), tally(queue) {}
+  TrainingState(schedule::TaskQueue& queue, const ModelCard& card, nn::TileRule rule, const WeightSources& sources,
+                const std::vector<float>& weights_of_classes);
 
   /// Hands each matrix to the leader's sink, tile by tile. The callbacks may throw, to keep a ruined state from being
   /// saved.
@@ -22,7 +23,7 @@ class TrainingState {
   static nn::TileRule rule_of(const CheckpointReader& file, const io::Json& description) {
     return {file.whole(description.at("tile_edge"), 1, 1 << 14)};
   }
-  /// The weights of a checkpoint that describes its model, which lies at `path`.
+  /// The weights that are in a checkpoint that describes its model, which lies at `path`.
   static catalog::WeightFiles::Tensors weights_in(const std::shared_ptr<const CheckpointReader>& file,
                                                   const std::string& path);
   /// Tiles are read from `file` as they are needed.
@@ -30,6 +31,8 @@ class TrainingState {
 
   Network network;
   nn::Tally tally;
+  nn::Tally scores;  ///< Of validation and the test.
+  schedule::Tile class_weights;
   BestWeights best;
 
  private:
@@ -39,9 +42,14 @@ class TrainingState {
     const nn::Parameter* kept_with = nullptr;  ///< Null if every rank has all of it.
   };
 
-  /// Each tensor and its optimizer's state, then the best weights.
-  std::vector<Saved> matrices();
-  io::Json describe_cuts();
+  bool is_left_out(size_t index) const {
+    return !sources_.empty() && stays_in_its_file(network.tensors()[index], sources_[index]);
+  }
+  /// Each tensor that is not `left_out` and its optimizer's state, then the best weights.
+  std::vector<Saved> matrices(const std::function<bool(size_t)>& left_out);
+  io::Json describe_cut(size_t index, bool left_out);
+
+  const WeightSources& sources_;
 
   std::shared_ptr<nn::Score> unreported_ = std::make_shared<nn::Score>();
 };

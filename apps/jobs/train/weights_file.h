@@ -8,11 +8,20 @@
 
 namespace spillway::jobs {
 
-/// Makes the files the sources of their tensors' tiles, and draws the other tensors from `random`.
+/// Makes the file the source of a tensor's tiles. A frozen matrix keeps its stored type, too.
+void load_tensor(const catalog::StoredTensor& tensor, nn::Parameter& parameter);
+
+/// Loads the tensors that have a source, and draws the others from `random`.
 void start_weights(Network& network, const WeightSources& sources, RandomStream random);
 
-/// Submits the host tasks that write the weights, and releases those. Without a `file` the tasks only check. They
-/// call `on_non_finite`, which is to throw, if a weight is NaN or infinite.
-void save_weights(Network& network, sys::File* file, const std::function<void()>& on_non_finite);
+struct Saving {
+  sys::File* file = nullptr;            ///< Without one, the tasks only check.
+  std::function<void()> on_non_finite;  ///< It is to throw.
+  ElementType type = ElementType::f32;  ///< Or bf16.
+  bool merges = false;                  ///< Otherwise an adapter is saved without its base.
+};
+
+/// Submits the tasks that write the weights, and releases those.
+void save_weights(Network& network, const Saving& saving);
 
 }  // namespace spillway::jobs

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "apps/models/networks/hub_cache.h"
 #include "apps/models/networks/layers.h"
 #include "datasets/catalog/weight_files.h"
 #include "datasets/formats/images/preparation.h"
@@ -65,13 +66,14 @@ class Architecture {
   }
   /// For what published files hold beside the model's tensors, and which has no bearing on it.
   virtual bool is_redundant(const std::string& /*tensor*/) const { return false; }
+  /// The first is its config.
   virtual std::vector<CompanionFile> companions() const { return {}; }
   /// What the user should know about how it was read.
   virtual std::vector<std::string> remarks() const { return {}; }
 };
 
-/// Whether what `model` was given is a folder, and not a name or a list of layers.
-bool names_model_folder(const std::string& text);
+/// Nothing if `model` was given one of Spillway's own models or a list of layers.
+std::optional<ModelFolder> folder_named_by(const std::string& text);
 
 /// Reads a name or a list of layers. Throws `InputError`.
 std::shared_ptr<const Architecture> parse_architecture(const std::string& text);

@@ -17,17 +17,18 @@ class Gpt2 final : public LanguageModel {
                        "summary_proj_to_labels", "summary_type", "summary_use_proj"});
   }
 
-  Signal forward(Layers& layers, Signal x, const Fit& fit) const override {
-    const int64_t context = fit.sample_shape[0];
+  Signal forward(Layers& layers, Signal x, const Fit& /*fit*/) const override {
     const Embedding tokens = layers.table("transformer.wte", vocabulary_, width_, spread_);
     const Embedding places = layers.table("transformer.wpe", longest_context_, width_, spread_);
     const Signal ids = std::move(x);
     x = layers.embed(tokens, ids);
-    x = layers.dropout(layers.add(x, layers.embed(places, layers.positions(ids, context))), embedding_dropout_);
+    x = layers.dropout(layers.add(x, layers.embed(places, layers.positions(ids))), embedding_dropout_);
     for (int64_t level = 0; level < depth_; ++level) {
-      const std::string name = fmt::format("transformer.h.{}.", level);
-      x = layers.add(x, attend(layers, name, x, context, level));
-      x = layers.add(x, feed_forward(layers, name, x));
+      x = layers.block(x, [this, level](Layers& inner, const Signal& in) {
+        const std::string name = fmt::format("transformer.h.{}.", level);
+        const Signal attended = inner.add(in, attend(inner, name, in, level));
+        return inner.add(attended, feed_forward(inner, name, attended));
+      });
     }
     return read_out(layers, tokens, layers.layer_norm("transformer.ln_f", x, eps_));
   }
@@ -38,25 +39,27 @@ class Gpt2 final : public LanguageModel {
   }
 
   /// These start smaller, since all of them add up.
-  Signal project_back(Layers& layers, const std::string& name, const Signal& x) const {
+  Signal project_back(Layers& layers, const std::string& name, const Signal& x, bool ends_block = false) const {
     const DenseOptions options{.spread = spread_ / std::sqrt(2 * static_cast<float>(depth_)),
-                               .layout = nn::WeightLayout::row_per_input};
+                               .layout = nn::WeightLayout::row_per_input,
+                               .ends_block = ends_block};
     return layers.dropout(layers.linear(name, x, width_, options), residual_dropout_);
   }
 
-  Signal attend(Layers& layers, const std::string& name, const Signal& x, int64_t context, int64_t level) const {
+  Signal attend(Layers& layers, const std::string& name, const Signal& x, int64_t level) const {
     const int64_t head_size = width_ / heads_;
     const float divisor = (scales_by_size_ ? std::sqrt(static_cast<float>(head_size)) : 1) *
                           static_cast<float>(scales_by_level_ ? level + 1 : 1);
     const Signal joined = expand(layers, name + "attn.c_attn", layers.layer_norm(name + "ln_1", x, eps_), 3 * width_);
-    return project_back(layers, name + "attn.c_proj",
-                        layers.attention({joined}, {context, heads_, heads_, head_size, 1 / divisor,
-                                                    static_cast<float>(attention_dropout_)}));
+    return project_back(
+        layers, name + "attn.c_proj",
+        layers.attention({joined},
+                         {{}, heads_, heads_, head_size, 1 / divisor, static_cast<float>(attention_dropout_)}));
   }
 
   Signal feed_forward(Layers& layers, const std::string& name, const Signal& x) const {
     const Signal wide = expand(layers, name + "mlp.c_fc", layers.layer_norm(name + "ln_2", x, eps_), inner_);
-    return project_back(layers, name + "mlp.c_proj", layers.activate(activation_, wide));
+    return project_back(layers, name + "mlp.c_proj", layers.activate(activation_, wide), true);
   }
 
   decltype(&nn::relu) read_activation() {

@@ -22,8 +22,9 @@ std::string read_config(const std::filesystem::path& path) {
 
 HubConfig::HubConfig(const std::filesystem::path& folder) : HubConfig(folder, read_config(folder / kHubConfigFile)) {}
 
-HubConfig::HubConfig(const std::filesystem::path& folder, const std::string& text) : folder_(folder) {
-  const std::string path = folder / kHubConfigFile;
+HubConfig::HubConfig(const std::filesystem::path& folder, const std::string& text, std::string file)
+    : folder_(folder), file_(std::move(file)) {
+  const std::string path = folder / file_;
   io::require_shallow_json(text, path);
   try {
     json_ = std::make_shared<nlohmann::ordered_json>(nlohmann::ordered_json::parse(text));
@@ -42,11 +43,13 @@ const nlohmann::ordered_json* HubConfig::find(const std::string& key) {
 void HubConfig::refuse_setting(const std::string& key, const std::string& what_works) const {
   constexpr size_t kLongestShown = 100;
   const std::string value = json_->contains(key) ? json_->at(key).dump(-1, ' ', true) : "missing";
-  refuse("{}: {}{} is {}{}, which is not supported; {}", (folder_ / kHubConfigFile).string(), prefix_, key,
+  refuse("{}: {}{} is {}{}, which is not supported; {}", (folder_ / file_).string(), prefix_, key,
          value.substr(0, kLongestShown), value.size() > kLongestShown ? "..." : "", what_works);
 }
 
 bool HubConfig::has(const std::string& key) { return find(key) != nullptr; }
+
+bool HubConfig::has_text(const std::string& key) { return has(key) && find(key)->is_string(); }
 
 bool HubConfig::is_null(const std::string& key) const { return json_->contains(key) && json_->at(key).is_null(); }
 
@@ -89,7 +92,8 @@ std::string HubConfig::text(const std::string& key, const std::string& fallback)
   return value ? value->get<std::string>() : fallback;
 }
 
-size_t HubConfig::choice(const std::string& key, const std::vector<std::string>& supported) {
+size_t HubConfig::choice(const std::string& key, const std::vector<std::string>& supported,
+                         const std::string& other_way) {
   const auto* value = find(key);
   if (!value) return 0;
   size_t place = 0;
@@ -97,7 +101,8 @@ size_t HubConfig::choice(const std::string& key, const std::vector<std::string>&
     place = std::find(supported.begin(), supported.end(), word.is_string() ? word.get<std::string>() : "") -
             supported.begin();
     if (place == supported.size())
-      refuse_setting(key, fmt::format("use a model with {}", fmt::join(supported, " or ")));
+      refuse_setting(key, fmt::format("use a model with {}{}", fmt::join(supported, " or "),
+                                      other_way.empty() ? "" : ", or " + other_way));
   }
   return place;
 }
@@ -133,10 +138,12 @@ HubConfig HubConfig::with_flag(const std::string& key, bool value) const {
   return {folder_, amended.dump()};
 }
 
-std::string HubConfig::for_saved_model() const {
-  nlohmann::ordered_json amended = *json_;
+std::string HubConfig::for_saved_model() const { return with_dtype(json_->dump(), "float32"); }
+
+std::string with_dtype(const std::string& config, const std::string& dtype) {
+  auto amended = nlohmann::ordered_json::parse(config);
   for (const char* key : {"dtype", "torch_dtype"}) {
-    if (amended.contains(key)) amended[key] = "float32";
+    if (amended.contains(key)) amended[key] = dtype;
   }
   return amended.dump(2) + "\n";
 }

@@ -16,12 +16,13 @@ inline constexpr const char* kHubConfigFile = "config.json";
 class HubConfig {
  public:
   explicit HubConfig(const std::filesystem::path& folder);
-  /// With this text in place of the folder's file.
-  HubConfig(const std::filesystem::path& folder, const std::string& text);
+  /// With this text in place of the folder's `file`.
+  HubConfig(const std::filesystem::path& folder, const std::string& text, std::string file = kHubConfigFile);
 
   const std::filesystem::path& folder() const { return folder_; }
 
   bool has(const std::string& key);
+  bool has_text(const std::string& key);
   /// For the few keys where null means something else than their default.
   bool is_null(const std::string& key) const;
   int64_t whole(const std::string& key, int64_t fallback, Bounds bounds = kWidths);
@@ -31,7 +32,7 @@ class HubConfig {
   bool flag(const std::string& key, bool fallback);
   std::string text(const std::string& key, const std::string& fallback);
   /// The place in `supported` of the key's text, or of each text in its list; 0 if it is absent.
-  size_t choice(const std::string& key, const std::vector<std::string>& supported);
+  size_t choice(const std::string& key, const std::vector<std::string>& supported, const std::string& other_way = "");
   HubConfig section(const std::string& key);
 
   /// For features that are not supported: refuses unless each key is absent, false or empty.
@@ -51,9 +52,13 @@ class HubConfig {
   const nlohmann::ordered_json* find(const std::string& key);
 
   std::filesystem::path folder_;
+  std::string file_;
   std::string prefix_;
   std::shared_ptr<const nlohmann::ordered_json> json_;
   std::set<std::string> asked_;
 };
+
+/// The text of a config.json, for weights of the type that PyTorch calls `dtype`.
+std::string with_dtype(const std::string& config, const std::string& dtype);
 
 }  // namespace spillway::models

@@ -10,6 +10,7 @@
 namespace spillway::models {
 namespace {
 
+constexpr const char* kOffloadAdvice = "run it in PyTorch with spillway.offload, which takes any model";
 constexpr const char* kOutputTensor = "lm_head.weight";
 
 }  // namespace
@@ -54,10 +55,13 @@ bool LanguageModel::is_redundant(const std::string& tensor) const {
          tensor.ends_with("rotary_emb.inv_freq") || (tied_ && tensor.ends_with(kOutputTensor));
 }
 
-std::vector<CompanionFile> LanguageModel::companions() const {
+std::vector<CompanionFile> LanguageModel::companions() const { return companions_with_tokenizer(folder()); }
+
+std::vector<CompanionFile> LanguageModel::companions_with_tokenizer(const std::filesystem::path& tokenizer) const {
   std::vector<CompanionFile> files{{kHubConfigFile, config_.for_saved_model()}};
-  for (const char* name : kCopiedHubFiles) {
-    if (sys::is_plain_file(folder() / name)) files.push_back({name, "", folder() / name});
+  for (const std::string name : kCopiedHubFiles) {
+    const std::filesystem::path path = (name == "generation_config.json" ? folder() : tokenizer) / name;
+    if (sys::is_plain_file(path)) files.push_back({name, "", path});
   }
   return files;
 }
@@ -72,17 +76,19 @@ std::vector<std::string> LanguageModel::remarks() const {
 std::shared_ptr<const Architecture> open_hub_model(HubConfig config) {
   if (is_timm_config(config)) {
     // timm's other models have tensors or layers that differ from torchvision's.
-    config.choice("architecture", {"resnet18"});
+    config.choice("architecture", {"resnet18"}, kOffloadAdvice);
     config.require_off({"model_args"});
     config.choice("global_pool", {"avg"});
     return find_vision_model(config.text("architecture", ""), config.folder(), read_timm_preset(config));
   }
-  const std::vector<std::string> families{"gpt2", "llama", "mistral", "qwen2"};
-  if (!config.has("model_type"))
-    config.refuse_setting("model_type", fmt::format("use a model with {}", fmt::join(families, " or ")));
-  const size_t family = config.choice("model_type", families);
-  const std::string stem = std::array{"GPT2", "Llama", "Mistral", "Qwen2"}[family];
-  config.choice("architectures", {stem + (family == 0 ? "LMHeadModel" : "ForCausalLM"), stem + "Model"});
+  const std::vector<std::string> families{"gpt2", "llama", "mistral", "qwen2", "qwen3"};
+  const size_t family = std::ranges::find(families, config.text("model_type", "")) - families.begin();
+  if (family == families.size())
+    config.refuse_setting("model_type",
+                          fmt::format("use a model with {}, or {}", fmt::join(families, " or "), kOffloadAdvice));
+  const std::string stem = std::array{"GPT2", "Llama", "Mistral", "Qwen2", "Qwen3"}[family];
+  config.choice("architectures", {stem + (family == 0 ? "LMHeadModel" : "ForCausalLM"), stem + "Model"},
+                kOffloadAdvice);
   return (family == 0 ? make_gpt2 : make_llama)(std::move(config));
 }
 

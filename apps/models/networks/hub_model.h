@@ -24,6 +24,9 @@ class LanguageModel : public Architecture {
   std::vector<CompanionFile> companions() const final;
   std::vector<std::string> remarks() const final;
 
+  /// The same, with the tokenizer of another folder.
+  std::vector<CompanionFile> companions_with_tokenizer(const std::filesystem::path& tokenizer) const;
+
  protected:
   /// Published weights may leave `prefix` out of their names. `embedding` follows it.
   LanguageModel(HubConfig config, bool ties_by_default, std::string prefix, const std::string& embedding);
@@ -41,7 +44,8 @@ class LanguageModel : public Architecture {
 };
 
 std::shared_ptr<const Architecture> make_gpt2(HubConfig config);
-/// Also for Mistral and Qwen2, which differ from it in biases, defaults and Mistral's sliding window.
+/// Also for Mistral, Qwen2 and Qwen3. They differ in biases, defaults, Mistral's sliding window and Qwen3's norms of
+/// heads.
 std::shared_ptr<const Architecture> make_llama(HubConfig config);
 
 /// A language model, or an image model of timm's. Throws `InputError`, naming whatever is not supported.

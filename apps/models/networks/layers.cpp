@@ -7,6 +7,7 @@
 #include "engine/nn/conv/images.h"
 #include "engine/nn/dense/activations.h"
 #include "engine/nn/dense/embedding.h"
+#include "engine/nn/dense/low_rank.h"
 #include "engine/nn/norm/layer_norm.h"
 
 namespace spillway::models {
@@ -66,6 +67,7 @@ nn::Parameter* Layers::tensor(TensorSpec spec) {
   });
   if (survey_->size() == kMostTensors || surveyed_numbers_ > kMostNumbers)
     refuse("the model has more than {} tensors or 2^40 weights; use fewer or narrower layers", kMostTensors);
+  spec.frozen = lora_ && !spec.is_of_adapter;
   survey_->push_back(std::move(spec));
   return nullptr;
 }
@@ -81,38 +83,72 @@ nn::Parameter* Layers::row_for(const Signal& x, std::string name, Initializer st
 Signal Layers::linear(const std::string& name, const Signal& x, int64_t outputs, const DenseOptions& options) {
   require_flat(x);
   const int64_t inputs = x.shape.channels;
-  const Signal y = Signal::flat(outputs);
+  Signal y = Signal::flat(outputs);
   surveyed_outputs_ += static_cast<double>(outputs);
   const Initializer start =
       options.spread > 0 ? Initializer{Initializer::Kind::normal, options.spread} : by_fan_in(inputs);
   const bool by_input = options.layout == nn::WeightLayout::row_per_input;
-  nn::Parameter* weight =
-      tensor(matrix_spec(name + ".weight", by_input ? inputs : outputs, by_input ? outputs : inputs, start));
+  TensorSpec spec = matrix_spec(name + ".weight", by_input ? inputs : outputs, by_input ? outputs : inputs, start);
+  spec.layout = options.layout;
+  nn::Parameter* weight = tensor(std::move(spec));
   nn::Parameter* bias = options.biased ? row_for(y, name + ".bias", options.spread > 0 ? kZeros : start) : nullptr;
-  return with(y, pass_ ? nn::linear(pass_->tape, x.variable, *weight, bias, options.layout) : nn::Variable());
+  if (pass_)
+    y.variable =
+        nn::linear(*pass_->tape, x.variable, *weight, bias, options.layout, !is_repeat_ || !options.ends_block);
+  return lora_ && lora_->adapts(name) ? add_adapter(name, x, y) : y;
+}
+
+Signal Layers::add_adapter(const std::string& layer, const Signal& x, const Signal& y) {
+  const auto factor = [&](std::string_view ending, int64_t rows, int64_t columns, Initializer start) {
+    TensorSpec spec = matrix_spec(fmt::format("{}{}{}", kLoraPrefix, layer, ending), rows, columns, start);
+    spec.is_of_adapter = true;
+    return tensor(std::move(spec));
+  };
+  nn::Parameter* down = factor(kLoraDown, lora_->rank, x.shape.channels, by_fan_in(x.shape.channels));
+  nn::Parameter* up = factor(kLoraUp, y.shape.channels, lora_->rank, kZeros);
+  if (!pass_) return y;
+  const Signal inputs = lora_->dropout > 0 ? dropout(x, lora_->dropout) : x;
+  return with(y, nn::add_low_rank(*pass_->tape, inputs.variable, {*down, *up, lora_->scale()}, y.variable));
+}
+
+Signal Layers::block(const Signal& x, const std::function<Signal(Layers&, const Signal&)>& body) {
+  block_width_ = x.shape.channels;
+  ++blocks_;
+  if (!pass_ || blocks_ > pass_->recomputed_blocks) return body(*this, x);
+  return with(x, pass_->tape->checkpoint([this, start = *this, x, body](nn::Tape& tape, bool is_repeat) {
+    Layers layers = start;
+    layers.pass_->tape = &tape;
+    layers.is_repeat_ = is_repeat;
+    const Signal y = body(layers, x);
+    if (!is_repeat) {  // By the time of the repeat, `this` has gone.
+      tensors_used_ = layers.tensors_used_;
+      random_draws_ = layers.random_draws_;
+    }
+    return y.variable;
+  }));
 }
 
 Signal Layers::activate(const std::function<nn::Variable(nn::Tape&, const nn::Variable&)>& function,
                         const Signal& x) const {
-  return pass_ ? with(x, function(pass_->tape, x.variable)) : bounded(x, true);
+  return pass_ ? with(x, function(*pass_->tape, x.variable)) : bounded(x, true);
 }
 
 Signal Layers::dropout(const Signal& x, double rate) {
   if (!pass_) return x;
-  return with(x, nn::dropout(pass_->tape, x.variable, static_cast<float>(pass_->dropout.value_or(rate)),
+  return with(x, nn::dropout(*pass_->tape, x.variable, static_cast<float>(pass_->dropout.value_or(rate)),
                              pass_->random.branch(random_draws_++)));
 }
 
 Signal Layers::add(const Signal& a, const Signal& b) const {
-  return pass_ ? with(a, nn::add(pass_->tape, a.variable, b.variable)) : bounded(a, a.is_bounded && b.is_bounded);
+  return pass_ ? with(a, nn::add(*pass_->tape, a.variable, b.variable)) : bounded(a, a.is_bounded && b.is_bounded);
 }
 
 Signal Layers::gated_linear(const std::string& name, const Signal& gate, const Signal& x, int64_t outputs,
                             const DenseOptions& options) {
   if (!pass_) return linear(name, x, outputs, options);
-  const nn::Variable gated = nn::swiglu(pass_->tape, gate.variable, x.variable);
+  const nn::Variable gated = nn::swiglu(*pass_->tape, gate.variable, x.variable);
   Signal y = linear(name, with(x, gated), outputs, options);
-  if (pass_->tape.recomputes()) nn::recompute_swiglu(pass_->tape, gate.variable, x.variable, gated);
+  if (pass_->tape->recomputes()) nn::recompute_swiglu(*pass_->tape, gate.variable, x.variable, gated);
   return y;
 }
 
@@ -122,7 +158,7 @@ Signal Layers::batch_norm(const std::string& name, const Signal& x, nn::Clamp cl
   nn::Parameter* mean = row_for(x, name + ".running_mean", kZeros, TensorSpec::Role::statistic);
   nn::Parameter* variance = row_for(x, name + ".running_var", kOnes, TensorSpec::Role::statistic);
   nn::Parameter* batches = row_for(Signal::flat(1), name + ".num_batches_tracked", kZeros, TensorSpec::Role::counter);
-  return pass_ ? with(x, nn::batch_norm(pass_->tape, x.variable, {*gain, *shift, *mean, *variance, *batches}, clamp))
+  return pass_ ? with(x, nn::batch_norm(*pass_->tape, x.variable, {*gain, *shift, *mean, *variance, *batches}, clamp))
                : bounded(x, clamp.least > -INFINITY);
 }
 
@@ -130,14 +166,22 @@ Signal Layers::layer_norm(const std::string& name, const Signal& x, double eps) 
   require_flat(x);
   nn::Parameter* gain = row_for(x, name + ".weight", kOnes);
   nn::Parameter* shift = row_for(x, name + ".bias", kZeros);
-  return pass_ ? with(x, nn::layer_norm(pass_->tape, x.variable, *gain, *shift, static_cast<float>(eps)))
+  return pass_ ? with(x, nn::layer_norm(*pass_->tape, x.variable, *gain, *shift, static_cast<float>(eps)))
                : bounded(x, false);
 }
 
 Signal Layers::rms_norm(const std::string& name, const Signal& x, double eps) {
   require_flat(x);
   nn::Parameter* gain = row_for(x, name + ".weight", kOnes);
-  return pass_ ? with(x, nn::rms_norm(pass_->tape, x.variable, *gain, static_cast<float>(eps))) : x;
+  return pass_ ? with(x, nn::rms_norm(*pass_->tape, x.variable, *gain, static_cast<float>(eps))) : x;
+}
+
+Signal Layers::rms_norm_of_heads(const std::string& name, const Signal& x, int64_t head_size, double eps) {
+  const auto whole = [head_size](const nn::TileRule& /*rule*/) {
+    return std::pair(tiles::Tiling{1, 1}, tiles::Tiling{head_size, head_size});
+  };
+  nn::Parameter* gain = tensor({name + ".weight", {head_size}, kOnes, whole});
+  return pass_ ? with(x, nn::rms_norm_of_heads(*pass_->tape, x.variable, *gain, static_cast<float>(eps))) : x;
 }
 
 Signal Layers::convolution(const std::string& name, const Signal& x, int64_t filters, Window2d window,
@@ -159,19 +203,19 @@ Signal Layers::convolution(const std::string& name, const Signal& x, int64_t fil
   };
   nn::Parameter* weight = tensor({name + ".weight", {filters, depth, window.size, window.size}, start, cut});
   nn::Parameter* bias = options.biased ? row_for(y, name + ".bias", options.he_start ? kZeros : start) : nullptr;
-  return with(y, pass_ ? convolve(pass_->tape, x.variable, convolution, *weight, bias, pass_->rule) : nn::Variable());
+  return with(y, pass_ ? convolve(*pass_->tape, x.variable, convolution, *weight, bias, pass_->rule) : nn::Variable());
 }
 
 Signal Layers::max_pool(const Signal& x, Window2d window) const {
   const device::Sweep sweep = sweep_over(x, window);
   return with(swept(x.shape.channels, sweep),
-              pass_ ? nn::max_pool(pass_->tape, x.variable, sweep, pass_->rule) : nn::Variable());
+              pass_ ? nn::max_pool(*pass_->tape, x.variable, sweep, pass_->rule) : nn::Variable());
 }
 
 Signal Layers::average_pool(const Signal& x, Window2d window) const {
   const device::Sweep sweep = sweep_over(x, window);
   return with(swept(x.shape.channels, sweep),
-              pass_ ? nn::average_pool(pass_->tape, x.variable, sweep, pass_->rule) : nn::Variable());
+              pass_ ? nn::average_pool(*pass_->tape, x.variable, sweep, pass_->rule) : nn::Variable());
 }
 
 Signal Layers::adaptive_pool(const Signal& x, int32_t side) const {
@@ -180,14 +224,14 @@ Signal Layers::adaptive_pool(const Signal& x, int32_t side) const {
   const device::Sweep sweep{device::Slide::adaptive(whole.y.inputs, side),
                             device::Slide::adaptive(whole.x.inputs, side)};
   return with(swept(x.shape.channels, sweep),
-              pass_ ? nn::average_pool(pass_->tape, x.variable, sweep, pass_->rule) : nn::Variable());
+              pass_ ? nn::average_pool(*pass_->tape, x.variable, sweep, pass_->rule) : nn::Variable());
 }
 
 Signal Layers::flatten(const Signal& x) const {
   if (!x.is_image) return x;
   Signal flat =
       Signal::flat(x.shape.channels * x.shape.pixels(),
-                   pass_ ? nn::flatten(pass_->tape, x.variable, x.shape.pixels(), pass_->rule) : nn::Variable());
+                   pass_ ? nn::flatten(*pass_->tape, x.variable, x.shape.pixels(), pass_->rule) : nn::Variable());
   flat.flattened = x.shape;
   return bounded(std::move(flat), x.is_bounded);
 }
@@ -198,12 +242,12 @@ Embedding Layers::table(const std::string& name, int64_t rows, int64_t width, fl
 
 Signal Layers::embed(const Embedding& table, const Signal& ids, std::optional<int64_t> untrained_id) const {
   return Signal::flat(table.width,
-                      pass_ ? nn::embed(pass_->tape, ids.variable, *table.parameter, untrained_id) : nn::Variable());
+                      pass_ ? nn::embed(*pass_->tape, ids.variable, *table.parameter, untrained_id) : nn::Variable());
 }
 
-Signal Layers::positions(const Signal& ids, int64_t context) const {
-  return pass_ ? with(ids, nn::Variable::constant(
-                               nn::positions(ids.variable.value->queue(), ids.variable.value->rows(), context)))
+Signal Layers::positions(const Signal& ids) const {
+  return pass_ ? with(ids, nn::Variable::constant(nn::positions(ids.variable.value->queue(), ids.variable.value->rows(),
+                                                                pass_->sequences)))
                : ids;
 }
 
@@ -215,9 +259,10 @@ Signal Layers::attention(const std::vector<Signal>& inputs, nn::Attention attent
                               : nn::HeadColumns{inputs[which].variable};
   };
   const int64_t key_width = attention.key_heads * attention.head_size;
+  attention.sequences = pass_->sequences;
   attention.dropout = static_cast<float>(pass_->dropout.value_or(attention.dropout));
   return Signal::flat(width,
-                      nn::causal_attention(pass_->tape, part(0, 0), part(1, width), part(2, width + key_width),
+                      nn::causal_attention(*pass_->tape, part(0, 0), part(1, width), part(2, width + key_width),
                                            std::move(attention), pass_->rule, pass_->random.branch(random_draws_++)));
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "apps/models/networks/lora.h"
 #include "engine/nn/attention/attention.h"
 #include "engine/nn/dense/linear.h"
 #include "engine/nn/norm/batch_norm.h"
@@ -29,6 +30,9 @@ struct TensorSpec {
   std::function<std::pair<tiles::Tiling, tiles::Tiling>(const nn::TileRule&)> cut;
   Role role = Role::weight;
   bool frozen = false;
+  bool is_of_adapter = false;
+  /// For the weights of a linear layer. The two factors of its adapter follow its tensors.
+  std::optional<nn::WeightLayout> layout{};
 
   /// The name without its last part.
   std::string layer() const { return name.substr(0, name.rfind('.')); }
@@ -52,6 +56,7 @@ struct DenseOptions {
   bool biased = true;
   float spread = 0;  ///< Of normally drawn weights, beside zero biases. Zero means PyTorch's default for both.
   nn::WeightLayout layout = nn::WeightLayout::row_per_output;
+  bool ends_block = false;  ///< Nothing but `dropout` and `add` follow it in its `block`.
 };
 
 struct Window2d {
@@ -80,15 +85,24 @@ class Layers {
  public:
   /// One pass over a batch.
   struct Pass {
-    nn::Tape& tape;
+    nn::Tape* tape;
     std::deque<nn::Parameter>& parameters;  ///< One for each tensor of the survey.
     nn::TileRule rule;
     RandomStream random;
     std::optional<double> dropout;  ///< Replaces every rate.
+    nn::Sequences sequences{};
+    int64_t recomputed_blocks = 0;  ///< So many of the first keep nothing but their input for the backward pass.
   };
 
   explicit Layers(std::vector<TensorSpec>& survey) : survey_(&survey) {}
-  explicit Layers(const Pass& pass) : pass_(&pass) {}
+  explicit Layers(Pass pass) : pass_(std::move(pass)) {}
+
+  /// From now on the model's own tensors are frozen, and its linear layers get an adapter. `lora` outlives the pass.
+  void adapt(const Lora& lora) { lora_ = &lora; }
+
+  /// One of a model's repeated parts, whose output is like its input. `body` may run again in the backward pass, so it
+  /// captures by value.
+  Signal block(const Signal& x, const std::function<Signal(Layers&, const Signal&)>& body);
 
   Signal linear(const std::string& name, const Signal& x, int64_t outputs, const DenseOptions& options = {});
   Signal activate(const std::function<nn::Variable(nn::Tape&, const nn::Variable&)>& function, const Signal& x) const;
@@ -101,6 +115,7 @@ class Layers {
   Signal batch_norm(const std::string& name, const Signal& x, nn::Clamp clamp = {});
   Signal layer_norm(const std::string& name, const Signal& x, double eps);
   Signal rms_norm(const std::string& name, const Signal& x, double eps);
+  Signal rms_norm_of_heads(const std::string& name, const Signal& x, int64_t head_size, double eps);
 
   Signal convolution(const std::string& name, const Signal& x, int64_t filters, Window2d window,
                      const FilterOptions& options);
@@ -113,7 +128,7 @@ class Layers {
   Embedding table(const std::string& name, int64_t rows, int64_t width, float spread);
   Signal embed(const Embedding& table, const Signal& ids, std::optional<int64_t> untrained_id = std::nullopt) const;
   /// The place of each token in its sequence, as an id.
-  Signal positions(const Signal& ids, int64_t context) const;
+  Signal positions(const Signal& ids) const;
   /// Takes queries, keys and values apart, or as one signal that has them side by side.
   Signal attention(const std::vector<Signal>& inputs, nn::Attention attention);
   /// Ends a language model, leaving the product with the table to whoever uses the logits.
@@ -121,6 +136,9 @@ class Layers {
 
   /// After a survey: how many numbers the layers that have weights make for each sample or token.
   double surveyed_outputs() const { return surveyed_outputs_; }
+  int64_t blocks() const { return blocks_; }
+  /// How many numbers enter a block for each token.
+  int64_t block_width() const { return block_width_; }
 
  private:
   /// Null in a survey.
@@ -129,8 +147,14 @@ class Layers {
   nn::Parameter* row_for(const Signal& x, std::string name, Initializer start,
                          TensorSpec::Role role = TensorSpec::Role::weight);
 
+  Signal add_adapter(const std::string& layer, const Signal& x, const Signal& y);
+
   std::vector<TensorSpec>* survey_ = nullptr;
-  const Pass* pass_ = nullptr;
+  std::optional<Pass> pass_;
+  const Lora* lora_ = nullptr;
+  bool is_repeat_ = false;
+  int64_t blocks_ = 0;
+  int64_t block_width_ = 0;
   size_t tensors_used_ = 0;
   double surveyed_numbers_ = 0;
   double surveyed_outputs_ = 0;

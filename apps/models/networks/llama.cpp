@@ -56,7 +56,8 @@ struct FamilyDefaults {
 
   static FamilyDefaults of(const std::string& family) {
     if (family == "mistral") return {32000, 14336, 131072, 8, 4096};
-    return family == "qwen2" ? FamilyDefaults{151936, 22016, 32768, 32, 0} : FamilyDefaults{32000, 11008, 2048, 0, 0};
+    return family.starts_with("qwen") ? FamilyDefaults{151936, 22016, 32768, 32, 0}
+                                      : FamilyDefaults{32000, 11008, 2048, 0, 0};
   }
 };
 
@@ -68,7 +69,7 @@ class Llama final : public LanguageModel {
     const bool groups = defaults_.key_heads > 0 && !config_.is_null("num_key_value_heads") &&
                         attention_.heads % defaults_.key_heads == 0;
     attention_.key_heads = config_.whole("num_key_value_heads", groups ? defaults_.key_heads : attention_.heads);
-    attention_.head_size = config_.whole("head_dim", width_ / attention_.heads);
+    attention_.head_size = config_.whole("head_dim", family_ == "qwen3" ? 128 : width_ / attention_.heads);
     if (attention_.heads % attention_.key_heads != 0)
       config_.refuse_setting("num_key_value_heads", "it must divide num_attention_heads");
     if (attention_.head_size % 2 != 0 || attention_.head_size == 0)
@@ -88,31 +89,33 @@ class Llama final : public LanguageModel {
       padding_ = pad < 0 ? pad + vocabulary_ : pad;
   }
 
-  Signal forward(Layers& layers, Signal x, const Fit& fit) const override {
-    const int64_t context = fit.sample_shape[0];
+  Signal forward(Layers& layers, Signal x, const Fit& /*fit*/) const override {
     const Embedding tokens = layers.table("model.embed_tokens", vocabulary_, width_, spread_);
     x = layers.embed(tokens, x, padding_);
     for (int64_t level = 0; level < depth_; ++level) {
-      const std::string name = fmt::format("model.layers.{}.", level);
-      x = layers.add(x,
-                     attend(layers, name + "self_attn.", layers.rms_norm(name + "input_layernorm", x, eps_), context));
-      x = layers.add(x,
-                     feed_forward(layers, name + "mlp.", layers.rms_norm(name + "post_attention_layernorm", x, eps_)));
+      x = layers.block(x, [this, name = fmt::format("model.layers.{}.", level)](Layers& inner, const Signal& in) {
+        const Signal attended =
+            inner.add(in, attend(inner, name + "self_attn.", inner.rms_norm(name + "input_layernorm", in, eps_)));
+        return inner.add(attended, feed_forward(inner, name + "mlp.",
+                                                inner.rms_norm(name + "post_attention_layernorm", attended, eps_)));
+      });
     }
     return read_out(layers, tokens, layers.rms_norm("model.norm", x, eps_));
   }
 
  private:
-  Signal attend(Layers& layers, const std::string& name, const Signal& x, int64_t context) const {
+  Signal attend(Layers& layers, const std::string& name, const Signal& x) const {
     const auto project = [&](const char* part, int64_t heads) {
       return layers.linear(name + part, x, heads * attention_.head_size,
                            {attention_biased_ || family_ == "qwen2", spread_});
     };
-    nn::Attention attention = attention_;
-    attention.context = context;
-    const Signal mixed = layers.attention({project("q_proj", attention_.heads), project("k_proj", attention_.key_heads),
-                                           project("v_proj", attention_.key_heads)},
-                                          std::move(attention));
+    const auto normalize = [&](const char* part, const Signal& heads) {
+      return family_ == "qwen3" ? layers.rms_norm_of_heads(name + part, heads, attention_.head_size, eps_) : heads;
+    };
+    const Signal mixed = layers.attention(
+        {normalize("q_norm", project("q_proj", attention_.heads)),
+         normalize("k_norm", project("k_proj", attention_.key_heads)), project("v_proj", attention_.key_heads)},
+        attention_);
     return layers.linear(name + "o_proj", mixed, width_, {attention_biased_, spread_});
   }
 
@@ -120,7 +123,8 @@ class Llama final : public LanguageModel {
     const DenseOptions options{mlp_biased_, spread_};
     const Signal gate = layers.linear(name + "gate_proj", x, inner_, options);
     const Signal up = layers.linear(name + "up_proj", x, inner_, options);
-    return layers.gated_linear(name + "down_proj", gate, up, width_, options);
+    return layers.gated_linear(name + "down_proj", gate, up, width_,
+                               {.biased = mlp_biased_, .spread = spread_, .ends_block = true});
   }
 
   FamilyDefaults defaults_ = FamilyDefaults::of(family_);
@@ -129,7 +133,7 @@ class Llama final : public LanguageModel {
   int64_t inner_ = config_.whole("intermediate_size", defaults_.inner);
   int64_t depth_ = config_.whole("num_hidden_layers", 32, kDepths);
   double eps_ = config_.real("rms_norm_eps", 1e-6);
-  bool attention_biased_ = family_ == "llama" && config_.flag("attention_bias", false);
+  bool attention_biased_ = (family_ == "llama" || family_ == "qwen3") && config_.flag("attention_bias", false);
   bool mlp_biased_ = family_ == "llama" && config_.flag("mlp_bias", false);
   nn::Attention attention_;
   std::optional<int64_t> padding_;

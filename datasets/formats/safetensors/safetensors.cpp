@@ -72,9 +72,11 @@ std::shared_ptr<labels::StoredArray> SafetensorsFile::open(const std::string& na
 std::string lay_out_safetensors(std::vector<TensorEntry>& tensors) {
   nlohmann::ordered_json header = {{"__metadata__", {{"format", "pt"}}}};
   uint64_t end = 0;
-  for (const size_t element_bytes : {sizeof(int64_t), sizeof(float)}) {  // The wider first, so that all are aligned.
+  for (const size_t element_bytes : {8, 4, 2}) {  // The wider first, so that all are aligned.
     for (TensorEntry& tensor : tensors) {
-      if (element_bytes != (tensor.dtype == "I64" ? sizeof(int64_t) : sizeof(float))) continue;
+      if (element_bytes !=
+          size_of(static_cast<ElementType>(std::ranges::find(kDtypes, tensor.dtype) - kDtypes.begin())))
+        continue;
       tensor.offset = end;
       tensor.bytes = element_count(tensor.shape) * element_bytes;
       end += tensor.bytes;

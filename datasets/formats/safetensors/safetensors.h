@@ -35,7 +35,7 @@ class SafetensorsFile final : public labels::ArrayFile {
   std::vector<TensorEntry> tensors_;
 };
 
-/// Sets where each of these F32 or I64 tensors lies in a new file, and returns what precedes them.
+/// Sets where each of these BF16, F32 or I64 tensors lies in a new file, and returns what precedes them.
 std::string lay_out_safetensors(std::vector<TensorEntry>& tensors);
 
 }  // namespace spillway::formats

@@ -1,6 +1,7 @@
 #include "engine/device/kernels/loops.cuh"
 #include "engine/device/rounded_factors.h"
 
+#include "engine/core/element_type.h"
 namespace spillway::device {
 namespace {
 
@@ -11,10 +12,7 @@ struct RoundToBrainFloat {
   Bits* out;
 
   SPILLWAY_HD void operator()(int64_t /*row*/, int64_t column) const {
-    const auto bits = reinterpret_bits<uint32_t>(in[column]);
-    const bool is_nan = (bits & 0x7fffffffU) > 0x7f800000U;  // Its carry could make a zero or an infinity.
-    const uint32_t rounded = is_nan ? 0x7fc00000U : (bits + 0x7fffU + (bits >> 16 & 1)) & 0xffff0000U;
-    out[column] = static_cast<Bits>(rounded >> (32 - 8 * sizeof(Bits)));
+    out[column] = static_cast<Bits>(uint32_t{BrainFloat::nearest(in[column]).bits} << (8 * sizeof(Bits) - 16));
   }
 };
 
@@ -35,7 +33,7 @@ RoundedFactors::RoundedFactors(Precision precision, bool may_narrow, int64_t a_f
 
 RoundedFactors::RoundedFactors(const Device& device, const MatmulShape& shape)
     : RoundedFactors(shape.precision, device.accelerates(shape.precision), shape.a.span(shape.batch, shape.m, shape.k),
-                     shape.b.span(shape.batch, shape.k, shape.n)) {}
+                     shape.b_is_bf16 ? 0 : shape.b.span(shape.batch, shape.k, shape.n)) {}
 
 // With AVX-512 BF16, oneDNN 2.6's backward-data convolution gives wrong gradients for some small shapes. That pass
 // therefore multiplies the rounded factors as floats, which gives the same products.
@@ -51,6 +49,7 @@ RoundedFactors::Places RoundedFactors::write(Device& device, const float* a, con
   std::byte* const second = first + bytes_for(a_floats_);
   const auto round = narrow_ ? round_floats<uint16_t> : round_floats<uint32_t>;
   round(device, a, a_floats_, first);
+  if (b_floats_ == 0) return {first, b, second};
   round(device, b, b_floats_, second);
   return {first, second, first + bytes()};
 }

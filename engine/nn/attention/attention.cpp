@@ -69,28 +69,36 @@ struct GradientTarget {
   bool accumulate = false;
 };
 
+/// Sequences that are attended to together.
+struct SequenceGroup {
+  Range sequences;
+  int64_t first_row;
+  int64_t length;  ///< Of each.
+};
+
 class CausalAttention {
  public:
-  CausalAttention(schedule::TaskQueue& queue, Attention attention, int64_t sequences, const TileRule& rule,
+  CausalAttention(schedule::TaskQueue& queue, Attention attention, int64_t tokens, const TileRule& rule,
                   RandomStream random)
       : queue_(queue),
         attention_(std::move(attention)),
         random_(random),
+        context_(attention_.sequences.context),
         group_(attention_.heads / attention_.key_heads),
         // Short blocks skip more of the scores that the mask would discard.
-        blocks_{attention_.context, std::min(attention_.context, ceil_div<int64_t>(rule.edge, 4))} {
+        blocks_{context_, std::min(context_, ceil_div<int64_t>(rule.edge, 4))} {
     const int64_t heads_in_tile = rule.edge * rule.edge / (blocks_.edge * std::max(blocks_.edge, attention_.head_size));
     key_heads_ = tiles::Tiling::balanced(attention_.key_heads, std::max<int64_t>(1, heads_in_tile / group_));
-    sequences_ = {sequences, blocks_.count() > 1 ? 1 : std::max<int64_t>(1, heads_in_tile / attention_.heads)};
+    group_sequences(tokens, blocks_.count() > 1 ? 1 : std::max<int64_t>(1, heads_in_tile / attention_.heads));
     if (!attention_.rotary_frequencies.empty()) angles_ = rotary_angles(queue, blocks_, attention_.rotary_frequencies);
   }
 
   void forward(const std::array<const HeadColumns*, 3>& inputs, tiles::Matrix& y, bool keeps) {
-    for (int64_t sequences = 0; sequences < sequences_.count(); ++sequences) {
+    for (const SequenceGroup& sequences : sequences_) {
       for (int64_t heads = 0; heads < key_heads_.count(); ++heads) {
         std::vector<TokenBlock> strand;
-        for (int64_t block = 0; block < blocks_.count(); ++block) {
-          strand.push_back(gather(inputs, sequences_[sequences], key_heads_[heads], block));
+        for (int64_t block = 0; block * blocks_.edge < sequences.length; ++block) {
+          strand.push_back(gather(inputs, sequences, key_heads_[heads], block));
           HeadTile outputs(queue_, strand.back().queries.region());
           for (int64_t earlier = first_seen_by(blocks_[block].first); earlier <= block; ++earlier)
             attend(strand.back(), strand[earlier], outputs);
@@ -123,7 +131,19 @@ class CausalAttention {
   }
 
  private:
-  int64_t window() const { return attention_.window > 0 ? attention_.window : attention_.context; }
+  void group_sequences(int64_t tokens, int64_t most_together) {
+    const std::vector<int64_t>& lengths = attention_.sequences.lengths;
+    const int64_t count = lengths.empty() ? tokens / context_ : std::ssize(lengths);
+    for (int64_t number = 0, row = 0; number < count; ++number) {
+      const int64_t length = lengths.empty() ? context_ : lengths[number];
+      const bool joins = lengths.empty() && number % most_together > 0;
+      if (!joins) sequences_.push_back({{number, 0}, row, length});
+      ++sequences_.back().sequences.count;
+      row += length;
+    }
+  }
+
+  int64_t window() const { return attention_.window > 0 ? attention_.window : context_; }
 
   /// The earliest block that has a key in this token's window.
   int64_t first_seen_by(int64_t token) const { return std::max<int64_t>(0, token - window() + 1) / blocks_.edge; }
@@ -132,10 +152,11 @@ class CausalAttention {
     return {{queue_, queries}, {queue_, keys}, {queue_, keys}, {}};
   }
 
-  TokenBlock gather(const std::array<const HeadColumns*, 3>& inputs, Range sequences, Range key_heads,
+  TokenBlock gather(const std::array<const HeadColumns*, 3>& inputs, const SequenceGroup& group, Range key_heads,
                     int64_t number) const {
     const auto region = [&](Range heads) {
-      return HeadRegion{sequences, blocks_[number], heads, attention_.head_size, attention_.context};
+      return HeadRegion{group.sequences, blocks_[number].overlap({0, group.length}), heads, attention_.head_size,
+                        group.first_row};
     };
     TokenBlock block = unwritten(region({key_heads.first * group_, key_heads.count * group_}), region(key_heads));
     block.queries.gather(*inputs[0]->tokens.value, inputs[0]->first);
@@ -164,7 +185,7 @@ class CausalAttention {
             random_,
             queries.sequences.first * attention_.heads + queries.heads.first,
             attention_.heads,
-            attention_.context};
+            context_};
   }
 
   schedule::Tile scores_for(const BlockProducts& products) const {
@@ -241,10 +262,11 @@ class CausalAttention {
   schedule::TaskQueue& queue_;
   Attention attention_;
   RandomStream random_;
+  int64_t context_;
   int64_t group_;  // Query heads for each key head.
   tiles::Tiling blocks_;
   tiles::Tiling key_heads_;
-  tiles::Tiling sequences_;
+  std::vector<SequenceGroup> sequences_;
   std::optional<tiles::Matrix> angles_;
   std::vector<std::vector<TokenBlock>> strands_;  // All the blocks of some heads of some sequences.
 };
@@ -255,11 +277,12 @@ Variable causal_attention(Tape& tape, const HeadColumns& queries, const HeadColu
                           Attention attention, const TileRule& rule, RandomStream random) {
   const tiles::Matrix& in = *queries.tokens.value;
   if (!tape.is_training()) attention.dropout = 0;
-  const int64_t sequences = in.rows().length / attention.context;
-  random = random.from(tape.portion().before(sequences * attention.heads * attention.context * attention.context));
+  const int64_t context = attention.sequences.context;
+  random = random.from(tape.portion().own().first * attention.heads * context * context);
   Variable y = tape.result({in.queue(), in.rows(), rule.features(attention.heads * attention.head_size)},
                            queries.tokens.gradient || keys.tokens.gradient || values.tokens.gradient);
-  const auto state = std::make_shared<CausalAttention>(in.queue(), std::move(attention), sequences, rule, random);
+  const auto state =
+      std::make_shared<CausalAttention>(in.queue(), std::move(attention), in.rows().length, rule, random);
   state->forward({&queries, &keys, &values}, *y.value, y.gradient != nullptr);
   if (!y.gradient) return y;
   tape.record([state, y, targets = std::array{GradientTarget(queries), GradientTarget(keys), GradientTarget(values)}] {

@@ -3,13 +3,14 @@
 #include <vector>
 
 #include "engine/core/random.h"
+#include "engine/nn/tape/sequences.h"
 #include "engine/nn/tape/tape.h"
 #include "engine/nn/tape/tile_rule.h"
 
 namespace spillway::nn {
 
 struct Attention {
-  int64_t context = 0;  ///< Tokens in each sequence.
+  Sequences sequences{};
   int64_t heads = 0;
   int64_t key_heads = 0;  ///< Each serves an equal group of the queries' heads.
   int64_t head_size = 0;

@@ -10,8 +10,7 @@ namespace spillway::nn {
 template <class Visitor>
 void HeadTile::for_each_overlap(const tiles::Matrix& tokens, int64_t first_column, Visitor visitor) const {
   const int64_t size = region_.head_size;
-  const Range rows{region_.sequences.first * region_.context + region_.tokens.first,
-                   region_.sequences.count * region_.tokens.count};
+  const Range rows{region_.first_row + region_.tokens.first, region_.sequences.count * region_.tokens.count};
   const Range columns{first_column + region_.heads.first * size, region_.heads.count * size};
   const auto narrow = [](int64_t number) { return static_cast<int32_t>(number); };
   tokens.rows().for_each_part(rows, [&](int64_t band, Range shared_rows) {

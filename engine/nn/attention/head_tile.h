@@ -12,7 +12,7 @@ struct HeadRegion {
   Range tokens;  ///< Of each sequence.
   Range heads;
   int64_t head_size;
-  int64_t context;
+  int64_t first_row;  ///< Where its first sequence begins among the tokens of the batch.
 
   int64_t rows() const { return sequences.count * heads.count * tokens.count; }
 };

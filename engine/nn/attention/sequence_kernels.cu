@@ -5,7 +5,9 @@
 namespace spillway {
 
 SPILLWAY_KERNEL(nn::NumberPositions);
-SPILLWAY_KERNEL(nn::LookUp);
+SPILLWAY_KERNEL(nn::LookUp<float>);
+SPILLWAY_KERNEL(nn::LookUp<Half>);
+SPILLWAY_KERNEL(nn::LookUp<BrainFloat>);
 SPILLWAY_KERNEL(nn::ChainRepeats);
 SPILLWAY_KERNEL(nn::AddEmbeddingGradient);
 

@@ -88,6 +88,7 @@ Variable add(Tape& tape, const Variable& a, const Variable& b) {
   Variable y = tape.result(a.value->like(), a.gradient || b.gradient);
   tiles::Matrix& out = *y.value;
   out.for_each_tile([&](tiles::TileIndex at) {
+    if (!a.value->has(at) || !b.value->has(at)) return;
     tiles::submit_kernel<AddPair>(out.queue(), out.extent(at), device::NoSettings(), a.value->read(at),
                                   b.value->read(at), out.overwrite(at));
   });
@@ -112,7 +113,7 @@ Variable dropout(Tape& tape, const Variable& x, float rate, RandomStream random)
   if (!tape.is_training() || rate == 0) return x;
   Variable y = tape.result(x.value->like(), x.gradient != nullptr);
   random = random.from(tape.portion().before(x.value->rows().length * x.value->columns().length));
-  add_dropped(*x.value, *y.value, rate, random);
+  if (x.value->is_written()) add_dropped(*x.value, *y.value, rate, random);
   if (y.gradient)
     tape.record([dy = y.gradient, dx = x.gradient, rate, random] { add_dropped(*dy, *dx, rate, random); });
   return y;

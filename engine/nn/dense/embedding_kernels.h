@@ -29,17 +29,18 @@ struct NumberPositions {
   }
 };
 
+template <class Stored>
 struct LookUp {
   static constexpr const char* kName = "embedding";
 
   device::View<const float> ids;
-  device::View<const float> table;
+  device::View<const Stored> table;
   device::View<float> vectors;
   IdRange range;
 
   SPILLWAY_HD bool skips(int64_t row) const { return range.lacks(ids(row, 0)); }
   SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    vectors(row, column) = table(range.row_of(ids(row, 0)), column);
+    vectors(row, column) = static_cast<float>(table(range.row_of(ids(row, 0)), column));
   }
 };
 

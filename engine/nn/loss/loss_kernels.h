@@ -37,6 +37,11 @@ struct RowScore {
   SoftmaxSums sums;
   float loss;
   float correct;
+  float counts;  ///< 1, or 0 for a row whose class is negative.
+  float share;   ///< By which its gradient is multiplied.
+  float decay;   ///< By which the latest tile has shrunk the exponentials of the earlier ones.
+
+  SPILLWAY_HD float probability_of(float logit) const { return math::exp(logit - top.value) / sums.exponentials; }
 };
 
 /// Where a tile lies in its rows. With `kClasses` a row has one class number, in place of a target for each output.
@@ -72,9 +77,11 @@ struct FindTop {
   /// A new top changes what the sums of the earlier tiles are relative to.
   SPILLWAY_HD void store(int64_t row, State top) const {
     RowScore& score = scores(row, 0);
+    score.decay = 1;
     if (first_column > 0) {
       if (top.value <= score.top.value) return;
-      score.sums.exponentials *= math::exp(score.top.value - top.value);
+      score.decay = math::exp(score.top.value - top.value);
+      score.sums.exponentials *= score.decay;
       score.sums.target_weighted += score.sums.targets * (score.top.value - top.value);
       score.sums.target_at_top = 0;
     }
@@ -112,6 +119,8 @@ struct SumSoftmax {
     score.sums = sums;
     score.loss = sums.targets * logf(sums.exponentials) - sums.target_weighted;
     score.correct = sums.target_at_top > 0 && sums.target_at_top == sums.largest_target ? 1 : 0;
+    score.counts = kClasses && targets(row, 0) < 0 ? 0 : 1;
+    score.share = 1;
   }
 };
 
@@ -128,9 +137,147 @@ struct AddSoftmaxGradient {
 
   SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
     const RowScore& score = scores(row, 0);
-    const float probability = math::exp(outputs(row, column) - score.top.value) / score.sums.exponentials;
+    const float probability = score.probability_of(outputs(row, column));
     const float slope = probability * score.sums.targets - settings.target<kClasses>(targets, row, column);
-    device::add_or_set(gradient(row, column), slope * settings.weight, settings.accumulate);
+    device::add_or_set(gradient(row, column), slope * settings.weight * score.share, settings.accumulate);
+  }
+};
+
+// The gradient that passes through a frozen readout is the mean of its rows under the softmax, less the row of the
+// target. So it can be summed while the logits are first made, as attention sums its values.
+
+/// Turns logits into their exponentials, less the top so far. The target's is left out, lest its row cancel itself.
+struct WeighOtherClasses {
+  static constexpr const char* kName = "readout: weigh classes";
+  static constexpr int64_t kCost = 5;
+
+  device::View<float> logits;
+  device::View<const float> targets;
+  device::View<const RowScore> scores;
+  LossSettings settings;
+
+  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
+    const float weight = math::exp(logits(row, column) - scores(row, 0).top.value);
+    logits(row, column) = weight * (1 - settings.target<true>(targets, row, column));
+  }
+};
+
+struct DecayRows {
+  static constexpr const char* kName = "readout: rescale";
+
+  device::View<const RowScore> scores;
+  device::View<float> sums;
+  device::NoSettings settings;
+
+  SPILLWAY_HD void operator()(int64_t row, int64_t column) const { sums(row, column) *= scores(row, 0).decay; }
+};
+
+struct AddReadoutGradient {
+  static constexpr const char* kName = "readout: join gradient";
+  static constexpr int64_t kCost = 6;
+
+  device::View<const RowScore> scores;
+  device::View<const float> others;
+  device::View<const float> own;  ///< Unwritten for a row that does not count.
+  device::View<float> gradient;
+  LossSettings settings;
+
+  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
+    const RowScore& score = scores(row, 0);
+    const float rest = score.sums.exponentials - math::exp(score.sums.target_weighted);
+    const float slope = (others(row, column) - rest * own(row, column)) / score.sums.exponentials;
+    device::add_or_set(gradient(row, column), score.counts > 0 ? slope * settings.weight * score.share : 0,
+                       settings.accumulate);
+  }
+};
+
+/// The class that a number, or the probability of class 1, stands for.
+SPILLWAY_HD inline int32_t class_of(float target) { return static_cast<int32_t>(ceilf(target - 0.5F)); }
+
+/// Gives each row its weight as its share, and sums those.
+struct WeighRows {
+  static constexpr device::Loop kLoop = device::Loop::columns;
+  static constexpr const char* kName = "weigh rows";
+  using State = double;
+
+  struct Settings {
+    bool by_class;  ///< Otherwise each row that counts weighs 1.
+    bool accumulate;
+  };
+
+  device::View<const float> classes;
+  device::View<const float> class_weights;
+  device::View<RowScore> scores;
+  device::View<double> total;
+  Settings settings;
+
+  SPILLWAY_HD static State identity() { return 0; }
+  SPILLWAY_HD static State combine(State a, State b) { return a + b; }
+  SPILLWAY_HD State load(int64_t row, int64_t /*column*/) const {
+    RowScore& score = scores(row, 0);
+    score.share = settings.by_class ? class_weights(0, class_of(classes(row, 0))) : score.counts;
+    return score.share;
+  }
+  SPILLWAY_HD void store(int64_t /*column*/, State sum) const {
+    device::add_or_set(*total.data, sum, settings.accumulate);
+  }
+};
+
+/// Divides the weights by their sum. With weights by class, the losses are scaled so that their mean is the weighted
+/// one.
+struct ShareOutRows {
+  static constexpr const char* kName = "share out rows";
+
+  struct Settings {
+    bool by_class;
+    float batch_rows;
+  };
+
+  device::View<const double> total;
+  device::View<RowScore> scores;
+  Settings settings;
+
+  SPILLWAY_HD void operator()(int64_t row, int64_t /*column*/) const {
+    RowScore& score = scores(row, 0);
+    score.share = *total.data > 0 ? score.share / static_cast<float>(*total.data) : 0;
+    if (settings.by_class) score.loss *= score.share * settings.batch_rows;
+  }
+};
+
+/// Runs over the classes. Each has a row of counts, which no other thread writes.
+struct CountClasses {
+  static constexpr const char* kName = "count classes";
+  static constexpr int64_t kCost = 256;
+
+  // The columns of the counts. If there are more, they are how often each class was predicted for this one.
+  static constexpr int32_t kActual = 0;
+  static constexpr int32_t kPredicted = 1;
+  static constexpr int32_t kCorrect = 2;
+  static constexpr int32_t kConfusion = 3;
+
+  struct Settings {
+    int32_t rows;
+    bool is_binary;  ///< The rows have one output, and so no top.
+    bool accumulate;
+  };
+
+  device::View<const float> classes;
+  device::View<const RowScore> scores;
+  device::View<double> counts;
+  Settings settings;
+
+  SPILLWAY_HD void operator()(int64_t own, int64_t /*column*/) const {
+    for (int64_t column = 0; !settings.accumulate && column < counts.stride; ++column) counts(own, column) = 0;
+    for (int32_t row = 0; row < settings.rows; ++row) {
+      const int32_t actual = class_of(classes(row, 0));
+      const int32_t mistaken = settings.is_binary ? 1 - actual : scores(row, 0).top.column;
+      const int32_t predicted = scores(row, 0).correct > 0 ? actual : mistaken;
+      if (predicted == own) counts(own, kPredicted) += 1;
+      if (actual != own) continue;
+      counts(own, kActual) += 1;
+      if (predicted == own) counts(own, kCorrect) += 1;
+      if (static_cast<uint32_t>(predicted) < counts.stride - kConfusion) counts(own, kConfusion + predicted) += 1;
+    }
   }
 };
 
@@ -145,6 +292,20 @@ struct NameTopClass {
   SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
     const RowScore& score = scores(row, 0);
     answers(row, column) = column == 0 ? static_cast<float>(score.top.column) : 1 / score.sums.exponentials;
+  }
+};
+
+struct NameProbabilities {
+  static constexpr const char* kName = "softmax";
+  static constexpr int64_t kCost = 5;
+
+  device::View<const float> logits;
+  device::View<const RowScore> scores;
+  device::View<float> probabilities;
+  device::NoSettings settings;
+
+  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
+    probabilities(row, column) = scores(row, 0).probability_of(logits(row, column));
   }
 };
 
@@ -189,6 +350,7 @@ struct SumTerms {
   SPILLWAY_HD void store(int64_t row, State part) const {
     device::add_or_set(scores(row, 0).loss, part.loss * settings.weight, settings.first_column > 0);
     device::add_or_set(scores(row, 0).correct, part.correct * settings.weight, settings.first_column > 0);
+    scores(row, 0).counts = scores(row, 0).share = 1;
   }
 };
 
@@ -198,12 +360,13 @@ struct AddTermGradient {
 
   device::View<const float> outputs;
   device::View<const float> targets;
+  device::View<const RowScore> scores;
   device::View<float> gradient;
   LossSettings settings;
 
   SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
     const float slope = Function::slope(outputs(row, column), targets(row, column));
-    device::add_or_set(gradient(row, column), slope * settings.weight, settings.accumulate);
+    device::add_or_set(gradient(row, column), slope * settings.weight * scores(row, 0).share, settings.accumulate);
   }
 };
 
@@ -226,7 +389,7 @@ struct SumScores {
     return {a.loss + b.loss, a.correct + b.correct, a.samples + b.samples};
   }
   SPILLWAY_HD State load(int64_t row, int64_t /*column*/) const {
-    return {scores(row, 0).loss, scores(row, 0).correct, 1};
+    return {scores(row, 0).loss, scores(row, 0).correct, scores(row, 0).counts};
   }
   SPILLWAY_HD void store(int64_t /*column*/, State part) const {
     device::add_or_set(total.data->loss, part.loss, accumulate);

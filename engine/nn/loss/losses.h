@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/nn/loss/loss_kernels.h"
+#include "engine/nn/loss/tally.h"
 #include "engine/nn/tape/tape.h"
 
 namespace spillway::nn {
@@ -8,27 +8,12 @@ namespace spillway::nn {
 /// As PyTorch's CrossEntropyLoss, BCEWithLogitsLoss and MSELoss: means over the batch.
 enum class Loss : uint8_t { cross_entropy, bce, mse };
 
-/// Sums scores on the device, so that no step has to wait for the host.
-class Tally {
- public:
-  explicit Tally(schedule::TaskQueue& queue) : queue_(queue), turnstile_(queue) {}
-
-  void add(const schedule::Tile& row_scores, int64_t rows);
-  /// For a rank without samples, which still has its part in reports.
-  void add_nothing();
-
-  /// Hands what all ranks have added since the last report to `receiver`, as a host task. Reports arrive in order.
-  void report(std::function<void(const Score&)> receiver);
-
-  /// Shows it to `receiver` likewise, but keeps it.
-  void peek(std::function<void(const Score&)> receiver);
-  /// Goes on from what `peek` showed.
-  void restore(const Score& score);
-
- private:
-  schedule::TaskQueue& queue_;
-  schedule::Turnstile turnstile_;
-  schedule::Tile total_;
+struct Criterion {
+  Loss loss;
+  /// Some class numbers are negative. Those rows count for nothing, as with PyTorch's `ignore_index`.
+  bool is_masked = false;
+  /// A float for each class, by which training weighs its rows; or null.
+  const schedule::Tile* class_weights = nullptr;
 };
 
 /// What a network ends in.
@@ -43,9 +28,11 @@ struct Outputs {
 
 /// Adds the batch to `tally`, and in training makes its mean loss what the tape differentiates. `targets` is shaped
 /// like the outputs, or for cross-entropy may be one column of class numbers, as it must be with a readout.
-void score_batch(Tape& tape, Loss loss, const Outputs& outputs, tiles::Matrix targets, Tally& tally);
+void score_batch(Tape& tape, const Criterion& criterion, const Outputs& outputs, tiles::Matrix targets, Tally& tally);
 
 /// Two columns: the class with the largest logit, and its probability.
 tiles::Matrix top_classes(const Outputs& outputs);
+
+tiles::Matrix softmax(const Variable& logits);
 
 }  // namespace spillway::nn

@@ -3,10 +3,12 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "engine/tiles/matrix.h"
 #include "engine/tiles/portion.h"
+#include "engine/tiles/stored_matrix.h"
 
 namespace spillway::nn {
 
@@ -36,6 +38,8 @@ struct Parameter {
   std::vector<tiles::Matrix> state;  ///< The optimizer's.
   std::vector<int> keepers;
   bool frozen = false;
+  /// For frozen weights that stay in their file. `value` then only says how they are cut.
+  std::optional<tiles::StoredMatrix> stored;
 };
 
 /// Takes each tile of a parameter's gradient as soon as it is complete, and releases it once it is used. On a rank that
@@ -73,22 +77,40 @@ class Tape {
     return true;
   }
 
-  void record(std::function<void()> backward_step) { steps_.push_back(std::move(backward_step)); }
+  void record(std::function<void()> backward_step) {
+    if (!forgets_) steps_.push_back(std::move(backward_step));
+  }
 
   /// Called by a backward step that has added its share to a tile, and will not read that tile's value again.
   void contributed(Parameter& parameter, tiles::TileIndex at) {
     if (--owed_.at(&parameter)[at.row * parameter.value.columns().count() + at.column] == 0) sink_(parameter, at);
   }
 
-  /// Submits the backward steps, last first, letting go of each one's activations as it goes.
+  /// Runs `block` and keeps nothing of it but what it has captured. The backward pass runs it again, in the same way,
+  /// and so with the same bits. It is told whether its result is then unused, and so may be left unwritten.
+  Variable checkpoint(std::function<Variable(Tape&, bool is_repeat)> block) {
+    Tape forgotten(sink_, portion_);
+    forgotten.forgets_ = true;
+    Variable y = block(forgotten, false);
+    if (y.gradient)
+      record([this, block = std::move(block), dy = y.gradient] { std::swap(*block(*this, true).gradient, *dy); });
+    return y;
+  }
+
+  /// Submits the backward steps, last first, letting go of each one's activations as it goes. A step may record more.
   void backward() {
-    for (; !steps_.empty(); steps_.pop_back()) steps_.back()();
+    while (!steps_.empty()) {
+      const std::function<void()> step = std::move(steps_.back());
+      steps_.pop_back();
+      step();
+    }
   }
 
  private:
   GradientSink sink_;
   tiles::Portion portion_;
   bool recomputes_ = false;
+  bool forgets_ = false;
   std::map<const Parameter*, std::vector<int>> owed_;
   std::vector<std::function<void()>> steps_;
 };

@@ -106,7 +106,7 @@ struct Problem {
     const Variable hidden = linear(tape, Variable::constant(tiled(queue, x, kEdge)), parameters[0], &parameters[1]);
     const Variable outputs = linear(tape, activation.tiled(tape, hidden), parameters[2], &parameters[3]);
     Tally tally(queue);
-    score_batch(tape, loss, {outputs}, tiled(queue, targets, kEdge), tally);
+    score_batch(tape, {loss}, {outputs}, tiled(queue, targets, kEdge), tally);
     tape.backward();
     tally.report([this](const Score& reported) { score = reported; });
   }

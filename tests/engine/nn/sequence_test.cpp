@@ -39,7 +39,7 @@ class PlainAttention {
     const int64_t half = std::ssize(of_.rotary_frequencies);
     for (int64_t token = 0; token < in_.rows; ++token) {
       for (int64_t pair = 0; pair < (of_.heads + of_.key_heads) * half; ++pair) {
-        const double angle = static_cast<double>(token % of_.context) * of_.rotary_frequencies[pair % half];
+        const double angle = static_cast<double>(token % of_.sequences.context) * of_.rotary_frequencies[pair % half];
         double& first = in_(token, pair / half * of_.head_size + pair % half);
         double& second = (&first)[half];
         std::tie(first, second) = std::pair(first * std::cos(angle) - second * std::sin(angle),
@@ -59,7 +59,7 @@ class PlainAttention {
  private:
   void attend(int64_t token, int64_t head, double* out) const {
     const int64_t size = of_.head_size;
-    const int64_t place = token % of_.context;
+    const int64_t place = token % of_.sequences.context;
     const int64_t key = (of_.heads + head / (of_.heads / of_.key_heads)) * size;
     double total = 0;
     for (int64_t other = of_.window > 0 ? std::max<int64_t>(0, place + 1 - of_.window) : 0; other <= place; ++other) {
@@ -67,8 +67,9 @@ class PlainAttention {
       for (int64_t i = 0; i < size; ++i) score += in_(token, head * size + i) * in_(token - place + other, key + i);
       const double weight = std::exp(score * of_.scale);
       total += weight;
-      if (random_.uniform(((token / of_.context * of_.heads + head) * of_.context + place) * of_.context + other) <
-          of_.dropout)
+      if (random_.uniform(((token / of_.sequences.context * of_.heads + head) * of_.sequences.context + place) *
+                              of_.sequences.context +
+                          other) < of_.dropout)
         continue;
       for (int64_t i = 0; i < size; ++i) out[i] += weight * in_(token - place + other, key + of_.key_heads * size + i);
     }
@@ -141,12 +142,12 @@ TEST_P(EveryBackend, AnEmbeddingSumsTheGradientsOfRepeatedIds) {
 TEST_P(EveryBackend, AttentionMatchesAPlainOne) {
   // Blocks of keys with heads across tiles; several sequences in a tile; rows that fill the CPU's lanes; and windows.
   const std::vector<std::tuple<Attention, int64_t, TileRule>> all{
-      {{7, 4, 2, 6, 0.4F, 0, {1, 0.3F, 0.05F}}, 2, {10}}, {{5, 2, 2, 3, 0.5F, 0.25F}, 2, {12}},
-      {{3, 2, 1, 2, 1, 0.25F, {0.7F}}, 5, {12}},          {{37, 1, 1, 2, 2}, 1, {140}},
-      {{11, 2, 1, 2, 1, 0.25F, {0.7F}, 3}, 2, {4}},       {{5, 2, 2, 3, 0.5F, 0, {}, 2}, 3, {12}}};
+      {{{7}, 4, 2, 6, 0.4F, 0, {1, 0.3F, 0.05F}}, 2, {10}}, {{{5}, 2, 2, 3, 0.5F, 0.25F}, 2, {12}},
+      {{{3}, 2, 1, 2, 1, 0.25F, {0.7F}}, 5, {12}},          {{{37}, 1, 1, 2, 2}, 1, {140}},
+      {{{11}, 2, 1, 2, 1, 0.25F, {0.7F}, 3}, 2, {4}},       {{{5}, 2, 2, 3, 0.5F, 0, {}, 2}, 3, {12}}};
   for (const auto& [attention, sequences, rule] : all) {
-    SCOPED_TRACE(attention.context);
-    const Extent joined{sequences * attention.context,
+    SCOPED_TRACE(attention.sequences.context);
+    const Extent joined{sequences * attention.sequences.context,
                         (attention.heads + 2 * attention.key_heads) * attention.head_size};
     check_operation(*device_, GetParam(),
                     {{joined},
@@ -165,7 +166,7 @@ TEST_P(EveryBackend, AttentionsMemoryIsLinearInTheContext) {
     const std::vector<Dense> values{Dense(context, 48)};
     TiledOperands operands(rehearsal, values);
     Tape tape([](Parameter&, TileIndex) {});
-    const Variable y = attend_to(tape, operands.variable(0, TileRule{256}), {context, 1, 1, 16}, {256});
+    const Variable y = attend_to(tape, operands.variable(0, TileRule{256}), {{context}, 1, 1, 16}, {256});
     load(Dense(context, 16), *y.gradient);
     tape.backward();
     return rehearsal.footprint().in_pages.live;
@@ -192,7 +193,7 @@ TEST_P(EveryBackend, AReadoutGivesWhatWholeLogitsGiveInLessMemory) {
     Parameter& table = operands.parameter(1, 40, 4);
     const Outputs outputs = fused ? Outputs{x, &table} : Outputs{linear(tape, x, table, nullptr)};
     Tally tally(queue);
-    score_batch(tape, Loss::cross_entropy, outputs, tiled(queue, targets, 4), tally);
+    score_batch(tape, {Loss::cross_entropy}, outputs, tiled(queue, targets, 4), tally);
     fetch(top_classes(outputs), found.answers);
     tape.backward();
     fetch(*x.gradient, found.gradients[0]);

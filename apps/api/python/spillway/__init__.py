@@ -1,7 +1,7 @@
 """Spillway runs jobs that do not fit in memory: arrays, training and simulation."""
 
 from ._array import Array, asarray, open
-from ._commands import Prediction, doctor, predict, render, simulate, train
+from ._commands import Prediction, doctor, export, predict, render, simulate, train
 from ._errors import Error, InputError, Suspended
 from ._jobs import Result, configure
 from ._library import version
@@ -20,6 +20,7 @@ __all__ = [
     "asarray",
     "configure",
     "doctor",
+    "export",
     "offload",
     "open",
     "predict",

@@ -9,7 +9,7 @@ from ._array import asarray
 from ._jobs import Result, make_options, run_job, with_configured
 from ._library import c_text, library
 
-_ARRAY_OPTIONS = [role + name for role in ("", "val_", "test_") for name in ("x", "y", "tokens")]
+_ARRAY_OPTIONS = [role + name for role in ("", "val_", "test_") for name in ("x", "y", "tokens", "labels")]
 
 
 def _run(command: str, options: dict[str, Any]) -> dict[str, Any]:
@@ -36,6 +36,11 @@ def predict(model: str | os.PathLike[str], **options: Any) -> Prediction:
     prediction = Prediction(summary)
     prediction.answers = summary.get("answers")
     return prediction
+
+
+def export(model: str | os.PathLike[str], **options: Any) -> Result:
+    """Writes a run to `out` as a model in bf16, with its adapter merged."""
+    return Result(_run("export", options | {"model": model}))
 
 
 def simulate(case: str, **options: Any) -> Result:

@@ -45,6 +45,8 @@ class Checkpoints {
   int64_t steps_between() const { return interval_.steps; }
   /// How many are saved before the last, in a run that takes so long.
   int64_t count_on_the_way(double seconds) const;
+  /// What those write that are saved by the count of steps.
+  double bytes_on_the_way() const { return static_cast<double>(bytes_) * static_cast<double>(count_on_the_way(0)); }
   /// The least room that they take on the disk.
   size_t bytes_needed() const;
 

@@ -78,15 +78,16 @@ ModelCard card_of(const nlohmann::json& json, const std::string& path) {
 std::string format_model_card(const ModelCard& card) {
   const Normalization& normalization = card.normalization;
   const Schema& schema = card.schema;
-  nlohmann::ordered_json json{{"format_version", card.version},
-                              {"layers", card.takes_tokens() ? models::kHubConfigFile : card.describe()},
-                              {"sample_shape", card.sample_shape},
-                              {"outputs", card.outputs},
-                              {"loss", loss_names()[static_cast<size_t>(card.loss)]},
-                              {"normalization",
-                               {{"offsets", normalization.offsets},
-                                {"divisors", normalization.divisors},
-                                {"imagenet", normalization.is_imagenet()}}}};
+  nlohmann::ordered_json json{
+      {"format_version", card.version},
+      {"layers", card.takes_tokens() ? card.architecture->companions().front().name : card.describe()},
+      {"sample_shape", card.sample_shape},
+      {"outputs", card.outputs},
+      {"loss", loss_names()[static_cast<size_t>(card.loss)]},
+      {"normalization",
+       {{"offsets", normalization.offsets},
+        {"divisors", normalization.divisors},
+        {"imagenet", normalization.is_imagenet()}}}};
   if (normalization.colours && !normalization.is_imagenet())
     json["normalization"]["colours"] = nlohmann::json(*normalization.colours);
   if (!card.classes.empty()) json["classes"] = card.classes;

@@ -46,6 +46,8 @@ void ModelCard::survey() {
   outputs = last.shape.channels;
   output_image = last.flattened;
   has_bounded_outputs = last.is_bounded;
+  blocks = layers.blocks();
+  block_width = layers.block_width();
   layer_outputs = layers.surveyed_outputs() * static_cast<double>(takes_tokens() ? sample_shape[0] : 1);
 }
 

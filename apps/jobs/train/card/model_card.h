@@ -4,7 +4,7 @@
 
 #include "apps/jobs/train/card/normalization.h"
 #include "apps/jobs/train/card/schema.h"
-#include "apps/models/networks/architecture.h"
+#include "apps/models/networks/adapted_model.h"
 #include "datasets/formats/images/preparation.h"
 #include "engine/nn/loss/losses.h"
 
@@ -26,12 +26,15 @@ struct ModelCard {
   std::optional<StoredImage> target_image{};  ///< If the targets are images.
   /// A model keeps the reading of tables and images that it was trained with, so one of version 1 stays one.
   int version = kCardVersion;
+  std::optional<int64_t> most_tokens{};  ///< If the user has chosen a context. Longer rows lose their ends.
 
   // A survey finds these.
   std::vector<models::TensorSpec> tensors{};
   ImageShape output_image{};         ///< If its outputs are an image that is flattened.
   bool has_bounded_outputs = false;  ///< They come from an activation.
   double layer_outputs = 0;          ///< How many numbers its linear layers and convolutions make for one sample.
+  int64_t blocks = 0;
+  int64_t block_width = 0;
 
   /// Lists the tensors, and sets `outputs` unless the architecture leaves that open. Throws `InputError` if the
   /// layers do not suit the samples.
@@ -42,6 +45,16 @@ struct ModelCard {
   models::Signal input() const;
   std::string describe() const { return architecture->describe(fit()); }
   bool takes_tokens() const { return architecture->input() == models::InputKind::tokens; }
+  /// Null unless it has an adapter.
+  const models::AdaptedModel* adapted() const { return dynamic_cast<const models::AdaptedModel*>(architecture.get()); }
+  /// How many a classifier chooses one of; zero for any other model.
+  int64_t class_count() const {
+    if (loss == nn::Loss::bce) return outputs == 1 ? 2 : 0;
+    return loss == nn::Loss::mse || takes_tokens() ? 0 : outputs;
+  }
+  std::string class_name(int64_t number) const {
+    return number < std::ssize(classes) ? classes[number] : std::to_string(number);
+  }
   bool has_accuracy() const { return loss != nn::Loss::mse; }
   /// Its last convolution gives plane after plane, and its targets have their channels last.
   bool reorders_targets() const {

@@ -4,7 +4,7 @@
 
 namespace spillway::jobs {
 
-/// Inputs, then targets if there are any.
+/// Inputs, then targets if there are any, and then the lengths of rows of tokens that may end in padding.
 using Samples = std::vector<std::shared_ptr<io::ArrayReader>>;
 
 /// Turns the model's outputs for a sample into the user's units, and names the sample.
