@@ -23,6 +23,7 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
@@ -34,6 +35,7 @@ except ImportError as missing:
 
 IGNORED = -100
 USUAL_LENGTH = 2048
+STAND_IN = "\ufdd0answer\ufdd1"  # Unicode keeps these two out of text.
 # The roles of ShareGPT and Gemini.
 ROLES = {"human": "user", "gpt": "assistant", "model": "assistant"}
 Message = dict[str, Any]
@@ -124,6 +126,7 @@ class Labeller:
     def __init__(self, tokenizer: Any, most: int, uses_template: bool) -> None:
         self.tokenizer, self.most = tokenizer, most
         self.uses_template = uses_template and tokenizer.chat_template is not None
+        self.lost_systems = 0
 
     def __call__(self, sample: object) -> tuple[list[int], list[int]]:
         fields = {"messages": sample} if isinstance(sample, list) else sample if isinstance(sample, dict) else {}
@@ -171,35 +174,46 @@ class Labeller:
         except Exception as error:  # A template may raise anything.
             raise SampleError(f"the model's chat template refuses it: {error}") from error
 
-    def end_of_turn(self) -> str:
-        """What the template puts after an answer that is not the last."""
-        turns = [("user", "\0"), ("assistant", "\1"), ("user", "\2")]
-        text = self.render([{"role": role, "content": content} for role, content in turns], None)
-        words = text.partition("\1")[2].partition("\2")[0]
-        added = [token for token in self.tokenizer.get_added_vocab() if token.strip() and token in words]
-        return min(added, key=words.index, default=words.strip())
+    @cached_property
+    def lead(self) -> str:
+        """What a model is to say before any answer, such as Qwen3's empty thoughts."""
+        question = [{"role": "user", "content": "?"}]
+        asking = self.render(question, None, asks=True)
+        before = self.render([*question, {"role": "assistant", "content": STAND_IN}], None).partition(STAND_IN)[0]
+        return before[len(asking) :] if before.startswith(asking) else ""
+
+    @cached_property
+    def end_of_turn(self) -> re.Pattern[str]:
+        marks = filter(str.strip, {*self.tokenizer.get_added_vocab(), *self.tokenizer.all_special_tokens})
+        return re.compile(r"\s*(?:" + "|".join(map(re.escape, sorted(marks, key=len, reverse=True))) + ")")
+
+    def find_answer(self, whole: str, messages: list[Message], place: int, tools: Any) -> Span:
+        """A template may write a turn differently once others follow, so the whole chat is compared with itself."""
+        others = messages.copy()
+        if messages[place].get("tool_calls"):
+            others[place] = {key: value for key, value in messages[place].items() if key != "tool_calls"}
+            if self.render(others, tools) == whole:
+                raise SampleError(f"the model's chat template has no place for the tool_calls of message {place + 1}")
+        others[place] = {"role": "assistant", "content": STAND_IN}
+        before, found, after = self.render(others, tools).partition(STAND_IN)
+        if not found or not whole.endswith(after):
+            raise SampleError(f"message {place + 1} cannot be found in what the model's chat template makes of it")
+        before = before.removesuffix(self.lead)
+        start = next((at for at, letter in enumerate(before) if whole[at : at + 1] != letter), len(before))
+        closing = self.end_of_turn.match(after)
+        return start, len(whole) - len(after) + (closing.end() if closing else 0)
 
     def chat(self, stored: list[Any], first_answer: int, tools: Any) -> tuple[list[int], list[int]]:
         if not self.uses_template:
             raise SampleError("chats need a chat template; use a model that has one, as those called Instruct do")
         messages = list(map(read_message, stored))
         whole, answers = self.render(messages, tools), []
+        self.lost_systems += any(m["role"] == "system" and m["content"].strip() not in whole for m in messages)
         for place, message in enumerate(messages):
-            if place < max(first_answer, 1) or message["role"] != "assistant" or message.get("weight") == 0:
+            if place < first_answer or message["role"] != "assistant" or message.get("weight") == 0:
                 continue
-            asking = self.render(messages[:place], tools, asks=True)
-            start = next((at for at, letter in enumerate(asking) if whole[at : at + 1] != letter), len(asking))
-            through = self.render(messages[: place + 1], tools)
-            if whole.startswith(through):
-                end = len(through.rstrip())
-            elif (end := whole.find(closing := self.end_of_turn(), start)) >= 0:
-                end += len(closing)  # The template writes the last answer in another way, as Qwen3's does.
-            if end <= start or (message["content"].strip()[-20:] not in whole[start:end] and "</think>" not in through):
-                raise SampleError(
-                    f"message {place + 1} cannot be found in what the model's chat template makes of the chat"
-                )
-            answers.append((start, end))
-            if len(answers) % 16 == 0 and len(self.tokenizer(whole[:end], verbose=False)["input_ids"]) > self.most + 1:
+            answers.append(self.find_answer(whole, messages, place, tools))
+            if len(answers) % 16 == 0 and len(self.encode(whole[: answers[-1][1]], [])[0]) > self.most + 2:
                 break  # The rest is cut off.
         return self.encode(whole, answers, add_special_tokens=False)
 
@@ -249,6 +263,8 @@ def write_rows(out: BinaryIO, paths: list[Path], label: Labeller) -> str:
                     while length := int.from_bytes(ragged.read(4), "little"):
                         row = np.frombuffer(ragged.read(8 * length), "<i4").reshape(2, length)[which]
                         array.write(row.tobytes() + np.full(width - length, filling, "<i4").tobytes())
+    if label.lost_systems:
+        print(f"the model's chat template leaves out the system message of {label.lost_systems} chats", file=sys.stderr)
     report = f"{cut_short} cut short at {label.most} tokens"
     report += f", and {left_out} left out as they have no answer within those" if left_out else ""
     return f"{count} samples of up to {width} tokens, with {labelled} to learn ({report}),"

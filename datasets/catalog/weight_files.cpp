@@ -13,8 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kShardIndex = "model.safetensors.index.json";
-
 std::set<std::string> shard_names(const fs::path& index) {
   std::set<std::string> names;
   try {

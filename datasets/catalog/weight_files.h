@@ -11,6 +11,7 @@
 namespace spillway::catalog {
 
 inline constexpr const char* kWeightsFile = "model.safetensors";
+inline constexpr const char* kShardIndex = "model.safetensors.index.json";
 
 struct StoredTensor {
   std::string path;  ///< Of its file.

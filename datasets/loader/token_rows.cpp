@@ -140,10 +140,13 @@ TokenRows token_rows(const std::shared_ptr<io::ArrayReader>& ids, const std::sha
   TokenRows found{
       derive_rows(ids, 1, rows, width, [width](const double* row, float* out) { std::copy_n(row, width, out); }),
       derive_rows(labels ? labels : ids, 1, rows, width, shift), lengths};
+  PaddingWatch padding;
   scan_values(labels ? *labels : *ids, host, [&](int64_t row, std::span<const double> values) {
+    padding.see(values.rbegin(), values.rend());
     (*lengths)[row] = through_last_label(values.subspan(1, width - 1));
     found.cut_short += through_last_label(values) > width ? 1 : 0;
   });
+  found.learns_padding = padding.has_seen_padding() && padding.id() != kIgnoredLabel;
   return found;
 }
 

@@ -14,6 +14,7 @@ struct TokenRows {
   std::shared_ptr<io::ArrayReader> targets;  ///< Each is the label of the next token.
   std::shared_ptr<io::ArrayReader> lengths;  ///< Up to the last input that has a target. What follows changes nothing.
   int64_t cut_short = 0;                     ///< Rows that have lost labels.
+  bool learns_padding = false;
 };
 
 /// Keeps the first `most_tokens` of each row. Without `labels` every token is learnt. Throws `InputError` for padding

@@ -18,9 +18,10 @@ from common import MIB, ROOT, Run, Spillway, Targets, model_folder, run_cases, w
 BASE = {"vocab_size": 151936, "hidden_size": 896, "intermediate_size": 4864, "num_hidden_layers": 24}
 BASE |= {"num_attention_heads": 14, "num_key_value_heads": 2, "tie_word_embeddings": True}
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-THINGS = """river candle garden violin harbour pencil meadow lantern bridge orchard kettle mirror island ladder pillow
-tunnel basket forest window marble castle feather engine blanket desert anchor button canyon hammer rocket saddle
-temple wallet glacier bottle carpet dragon helmet needle parrot""".split()
+THINGS = ["river", "candle", "garden", "violin", "harbour", "pencil", "meadow", "lantern", "bridge", "orchard"]
+THINGS += ["kettle", "mirror", "island", "ladder", "pillow", "tunnel", "basket", "forest", "window", "marble"]
+THINGS += ["castle", "feather", "engine", "blanket", "desert", "anchor", "button", "canyon", "hammer", "rocket"]
+THINGS += ["saddle", "temple", "wallet", "glacier", "bottle", "carpet", "dragon", "helmet", "needle", "parrot"]
 QUESTIONS = ["Tell me about the {}.", "What is a {} good for?", "I saw a {} today.", "Where can I find a {}?"]
 
 

@@ -10,6 +10,8 @@ add_custom_target(installable ALL
                           -P ${CMAKE_CURRENT_LIST_DIR}/public_headers.cmake
                   DEPENDS spillway ${share}/spillway.1 COMMENT "Gathering the public headers" VERBATIM)
 
+configure_file(datasets/tokenize_text.py bin/spillway-tokenize COPYONLY)
+
 set(library_path "$ORIGIN/spillway")
 if(CMAKE_PREFIX_PATH AND NOT SKBUILD)
   # Libraries from an environment such as conda's are found only there.

@@ -14,6 +14,8 @@ ROOT = Path(__file__).resolve().parents[2]
 # The Python package is tested where it stands, with the library of the build.
 os.environ["SPILLWAY_LIBRARY"] = str(ROOT / "build/lib/libspillway.so.0")
 os.environ["PYTHONPATH"] = str(ROOT / "apps/api/python")
+# mpirun would look for X displays on the ports from 6000 up, and hang on any other server there, such as TensorBoard.
+os.environ["HWLOC_COMPONENTS"] = "-gl"
 
 
 def output_of(*command, **options):

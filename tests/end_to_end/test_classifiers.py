@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import spillway as sw
 from ranks import mpirun
 from safetensors.numpy import load_file
 from sklearn import metrics
@@ -52,6 +53,16 @@ def test_class_weights_are_pytorchs(spillway, outputs, one_hot, asked):
         optimizer.step()
     assert result["first_losses"] == pytest.approx([loss.item() for loss in losses], rel=1e-5)
     np.testing.assert_allclose(load_file("run/model.safetensors")["0.weight"], model[0].weight.detach(), atol=1e-6)
+
+
+def test_python_takes_weights_and_ids_in_its_own_forms(spillway):
+    inputs, labels = save_samples(2)
+    job = {"x": inputs, "y": labels, "model": "mlp:4", "epochs": 1, "out": "run", "force": True}
+    forms = ["1,5", [1, 5], np.array([1, 5.0]), {1: 5}, {np.int64(0): 1, "1": 5.0}, None]
+    losses = [sw.train(**job, class_weights=weights)["first_losses"] for weights in forms]
+    assert losses[:5] == [losses[0]] * 5 and losses[5] != losses[0]
+    sw.predict("run", x=inputs, id=np.arange(90) * 3, out="answers.csv")
+    assert Path("answers.csv").read_text().splitlines()[3].startswith("6,")
 
 
 def assert_scores(found, prefix, labels, predicted, classes):
@@ -113,7 +124,7 @@ def test_answers_carry_an_id_as_it_was_written_and_every_probability(spillway, m
     ids = ["007", "a,b", "", "9007199254740993", "=1+1", "Zoë", *(f"row {number}" for number in range(8994))]
     with Path("table.csv").open("w", newline="") as file:
         csv.writer(file).writerows(
-            [["key", "a", "kind"], *zip(ids, inputs[:, 0], np.array(["ham", "spam"])[labels], strict=True)]
+            [["key", "a", "kind"], *zip(ids, inputs[:, 0], np.array(["ham", "spam, tinned"])[labels], strict=True)]
         )
     spillway.summary(
         "train",
@@ -124,7 +135,7 @@ def test_answers_carry_an_id_as_it_was_written_and_every_probability(spillway, m
         "--model",
         model,
         "--class-weights",
-        "spam=2",
+        "ham=1, spam, tinned=2",
         "--epochs",
         1,
         "--out",
@@ -132,7 +143,7 @@ def test_answers_carry_an_id_as_it_was_written_and_every_probability(spillway, m
     )
     predict = ["predict", "run", "--x", "table.csv"]
     header, *rows = csv.reader(spillway.run(*predict, "--id", "key", "--probabilities").stdout.splitlines())
-    assert header == ["key", "label", "probability", "probability_ham", "probability_spam"]
+    assert header == ["key", "label", "probability", "probability_ham", "probability_spam, tinned"]
     assert [row[0] for row in rows] == [*ids[:4], "'=1+1", *ids[5:]]
     _, *plain = csv.reader(spillway.run(*predict).stdout.splitlines())
     assert [row[1:3] for row in rows] == plain
@@ -154,6 +165,7 @@ def test_answers_carry_an_id_as_it_was_written_and_every_probability(spillway, m
     [
         (["1,2"], "3 classes"),
         (["cat=2"], "no class"),
+        (["1=2,1=3"], "two weights"),
         (["1,-1,1"], "0 or more"),
         (["0,0,0"], "all 0"),
         (["balanced", "--loss", "mse"], "one class"),

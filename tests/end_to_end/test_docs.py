@@ -81,9 +81,21 @@ def write_models(random):
     )
     Path("gpt2/vocab.json").write_text(json.dumps({word: id for id, word in enumerate(["<|endoftext|>", *"abĠ"])}))
     Path("gpt2/merges.txt").write_text("#version: 0.2\n")
-    Path("book.txt").write_text("ab ba " * 400)
-    for name in ("book.npy", "held-out.npy"):
-        np.save(name, random.integers(32, size=2100))
+    np.save("book.npy", random.integers(32, size=2100))
+    output_of(
+        Spillway.binary, "train", "--tokens", "book.npy", "--model", "gpt2", "--epochs", 0, "--out", "drawn", "--force"
+    )
+    # The hub's cache has that tiny model under the name of the chat model.
+    cached = Path("hub/models--HuggingFaceTB--SmolLM2-135M-Instruct")
+    snapshot = shutil.copytree(
+        "drawn", cached / "snapshots" / ("0" * 40), ignore=shutil.ignore_patterns("model.json", "*.spillway")
+    )
+    (snapshot / "chat_template.jinja").write_text("{% for m in messages %}{{ m.content }}<|endoftext|>{% endfor %}")
+    (cached / "refs").mkdir()
+    (cached / "refs/main").write_text(snapshot.name)
+    Path("chats.jsonl").write_text(
+        json.dumps({"messages": [{"role": role, "content": "ab ba"} for role in ("user", "assistant")]})
+    )
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +109,6 @@ def inputs(tmp_path_factory):
         write_models(random)
         shutil.copytree(ROOT / "apps/examples/batch", ".", dirs_exist_ok=True)
         shutil.copy("viscosity.toml", "jobs.toml")
-        Path("datasets").symlink_to(ROOT / "datasets")
         os.mkdir("bin")
         for name, script in {"bin/sbatch": SBATCH, "bin/srun": SRUN}.items():
             Path(name).write_text(script)
@@ -110,12 +121,14 @@ def run_shell(code, prefix):
         ci_lines = (ROOT / ".ci/run").read_text().splitlines()
         assert [line for line in code.splitlines() if line.split("#")[0].strip() not in ci_lines] == []
         return
-    if "tokenize_text" in code:
+    if "spillway-tokenize" in code:
         pytest.importorskip("transformers")
     if "mpirun" in code or "srun" in code:
         need_mpi()
     path = [prefix / "bin", Path.cwd() / "bin", Path(sys.executable).parent, os.environ["PATH"]]
-    output_of("bash", "-euo", "pipefail", "-c", code, env=os.environ | OPEN_MPI | {"PATH": ":".join(map(str, path))})
+    path.append(Path(sys.base_prefix, "bin"))
+    settings = {"PATH": ":".join(map(str, path)), "HF_HUB_CACHE": "hub", "HF_HUB_OFFLINE": "1"}
+    output_of("bash", "-euo", "pipefail", "-c", code, env=os.environ | OPEN_MPI | settings)
 
 
 def run_python(code, prefix):

@@ -11,6 +11,7 @@ import resource
 import sys
 import threading
 import types
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -412,6 +413,86 @@ def close_and_go_on(memory):
 def test_pretend_card_gets_its_tensors_back_at_the_close_or_is_served_on(memory, fits):
     assert run(close_and_go_on, memory).value == (880, fits, not fits, VRAM // 2)
     assert "spill" in {event["name"] for event in json.loads(Path("trace.json").read_text())["traceEvents"]}
+
+
+def stepped_weights(**settings):
+    weights = [nn.Parameter(torch.randn(COUNT)) for _ in range(16)]
+    for weight in weights:
+        weight.grad = torch.randn(COUNT)
+    return weights, torch.optim.AdamW(weights, **settings)
+
+
+def save_wide_model():
+    import transformers
+
+    sizes = {"vocab_size": 1000, "hidden_size": 512, "intermediate_size": 1408, "num_hidden_layers": 2}
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(num_attention_heads=4, **sizes))
+    model.save_pretrained("saved")
+    look = eval("lambda tensors: {tensor.data_ptr() for tensor in tensors}", {"__name__": "torch.serialization"})
+    return len(look(model.parameters())), Path("saved/model.safetensors").read_bytes()
+
+
+def step_in_inference_mode():
+    weights, stepper = stepped_weights()
+    for mode in (contextlib.nullcontext, torch.inference_mode):
+        with mode():
+            stepper.step()
+    return repr(weights[0]), list(map(digest, weights))
+
+
+def versions_after_a_fused_step():
+    weights, stepper = stepped_weights(fused=True)
+    stepper.step()
+    return weights[0]._version, weights[0].grad._version, list(map(digest, weights))
+
+
+def probe_for_an_interface():
+    weights, _ = stepped_weights()
+    return [hasattr(weight, "__cuda_array_interface__") for weight in weights], list(map(digest, weights))
+
+
+@pytest.mark.parametrize(
+    "function", [save_wide_model, step_in_inference_mode, versions_after_a_fused_step, probe_for_an_interface]
+)
+def test_pretend_card_serves_what_surrounds_training(function):
+    assert run(function, ram=2 * RAM, vram=VRAM).value == run(function).value
+
+
+def find_places(method):
+    weights, _ = stepped_weights()
+    return getattr(weights[-1].detach().view(512, -1), method)().shape
+
+
+@pytest.mark.parametrize("method", ["nonzero", "to_sparse"])
+def test_pretend_card_makes_room_for_a_result_whose_size_depends_on_the_data(method):
+    assert run(find_places, method, ram=2 * RAM, vram=VRAM).summary["reserved_peak"] <= VRAM
+
+
+def fail_in_a_step():
+    weights, stepper = stepped_weights()
+    with contextlib.suppress(ZeroDivisionError):
+        stepper.step(lambda: 1 / 0)
+    with torch.no_grad():
+        operand = torch.randn(COUNT)
+        watch, product = weakref.ref(operand.untyped_storage()), operand * 2
+        del operand
+    has_gone = watch() is None
+
+    errors = []
+    for call in (
+        lambda: stepper.step(torch.no_grad()(lambda: weights[0].div_(product, rounding_mode="?"))),
+        weights[0].sum,
+        weights[0].sum,
+    ):
+        try:
+            call()
+        except RuntimeError as error:
+            errors.append(str(error))
+    return has_gone, len(errors), "rounding_mode" in errors[0]
+
+
+def test_pretend_card_goes_on_after_a_step_has_raised():
+    assert run(fail_in_a_step, ram=2 * RAM, vram=VRAM).value == (True, 1, True)
 
 
 def fill_the_disk():

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import spillway as sw
+from conftest import need
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("transformers")
@@ -69,6 +70,22 @@ def test_padding_costs_no_products(spillway):
         products.append(Path(f"{name}.json").read_text().count('"linear"'))
     assert products[0] == products[1] > 0
     assert Path("rows/model.safetensors").read_bytes() == Path("wide/model.safetensors").read_bytes()
+
+
+def test_rows_of_many_lengths_keep_to_the_budget(spillway):
+    save_model("qwen3")
+    save_rows(count=450, width=900)
+    job = [*JOB, "--tokens", "rows.npz", "--lora", 8, "--ram", "16MiB", "--device", "cpu"]
+    spillway.summary(*job, wrapper=[need("time"), "-f", "%M", "-o", "rss"])
+    assert int(Path("rss").read_text()) < (16 + 64) * 1024
+
+
+def test_padding_that_is_labelled_is_learnt_with_a_note(spillway):
+    save_model("llama")
+    save_rows()
+    job = [*JOB, "--tokens", "rows.npz"]
+    assert "padding" not in spillway.run(*job).stderr
+    assert "seems to count the padding" in spillway.run(*job, "--labels", "rows.npz:input_ids").stderr
 
 
 def test_a_batch_without_labels_changes_nothing(spillway):

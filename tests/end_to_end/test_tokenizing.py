@@ -22,6 +22,13 @@ TEMPLATES = {
     + TURN.replace("{{ m.content", "{% if loop.last and m.role == 'assistant' %}<think></think>{% endif %}{{ m.content")
     + "{% endfor %}"
     + ASK,
+    # The question that an answer would follow is written in another way, as Mistral's and DeepSeek's are.
+    "changing": "{% for m in messages %}{% if loop.last and m.role == 'user' %}Be brief.{% endif %}"
+    + TURN
+    + "{% endfor %}"
+    + ASK
+    + "{% if add_generation_prompt %}Yes{% endif %}",
+    "always asking": "{% for m in messages %}" + TURN + "{% endfor %}{{ '<turn>assistant\n' }}",
     "brackets": "{% for m in messages %}{% if m.role == 'user' %}[Q] {{ m.content }} [A]"
     "{% else %} {{ m.content }}<end>{% endif %}{% endfor %}",
 }
@@ -62,7 +69,7 @@ def answers_in(tokenizer, labels):
 @pytest.mark.parametrize(
     ("template", "answers"),
     [
-        ("turns", "Yes<end>Two  words<end>"),
+        *((name, "Yes<end>Two  words<end>") for name in ("turns", "changing", "always asking")),
         ("thinking", "Yes<end><think></think>Two  words<end>"),
         ("brackets", " Yes<end> Two  words<end>"),
     ],
@@ -88,6 +95,18 @@ def test_every_form_of_a_sample_gives_the_same_row(tokenize, saving):
     ]
     ids, labels = tokenize(samples, **saving)
     assert (ids == ids[0]).all() and answers_in(tokenizer, labels) == ["Two  words<end>"] * 6
+
+
+def test_every_answer_counts_wherever_it_stands_and_what_a_template_drops_is_named(tokenize, capsys):
+    tokenizer = save_tokenizer("thinking")
+    _, labels = tokenize([[CHAT[1], CHAT[0], CHAT[3] | {"weight": 0}, CHAT[1], CHAT[3], CHAT[0]]])
+    assert answers_in(tokenizer, labels) == ["Yes<end>Yes<end>Two  words<end>"]
+    with pytest.raises(SystemExit, match="no place for the tool_calls of message 2"):
+        tokenize([[CHAT[0], {"role": "assistant", "content": None, "tool_calls": [{"name": "weigh"}]}]])
+    tokenizer.chat_template = TEMPLATES["turns"].replace("in messages", "in messages if m.role != 'system'")
+    tokenizer.save_pretrained("model")
+    tokenize([[{"role": "system", "content": "Be brief."}, *CHAT], CHAT])
+    assert "system message of 1 chats" in capsys.readouterr().err
 
 
 def test_plain_samples_end_in_the_end_token_and_long_ones_are_counted(tokenize, capsys):

@@ -94,14 +94,14 @@ def logged_so_far():
 
 
 def test_a_job_that_would_write_terabytes_says_so_first(spillway):
-    large = {"hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 4, "num_attention_heads": 8}
+    large = {"hidden_size": 4096, "intermediate_size": 14336, "num_hidden_layers": 16, "num_attention_heads": 32}
     Path("model/config.json").write_text(json.dumps(CONFIG | large))
-    job = [*JOB, "--device", "cpu", "--ram", "64MiB", "--dry-run"]
-    done = spillway.run(*job, "--epochs", 100, "--json")
+    job = [*JOB, "--device", "cpu", "--ram", "1GiB", "--dry-run"]
+    done = spillway.run(*job, "--epochs", 1, "--json")
     [(said, ram)] = re.findall(r"will write about ([\d.]+) TB.*--lora 16.*--ram (\S+)", done.stderr)
     assert float(said) == pytest.approx(json.loads(done.stdout)["memory"]["disk_written"] / 1e12, rel=0.2)
-    assert spillway.summary(*job, "--epochs", 100, "--ram", ram)["memory"]["disk_written"] == 0
-    assert " TB" not in spillway.run(*job, "--epochs", 10).stderr
+    assert spillway.summary(*job, "--epochs", 1, "--ram", ram)["memory"]["disk_written"] == 0
+    assert " TB" not in spillway.run(*job, "--steps", 10).stderr
     assert (
         " TB"
         in spillway.run(

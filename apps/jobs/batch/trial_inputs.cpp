@@ -30,7 +30,7 @@ FileSet::Lister lister_for(const Option& option, const std::string& value) {
   const std::string key = option.key();
   const std::string& kind = option.value_name;
   if (key == "result" || key == "trace") return {};
-  if (kind == "ARRAY" || kind == "FILE[:NAME]") return std::bind_front(for_each_data_file, value);
+  if (key == "id" || kind == "ARRAY" || kind == "FILE[:NAME]") return std::bind_front(for_each_data_file, value);
   if (kind == "NAME=ARRAY") return std::bind_front(for_each_data_file, value.substr(value.find('=') + 1));
   if (kind == "FILE" && option.repeatable) {
     return [value](const FileVisitor& visit) {

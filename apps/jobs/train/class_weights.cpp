@@ -3,6 +3,7 @@
 #include "apps/jobs/train/dataset.h"
 #include "datasets/loader/row_split.h"
 #include "datasets/loader/scan.h"
+#include "engine/core/lists.h"
 #include "engine/core/refusal.h"
 #include "engine/core/text.h"
 
@@ -28,17 +29,19 @@ std::vector<int64_t> count_samples(int64_t classes, io::ArrayReader& targets, co
 ClassWeights ClassWeights::parse(const std::string& text) {
   ClassWeights found;
   if (lower_case(text) == "balanced") return found;
-  for (const std::string& entry : split_list(text)) {
-    const size_t sign = entry.rfind('=');
-    if (sign != std::string::npos) found.names.push_back(split_list(entry.substr(0, sign)).at(0));
-    try {
-      found.weights.push_back(parse_real(split_list(entry.substr(sign + 1)).at(0), kNotNegative));
-    } catch (const std::exception&) {
-      refuse("give balanced, or numbers of 0 or more as in 1,5 or spam=5");
-    }
+  const bool has_names = text.find('=') != std::string::npos;
+  for (size_t start = 0; start <= text.size();) {
+    // A name may hold commas.
+    const size_t end = std::min(text.find(',', has_names ? text.find('=', start) : start), text.size());
+    const std::vector<std::string> parts = split_list(text.substr(start, end - start), '=');
+    const std::optional<double> weight = parts.size() == (has_names ? 2 : 1) ? parse_plain(parts.back()) : std::nullopt;
+    if (!weight || !(*weight >= 0 && *weight <= kNotNegative.most))
+      refuse("give balanced, or numbers of 0 or more as in 1,5 or ham=1,spam=5");
+    if (has_names && contains(found.names, parts[0])) refuse("'{}' has two weights; give it one", parts[0]);
+    if (has_names) found.names.push_back(parts[0]);
+    found.weights.push_back(*weight);
+    start = end + 1;
   }
-  if (found.weights.empty() || (!found.names.empty() && found.names.size() != found.weights.size()))
-    refuse("name the class of every weight, or of none");
   return found;
 }
 

@@ -83,8 +83,9 @@ Outcome<ExportResult> export_model(const ExportOptions& options, Listener& liste
     if (std::error_code ignored; std::filesystem::equivalent(out, source, ignored))
       refuse("``out={}`` is what this job reads; write the result somewhere else", out.string());
   }
-  for (const char* name : {kCheckpointFile, kUnfinishedFile, models::kAdapterConfigFile}) {
-    if (sys::is_there(out / name)) refuse("``out={}`` holds a run or an adapter; choose another folder", out.string());
+  for (const char* name : {kCheckpointFile, kUnfinishedFile, models::kAdapterConfigFile, catalog::kShardIndex}) {
+    if (sys::is_there(out / name))
+      refuse("``out={}`` holds a run, an adapter or shards of weights; choose another folder", out.string());
   }
   job.require_free(out / catalog::kWeightsFile, origin.files);
   for (const models::CompanionFile& file : companions) job.require_free(out / file.name, origin.files);

@@ -17,24 +17,24 @@ void History::pause_clock() { step_seconds_ += seconds_since(mark_); }
 
 void History::resume_clock() { mark_ = Clock::now(); }
 
-void History::finish_step(int64_t rows, int64_t tokens, bool is_reported) {
+void History::finish_step(int64_t rows, std::optional<int64_t> tokens, bool is_reported) {
   const Clock::time_point now = Clock::now();
   const double seconds = std::exchange(step_seconds_, 0) + seconds_between(std::exchange(mark_, now), now);
   remember_step_time(seconds);
   ++steps_;
   samples_ += rows;
   epoch_seconds_ += seconds;
-  tokens_ += tokens;
-  unlogged_work_ += tokens > 0 ? tokens : rows;
+  tokens_ += tokens.value_or(0);
+  unlogged_work_ += tokens.value_or(rows);
   unlogged_seconds_ += seconds;
   job_.reporter().show_progress(samples_, length_.samples, "samples", [this, tokens, seconds] {
     return fmt::format("step {}  loss {:.4g}  {}{}", steps_, recent_loss_.load(),
-                       tokens > 0 ? fmt::format("{:.0f} tokens/s  ", static_cast<double>(tokens) / seconds) : "",
+                       tokens ? fmt::format("{:.0f} tokens/s  ", static_cast<double>(*tokens) / seconds) : "",
                        job_.describe_memory());
   });
   if (!is_reported || unlogged_seconds_ <= 0) return;
   const std::lock_guard lock(mutex_);
-  watcher_.log(steps_, tokens_ > 0 ? "train/tokens_per_second" : "train/samples_per_second",
+  watcher_.log(steps_, tokens ? "train/tokens_per_second" : "train/samples_per_second",
                static_cast<double>(std::exchange(unlogged_work_, 0)) / std::exchange(unlogged_seconds_, 0));
 }
 

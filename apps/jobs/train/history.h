@@ -47,9 +47,9 @@ class History {
 
   void pause_clock();
   void resume_clock();
-  /// `tokens` is zero unless it is of a language model. Its speed is logged with that of the steps before if it
+  /// The step's speed is logged with that of the steps before if it
   /// `is_reported`.
-  void finish_step(int64_t rows, int64_t tokens, bool is_reported);
+  void finish_step(int64_t rows, std::optional<int64_t> tokens, bool is_reported);
   void finish_epoch();
 
   /// The first `kStepsScoredSingly` scores are of one step each. Steps count from 1.

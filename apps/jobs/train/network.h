@@ -13,8 +13,8 @@ struct Batch {
   nn::Variable inputs;
   std::optional<tiles::Matrix> targets;
   tiles::Portion portion;
-  nn::Sequences sequences{};  ///< For a language model.
-  int64_t tokens = 0;         ///< Of all ranks, without padding.
+  nn::Sequences sequences{};        ///< For a language model.
+  std::optional<int64_t> tokens{};  ///< Of all ranks, without padding.
 };
 
 /// What training does at random, and inference does not.

@@ -19,6 +19,9 @@ models::AdapterConfig with_base(models::AdapterConfig config, const models::Mode
 
 void require_home(const Origin& origin) {
   if (origin.home || origin.architecture->input() != models::InputKind::tokens) return;
+  if (!origin.weights)
+    refuse("{} holds no weights, so there is nothing to adapt; download them, or leave out ``lora``",
+           origin.architecture->folder().string());
   refuse(
       "an adapter needs a base whose weights stay where they are; name a folder with a whole model as ``model``, "
       "and give ``init`` an adapter or nothing. 'spillway export' makes such a folder from any run");
@@ -30,8 +33,8 @@ Origin open_adapter(const SavedModel& adapter, std::optional<models::ModelFolder
   if (!base) base = models::find_model_folder(config.base, config.revision);
   if (!base) {
     refuse(
-        "the adapter in {} is for the model '{}', which is not there; name that as ``model``, and the adapter as "
-        "``init``",
+        "the adapter in {} is for the model '{}', which is not there; name that as ``model`` and the adapter as "
+        "``init``, or for export as ``base``",
         config.folder.string(), config.base);
   }
   const SavedModel weights(base->path, host);

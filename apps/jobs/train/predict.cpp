@@ -164,7 +164,7 @@ void PredictOptions::declare(OptionTable& table) {
   table.array("tokens", "ARRAY", data.tokens,
               "Token ids, for a language model's loss and its guess at each next token");
   table.array("labels", "ARRAY", data.labels, "The same ids, with -100 for those that are not scored");
-  table.text("id", "COLUMN", id, "Begin each answer with this column of the table, or with what FILE:NAME holds");
+  table.array("id", "COLUMN", id, "Begin each answer with this column of the table, or with what FILE:NAME holds");
   sizes.declare(table);
   job.declare_reading(table);
   table.choice<NormalizeMode>("normalize", normalize, normalize_mode_names(),
@@ -186,7 +186,7 @@ Outcome<PredictResult> predict(const PredictOptions& options, Listener& listener
     refuse("``out={}`` names no format that predict writes; end it in .csv or .npy", out.string());
   std::vector<std::string> inputs = model.files();
   options.data.list_files(inputs);
-  if (!options.id.empty()) inputs.push_back(options.id);
+  if (!options.id.empty()) std::ranges::copy(options.id.files(), std::back_inserter(inputs));
   if (options.probabilities && options.logits)
     refuse("``probabilities=true`` and ``logits=true`` each say what to write; give one of them");
   if (!options.id.empty() &&

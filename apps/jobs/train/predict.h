@@ -15,7 +15,7 @@ struct PredictOptions {
   NormalizeMode normalize = NormalizeMode::automatic;
   bool logits = false;
   bool probabilities = false;
-  std::string id;
+  catalog::ArraySource id;
   std::optional<int64_t> batch_size;
 
   // Only a front end can give these.

@@ -66,20 +66,24 @@ void spool_numbers(io::ArrayReader& array, IdSpool& ids, memory::Host& host) {
 
 }  // namespace
 
-void name_samples(AnswerKey& key, const std::string& id, const DataName& data, const ModelCard& card, int64_t samples,
-                  Job& job) {
+void name_samples(AnswerKey& key, const catalog::ArraySource& source, const DataName& data, const ModelCard& card,
+                  int64_t samples, Job& job) {
   if (key.name || card.takes_tokens())
     refuse("``id`` is for rows of a table or an array, and these answers go by file, time or token; leave it out");
   io::ReadOptions reading = job.options().text;
   reading.as_version_1 = card.version == 1;
+  const std::string& id = source.name;
   const catalog::ArrayName named(id);
-  const bool names_file = sys::is_there(named.files().at(0));
-  std::shared_ptr<const formats::Table> table =
-      data.x.held ? nullptr : catalog::open_table(catalog::ArrayName(data.x.name), job.host(), reading);
-  const bool is_own_column = table && (table->find(id) || !names_file);
-  if (!is_own_column && !names_file)
-    refuse("the inputs are no table, so they have no column '{}'; give ``id`` as FILE:NAME", id);
-  if (!is_own_column) table = catalog::open_table(named, job.host(), reading);
+  std::shared_ptr<const formats::Table> table;
+  bool is_own_column = false;
+  if (!source.held) {
+    const bool names_file = sys::is_there(named.files().at(0));
+    if (!data.x.held) table = catalog::open_table(catalog::ArrayName(data.x.name), job.host(), reading);
+    is_own_column = table && (table->find(id) || !names_file);
+    if (!is_own_column && !names_file)
+      refuse("the inputs are no table, so they have no column '{}'; give ``id`` as FILE:NAME", id);
+    if (!is_own_column) table = catalog::open_table(named, job.host(), reading);
+  }
 
   const auto ids = std::make_shared<IdSpool>(job.host());
   if (table) {
@@ -90,12 +94,11 @@ void name_samples(AnswerKey& key, const std::string& id, const DataName& data, c
     table->for_each_row([&](const formats::TableRow& row) { ids->add(row[columns[0]]); });
   } else {
     key.heading = named.name.empty() ? "id" : named.name;
-    spool_numbers(*catalog::open_array({id}, job.host(), reading), *ids, job.host());
+    spool_numbers(*catalog::open_array(source, job.host(), reading), *ids, job.host());
   }
   ids->flush();
   if (ids->count() != samples)
-    refuse("``id={}`` has {} values, and there are {} samples; check that they belong together", id, ids->count(),
-           samples);
+    refuse("``id`` has {} values, and there are {} samples; check that they belong together", ids->count(), samples);
   key.name = [ids](int64_t /*row*/) { return ids->next(); };
 }
 

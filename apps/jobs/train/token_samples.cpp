@@ -52,6 +52,9 @@ Samples token_samples(const Samples& stored, const ModelCard& card, memory::Host
       refuse("{}, which is all that the model has positions for; cut them short with ``context={}``", fact, most);
     reporter.note(fact + ", and cut short there");
   }
+  if (rows.learns_padding)
+    reporter.note(fmt::format("{} seems to count the padding too; the label -100 would leave that out",
+                              stored.back()->info().label));
   return {rows.inputs, rows.targets, rows.lengths};
 }
 

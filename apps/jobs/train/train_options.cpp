@@ -84,7 +84,7 @@ void TrainOptions::declare_model(OptionTable& table) {
   table.real("dropout", dropout, {kFraction.description, 0, 1 - 1e-6},
              "The rate of all the model's dropout; 0 turns it off (default: the model's)");
   table.choice<nn::Loss>("loss", loss, loss_names(), "What training lowers (default: from the targets)");
-  table.add("class-weights", "WEIGHTS",
+  table.add("class-weights", "LIST",
             "How much each class counts in training: balanced, a list such as 1,5, or names as in spam=5 (default: all "
             "alike)",
             [this](const std::string& text) { class_weights = ClassWeights::parse(text); });

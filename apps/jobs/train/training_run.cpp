@@ -257,7 +257,7 @@ void TrainingRun::submit_steps(TrainingState& state, loader::Loader& loader, int
     const int64_t step = steps.first + turn;
     if (step > first && is_reported(step - 1)) report_training(state.tally, step - 1, false);
     const int64_t rows = batches[step - first].count;
-    const int64_t tokens = submit_step(state, loader, step, rows);
+    const std::optional<int64_t> tokens = submit_step(state, loader, step, rows);
     const bool is_logged = is_reported(step) || step + 1 == std::min(first + batches.count(), length_.steps);
     queue.when_done([this, rows, tokens, is_logged] { history_.finish_step(rows, tokens, is_logged); });
     own_samples_ += queue.rank().share_of(rows).count;
@@ -305,7 +305,8 @@ bool TrainingRun::validate(TrainingState& state, int64_t epoch) {
   return true;
 }
 
-int64_t TrainingRun::submit_step(TrainingState& state, loader::Loader& loader, int64_t step, int64_t rows) const {
+std::optional<int64_t> TrainingRun::submit_step(TrainingState& state, loader::Loader& loader, int64_t step,
+                                                int64_t rows) const {
   Network& network = state.network;
   nn::OptimizerSettings settings = optimizer_;
   settings.rate *= schedule_.factor(step);

@@ -68,7 +68,7 @@ class TrainingRun final : public Workload {
   /// Returns whether training goes on.
   bool validate(TrainingState& state, int64_t epoch);
   /// Returns how many tokens the batch has.
-  int64_t submit_step(TrainingState& state, loader::Loader& loader, int64_t step, int64_t rows) const;
+  std::optional<int64_t> submit_step(TrainingState& state, loader::Loader& loader, int64_t step, int64_t rows) const;
   void submit_scoring(TrainingState& state, const loader::Feed& feed, bool rehearsing);
 
   Job& job_;

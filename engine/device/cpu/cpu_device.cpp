@@ -7,6 +7,7 @@
 #include <cfenv>
 #include <map>
 #include <optional>
+#include <random>
 #include <variant>
 
 #include "engine/device/cpu/primitive.h"
@@ -57,17 +58,19 @@ class CpuDevice final : public Device {
   size_t heap_bytes() const override {
     constexpr size_t kBytesPerThread = 512 * kKiB;
     constexpr int kThreadsInAllowance = 32;
-    const auto packs = [](const auto& entry) { return entry.second.primitive->packs_on_heap(); };
+    const auto packs = [](const auto& entry) {
+      return entry.second.primitive && entry.second.primitive->packs_on_heap();
+    };
     return std::ranges::any_of(prepared_, packs) ? std::max(0, threads_ - kThreadsInAllowance) * kBytesPerThread : 0;
   }
 
-  size_t matmul_workspace(const MatmulShape& shape) override { return prepared(shape).workspace_bytes(); }
+  size_t matmul_workspace(const MatmulShape& shape) override { return workspace_for(shape); }
 
   void matmul(const MatmulShape& shape, const float* a, const float* b, float* c, void* workspace) override {
     prepared(shape).run(*this, a, b, c, workspace);
   }
 
-  size_t convolution_workspace(const ConvolutionShape& shape) override { return prepared(shape).workspace_bytes(); }
+  size_t convolution_workspace(const ConvolutionShape& shape) override { return workspace_for(shape); }
 
   void convolve(const ConvolutionShape& shape, const float* a, const float* b, float* c, void* workspace) override {
     prepared(shape).run(*this, a, b, c, workspace);
@@ -75,8 +78,6 @@ class CpuDevice final : public Device {
 
  private:
   struct Prepared {
-    size_t workspace_bytes() const { return rounded.bytes() + primitive->workspace_bytes(); }
-
     void run(CpuDevice& device, const float* a, const float* b, float* c, void* workspace) const {
       const RoundedFactors::Places factors = rounded.write(device, a, b, workspace);
       primitive->run(factors.a, factors.b, c, factors.rest_of_workspace);
@@ -84,15 +85,35 @@ class CpuDevice final : public Device {
     }
 
     RoundedFactors rounded;
-    std::unique_ptr<cpu::Primitive> primitive;
+    std::unique_ptr<cpu::Primitive> primitive{};  ///< Null while it has made room for others.
+    size_t workspace_bytes = 0;
   };
 
   template <class Shape>
+  size_t workspace_for(const Shape& shape) {
+    const auto known = prepared_.find(shape);
+    return (known != prepared_.end() ? known->second : prepared(shape)).workspace_bytes;
+  }
+
+  template <class Shape>
   const Prepared& prepared(const Shape& shape) {
-    if (const auto known = prepared_.find(shape); known != prepared_.end()) return known->second;
+    auto known = prepared_.find(shape);
+    if (known == prepared_.end()) known = prepared_.emplace(shape, Prepared{RoundedFactors(*this, shape)}).first;
+    Prepared& entry = known->second;
+    if (entry.primitive) return entry;
     const cpu::KernelThreads threads(threads_);  // oneDNN plans for the number of threads that it sees now.
-    const RoundedFactors rounded(*this, shape);
-    return prepared_.emplace(shape, Prepared{rounded, cpu::prepare(shape, rounded.are_narrow())}).first->second;
+    entry.primitive = cpu::prepare(shape, entry.rounded.are_narrow());
+    entry.workspace_bytes = entry.rounded.bytes() + entry.primitive->workspace_bytes();
+    if constexpr (std::is_same_v<Shape, MatmulShape>) make_room_for(entry);
+    return entry;
+  }
+
+  /// Rows of many lengths bring thousands of shapes, whose code would outgrow the program's allowance. They recur in
+  /// cycles, so the one that goes is chosen at random.
+  void make_room_for(Prepared& entry) {
+    constexpr size_t kMostProducts = 160;
+    if (products_.size() < kMostProducts) return products_.push_back(&entry);
+    std::exchange(products_[choice_() % kMostProducts], &entry)->primitive.reset();
   }
 
   int threads_;
@@ -100,6 +121,8 @@ class CpuDevice final : public Device {
   HeapTrimmer heap_;
   std::optional<cpu::KernelThreads> kernel_threads_;
   std::map<std::variant<MatmulShape, ConvolutionShape>, Prepared> prepared_;
+  std::vector<Prepared*> products_;
+  std::minstd_rand choice_;  // NOLINT(cert-msc32-c,cert-msc51-cpp): any order will do.
 };
 
 }  // namespace

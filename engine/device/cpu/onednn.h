@@ -10,7 +10,10 @@ using DataType = dnnl::memory::data_type;
 inline DataType factor_type(bool narrow) { return narrow ? DataType::bf16 : DataType::f32; }
 
 inline const dnnl::engine& cpu_engine() {
-  static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+  static const dnnl::engine engine = [] {
+    dnnl::set_primitive_cache_capacity(0);  // The device keeps what it needs, and this would keep what it lets go.
+    return dnnl::engine(dnnl::engine::kind::cpu, 0);
+  }();
   return engine;
 }
 

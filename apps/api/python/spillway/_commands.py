@@ -9,7 +9,7 @@ from ._array import asarray
 from ._jobs import Result, make_options, run_job, with_configured
 from ._library import c_text, library
 
-_ARRAY_OPTIONS = [role + name for role in ("", "val_", "test_") for name in ("x", "y", "tokens", "labels")]
+_ARRAY_OPTIONS = [role + name for role in ("", "val_", "test_") for name in ("x", "y", "tokens", "labels")] + ["id"]
 
 
 def _run(command: str, options: dict[str, Any]) -> dict[str, Any]:

@@ -47,7 +47,9 @@ def _as_text(name: str, value: object) -> str:
         return os.fsdecode(value)
     if isinstance(value, numbers.Real):
         return str(int(float(value))) if isinstance(value, float) and value.is_integer() else str(value)
-    if isinstance(value, list | tuple):
+    if name == "class_weights" and isinstance(value, Mapping):
+        return ",".join(f"{_as_text(name, label)}={_as_text(name, weight)}" for label, weight in value.items())
+    if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim == 1):
         return _SEPARATORS.get(name, ",").join(_as_text(name, item) for item in value)
     raise InputError(f"'{name}' cannot be a {type(value).__name__}; give a number, text or a path")
 

@@ -9,7 +9,7 @@
 namespace spillway::jobs {
 namespace {
 
-constexpr int kCheckpointVersion = 1;
+constexpr int kCheckpointVersion = 2;
 constexpr std::array<char, 8> kCheckpointMagic{'S', 'P', 'I', 'L', 'L', 'C', 'K', 'P'};
 
 struct CheckpointHeader {

@@ -99,7 +99,7 @@ class CardTier:
                 raise InputError(
                     f"{subject() if subject else 'a tensor whose address is taken'} needs more of the card at once "
                     f"than {size_option('vram', self.vram)}; use at least {size_option('vram', needed)}, "
-                    "or smaller tensors"
+                    "or smaller tensors. Those under 64 KiB never leave the card, and count too"
                 )
 
     def is_holding(self) -> bool:

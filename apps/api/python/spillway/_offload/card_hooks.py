@@ -15,6 +15,7 @@ from torch import Tensor, UntypedStorage
 
 from .._errors import InputError
 from .card_operations import is_plain_tensor, run_unseen, storages_on
+from .loans import Purpose
 from .mode import OffloadMode
 from .storages import WRITTEN
 from .wrapping import replace, wrap
@@ -96,15 +97,18 @@ def install_card_hooks(mode: OffloadMode, undo: contextlib.ExitStack) -> None:
             if not mark or not address:
                 return address
             offset = address - torch._C.StorageBase.data_ptr(storage)
-            is_for_kernel = sys._getframe(2).f_globals.get("__name__", "").startswith("triton")
-            return tier.loans.lend(mark.number, storage.nbytes(), address, offset, is_for_kernel)
+            purpose = Purpose.of_module(sys._getframe(2).f_globals.get("__name__", ""))
+            return tier.loans.lend(mark.number, storage.nbytes(), address, offset, purpose)
 
     def export(original: Any, tensor: Any, *arguments: Any, **keywords: Any) -> Any:
-        if (storage := storage_of(tensor)) is not None:
-            with mode.lock:
-                if mark := tier.reach(storage):
-                    tier.loans.for_life.add(mark.number)
-        return original(tensor, *arguments, **keywords)
+        if (storage := storage_of(tensor)) is None:
+            return original(tensor, *arguments, **keywords)
+        with mode.lock:
+            mark = tier.reach(storage)
+            exported = original(tensor, *arguments, **keywords)  # It raises for those who only ask whether it can.
+            if mark:
+                tier.loans.for_life.add(mark.number)
+            return exported
 
     def with_storages(flags: int, original: Any, storage: Any, *arguments: Any, **keywords: Any) -> Any:
         call = functools.partial(original, storage, *arguments, **keywords)

@@ -15,6 +15,8 @@ from .operators import REACH, Arguments, Keywords, Operator, results_in, subject
 from .sizes import card_workspace_bytes, on_meta, result_bytes
 from .storages import BLANK, PARAMETER, SMALL_BYTES, UNUSED, WRITTEN, storages_of
 
+_COUNT = Operator(torch.ops.aten.count_nonzero.default)
+
 
 def storages_on(tier: CardTier, tensors: list[Any]) -> list[Any]:
     holds = tier.card.holds
@@ -24,6 +26,11 @@ def storages_on(tier: CardTier, tensors: list[Any]) -> list[Any]:
 def note_parameter(tier: CardTier, parameter: Any) -> None:
     for mark in filter(None, map(tier.storages.mark, storages_on(tier, [parameter]))):
         mark.flags |= PARAMETER
+
+
+def _count_nonzero(tier: CardTier, mask: Any) -> int:
+    """The operations that ask wait for this number themselves. Masks in RAM are left to that tier."""
+    return int(run_on_card(tier, _COUNT, (mask,), {}, lambda _: _COUNT.call(mask))) if tier.card.holds(mask) else 0
 
 
 def run_on_card(
@@ -46,7 +53,8 @@ def run_on_card(
     made = result_bytes(operator, arguments, keywords, tensors) if is_plain else largest
     made_there = made if tier.card.receives(tensors, keywords.get("device")) else 0
     is_large = is_plain and made_there + largest >= 1 << 20
-    workspace = card_workspace_bytes(operator, arguments, keywords, tensors, made_there) if is_large else 0
+    count = partial(_count_nonzero, tier)
+    workspace = card_workspace_bytes(operator, arguments, keywords, tensors, made_there, count) if is_large else 0
     tier.begin(operator, uses, made_there, workspace, partial(subject_of, operator, tensors))
     result = tier.run_holding(uses, partial(run, made - made_there))  # Kernels in Python ask for addresses.
     results = storages_on(tier, results_in(result)) if operator.makes or operator.may_resize else []

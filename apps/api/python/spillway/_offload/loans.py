@@ -1,10 +1,34 @@
 """The storages that must stay where they are on the card, because somebody has their address."""
 
+import enum
 import weakref
 from typing import Any, NamedTuple
 
 _OPERATIONS_OF_A_LOAN = 16
 _RECENT = 8  # So many addresses in a row are taken to be those of one kernel.
+_SAVERS = {
+    "torch.serialization",
+    "torch.storage",
+    "safetensors",
+    "transformers",
+    "huggingface_hub",
+    "accelerate",
+    "peft",
+}
+
+
+class Purpose(enum.Enum):
+    KERNEL = enum.auto()
+    COMPARISON = enum.auto()
+    UNKNOWN = enum.auto()
+
+    @classmethod
+    def of_module(cls, name: str) -> "Purpose":
+        """Those that save models take the address of every weight in a row, to find the tied ones."""
+        package = name.partition(".")[0]
+        if package in _SAVERS or name in _SAVERS:
+            return cls.COMPARISON
+        return cls.KERNEL if package == "triton" else cls.UNKNOWN
 
 
 class _Token:
@@ -36,7 +60,7 @@ class _Loan(NamedTuple):
     size: int
     ends: int
     token: "weakref.ref[_Token]"
-    is_for_kernel: bool
+    purpose: Purpose
 
 
 class Loans:
@@ -52,10 +76,10 @@ class Loans:
     def numbers(self) -> list[int]:
         return [*self.for_life, *self._loans]
 
-    def lend(self, number: int, size: int, address: int, offset: int, is_for_kernel: bool) -> Address:
+    def lend(self, number: int, size: int, address: int, offset: int, purpose: Purpose) -> Address:
         earlier = self._loans.pop(number, None)
         token = (earlier and earlier.token()) or _Token()
-        self._loans[number] = _Loan(size, self._operations + _OPERATIONS_OF_A_LOAN, weakref.ref(token), is_for_kernel)
+        self._loans[number] = _Loan(size, self._operations + _OPERATIONS_OF_A_LOAN, weakref.ref(token), purpose)
         lent = Address(address)
         lent._place, lent._token = (number, offset), token
         return lent
@@ -74,7 +98,8 @@ class Loans:
         count = len(self._loans)
         for place, (number, loan) in enumerate(list(self._loans.items())):
             is_new = loan.ends == self._operations + _OPERATIONS_OF_A_LOAN
-            if size > 0 and not (spares_recent and is_new and (loan.is_for_kernel or place >= count - _RECENT)):
+            is_recent = loan.purpose is Purpose.UNKNOWN and place >= count - _RECENT
+            if size > 0 and not (spares_recent and is_new and (loan.purpose is Purpose.KERNEL or is_recent)):
                 del self._loans[number]
                 size -= loan.size
         return len(self._loans) < count

@@ -4,6 +4,7 @@ are the same, and so are the bits.
 """
 
 import operator as builtin_operators
+import sys
 import weakref
 from collections import deque
 from functools import partial
@@ -51,11 +52,13 @@ class Postponed:
     def __init__(self, mode: Any, tier: CardTier) -> None:
         self._mode, self._tier = mode, tier
         self.optimizer: Any = None  # A weak reference to the one that is stepping.
+        self._stepping: Any = None  # The code that calls the hooks of a step.
         self._chains: dict[int, _Chain] = {}  # By the storages' numbers.
         self._has_orphans = self._is_running = False
         tier.before_use = self.run_for
 
     def begin_step(self, optimizer: Any, *arguments: object) -> None:
+        self._stepping = sys._getframe(1).f_code
         with self._mode.lock:
             self._run_all([chain for chain in self._chains.values() if chain.optimizer() is optimizer])
             self.optimizer = weakref.ref(optimizer, lambda _: setattr(self, "_has_orphans", True))
@@ -63,12 +66,21 @@ class Postponed:
     def end_step(self, *arguments: object) -> None:
         self.optimizer = None
 
+    def _is_in_step(self) -> bool:
+        """A step that raises calls no hook."""
+        frame: Any = sys._getframe()
+        while frame and frame.f_code is not self._stepping:
+            frame = frame.f_back
+        return frame is not None
+
     def least_bytes(self) -> int:
         """A smaller weight costs the link too little."""
         return max(self._tier.vram // 1024, SMALL_BYTES)
 
     def takes(self, operator: Operator, arguments: Arguments, named: list[tuple[Any, bool]]) -> bool:
         if self.optimizer is None or not named or not self._tier.pinned_bytes() or torch.is_grad_enabled():
+            return False
+        if torch.is_inference_mode_enabled() or not self._is_in_step():
             return False
         is_fused = operator.name in _FUSED
         if operator.may_resize or not (is_fused or operator.name.removeprefix("_foreach_").strip("_") in _ARITHMETIC):
@@ -81,6 +93,8 @@ class Postponed:
 
         def can_wait(tensor: Any, is_written: bool) -> bool:
             if type(tensor) not in (Tensor, torch.nn.Parameter) or tensor.layout is not torch.strided:
+                return False
+            if tensor.is_inference():
                 return False
             if not tensor.ndim:
                 is_number = tensor.untyped_storage().nbytes() < SMALL_BYTES and not tensor.is_complex()
@@ -99,7 +113,7 @@ class Postponed:
         models = [] if not operator.makes else arguments[0] if is_list else [named[0][0]]
         results = [self._tier.make_absent(model, model.device) for model in models]
         for tensor, is_written in named:
-            if is_written and is_list:  # Its kernel would have done this.
+            if is_written and is_list and operator.name not in _FUSED:  # Its kernel would have done this.
                 torch.autograd.graph.increment_version(tensor)
         # The program may reshape a tensor in place, or change a single number, before the step runs.
         kept = tree_map_only(Tensor, lambda t: t.data if t.ndim else t.clone(), (arguments, keywords, results))
@@ -153,12 +167,20 @@ class Postponed:
 
     def _run_next(self, steps: deque[_Step]) -> None:
         operator, arguments, keywords, results = steps[0]
-        launch = partial(operator.call, *arguments, **keywords)
+        kernel = partial(operator.call, *arguments, **keywords)
+
+        def launch(_: int) -> Any:
+            try:
+                # No Python runs between the two calls, so Ctrl-C can neither lose the step nor have it run twice.
+                return kernel() if results else list(map(_call, (kernel, steps.popleft)))
+            except RuntimeError as error:
+                if not isinstance(error, torch.cuda.OutOfMemoryError):
+                    steps.clear()  # It would fail again, and in plain PyTorch nothing would have followed it.
+                raise
+
+        made = results_in(run_on_card(self._tier, operator, arguments, keywords, launch))
         if not results:
-            # No Python runs between the two calls, so Ctrl-C can neither lose the step nor have it run twice.
-            run_on_card(self._tier, operator, arguments, keywords, lambda _: list(map(_call, (launch, steps.popleft))))
             return
-        made = results_in(run_on_card(self._tier, operator, arguments, keywords, lambda _: launch()))
         for pair in zip(results, made, strict=True):
             run_on_card(self._tier, _COPY, pair, {}, partial(lambda pair, _: _COPY.call(*pair), pair))
         steps.popleft()

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -13,8 +14,20 @@ from .operators import COMPARISONS, PRODUCTS, Arguments, Keywords, Kind, Operato
 # Temporaries, as multiples of the first argument.
 _WORKSPACES = {"_safe_softmax": 1.5, "bernoulli_": 1, "native_dropout": 1, "sort": 2}
 _TAKE_MASKS = {"where", "masked_fill", "masked_fill_"}
-_FIND_PLACES = {"nonzero", "index", "index_put", "index_put_", "_index_put_impl_", "masked_select"}
+_FIND_PLACES = {"nonzero", "_to_sparse", "index", "index_put", "index_put_", "_index_put_impl_", "masked_select"}
 _ACCUMULATE = {"sum", "nansum", "mean", "prod", "cumsum", "cumprod"}
+
+
+def _bytes_of_places(name: str, tensors: list[Any], count: Callable[[Any], Any]) -> int:
+    """A mask becomes a list of places along each of its axes."""
+    first, is_own_mask = tensors[0], name in ("nonzero", "_to_sparse")
+    masks = [
+        one
+        for one in ([first] if is_own_mask else tensors[1:])
+        if one.numel() and (is_own_mask or one.dtype == torch.bool)
+    ]
+    row = 0 if name == "nonzero" or not masks else first.nbytes // masks[0].numel()
+    return sum(int(count(mask)) * (8 * mask.ndim + row) for mask in masks)
 
 
 def workspace_bytes(operator: Operator, arguments: Arguments, keywords: Keywords, tensors: list[Any], made: int) -> int:
@@ -36,13 +49,8 @@ def workspace_bytes(operator: Operator, arguments: Arguments, keywords: Keywords
     if name == "topk" and first.ndim:  # Each thread sorts pairs of a value and its place.
         length = int(first.shape[arguments[2] if len(arguments) > 2 else -1])
         return 16 * int(min(first.numel(), length * torch.get_num_threads()))
-    if name in _FIND_PLACES:
-        masks = (
-            [first] if name == "nonzero" else [one for one in tensors[1:] if one.dtype == torch.bool and one.numel()]
-        )
-        if masks:  # A mask becomes a list of places along each of its axes.
-            row = 0 if name == "nonzero" else first.nbytes // masks[0].numel()
-            return sum(int(mask.count_nonzero() * (8 * mask.ndim + row)) for mask in masks)
+    if name in _FIND_PLACES and (places := _bytes_of_places(name, tensors, torch.count_nonzero)):
+        return places
     if name in PRODUCTS or "flash_attention" in name or name == "cat":
         return 0
     copied = [t for t in tensors if not t.is_contiguous() and not (t.ndim > 1 and t.stride(-2) == 1)]
@@ -50,18 +58,23 @@ def workspace_bytes(operator: Operator, arguments: Arguments, keywords: Keywords
 
 
 def card_workspace_bytes(
-    operator: Operator, arguments: Arguments, keywords: Keywords, tensors: list[Any], made: int
+    operator: Operator,
+    arguments: Arguments,
+    keywords: Keywords,
+    tensors: list[Any],
+    made: int,
+    count: Callable[[Any], int],
 ) -> int:
-    """The same for CUDA's kernels, which cast as they go. It reads no tensor, since those may not be there yet."""
+    """The same for CUDA's kernels, which cast as they go. Only `count` may read a tensor, which it first brings."""
     name = operator.name
+    if name in _FIND_PLACES:
+        return _bytes_of_places(name, tensors, count)
     if not tensors or operator.is_pointwise or name in _ACCUMULATE or name == "topk":
         return 0
     if "conv" in name:  # cuDNN may put the channels last.
         return made + sum([int(tensor.nbytes) for tensor in tensors])
     if "attention" in name:  # The gradient of the queries is summed in float32.
         return 2 * int(tensors[0].nbytes) if "backward" in name else 0
-    if name in _FIND_PLACES:
-        return sum(8 * int(one.numel()) for one in tensors if one.dtype == torch.bool)
     return (
         0 if "dropout" in name or "bernoulli" in name else workspace_bytes(operator, arguments, keywords, tensors, made)
     )
