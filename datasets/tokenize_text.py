@@ -140,9 +140,9 @@ class Labeller:
             before = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
             after = [{"role": "assistant", "content": completion}] if isinstance(completion, str) else completion
             return self.chat(before + after, len(before), fields.get("tools"))
-        if isinstance(fields.get("text"), str):
-            return self.plain("", fields["text"])
-        found = ", ".join(map(json.dumps, fields)) or "no keys"
+        if isinstance(text := fields.get("text"), str):
+            return self.plain("", text)
+        found = ", ".join(json.dumps(key) + " (null)" * (value is None) for key, value in fields.items()) or "no keys"
         raise SampleError(f'it has {found}; give it "messages", or "prompt" and "completion", or "text"')
 
     def encode(self, text: str, answers: list[Span], **options: bool) -> tuple[list[int], list[int]]:

@@ -54,7 +54,8 @@ def speed(spillway: Spillway, folder: Path, targets: Targets) -> None:
     written = (tight.memory["disk_written"] - short.memory["disk_written"]) / 2 / MIB
     targets.report(f"written: {written:.0f} MiB a step", "under 100", written < 100)
     targets.report_rss(max((tight for tight, _, _ in rounds), key=lambda run: run.peak_rss))
-    same = filecmp.cmp(*(folder / ram / "adapter_model.safetensors" for ram in ("128MiB", "8GiB")), shallow=False)
+    first, second = (folder / ram / "adapter_model.safetensors" for ram in ("128MiB", "8GiB"))
+    same = filecmp.cmp(first, second, shallow=False)
     targets.report(f"adapters: {'identical' if same else 'different'}", "identical", same)
 
 

@@ -113,7 +113,7 @@ def test_frozen_weights_are_never_written(spillway):
     save_rows()
     base = Path("model/model.safetensors").stat().st_size
     memory = spillway.summary(
-        *JOB, "--lora", 1, "--batch", 1, "--tile", "256KiB", "--ram", "16MiB", "--device", "cpu", "--out", "run"
+        *JOB, "--lora", 1, "--batch", 1, "--tile", "256KiB", "--ram", "24MiB", "--device", "cpu", "--out", "run"
     )["memory"]
     assert memory["disk_written"] < base / 20 and memory["disk_read"] > 4 * base > 8 * memory["ram_peak"]
     assert spillway.summary(*JOB, "--lora", 1, "--device", "cpu")["memory"]["ram_peak"] < 1.9 * base
