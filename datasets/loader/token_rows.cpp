@@ -51,7 +51,7 @@ int32_t through_last_label(std::span<const double> labels) {
 class PaddingWatch {
  public:
   template <class Iterator>
-  void see(Iterator edge, Iterator end) {
+  void see(const Iterator& edge, const Iterator& end) {
     const int64_t repeats = std::find_if(edge, end, [&](double id) { return id != *edge; }) - edge;
     fewest_ = std::min(fewest_, repeats);
     ++rows_;
@@ -156,6 +156,8 @@ std::shared_ptr<io::ArrayReader> lengths_of(io::ArrayReader& targets, memory::Ho
               [&](int64_t row, std::span<const double> values) { (*lengths)[row] = through_last_label(values); });
   return lengths;
 }
+
+bool are_lengths(const io::ArrayReader& array) { return dynamic_cast<const RowLengths*>(&array) != nullptr; }
 
 std::shared_ptr<io::ArrayReader> equal_lengths(const io::ArrayInfo& lengths, int64_t longest) {
   return std::make_shared<EqualLengths>(lengths, longest);

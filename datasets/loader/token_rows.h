@@ -25,6 +25,9 @@ TokenRows token_rows(const std::shared_ptr<io::ArrayReader>& ids, const std::sha
 /// The `lengths` of rows of targets that are shifted already.
 std::shared_ptr<io::ArrayReader> lengths_of(io::ArrayReader& targets, memory::Host& host);
 
+/// Whether it is what one of those two made.
+bool are_lengths(const io::ArrayReader& array);
+
 /// Lengths that are all `longest`, for a rehearsal.
 std::shared_ptr<io::ArrayReader> equal_lengths(const io::ArrayInfo& lengths, int64_t longest);
 

@@ -50,8 +50,8 @@ std::vector<float> weigh_classes(const ClassWeights& asked, const ModelCard& car
   const int64_t classes = card.class_count();
   if (classes == 0) refuse("``class-weights`` is for a model that chooses one class for each sample; leave it out");
   const std::vector<int64_t> counts = count_samples(classes, targets, fitted, host);
-  std::vector<std::string> names;
-  for (int64_t number = 0; number < classes; ++number) names.push_back(card.class_name(number));
+  std::vector<std::string> names(classes);
+  for (int64_t number = 0; number < classes; ++number) names[number] = card.class_name(number);
 
   std::vector<float> weights(classes, 1);
   if (asked.weights.empty()) {

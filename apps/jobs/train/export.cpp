@@ -41,7 +41,7 @@ ModelCard card_to_export(const Origin& origin, const std::string& name) {
     refuse("{} is neither a run of Spillway's nor a language model; name a folder that 'spillway train ``out``' wrote",
            name);
   if (!origin.card) card.survey();
-  for (models::TensorSpec& tensor : card.tensors) tensor.frozen = !tensor.is_of_adapter;
+  card.freeze_own_weights();
   return card;
 }
 

@@ -11,7 +11,11 @@ namespace spillway::jobs {
 namespace {
 
 constexpr int kMostLanes = 8;
-constexpr size_t kLengths = 2;  // Their place among the samples.
+
+/// Null unless they end in the lengths of rows of tokens.
+std::shared_ptr<io::ArrayReader> lengths_among(const Samples& samples) {
+  return loader::are_lengths(*samples.back()) ? samples.back() : nullptr;
+}
 
 }  // namespace
 
@@ -25,10 +29,7 @@ loader::BlockGeometry Feeds::geometry(const Samples& samples, int64_t granule_ro
 Samples Feeds::wrap(const Samples& samples, int64_t block_rows, double passes) {
   Samples wrapped;
   for (const auto& array : samples) {
-    if (wrapped.size() == kLengths) {
-      wrapped.push_back(array);
-      break;
-    }
+    if (loader::are_lengths(*array)) continue;
     const bool needs_copy = !array->costs().seekable || block_rows % array->costs().granule_rows != 0;
     entries_.push_back({std::make_shared<loader::StagedArray>(array, needs_copy, must_be_finite_), passes});
     wrapped.push_back(entries_.back().array);
@@ -36,12 +37,12 @@ Samples Feeds::wrap(const Samples& samples, int64_t block_rows, double passes) {
   return wrapped;
 }
 
-loader::Feed Feeds::feed(Samples samples, loader::BlockGeometry blocks) const {
+loader::Feed Feeds::feed(Samples samples, loader::BlockGeometry blocks,
+                         std::shared_ptr<io::ArrayReader> lengths) const {
   loader::Feed made{std::move(samples), blocks, std::min(kMiB, job_.options().tile.value_or(kMiB)),
                     std::min(job_.host().threads, kMostLanes)};
-  if (made.arrays.size() <= kLengths) return made;
-  made.lengths = made.arrays[kLengths];
-  made.arrays.pop_back();
+  if (!lengths) return made;
+  made.lengths = std::move(lengths);
   for (int64_t row = 0; row < blocks.rows; ++row)
     made.longest = std::max(made.longest, loader::length_of(*made.lengths, row));
   if (made.longest == 0) {
@@ -55,7 +56,7 @@ loader::Feed Feeds::feed(Samples samples, loader::BlockGeometry blocks) const {
 
 loader::Feed Feeds::make(const Samples& samples, bool shuffled, double passes) {
   const loader::BlockGeometry blocks = geometry(samples, samples[0]->costs().granule_rows, shuffled);
-  return feed(wrap(samples, blocks.block_rows, passes), blocks);
+  return feed(wrap(samples, blocks.block_rows, passes), blocks, lengths_among(samples));
 }
 
 std::pair<loader::Feed, loader::Feed> Feeds::make_split(const Samples& samples, bool shuffled, double passes,
@@ -66,7 +67,10 @@ std::pair<loader::Feed, loader::Feed> Feeds::make_split(const Samples& samples, 
     kept.push_back(loader::select_rows(array, split.kept));
     validation.push_back(loader::select_rows(array, split.held_out));
   }
-  return {feed(kept, geometry(kept, 1, shuffled)), feed(validation, geometry(validation, 1, false))};
+  const std::shared_ptr<io::ArrayReader> lengths = lengths_among(samples);
+  return {feed(kept, geometry(kept, 1, shuffled), lengths ? loader::select_rows(lengths, split.kept) : nullptr),
+          feed(validation, geometry(validation, 1, false),
+               lengths ? loader::select_rows(lengths, split.held_out) : nullptr)};
 }
 
 size_t Feeds::least_ram_to_stage() const {

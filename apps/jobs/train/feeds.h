@@ -42,7 +42,7 @@ class Feeds {
   void for_each_copy(size_t spare_ram, const std::function<void(loader::StagedArray&, bool)>& visitor) const;
   loader::BlockGeometry geometry(const Samples& samples, int64_t granule_rows, bool shuffled) const;
   Samples wrap(const Samples& samples, int64_t block_rows, double passes);
-  loader::Feed feed(Samples samples, loader::BlockGeometry blocks) const;
+  loader::Feed feed(Samples samples, loader::BlockGeometry blocks, std::shared_ptr<io::ArrayReader> lengths) const;
 
   Job& job_;
   std::optional<Size> window_;

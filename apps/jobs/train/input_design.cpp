@@ -26,6 +26,13 @@ void require_fitting_sizes(const ModelCard& card, const Dataset& data, const Sam
     refuse("``image-size`` resizes image files, and arrays are used as they are; leave it out");
 }
 
+void choose_context(ModelCard& card, const Dataset& data, const SampleSizes& sizes) {
+  const int64_t row = data.stored_inputs().row_elements();
+  const int64_t context = sizes.context.value_or(row > 1 ? row : kUsualContext);
+  card.sample_shape = {std::min({context, card.architecture->longest_context(), row > 1 ? row : context})};
+  if (sizes.context) card.most_tokens = sizes.context;
+}
+
 Shape shape_for_files(const ModelCard& card, const formats::ImageFolder& files, std::optional<int64_t> side,
                       const std::optional<models::ImagePreset>& preset) {
   if (!card.sample_shape.empty() && !side) return card.sample_shape;
@@ -44,13 +51,7 @@ Shape shape_for_files(const ModelCard& card, const formats::ImageFolder& files, 
 void choose_sample_shape(ModelCard& card, const Dataset& data, const SampleSizes& sizes,
                          const std::optional<models::ImagePreset>& preset) {
   require_fitting_sizes(card, data, sizes);
-  if (card.takes_tokens()) {
-    const int64_t row = data.stored_inputs().row_elements();
-    const int64_t context = sizes.context.value_or(row > 1 ? row : kUsualContext);
-    card.sample_shape = {std::min({context, card.architecture->longest_context(), row > 1 ? row : context})};
-    if (sizes.context) card.most_tokens = sizes.context;
-    return;
-  }
+  if (card.takes_tokens()) return choose_context(card, data, sizes);
   const Shape before = card.sample_shape;
   card.sample_shape = data.images() ? shape_for_files(card, *data.images(), sizes.image_size, preset)
                                     : data.stored_inputs().row_shape();

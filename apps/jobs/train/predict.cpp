@@ -20,6 +20,8 @@ namespace {
 namespace fs = std::filesystem;
 
 Answer answer_for(const ModelCard& card, const PredictOptions& options) {
+  if (options.probabilities && card.loss == nn::Loss::mse)
+    refuse("this model predicts quantities, which have no probabilities; leave out ``probabilities``");
   if (card.loss == nn::Loss::mse) return Answer::quantities;
   if (options.logits) return Answer::logits;
   if (card.loss == nn::Loss::cross_entropy) return options.probabilities ? Answer::all_classes : Answer::top_class;
@@ -150,6 +152,26 @@ class PredictionRun final : public Workload {
   std::optional<Metrics> score_;
 };
 
+void require_possible_answers(const PredictOptions& options) {
+  const fs::path out = options.job.out;
+  if (!out.empty() && out.extension() != ".csv" && out.extension() != ".npy")
+    refuse("``out={}`` names no format that predict writes; end it in .csv or .npy", out.string());
+  if (options.probabilities && options.logits)
+    refuse("``probabilities=true`` and ``logits=true`` each say what to write; give one of them");
+  if (!options.id.empty() &&
+      (out.extension() == ".npy" || (out.empty() && !options.take_answers && !options.job.is_dry())))
+    refuse("``id`` is a column of the answers as CSV; add ``out=answers.csv``");
+}
+
+void claim_results(Job& job, const PredictOptions& options, std::vector<std::string> inputs) {
+  options.data.list_files(inputs);
+  std::ranges::copy(options.id.files(), std::back_inserter(inputs));
+  if (!options.job.out.empty()) job.claim_output(options.job.out);
+  for (const std::string& path : {options.job.out, options.job.trace}) {
+    if (!path.empty()) job.require_free(path, inputs);
+  }
+}
+
 }  // namespace
 
 void PredictOptions::declare(OptionTable& table) {
@@ -182,27 +204,13 @@ Outcome<PredictResult> predict(const PredictOptions& options, Listener& listener
   TrainedModel model(options, job.host());
   const ModelCard& card = model.card();
   const fs::path out = options.job.out;
-  if (!out.empty() && out.extension() != ".csv" && out.extension() != ".npy")
-    refuse("``out={}`` names no format that predict writes; end it in .csv or .npy", out.string());
-  std::vector<std::string> inputs = model.files();
-  options.data.list_files(inputs);
-  if (!options.id.empty()) std::ranges::copy(options.id.files(), std::back_inserter(inputs));
-  if (options.probabilities && options.logits)
-    refuse("``probabilities=true`` and ``logits=true`` each say what to write; give one of them");
-  if (!options.id.empty() &&
-      (out.extension() == ".npy" || (out.empty() && !options.take_answers && !options.job.is_dry())))
-    refuse("``id`` is a column of the answers as CSV; add ``out=answers.csv``");
-  if (!out.empty()) job.claim_output(out);
-  for (const std::string& path : {options.job.out, options.job.trace}) {
-    if (!path.empty()) job.require_free(path, inputs);
-  }
+  require_possible_answers(options);
+  claim_results(job, options, model.files());
   for (const std::string& remark : card.architecture->remarks()) job.reporter().note(remark);
   const Dataset data(options.data, card, false, job);
   if (data.tables()) data.tables()->report_gaps(card);
   Samples samples = model.fit_to(data, job.host());
   if (options.wants_answers() && samples.size() > 2) samples.pop_back();  // Even padding has an answer.
-  if (options.probabilities && card.loss == nn::Loss::mse)
-    refuse("this model predicts quantities, which have no probabilities; leave out ``probabilities``");
   AnswerKey key = model.answer_key(data);
   if (!options.id.empty()) name_samples(key, options.id, options.data, card, samples[0]->info().rows(), job);
 

@@ -27,6 +27,10 @@ Origin find_origin(const PredictOptions& options, memory::Host& host) {
   return origin;
 }
 
+bool has_rows_of_tokens(const ModelCard& card, const Dataset& data) {
+  return card.takes_tokens() && data.stored_inputs().row_elements() > 1;
+}
+
 }  // namespace
 
 TrainedModel::TrainedModel(const PredictOptions& options, memory::Host& host)
@@ -42,8 +46,7 @@ Samples TrainedModel::fit_to(const Dataset& data, memory::Host& host) {
     refuse("this model's folder says how its inputs are scaled; leave out ``normalize``");
   if (options_.normalize == NormalizeMode::imagenet && architecture.input() != models::InputKind::images)
     refuse("``normalize=imagenet`` is for a model that begins with a convolution; leave it out");
-  if (!is_ours || (card_.takes_tokens() && data.stored_inputs().row_elements() > 1) || sizes.context ||
-      sizes.image_size || sizes.resize) {
+  if (!is_ours || has_rows_of_tokens(card_, data) || sizes.context || sizes.image_size || sizes.resize) {
     const Shape trained_on = card_.sample_shape;
     choose_sample_shape(card_, data, sizes, origin_.preset);
     if (is_ours && !card_.takes_tokens() && !architecture.is_for_photographs()) {
@@ -66,7 +69,7 @@ Samples TrainedModel::fit_to(const Dataset& data, memory::Host& host) {
     if (samples.size() > 1) card_.target_image = find_target_image(card_, samples[1]->info());
   }
   require_fitting_targets(samples, card_, host);
-  for (models::TensorSpec& tensor : card_.tensors) tensor.frozen = card_.takes_tokens() && !tensor.is_of_adapter;
+  if (card_.takes_tokens()) card_.freeze_own_weights();
   return samples;
 }
 

@@ -58,17 +58,16 @@ TrainingRun::TrainingRun(Job& job, const TrainOptions& options, const Design& de
                 [folder](int64_t step, const std::string& tag, double value) {
                   if (folder) folder->log(step, tag, value);
                 }}) {
-  const ModelCard& card = card_;
-  const ImageShape image = card.input().shape;
+  const ImageShape image = card_.input().shape;
   if (const int64_t shift = options.augmentation.shift; shift > 0 && 2 * shift > std::min(image.height, image.width)) {
     refuse(
         "``random-crop={}`` could shift an image of {}x{} more than halfway out of view; it is the padding "
         "in pixels, so try ``random-crop={}``",
         shift, image.height, image.width, std::min(image.height, image.width) / 8);
   }
-  if (options.augmentation.shift > 0 && card.target_image && card.target_zoom() == 0) {
+  if (options.augmentation.shift > 0 && card_.target_image && card_.target_zoom() == 0) {
     refuse("``random-crop`` cannot shift targets of {}x{} with inputs of {}x{} by whole pixels; leave it out",
-           card.target_image->shape.height, card.target_image->shape.width, image.height, image.width);
+           card_.target_image->shape.height, card_.target_image->shape.width, image.height, image.width);
   }
   checkpoints.plan(length_.steps, state_bytes());
   if (checkpoints.earlier()) resume(checkpoints.earlier_state());

@@ -7,9 +7,10 @@
 #include <cfenv>
 #include <map>
 #include <optional>
-#include <random>
+#include <utility>
 #include <variant>
 
+#include "engine/core/random.h"
 #include "engine/device/cpu/primitive.h"
 #include "engine/device/cpu/threads.h"
 #include "engine/device/rounded_factors.h"
@@ -113,7 +114,7 @@ class CpuDevice final : public Device {
   void make_room_for(Prepared& entry) {
     constexpr size_t kMostProducts = 160;
     if (products_.size() < kMostProducts) return products_.push_back(&entry);
-    std::exchange(products_[choice_() % kMostProducts], &entry)->primitive.reset();
+    std::exchange(products_[RandomStream(0).bits(evictions_++) % kMostProducts], &entry)->primitive.reset();
   }
 
   int threads_;
@@ -122,7 +123,7 @@ class CpuDevice final : public Device {
   std::optional<cpu::KernelThreads> kernel_threads_;
   std::map<std::variant<MatmulShape, ConvolutionShape>, Prepared> prepared_;
   std::vector<Prepared*> products_;
-  std::minstd_rand choice_;  // NOLINT(cert-msc32-c,cert-msc51-cpp): any order will do.
+  uint64_t evictions_ = 0;
 };
 
 }  // namespace

@@ -15,6 +15,7 @@ struct Sequences {
   std::vector<Range> runs(int64_t tokens) const {
     if (lengths.empty()) return {{0, tokens}};
     std::vector<Range> found;
+    found.reserve(lengths.size());
     for (const int64_t length : lengths) found.push_back({found.empty() ? 0 : found.back().end(), length});
     return found;
   }

@@ -44,7 +44,7 @@ class CardPool {
  public:
   /// `host` lends the pinned memory out of its budget. Throws `Error`, as does `reopen`.
   CardPool(Pool& host, const CardOptions& options);
-  ~CardPool() { host_.lend(0); }
+  ~CardPool() { host_.lend(0); }  // NOLINT(bugprone-exception-escape): only lending more moves tensors, and can fail.
 
   /// Goes on under other budgets, with a new summary.
   void reopen(const CardOptions& options);

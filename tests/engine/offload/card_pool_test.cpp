@@ -136,6 +136,13 @@ StorageLayout any_layout() {
   return StorageLayout::of(example.data(), 64, 99).value();
 }
 
+std::function<void(Bytes)> checking_kernel(size_t& faults, std::optional<int> before, std::optional<int> after) {
+  return [&faults, before, after](Bytes page) {
+    faults += before && (std::to_integer<int>(page.front()) != *before || page.back() != page.front()) ? 1 : 0;
+    if (after) std::memset(page.data(), *after, page.size());
+  };
+}
+
 /// Runs a loop of random operations with a few slips, and counts the pages that a kernel found wrong.
 size_t count_faults(uint32_t seed, std::optional<Wait> left_out = std::nullopt) {
   constexpr size_t kVram = 2 * kMiB;
@@ -146,7 +153,7 @@ size_t count_faults(uint32_t seed, std::optional<Wait> left_out = std::nullopt) 
   LateCard card(pool, kVram, seed, left_out);
   std::minstd_rand random(seed);
   std::vector<CardOperand> storages(kStorages);
-  std::vector<int> values(kStorages);
+  std::vector<std::optional<int>> values(kStorages);
   std::vector<std::pair<size_t, uint64_t>> loop(40);
   for (auto& [place, flags] : loop) std::tie(place, flags) = std::pair(random() % kStorages, random() % 2);
   size_t faults = 0;
@@ -159,19 +166,17 @@ size_t count_faults(uint32_t seed, std::optional<Wait> left_out = std::nullopt) 
       if (storage.bytes > 0) card.finish_copies();
       pool.release(storage.storage);
       card.free(storage.storage);
+      values[place].reset();
       storage = {time + 1, (16 + random() % 150) * kPageBytes, 0, 0};
     }
     storage.flags = flags | (place % 2 == 0 ? Operand::parameter : 0);
     pool.begin({"use", is_new ? storage.bytes : 0, 0}, {&storage, is_new ? 0U : 1U});
     EXPECT_TRUE(card.obey());
     if (is_new) card.allocate(storage.storage, storage.bytes);
-    const std::optional<int> before = is_new ? std::nullopt : std::optional(values[place]);
+    const std::optional<int> before = values[place];
     const bool writes = is_new || storage.has(Operand::written);
     if (writes) values[place] = static_cast<int>(time % 255);
-    card.launch(storage.storage, [&faults, before, writes, after = values[place]](Bytes page) {
-      faults += before && (std::to_integer<int>(page.front()) != *before || page.back() != page.front()) ? 1 : 0;
-      if (writes) std::memset(page.data(), after, page.size());
-    });
+    card.launch(storage.storage, checking_kernel(faults, before, writes ? values[place] : std::nullopt));
     pool.end({&storage, is_new ? 1U : 0U});
   }
   card.synchronize();

@@ -39,6 +39,10 @@ struct ModelCard {
   /// Lists the tensors, and sets `outputs` unless the architecture leaves that open. Throws `InputError` if the
   /// layers do not suit the samples.
   void survey();
+  /// For a job that only reads them, so that they stay in their files.
+  void freeze_own_weights() {
+    for (models::TensorSpec& tensor : tensors) tensor.frozen = !tensor.is_of_adapter;
+  }
 
   models::Fit fit() const { return {sample_shape, outputs, loss == nn::Loss::bce}; }
   /// The shape of what the first layer gets.
