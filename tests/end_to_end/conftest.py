@@ -16,6 +16,7 @@ os.environ["SPILLWAY_LIBRARY"] = str(ROOT / "build/lib/libspillway.so.0")
 os.environ["PYTHONPATH"] = str(ROOT / "apps/api/python")
 # mpirun would look for X displays on the ports from 6000 up, and hang on any other server there, such as TensorBoard.
 os.environ["HWLOC_COMPONENTS"] = "-gl"
+os.environ["HF_HUB_OFFLINE"] = "1"  # Every model of the tests is made on the spot.
 
 
 def output_of(*command, **options):

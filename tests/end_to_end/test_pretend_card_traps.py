@@ -111,7 +111,11 @@ def addresses_tell_tied_weights_from_others():
 @program
 def exported_by_dlpack():
     tensors = evicted(), clean()
-    views = [np.from_dlpack(tensors[0]), torch.from_dlpack(torch.utils.dlpack.to_dlpack(tensors[1]))]
+    exported = np.from_dlpack(tensors[0])  # With older versions it is read-only, so it is written by its address.
+    views = [
+        np.ctypeslib.as_array((ctypes.c_float * COUNT).from_address(exported.ctypes.data)),
+        torch.from_dlpack(torch.utils.dlpack.to_dlpack(tensors[1])),
+    ]
     for value in range(2):
         push()
         for view in views:

@@ -24,6 +24,8 @@ from .storages import BLANK, SMALL_BYTES, UNUSED
 
 _SMALL_COUNT = SMALL_BYTES // 4
 _FEW_ELEMENTS = 1 << 20
+# Under any mode, older versions fail where this makes an inference tensor of an ordinary one.
+_VIEW_AS_TYPE = torch.ops.aten.view.dtype if torch.__version__ < "2.13" else None
 _GROUP_BYTES = 1 << 20
 
 _PLAIN, _VIEW = Kind.PLAIN, Kind.VIEW
@@ -112,6 +114,9 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
         if kind is _VIEW:
             if type(arguments[0]) is Parameter and not self.is_off:
                 self._note_parameter(arguments[0])
+            if operator.function is _VIEW_AS_TYPE and torch.is_inference_mode_enabled():
+                with torch.inference_mode(arguments[0].is_inference()):
+                    return operator.call(*arguments, **keywords)
             return operator.call(*arguments, **keywords)
         if kind is Kind.LISTS:
             keep_views_and_versions(operator.function)
