@@ -2,21 +2,23 @@
 
 namespace spillway::jobs {
 
-Recomputation::Recomputation(const ModelCard& card, size_t state_bytes, schedule::Allowance allowance, bool on_gpu,
-                             device::Precision precision)
+Recomputation::Recomputation(const ModelCard& card, size_t state_bytes, schedule::Allowance allowance, bool on_gpu)
     : blocks_(card.blocks) {
   if (blocks_ == 0) return;
   const double bytes_of_token = card.activations(1) / static_cast<double>(card.sample_shape[0]) * sizeof(float);
   kept_bytes_ = bytes_of_token / static_cast<double>(blocks_);
   input_bytes_ = static_cast<double>(card.block_width * sizeof(float));
-  // Frozen weights can be read again at any time, so all that they need is the quarter that they pass through.
-  room_ = static_cast<double>(left_over((on_gpu ? allowance.vram : allowance.ram) / 4 * 3, state_bytes));
+  size_t memory = on_gpu ? allowance.vram : allowance.ram;
   if (card.adapted()) {
     least_tokens_ = 0;  // The activations would be all that is written.
-  } else if (on_gpu && precision != device::Precision::f32) {
-    // Slower products hide the link. A repeat brings the weights once more, and spares the activations two trips.
+  } else if (on_gpu) {
+    // Beside weights that change, only the disk is slower than a repeat. That brings the weights once more, and spares
+    // the activations two trips.
+    memory += allowance.ram;
     least_tokens_ = static_cast<double>(card.parameter_count() * sizeof(float)) / (2 * bytes_of_token);
   }
+  // Frozen weights can be read again at any time, so all that they need is the quarter that they pass through.
+  room_ = static_cast<double>(left_over(memory / 4 * 3, state_bytes));
 }
 
 int64_t Recomputation::blocks_for(int64_t tokens) const {

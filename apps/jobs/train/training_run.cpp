@@ -101,7 +101,7 @@ size_t TrainingRun::adapt(device::Device& device, schedule::Allowance allowance)
   const double activations = card_.activations(ceil_div<int64_t>(batch_size, job_.team().rank().count));
   recomputes_ =
       device.gpu() && activations * sizeof(float) > static_cast<double>(left_over(allowance.vram, state_bytes()));
-  recomputation_ = {card_, state_bytes(), allowance, device.gpu() != nullptr, options_.precision};
+  recomputation_ = {card_, state_bytes(), allowance, device.gpu() != nullptr};
   // The other activations are several times as large as the logits, and must not spill for their sake.
   room_for_logits_ = left_over(device.gpu() ? allowance.vram : allowance.ram, state_bytes()) / 8;
   return 0;

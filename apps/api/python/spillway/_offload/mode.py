@@ -93,7 +93,7 @@ class OffloadMode(TorchDispatchMode):  # type: ignore[misc]
                     if not operator.is_arithmetic:
                         keep_lazy_signs()
                     return operator.call(*arguments)
-            elif operator.kind is _VIEW and type(arguments[0]) is not Parameter:
+            elif operator.kind is _VIEW and type(arguments[0]) is not Parameter and function is not _VIEW_AS_TYPE:
                 return operator.call(*arguments)
         keep_lazy_signs()
         if types and operator.kind is not Kind.FOREIGN and any(map(self._dispatches, types)):
