@@ -182,6 +182,15 @@ def test_the_emulated_gpu_gives_the_cpus_adapter(spillway, emulator, mode, preci
     torch.testing.assert_close(*(load_file(f"merged on {device}/model.safetensors") for device in ("cpu", "cuda")))
 
 
+@pytest.mark.parametrize(("mode", "dtype"), [("explicit", torch.float16), ("managed", torch.float32)])
+def test_the_emulated_gpu_gives_pefts_probabilities(spillway, emulator, mode, dtype):
+    model, rows = prepare("gpt2", dtype)
+    job = ["predict", "adapter", "--tokens", "rows.npz", "--probabilities", "--out", "all.npy", "--device", "cuda"]
+    spillway.summary(*job, "--gpu-memory", mode, wrapper=emulator("--allow", "kernel-race"))
+    expected = model(rows["input_ids"]).logits.softmax(-1).flatten(0, 1).detach()
+    np.testing.assert_allclose(np.load("all.npy"), expected, atol=1e-5)
+
+
 def test_a_dry_run_finds_the_least_ram_and_writes_nothing(spillway):
     prepare()
     job = [*JOB, "--lora", 2, "--device", "cpu", "--out", "run"]
