@@ -86,15 +86,13 @@ void require_harmless_padding(io::ArrayReader& ids, bool has_labels, memory::Hos
   if (left.has_seen_padding()) {
     refuse(
         "the rows of {} seem to be padded at their start, with the id {}, and every token is attended to; pad them at "
-        "their end, "
-        "as with padding_side='right'",
+        "their end, as with padding_side='right'",
         ids.info().label, left.id());
   }
   if (right.has_seen_padding() && !has_labels) {
     refuse(
         "the rows of {} seem to be padded with the id {}, which the model would learn to repeat; give ``labels`` with "
-        "-100 "
-        "there, or to learn it give these ids as the labels too",
+        "-100 there, or to learn it give these ids as the labels too",
         ids.info().label, right.id());
   }
 }

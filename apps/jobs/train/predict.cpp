@@ -10,6 +10,7 @@
 #include "apps/jobs/train/trained_model.h"
 #include "apps/jobs/train/weights_file.h"
 #include "apps/jobs/train/yardstick.h"
+#include "datasets/loader/token_rows.h"
 #include "engine/core/refusal.h"
 #include "engine/nn/dense/activations.h"
 #include "engine/nn/dense/linear.h"
@@ -210,7 +211,8 @@ Outcome<PredictResult> predict(const PredictOptions& options, Listener& listener
   const Dataset data(options.data, card, false, job);
   if (data.tables()) data.tables()->report_gaps(card);
   Samples samples = model.fit_to(data, job.host());
-  if (options.wants_answers() && samples.size() > 2) samples.pop_back();  // Even padding has an answer.
+  if (options.wants_answers() && loader::are_lengths(*samples.back()))
+    samples.pop_back();  // Even padding has an answer.
   AnswerKey key = model.answer_key(data);
   if (!options.id.empty()) name_samples(key, options.id, options.data, card, samples[0]->info().rows(), job);
 

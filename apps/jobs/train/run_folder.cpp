@@ -147,8 +147,8 @@ void RunFolder::put_back(const LiveFile& file) const {
 
 void RunFolder::begin(int64_t first_step) {
   if (job_.options().is_dry()) return;
-  if (sys::is_there(path_ / catalog::kWeightsFile) || sys::is_there(path_ / models::kAdapterWeightsFile) ||
-      sys::is_there(unfinished_.path) || (!resumes_ && sys::is_there(path_ / kCheckpointFile)))
+  if (!finished_weights(path_).empty() || sys::is_there(unfinished_.path) ||
+      (!resumes_ && sys::is_there(path_ / kCheckpointFile)))
     replace(unfinished_, describe_unfinished_run(path_, !resumes_, job_.host().traffic));
   first_logged_step_ = first_step;
 }

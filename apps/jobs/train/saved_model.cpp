@@ -21,14 +21,6 @@ std::string fingerprint_of(const fs::path& checkpoint, sys::Traffic& traffic) {
   return fmt::format("{:016x}", checksum_of(std::as_bytes(std::span(start))));
 }
 
-/// Empty if no run has ended there.
-fs::path finished_weights(const fs::path& folder) {
-  for (const char* name : {catalog::kWeightsFile, models::kAdapterWeightsFile}) {
-    if (sys::is_there(folder / name)) return folder / name;
-  }
-  return {};
-}
-
 /// Whether the newest weights of a folder are in its checkpoint. Throws if its newest run has saved none.
 bool is_newest_in_checkpoint(const fs::path& folder, sys::Traffic& traffic) {
   const fs::path checkpoint = folder / kCheckpointFile;
@@ -66,6 +58,13 @@ std::string describe_unfinished_run(const fs::path& folder, bool supersedes, sys
     text += fmt::format("The checkpoint with the fingerprint {} is of an earlier run.\n",
                         fingerprint_of(checkpoint, traffic));
   return text;
+}
+
+fs::path finished_weights(const fs::path& folder) {
+  for (const char* name : {catalog::kWeightsFile, models::kAdapterWeightsFile}) {
+    if (sys::is_there(folder / name)) return folder / name;
+  }
+  return {};
 }
 
 const char* weights_file_of(const models::Architecture& architecture) {

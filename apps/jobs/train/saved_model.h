@@ -14,6 +14,9 @@ inline constexpr const char* kUnfinishedFile = "unfinished.spillway";
 /// What that file says. A run that does not go on from the folder's checkpoint `supersedes` it.
 std::string describe_unfinished_run(const std::filesystem::path& folder, bool supersedes, sys::Traffic& traffic);
 
+/// The file of weights or of an adapter that a run has left in a folder. Empty if none has ended there.
+std::filesystem::path finished_weights(const std::filesystem::path& folder);
+
 /// What a run calls the file of the weights that it has trained.
 const char* weights_file_of(const models::Architecture& architecture);
 

@@ -1,5 +1,6 @@
 #include "engine/device/kernels/loops.cuh"
 #include "engine/nn/loss/loss_kernels.h"
+#include "engine/nn/loss/readout_kernels.h"
 
 namespace spillway {
 

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "engine/nn/dense/embedding.h"
+#include "engine/nn/loss/readout_kernels.h"
 #include "engine/nn/tape/weight_factor.h"
 #include "engine/tiles/kernel_task.h"
 #include "engine/tiles/operations.h"
