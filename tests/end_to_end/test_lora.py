@@ -262,6 +262,16 @@ def test_a_folder_holds_one_kind_of_result(spillway):
         } == names | {"generation_config.json"}
 
 
+def test_an_adapter_leaves_another_programs_weights_in_its_folder(spillway):
+    prepare()
+    Path("run").mkdir()
+    Path("run/model.json").write_text("{}")
+    Path("run/model.safetensors").write_text("theirs")
+    for _ in range(2):
+        spillway.summary(*JOB, "--lora", 2, "--out", "run", "--force")
+        assert Path("run/model.safetensors").read_text() == "theirs"
+
+
 def test_a_name_is_found_in_the_hubs_cache(spillway, monkeypatch):
     _, rows = prepare()
     monkeypatch.delenv("HF_HUB_CACHE", raising=False)

@@ -36,12 +36,12 @@ bool has_only_unfinished_metrics(const std::filesystem::path& folder) {
          kMetricsStart;
 }
 
-bool holds_our_language_model(const std::filesystem::path& folder) {
+/// As the folder's card names them. Empty unless Spillway wrote that.
+std::string layers_saved_in(const std::filesystem::path& folder) {
   try {
-    const std::string layers = StoredCard(io::read_json_text(folder / kCardFile).value_or(""), "").layers;
-    return layers == models::kHubConfigFile || layers == models::kAdapterConfigFile;
+    return StoredCard(io::read_json_text(folder / kCardFile).value_or(""), "").layers;
   } catch (const InputError&) {  // Whatever it is, `force` replaces it.
-    return false;
+    return "";
   }
 }
 
@@ -56,8 +56,9 @@ void add_companions(const std::vector<models::CompanionFile>& files, const std::
     copy_contents(*sys::File::open_input(file.copied_from, traffic),
                   [&](uint64_t /*offset*/, const std::string& piece) { out.append(piece); });
   }
-  if (sys::is_there(path / kCardFile)) results.retire(catalog::kWeightsFile);
-  if (!holds_our_language_model(path)) return;
+  const std::string layers = layers_saved_in(path);
+  if (!layers.empty() && layers != models::kAdapterConfigFile) results.retire(catalog::kWeightsFile);
+  if (layers != models::kHubConfigFile && layers != models::kAdapterConfigFile) return;
   for (const char* name : {models::kHubConfigFile, models::kAdapterConfigFile, models::kAdapterWeightsFile})
     results.retire(name);
   for (const char* name : models::kCopiedHubFiles) results.retire(name);
