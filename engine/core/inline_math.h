@@ -38,6 +38,22 @@ SPILLWAY_HD inline float tanh(float x) {
   return square < 0.0625F ? x + x * square * series : signed_far;
 }
 
+/// Written so that NaN passes.
+SPILLWAY_HD inline float relu(float x) { return x < 0 ? 0 : x; }
+
+/// GELU as GPT-2 approximates it. Its 1 + tanh(u) is written as twice a sigmoid of 2u.
+struct GeluTanh {
+  static constexpr float kLinear = 1.59576912F;  // 2 sqrt(2 / pi)
+  static constexpr float kCubic = kLinear * 0.044715F;
+
+  SPILLWAY_HD static float gate(float x) { return sigmoid(x * (kLinear + kCubic * x * x)); }
+  SPILLWAY_HD static float value(float x) { return x * gate(x); }
+  SPILLWAY_HD static float slope(float x) {
+    const float open = gate(x);
+    return open + x * open * (1 - open) * (kLinear + 3 * kCubic * x * x);
+  }
+};
+
 SPILLWAY_HD inline float normal_density(float x) { return 0.398942280F * exp(-0.5F * x * x); }
 
 /// The normal distribution function, within 3e-7 (Abramowitz and Stegun, 26.2.17).

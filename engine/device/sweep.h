@@ -31,6 +31,9 @@ struct Slide {
   }
   static Slide adaptive(int32_t inputs, int32_t outputs) { return {inputs, outputs, 0}; }
 
+  /// For a stride of 1: how a window moves over the outputs' gradient, to give that of the inputs.
+  Slide reversed() const { return {outputs, inputs, size, 1, size - 1 - pad}; }
+
   /// The inputs under the window of `output`, without the padding.
   SPILLWAY_HD Span reads(int32_t output) const {
     if (size == 0) return proportional(output, outputs, inputs);

@@ -3,13 +3,12 @@
 #include <stdexcept>
 #include <utility>
 
-#include "engine/device/cuda/workspaces.h"
-#include "engine/device/gpu.h"
+#include "engine/device/cublas_gpu.h"
 
 namespace spillway::estimate {
 
 /// A card that this machine does not have. Work can be planned for it, and its launches are counted and never run.
-class AssumedGpu final : public device::cuda::CublasGpu {
+class AssumedGpu final : public device::CublasGpu {
  public:
   explicit AssumedGpu(size_t memory)
       : info_{.name = "an assumed card",
@@ -30,14 +29,6 @@ class AssumedGpu final : public device::cuda::CublasGpu {
     return false;
   }
 
-  void matmul(const device::MatmulShape& shape, const float*, const float*, float*, void*) override {
-    launches_ += device::cuda::launches_for(shape.precision) - (shape.b_is_bf16 ? 1 : 0);
-  }
-
-  void convolve(const device::ConvolutionShape& shape, const float*, const float*, float*, void*) override {
-    launches_ += device::cuda::launches_for(shape);
-  }
-
   void* stream() const override { fail(); }
   void begin_compute() override { fail(); }
   std::shared_ptr<device::GpuEvent> record(device::GpuStream, bool) override { fail(); }
@@ -49,6 +40,12 @@ class AssumedGpu final : public device::cuda::CublasGpu {
 
  private:
   static constexpr int kAmpere = 80;
+
+  bool multiply(const device::MatmulShape&, const device::Arrays&) override {
+    ++launches_;
+    return true;
+  }
+
   [[noreturn]] static void fail() { throw std::logic_error("an assumed card was asked to work"); }
 
   device::GpuInfo info_;

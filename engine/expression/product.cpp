@@ -2,7 +2,7 @@
 
 #include "engine/expression/operations.h"
 #include "engine/tiles/kernel_task.h"
-#include "engine/tiles/operations.h"
+#include "engine/tiles/products.h"
 #include "engine/tiles/tiling.h"
 
 namespace spillway::expression {
@@ -55,7 +55,7 @@ void add_tile_product(TiledFactor& a, TiledFactor& b, Range depth, Piece& c) {
         queue, {shape.m, shape.n}, MultiplyDoubles::Settings{static_cast<int32_t>(shape.k), shape.accumulate},
         left.read<double>(shape.k), right.read<double>(shape.n), c.write<double>(shape.n));
   }
-  tiles::submit_product(queue, "matmul", shape, left.read<float>(), right.read<float>(), c.write<float>());
+  tiles::submit_product(queue, "matmul", shape, left.read<std::byte>(), right.read<std::byte>(), c.write<std::byte>());
 }
 
 class ProductNode final : public Node {

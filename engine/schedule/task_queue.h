@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <stdexcept>
 #include <utility>
 
 #include "engine/core/rank.h"
@@ -16,15 +17,37 @@ struct Operand {
   TileId tile;
   Mode mode;
   int64_t stride = 0;
-  int64_t first = 0;  ///< Elements from the start of the tile.
+  int64_t first = 0;    ///< Elements from the start of the tile.
+  bool narrow = false;  ///< These floats are kept in bf16, and so can only be given as `device::Floats` or as bytes.
+  bool adds = false;    ///< See `device::Floats`.
 
   Access access() const { return {tile, mode}; }
   /// The rectangle that begins further in.
-  Operand from(int64_t row, int64_t column = 0) const { return {tile, mode, stride, first + row * stride + column}; }
+  Operand from(int64_t row, int64_t column = 0) const {
+    return {tile, mode, stride, first + row * stride + column, narrow, adds};
+  }
 
-  Operand with_stride(int64_t elements) const { return {tile, mode, elements, first}; }
+  Operand adding(bool accumulate) const { return {tile, mode, stride, first, narrow, accumulate}; }
+  Operand<const T> as_read() const { return {tile, Mode::read, stride, first, narrow}; }
+  Operand with_stride(int64_t elements) const { return {tile, mode, elements, first, narrow, adds}; }
   /// The first row, repeated.
   Operand broadcast() const { return with_stride(0); }
+
+  /// Of floats.
+  ElementType type() const { return narrow ? ElementType::bf16 : ElementType::f32; }
+  auto bytes() const {
+    const auto size = static_cast<int64_t>(narrow ? sizeof(BrainFloat) : sizeof(T));
+    return Operand<std::conditional_t<std::is_const_v<T>, const std::byte, std::byte>>{tile, mode, stride * size,
+                                                                                       first * size};
+  }
+
+  void require_wide() const {
+    if (narrow) throw std::logic_error("a task that takes floats was given bf16");
+  }
+
+  // These are given where the tile is.
+  device::View<T> view(std::byte* start) const { return {reinterpret_cast<T*>(start) + first, stride}; }
+  device::Floats floats(std::byte* start) const { return {start + bytes().first, stride, narrow, adds}; }
 };
 
 /// One thread submits. Bodies run later, so they capture by value whatever does not outlive the queue.
@@ -103,8 +126,9 @@ class TaskQueue {
   template <class Body, size_t... kIndex, class... T>
   void submit_typed(const TaskLabel& label, TaskKind kind, Body body, std::index_sequence<kIndex...> /*indices*/,
                     Operand<T>... operands) {
+    (operands.require_wide(), ...);
     auto bound = [body = std::move(body), operands...](const TaskContext& context) {
-      body(context.device, device::View<T>{context.tile<T>(kIndex) + operands.first, operands.stride}...);
+      body(context.device, operands.view(context.tile(kIndex))...);
     };
     submit({label, kind, {operands.access()...}, std::move(bound)});
   }

@@ -8,6 +8,8 @@
 
 namespace spillway::tiles {
 
+using device::Port;
+
 /// Numbers the points of a tile as the whole matrix does, so that random draws do not depend on the tiling.
 struct GlobalIndex {
   int64_t first;
@@ -25,10 +27,10 @@ struct Rescaling {
 struct Fill {
   static constexpr const char* kName = "fill";
 
-  device::View<float> out;
+  device::Ports<Port::out> ports;
   float value;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const { out(row, column) = value; }
+  SPILLWAY_HD void operator()(float& out) const { out = value; }
 };
 
 struct FillUniform {
@@ -83,77 +85,52 @@ struct Convert {
   }
 };
 
-template <class Stored, class Number>
-struct Unpack {
+struct UnpackHalves {
   static constexpr const char* kName = "unpack weights";
 
-  device::View<const Stored> in;
-  device::View<Number> out;
-  device::NoSettings settings;
+  device::Ports<Port::out> ports;
+  device::View<const Half> in;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    out(row, column) = static_cast<Number>(in(row, column));
-  }
-};
-
-struct PackBrainFloats {
-  static constexpr const char* kName = "round to bf16";
-
-  device::View<const float> in;
-  device::View<BrainFloat> out;
-  device::NoSettings settings;
-
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    out(row, column) = BrainFloat::nearest(in(row, column));
+  SPILLWAY_HD void operator()(int64_t row, int64_t column, float& out) const {
+    out = static_cast<float>(in(row, column));
   }
 };
 
 struct Scale {
   static constexpr const char* kName = "scale";
 
-  device::View<float> values;
+  device::Ports<Port::update> ports;
   float factor;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const { values(row, column) *= factor; }
+  SPILLWAY_HD void operator()(float& value) const { value *= factor; }
 };
 
 struct RescaleColumns {
   static constexpr const char* kName = "rescale";
 
-  device::View<const float> offsets;
-  device::View<const float> divisors;
-  device::View<float> values;
-  device::NoSettings settings;
+  device::Ports<Port::in, Port::in, Port::update> ports;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    values(row, column) = (values(row, column) - offsets(row, column)) / divisors(row, column);
-  }
+  SPILLWAY_HD void operator()(float offset, float divisor, float& value) const { value = (value - offset) / divisor; }
 };
 
+/// It copies where the sum does not add, and converts where the two are kept differently.
 struct AddTo {
   static constexpr const char* kName = "add";
 
-  device::View<const float> addend;
-  device::View<float> sum;
-  bool accumulate;
+  device::Ports<Port::in, Port::sum> ports;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    device::add_or_set(sum(row, column), addend(row, column), accumulate);
-  }
+  SPILLWAY_HD void operator()(float addend, float& sum) const { sum += addend; }
 };
 
 template <class T>
-struct SumColumns {
+struct SumColumns : device::Summing<double> {
   static constexpr device::Loop kLoop = device::Loop::columns;
   static constexpr const char* kName = "sum columns";
-  using State = T;
 
   device::View<const T> in;
-  device::View<T> sums;
+  device::View<double> sums;
   bool accumulate;
 
-  SPILLWAY_HD static State identity() { return 0; }
-  SPILLWAY_HD static State combine(State a, State b) { return a + b; }
   SPILLWAY_HD State load(int64_t row, int64_t column) const { return in(row, column); }
   SPILLWAY_HD void store(int64_t column, State sum) const { device::add_or_set(sums(0, column), sum, accumulate); }
 };

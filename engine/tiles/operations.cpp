@@ -33,9 +33,9 @@ void add_matrix(const Matrix& from, Matrix& to) {
   to.for_each_tile([&](TileIndex at) {
     const Range columns = to.columns()[at.column];
     from.columns().for_each_part(columns, [&](int64_t piece, Range part) {
-      submit_kernel<AddTo>(to.queue(), {to.extent(at).rows, part.count}, accumulate,
+      submit_kernel<AddTo>(to.queue(), {to.extent(at).rows, part.count}, device::NoSettings(),
                            from.read({at.row, piece}).from(0, part.first - from.columns()[piece].first),
-                           to.contribute(at).from(0, part.first - columns.first));
+                           to.contribute(at).from(0, part.first - columns.first).adding(accumulate));
     });
   });
 }
@@ -73,37 +73,6 @@ void sum_over_ranks(schedule::TaskQueue& queue, schedule::Tile& numbers, int64_t
                                       giver > 0 ? sums.update<double>() : sums.overwrite<double>());
   }
   numbers = std::move(sums);
-}
-
-device::MatmulShape shape_of_product(const Factor& a, device::MatmulOperand b, const Matrix& sum, TileIndex at) {
-  const device::Extent left = a.matrix.extent(a.at);
-  const device::Extent result = sum.extent(at);
-  return {.m = result.rows,
-          .n = result.columns,
-          .k = a.transposed ? left.rows : left.columns,
-          .a = {.stride = left.columns, .transposed = a.transposed},
-          .b = b,
-          .c = {.stride = result.columns},
-          .accumulate = sum.has(at),
-          .precision = sum.queue().precision()};
-}
-
-void add_product(const char* name, const Factor& a, const Factor& b, Matrix& sum, TileIndex at) {
-  const device::MatmulShape shape =
-      shape_of_product(a, {.stride = b.matrix.extent(b.at).columns, .transposed = b.transposed}, sum, at);
-  submit_product(sum.queue(), name, shape, a.matrix.read(a.at), b.matrix.read(b.at), sum.contribute(at));
-}
-
-void submit_product(schedule::TaskQueue& queue, const char* name, const device::MatmulShape& shape,
-                    schedule::Operand<const float> a, schedule::Operand<const float> b, schedule::Operand<float> c) {
-  const auto multiply = [shape](device::Device& device, auto left, auto right, auto sum,
-                                device::View<std::byte> room = {}) {
-    device.matmul(shape, left.data, right.data, sum.data, room.data);
-  };
-  const size_t bytes = queue.device().matmul_workspace(shape);
-  if (bytes == 0) return queue.compute({name, {shape.operations()}}, multiply, a, b, c);
-  const schedule::Tile workspace(queue, bytes);
-  queue.compute({name, {shape.operations()}}, multiply, a, b, c, workspace.overwrite<std::byte>());
 }
 
 }  // namespace spillway::tiles

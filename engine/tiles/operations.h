@@ -34,21 +34,4 @@ void rescale_columns(const Matrix& offsets, const Matrix& divisors, Matrix& valu
 /// Replaces `count` doubles by their sums over the first `givers` ranks, which come out the same on all.
 void sum_over_ranks(schedule::TaskQueue& queue, schedule::Tile& numbers, int64_t count, int givers);
 
-/// One tile as a factor of a product.
-struct Factor {
-  const Matrix& matrix;
-  TileIndex at;
-  bool transposed = false;
-};
-
-/// Ask before the tile of `sum` is contributed to.
-device::MatmulShape shape_of_product(const Factor& a, device::MatmulOperand b, const Matrix& sum, TileIndex at);
-
-/// Adds the product to a tile of `sum`, which counts as zero if it is unwritten.
-void add_product(const char* name, const Factor& a, const Factor& b, Matrix& sum, TileIndex at);
-
-/// The task that multiplies two tiles, for layers and expressions alike.
-void submit_product(schedule::TaskQueue& queue, const char* name, const device::MatmulShape& shape,
-                    schedule::Operand<const float> a, schedule::Operand<const float> b, schedule::Operand<float> c);
-
 }  // namespace spillway::tiles

@@ -31,32 +31,20 @@ StoredMatrix::StoredMatrix(schedule::TaskQueue& queue, Tiling rows, Tiling colum
   }
 }
 
-Matrix StoredMatrix::widen(TileIndex at) const {
-  Matrix floats(queue_, {rows_[at.row].count, columns_[at.column].count});
+Matrix StoredMatrix::unpack(TileIndex at, Storage storage) const {
+  Matrix tile(queue_, device::Extent{rows_[at.row].count, columns_[at.column].count}, storage);
   for_each_strip(at, [&]<class Stored>(Range rows, schedule::Operand<const Stored> numbers) {
-    submit_kernel<Unpack<Stored, float>>(queue_, {rows.count, columns_[at.column].count}, device::NoSettings(), numbers,
-                                         floats.contribute({0, 0}).from(rows.first - rows_[at.row].first));
-  });
-  return floats;
-}
-
-bool StoredMatrix::suits_products() const {
-  return type_ == ElementType::bf16 && queue_.precision() == device::Precision::bf16 &&
-         queue_.device().accelerates(device::Precision::bf16);
-}
-
-schedule::Tile StoredMatrix::copy_of(TileIndex at) const {
-  const int64_t width = columns_[at.column].count;
-  schedule::Tile copy(queue_, rows_[at.row].count * width * sizeof(BrainFloat));
-  for_each_strip(at, [&]<class Stored>(Range rows, schedule::Operand<const Stored> numbers) {
-    if constexpr (std::is_same_v<Stored, BrainFloat>) {
-      const int64_t first = rows.first - rows_[at.row].first;
-      submit_kernel<Unpack<Stored, Stored>>(
-          queue_, {rows.count, width}, device::NoSettings(), numbers,
-          (first == 0 ? copy.overwrite<Stored>(width) : copy.update<Stored>(width)).from(first));
+    const device::Extent extent{rows.count, columns_[at.column].count};
+    const schedule::Operand<float> out = tile.contribute({0, 0}).from(rows.first - rows_[at.row].first);
+    if constexpr (std::is_same_v<Stored, Half>) {
+      submit_kernel<UnpackHalves>(queue_, extent, device::NoSettings(), out, numbers);
+    } else {
+      const schedule::Operand<const float> in{numbers.tile, numbers.mode, numbers.stride, numbers.first,
+                                              std::is_same_v<Stored, BrainFloat>};
+      submit_call(queue_, UnpackHalves::kName, extent, call<AddTo>(device::NoSettings(), in, out));
     }
   });
-  return copy;
+  return tile;
 }
 
 }  // namespace spillway::tiles

@@ -36,12 +36,7 @@ class StoredMatrix {
   }
 
   /// One tile, as a matrix of its own.
-  Matrix widen(TileIndex at) const;
-
-  /// Whether the queue's products take its numbers without their being widened and rounded again.
-  bool suits_products() const;
-  /// For such products.
-  schedule::Tile copy_of(TileIndex at) const;
+  Matrix unpack(TileIndex at, Storage storage) const;
 
  private:
   struct Strip {

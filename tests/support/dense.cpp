@@ -2,6 +2,9 @@
 
 #include <cmath>
 
+#include "engine/tiles/kernel_task.h"
+#include "engine/tiles/operations.h"
+
 namespace spillway::test {
 
 Dense Dense::random(int64_t rows, int64_t columns, std::mt19937& generator) {
@@ -11,6 +14,11 @@ Dense Dense::random(int64_t rows, int64_t columns, std::mt19937& generator) {
 }
 
 void load(const Dense& from, Matrix& to) {
+  if (to.is_narrow()) {
+    Matrix floats = to.like(Storage::dense);
+    load(from, floats);
+    return add_matrix(floats, to);
+  }
   const auto copy = std::make_shared<Dense>(from);
   to.for_each_tile([&](TileIndex at) {
     to.set_source(at, [copy, rows = to.rows()[at.row], columns = to.columns()[at.column]](Bytes out) {
@@ -34,7 +42,10 @@ void fetch(const Matrix& from, TileIndex at, Dense& to) {
       std::copy_n(&tile(row, 0), columns.count, &to(rows.first + row, columns.first));
     }
   };
-  from.queue().on_host("fetch", copy, from.read(at));
+  if (!from.is_narrow()) return from.queue().on_host("fetch", copy, from.read(at));
+  Matrix floats(from.queue(), from.extent(at));
+  submit_kernel<AddTo>(from.queue(), from.extent(at), NoSettings(), from.read(at), floats.overwrite({0, 0}));
+  from.queue().on_host("fetch", copy, floats.read({0, 0}));
 }
 
 void fetch(const Matrix& from, Dense& to) {

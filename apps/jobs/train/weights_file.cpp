@@ -71,7 +71,7 @@ void save_tensor(Network& network, size_t index, uint64_t start, const Saving& s
     std::optional<tiles::Matrix> made;
     const auto floats = [&] { return made ? made->read({0, 0}) : matrix.read(at); };
     const device::Extent extent = matrix.extent(at);
-    if (parameter.stored) made = parameter.stored->widen(at);
+    if (parameter.stored) made = parameter.stored->unpack(at, tiles::Storage::dense);
     if (change)
       made = nn::merge_low_rank(*change, network.tensors()[index].layout == nn::WeightLayout::row_per_input, at, extent,
                                 floats());
@@ -79,8 +79,8 @@ void save_tensor(Network& network, size_t index, uint64_t start, const Saving& s
       submit_write(network.queue(), floats(), {matrix, at}, start, saving);
     } else {
       const schedule::Tile packed(network.queue(), matrix.elements(at) * sizeof(BrainFloat));
-      tiles::submit_kernel<tiles::PackBrainFloats>(network.queue(), extent, device::NoSettings(), floats(),
-                                                   packed.overwrite<BrainFloat>(extent.columns));
+      const schedule::Operand<float> narrow{packed.id(), schedule::Mode::overwrite, extent.columns, 0, true};
+      tiles::submit_kernel<tiles::AddTo>(network.queue(), extent, device::NoSettings(), floats(), narrow);
       submit_write(network.queue(), packed.read<BrainFloat>(), {matrix, at}, start, saving);
     }
     matrix.release(at);

@@ -34,8 +34,10 @@ class Gpt2 final : public LanguageModel {
   }
 
  private:
-  Signal expand(Layers& layers, const std::string& name, const Signal& x, int64_t outputs) const {
-    return layers.linear(name, x, outputs, {.spread = spread_, .layout = nn::WeightLayout::row_per_input});
+  Signal expand(Layers& layers, const std::string& name, const Signal& x, int64_t outputs,
+                decltype(&nn::relu) activation = nullptr) const {
+    return layers.linear(name, x, outputs,
+                         {.spread = spread_, .layout = nn::WeightLayout::row_per_input, .activation = activation});
   }
 
   /// These start smaller, since all of them add up.
@@ -58,8 +60,9 @@ class Gpt2 final : public LanguageModel {
   }
 
   Signal feed_forward(Layers& layers, const std::string& name, const Signal& x) const {
-    const Signal wide = expand(layers, name + "mlp.c_fc", layers.layer_norm(name + "ln_2", x, eps_), inner_);
-    return project_back(layers, name + "mlp.c_proj", layers.activate(activation_, wide), true);
+    const Signal wide =
+        expand(layers, name + "mlp.c_fc", layers.layer_norm(name + "ln_2", x, eps_), inner_, activation_);
+    return project_back(layers, name + "mlp.c_proj", wide, true);
   }
 
   decltype(&nn::relu) read_activation() {

@@ -3,6 +3,7 @@
 #include "apps/models/networks/layer_syntax.h"
 #include "engine/core/refusal.h"
 #include "engine/core/text.h"
+#include "engine/nn/dense/activations.h"
 
 namespace spillway::models {
 namespace {
@@ -31,9 +32,13 @@ class LayerList final : public Architecture {
       const Layer& layer = layers_[index];
       const bool is_last = index + 1 == layers_.size();
       if (is_last && layer.is("sigmoid") && fit.loss_has_sigmoid) break;
+      const bool has_relu = !is_last && layers_[index + 1].is("relu");
       try {
-        if (layer.is("batchnorm") && !is_last && layers_[index + 1].is("relu")) {
+        if (layer.is("batchnorm") && has_relu) {
           x = layers.batch_norm(std::to_string(index++), x, {.least = 0});
+        } else if (layer.is("linear") && has_relu) {
+          x = layers.linear(std::to_string(index++), x, fitted(layer, fit).width,
+                            {.biased = layer.biased, .activation = nn::relu});
         } else {
           x = layer.type.apply(layers, fitted(layer, fit), std::to_string(index), x);
         }

@@ -27,6 +27,11 @@ TensorSpec matrix_spec(std::string name, int64_t rows, int64_t columns, Initiali
           }};
 }
 
+device::Epilogue epilogue_for(const DenseOptions& options) {
+  if (options.activation == nn::relu) return device::Epilogue::relu;
+  return options.activation == nn::gelu_tanh ? device::Epilogue::gelu_tanh : device::Epilogue::bias;
+}
+
 void require_flat(const Signal& x) {
   if (x.is_image) refuse("it needs flat samples, and gets images; put 'flatten' before it");
 }
@@ -92,10 +97,15 @@ Signal Layers::linear(const std::string& name, const Signal& x, int64_t outputs,
   spec.layout = options.layout;
   nn::Parameter* weight = tensor(std::move(spec));
   nn::Parameter* bias = options.biased ? row_for(y, name + ".bias", options.spread > 0 ? kZeros : start) : nullptr;
-  if (pass_)
-    y.variable =
-        nn::linear(*pass_->tape, x.variable, *weight, bias, options.layout, !is_repeat_ || !options.ends_block);
-  return lora_ && lora_->adapts(name) ? add_adapter(name, x, y) : y;
+  const bool is_adapted = lora_ && lora_->adapts(name);
+  const device::Epilogue epilogue = epilogue_for(options.biased && !is_adapted ? options : DenseOptions());
+  if (pass_) {
+    y.variable = nn::linear(*pass_->tape, x.variable, *weight, bias,
+                            {options.layout, !is_repeat_ || !options.ends_block, epilogue});
+  }
+  if (is_adapted) y = add_adapter(name, x, y);
+  if (options.activation && epilogue == device::Epilogue::bias) return activate(options.activation, y);
+  return bounded(y, options.activation != nullptr);
 }
 
 Signal Layers::add_adapter(const std::string& layer, const Signal& x, const Signal& y) {

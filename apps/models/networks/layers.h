@@ -57,6 +57,7 @@ struct DenseOptions {
   float spread = 0;  ///< Of normally drawn weights, beside zero biases. Zero means PyTorch's default for both.
   nn::WeightLayout layout = nn::WeightLayout::row_per_output;
   bool ends_block = false;  ///< Nothing but `dropout` and `add` follow it in its `block`.
+  nn::Variable (*activation)(nn::Tape&, const nn::Variable&) = nullptr;  ///< It is applied to the result.
 };
 
 struct Window2d {

@@ -38,8 +38,8 @@ typename Operation::primitive_desc describe_pass(const std::tuple<Arguments...>&
 }
 
 /// The three arrays of a convolution. The one that `pass` writes holds floats.
-struct Arrays {
-  Arrays(const ConvolutionShape& shape, ConvolutionPass pass, DataType factors) : sweep(shape.sweep) {
+struct PassLayouts {
+  PassLayouts(const ConvolutionShape& shape, ConvolutionPass pass, DataType factors) : sweep(shape.sweep) {
     const auto type = [&](ConvolutionPass writer) { return pass == writer ? DataType::f32 : factors; };
     const auto& [y, x] = sweep;
     input = {{shape.samples, shape.in_channels, y.inputs, x.inputs}, type(ConvolutionPass::input_gradient), Tag::nhwc};
@@ -64,9 +64,10 @@ struct Arrays {
 };
 
 ConvolutionPlan plan_convolution(const ConvolutionShape& shape, DataType factors) {
-  const auto forward = describe_pass<dnnl::convolution_forward>(std::tuple_cat(
-      std::tuple(dnnl::prop_kind::forward_training), Arrays(shape, ConvolutionPass::forward, factors).operation()));
-  const Arrays arrays(shape, shape.pass, factors);
+  const auto forward = describe_pass<dnnl::convolution_forward>(
+      std::tuple_cat(std::tuple(dnnl::prop_kind::forward_training),
+                     PassLayouts(shape, ConvolutionPass::forward, factors).operation()));
+  const PassLayouts arrays(shape, shape.pass, factors);
   const Layout& input = arrays.input;
   const Layout& output = arrays.output;
   const Layout& filters = arrays.filters;
@@ -119,9 +120,9 @@ class Convolution final : public Primitive {
 
   size_t workspace_bytes() const override { return copy_bytes_ + scratch_bytes_; }
 
-  void run(const void* a, const void* b, float* c, void* workspace) override {
-    const std::array<void*, 3> arrays{const_cast<void*>(a), const_cast<void*>(b), c};
-    auto* const copies = static_cast<std::byte*>(workspace);
+  void run(const Arrays& given) override {
+    const std::array<void*, 3> arrays{const_cast<void*>(given.a), const_cast<void*>(given.b), given.c};
+    auto* const copies = static_cast<std::byte*>(given.workspace);
     std::unordered_map<int, dnnl::memory> arguments{
         {DNNL_ARG_SCRATCHPAD, {plan_.scratch, cpu_engine(), copies + copy_bytes_}}};
     for (size_t index = 0; index < arrays.size(); ++index) {
@@ -150,8 +151,9 @@ class Convolution final : public Primitive {
 
 }  // namespace
 
-std::unique_ptr<Primitive> prepare(const ConvolutionShape& shape, bool narrow) {
-  return std::make_unique<Convolution>(shape, factor_type(narrow));
+std::unique_ptr<Primitive> prepare(const ConvolutionShape& shape) {
+  const ElementType factors = shape.pass == ConvolutionPass::input_gradient ? shape.output_type : shape.input_type;
+  return std::make_unique<Convolution>(shape, data_type(factors));
 }
 
 }  // namespace spillway::device::cpu

@@ -13,7 +13,7 @@
 #include "engine/core/random.h"
 #include "engine/device/cpu/primitive.h"
 #include "engine/device/cpu/threads.h"
-#include "engine/device/rounded_factors.h"
+#include "engine/device/staging.h"
 
 namespace spillway::device {
 namespace {
@@ -67,28 +67,35 @@ class CpuDevice final : public Device {
 
   size_t matmul_workspace(const MatmulShape& shape) override { return workspace_for(shape); }
 
-  void matmul(const MatmulShape& shape, const float* a, const float* b, float* c, void* workspace) override {
-    prepared(shape).run(*this, a, b, c, workspace);
-  }
+  void matmul(const MatmulShape& shape, const Arrays& arrays) override { prepared(shape).run(*this, arrays); }
 
   size_t convolution_workspace(const ConvolutionShape& shape) override { return workspace_for(shape); }
 
-  void convolve(const ConvolutionShape& shape, const float* a, const float* b, float* c, void* workspace) override {
-    prepared(shape).run(*this, a, b, c, workspace);
-  }
+  void convolve(const ConvolutionShape& shape, const Arrays& arrays) override { prepared(shape).run(*this, arrays); }
 
  private:
   struct Prepared {
-    void run(CpuDevice& device, const float* a, const float* b, float* c, void* workspace) const {
-      const RoundedFactors::Places factors = rounded.write(device, a, b, workspace);
-      primitive->run(factors.a, factors.b, c, factors.rest_of_workspace);
+    void run(CpuDevice& device, const Arrays& arrays) const {
+      const Arrays staged = staging.begin(device, arrays);
+      primitive->run(staged);
+      staging.end(device, staged, arrays);
       if (primitive->packs_on_heap()) device.heap_.after_product(device.threads_);
     }
 
-    RoundedFactors rounded;
+    Staging staging;
     std::unique_ptr<cpu::Primitive> primitive{};  ///< Null while it has made room for others.
     size_t workspace_bytes = 0;
   };
+
+  static Staging::Terms terms_for(const MatmulShape& /*shape*/) { return {.reads_narrow = cpu::multiplies_bf16()}; }
+
+  /// With AVX-512 BF16, oneDNN 2.6's backward-data convolution gives wrong gradients for some small shapes. That pass
+  /// therefore multiplies the rounded factors as floats, which gives the same products.
+  static Staging::Terms terms_for(const ConvolutionShape& shape) {
+    return {.reads_narrow = cpu::multiplies_bf16() && shape.precision == Precision::bf16 &&
+                            shape.pass != ConvolutionPass::input_gradient,
+            .rows = RowSpacing::dense};
+  }
 
   template <class Shape>
   size_t workspace_for(const Shape& shape) {
@@ -99,12 +106,13 @@ class CpuDevice final : public Device {
   template <class Shape>
   const Prepared& prepared(const Shape& shape) {
     auto known = prepared_.find(shape);
-    if (known == prepared_.end()) known = prepared_.emplace(shape, Prepared{RoundedFactors(*this, shape)}).first;
-    Prepared& entry = known->second;
-    if (entry.primitive) return entry;
+    if (known != prepared_.end() && known->second.primitive) return known->second;
+    Shape plain = shape;
+    const Staging staging(plain, terms_for(shape));
+    Prepared& entry = prepared_.try_emplace(shape, Prepared{staging}).first->second;
     const cpu::KernelThreads threads(threads_);  // oneDNN plans for the number of threads that it sees now.
-    entry.primitive = cpu::prepare(shape, entry.rounded.are_narrow());
-    entry.workspace_bytes = entry.rounded.bytes() + entry.primitive->workspace_bytes();
+    entry.primitive = cpu::prepare(plain);
+    entry.workspace_bytes = staging.bytes() + entry.primitive->workspace_bytes();
     if constexpr (std::is_same_v<Shape, MatmulShape>) make_room_for(entry);
     return entry;
   }

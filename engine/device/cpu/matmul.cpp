@@ -7,21 +7,21 @@
 namespace spillway::device::cpu {
 namespace {
 
-dnnl::memory::desc describe(int64_t batch, int64_t rows, int64_t columns, const MatmulOperand& operand, DataType type) {
+dnnl::memory::desc describe(int64_t batch, int64_t rows, int64_t columns, const MatmulOperand& operand) {
   Dims lengths{rows, columns};
   Dims strides = operand.transposed ? Dims{1, operand.stride} : Dims{operand.stride, 1};
   if (batch > 1) {
     lengths.insert(lengths.begin(), batch);
     strides.insert(strides.begin(), operand.batch_stride);
   }
-  return {lengths, type, strides};
+  return {lengths, data_type(operand.type), strides};
 }
 
-dnnl::matmul::primitive_desc plan(const MatmulShape& shape, DataType factors) {
+dnnl::matmul::primitive_desc plan(const MatmulShape& shape) {
   const dnnl::primitive_attr attributes = attributes_for(shape.accumulate);
-  const auto a = describe(shape.batch, shape.m, shape.k, shape.a, factors);
-  const auto b = describe(shape.batch, shape.k, shape.n, shape.b, factors);
-  const auto c = describe(shape.batch, shape.m, shape.n, shape.c, DataType::f32);
+  const auto a = describe(shape.batch, shape.m, shape.k, shape.a);
+  const auto b = describe(shape.batch, shape.k, shape.n, shape.b);
+  const auto c = describe(shape.batch, shape.m, shape.n, shape.c);
 #if DNNL_VERSION_MAJOR >= 3
   return {cpu_engine(), a, b, c, attributes};
 #else
@@ -42,9 +42,10 @@ class PrimitiveMatmul final : public Primitive {
   size_t workspace_bytes() const override { return workspace_bytes_; }
   bool packs_on_heap() const override { return packs_on_heap_; }
 
-  void run(const void* a, const void* b, float* c, void* workspace) override {
+  void run(const Arrays& arrays) override {
     constexpr std::array kRoles{DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST, DNNL_ARG_SCRATCHPAD};
-    const std::array<void*, 4> addresses{const_cast<void*>(a), const_cast<void*>(b), c, workspace};
+    const std::array<void*, 4> addresses{const_cast<void*>(arrays.a), const_cast<void*>(arrays.b), arrays.c,
+                                         arrays.workspace};
     std::array<dnnl_exec_arg_t, 4> arguments{};
     for (size_t i = 0; i < arguments.size(); ++i) {
       operands_[i].set_data_handle(addresses[i]);
@@ -73,8 +74,6 @@ bool multiplies_bf16() {
   return multiplies;
 }
 
-std::unique_ptr<Primitive> prepare(const MatmulShape& shape, bool narrow) {
-  return std::make_unique<PrimitiveMatmul>(plan(shape, factor_type(narrow)));
-}
+std::unique_ptr<Primitive> prepare(const MatmulShape& shape) { return std::make_unique<PrimitiveMatmul>(plan(shape)); }
 
 }  // namespace spillway::device::cpu

@@ -2,12 +2,14 @@
 
 #include <oneapi/dnnl/dnnl.hpp>
 
+#include "engine/core/element_type.h"
+
 namespace spillway::device::cpu {
 
 using Dims = dnnl::memory::dims;
 using DataType = dnnl::memory::data_type;
 
-inline DataType factor_type(bool narrow) { return narrow ? DataType::bf16 : DataType::f32; }
+inline DataType data_type(ElementType type) { return type == ElementType::bf16 ? DataType::bf16 : DataType::f32; }
 
 inline const dnnl::engine& cpu_engine() {
   static const dnnl::engine engine = [] {

@@ -14,13 +14,13 @@ class Primitive {
   virtual size_t workspace_bytes() const = 0;
   /// Whether each thread also takes a buffer from the heap while it runs.
   virtual bool packs_on_heap() const { return false; }
-  virtual void run(const void* a, const void* b, float* c, void* workspace) = 0;
+  virtual void run(const Arrays& arrays) = 0;
 };
 
 bool multiplies_bf16();
 
-/// The two factors are bf16 if `narrow`, and floats otherwise.
-std::unique_ptr<Primitive> prepare(const MatmulShape& shape, bool narrow);
-std::unique_ptr<Primitive> prepare(const ConvolutionShape& shape, bool narrow);
+/// These take no epilogue, and write no bf16.
+std::unique_ptr<Primitive> prepare(const MatmulShape& shape);
+std::unique_ptr<Primitive> prepare(const ConvolutionShape& shape);
 
 }  // namespace spillway::device::cpu

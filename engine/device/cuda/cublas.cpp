@@ -1,27 +1,11 @@
 #include "engine/device/cuda/cublas.h"
 
 #include <cublas_v2.h>
-#include <dlfcn.h>
 
-#include <limits>
-
-#include "engine/core/refusal.h"
+#include "engine/device/cuda/blas_library.h"
 
 namespace spillway::device::cuda {
 namespace {
-
-void* load_library() {
-  const std::string name = fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR);
-  if (void* library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
-  throw Error(
-      fmt::format("cuBLAS could not be loaded ({}); install it, or add its folder to LD_LIBRARY_PATH", dlerror()));
-}
-
-template <class Function>
-Function* find(void* library, const char* name) {
-  if (void* symbol = dlsym(library, name)) return reinterpret_cast<Function*>(symbol);
-  throw Error(fmt::format("the cuBLAS that was found lacks {}; install a complete CUDA toolkit", name));
-}
 
 // The header overloads these two for C++, so `decltype` cannot name them.
 using Gemm = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*,
@@ -37,15 +21,16 @@ static_assert(requires(Gemm * one, BatchedGemm* many) {
 });
 
 struct Api {
-  void* library = load_library();
-  decltype(&cublasCreate_v2) create = find<decltype(cublasCreate_v2)>(library, "cublasCreate_v2");
-  decltype(&cublasDestroy_v2) destroy = find<decltype(cublasDestroy_v2)>(library, "cublasDestroy_v2");
-  decltype(&cublasSetStream_v2) set_stream = find<decltype(cublasSetStream_v2)>(library, "cublasSetStream_v2");
+  BlasLibrary library{"cublas"};
+  decltype(&cublasCreate_v2) create = library.find<decltype(cublasCreate_v2)>("cublasCreate_v2");
+  decltype(&cublasDestroy_v2) destroy = library.find<decltype(cublasDestroy_v2)>("cublasDestroy_v2");
+  decltype(&cublasSetStream_v2) set_stream = library.find<decltype(cublasSetStream_v2)>("cublasSetStream_v2");
   decltype(&cublasSetWorkspace_v2) set_workspace =
-      find<decltype(cublasSetWorkspace_v2)>(library, "cublasSetWorkspace_v2");
-  Gemm* gemm = find<Gemm>(library, "cublasGemmEx");
-  BatchedGemm* batched_gemm = find<BatchedGemm>(library, "cublasGemmStridedBatchedEx");
-  decltype(&cublasGetStatusString) describe = find<decltype(cublasGetStatusString)>(library, "cublasGetStatusString");
+      library.find<decltype(cublasSetWorkspace_v2)>("cublasSetWorkspace_v2");
+  decltype(&cublasSetMathMode) set_mode = library.find<decltype(cublasSetMathMode)>("cublasSetMathMode");
+  Gemm* gemm = library.find<Gemm>("cublasGemmEx");
+  BatchedGemm* batched_gemm = library.find<BatchedGemm>("cublasGemmStridedBatchedEx");
+  decltype(&cublasGetStatusString) describe = library.find<decltype(cublasGetStatusString)>("cublasGetStatusString");
 };
 
 const Api& api() {
@@ -59,44 +44,40 @@ void check_cublas(cublasStatus_t status, const char* action) {
                           api().describe(status)));
 }
 
-int to_int(int64_t size) {
-  if (size > std::numeric_limits<int>::max()) refuse("a tile is too large for cuBLAS; lower ``tile``");
-  return static_cast<int>(size);
-}
-
 }  // namespace
 
 // NOLINTNEXTLINE(bugprone-exception-escape): where there is a handle, the library has been loaded.
 void Cublas::Destroyer::operator()(cublasContext* handle) const noexcept { api().destroy(handle); }
 
-Cublas::Cublas(cudaStream_t stream, size_t workspace_bytes) : workspace_(try_allocate(workspace_bytes, false)) {
+Cublas::Cublas(cudaStream_t stream, size_t workspace_bytes)
+    : workspace_(try_allocate(workspace_bytes, false)), lt_(stream, workspace_.get(), workspace_bytes) {
   if (!workspace_) fail(cudaErrorMemoryAllocation, "starting cuBLAS");
   cublasHandle_t handle = nullptr;
   check_cublas(api().create(&handle), "starting");
   handle_.reset(handle);
   check_cublas(api().set_stream(handle, stream), "starting");  // First, since it forgets the workspace.
   check_cublas(api().set_workspace(handle, workspace_.get(), workspace_bytes), "starting");
+  check_cublas(api().set_mode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "starting");
 }
 
-void Cublas::multiply(const MatmulShape& shape, bool narrow, const void* a, const void* b, float* c) {
-  const float one = 1;
-  const float kept = shape.accumulate ? 1 : 0;
-  const auto operation = [](const MatmulOperand& operand) { return operand.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
-  const cudaDataType factors = narrow ? CUDA_R_16BF : CUDA_R_32F;
-  const cublasComputeType_t sums =
-      shape.precision == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+bool Cublas::multiply(const MatmulShape& shape, const Arrays& arrays) {
+  if (shape.epilogue != Epilogue::none && lt_.multiply(shape, arrays)) return true;
+  const Weights weights(shape);
   // cuBLAS is column-major, so it computes the transpose of C from the operands in the other order.
   const auto call = [&](auto* function, auto... operands) {
-    return function(handle_.get(), operation(shape.b), operation(shape.a), to_int(shape.n), to_int(shape.m),
-                    to_int(shape.k), &one, operands..., sums, CUBLAS_GEMM_DEFAULT);
+    return function(handle_.get(), operation_of(shape.b), operation_of(shape.a), to_int(shape.n), to_int(shape.m),
+                    to_int(shape.k), weights.of_product, operands..., compute_type(shape), CUBLAS_GEMM_DEFAULT);
   };
+  const cudaDataType factors = data_type(shape.a);
+  const cudaDataType result = data_type(shape.c);
   const cublasStatus_t status =
-      shape.batch == 1 ? call(api().gemm, b, factors, to_int(shape.b.stride), a, factors, to_int(shape.a.stride), &kept,
-                              c, CUDA_R_32F, to_int(shape.c.stride))
-                       : call(api().batched_gemm, b, factors, to_int(shape.b.stride), shape.b.batch_stride, a, factors,
-                              to_int(shape.a.stride), shape.a.batch_stride, &kept, c, CUDA_R_32F,
-                              to_int(shape.c.stride), shape.c.batch_stride, to_int(shape.batch));
+      shape.batch == 1 ? call(api().gemm, arrays.b, factors, to_int(shape.b.stride), arrays.a, factors,
+                              to_int(shape.a.stride), weights.of_old, arrays.c, result, to_int(shape.c.stride))
+                       : call(api().batched_gemm, arrays.b, factors, to_int(shape.b.stride), shape.b.batch_stride,
+                              arrays.a, factors, to_int(shape.a.stride), shape.a.batch_stride, weights.of_old, arrays.c,
+                              result, to_int(shape.c.stride), shape.c.batch_stride, to_int(shape.batch));
   check_cublas(status, "multiplying matrices");
+  return false;
 }
 
 }  // namespace spillway::device::cuda

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "engine/device/cuda/runtime.h"
-#include "engine/device/device.h"
+#include "engine/device/cuda/cublas_lt.h"
 
 struct cublasContext;
 
@@ -12,8 +11,8 @@ class Cublas {
  public:
   Cublas(cudaStream_t stream, size_t workspace_bytes);
 
-  /// The two factors are bf16 if `narrow`, and floats otherwise.
-  void multiply(const MatmulShape& shape, bool narrow, const void* a, const void* b, float* c);
+  /// Returns whether it has applied the shape's epilogue too.
+  bool multiply(const MatmulShape& shape, const Arrays& arrays);
 
  private:
   struct Destroyer {
@@ -22,6 +21,7 @@ class Cublas {
 
   DeviceBuffer workspace_;
   std::unique_ptr<cublasContext, Destroyer> handle_;
+  CublasLt lt_;
 };
 
 }  // namespace spillway::device::cuda

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "engine/device/cuda/convolution.h"
+#include "engine/device/cublas_gpu.h"
 #include "engine/device/cuda/cublas.h"
 #include "engine/device/cuda/cuda_memory.h"
 #include "engine/device/gpu.h"
@@ -49,22 +49,6 @@ class CudaDevice final : public CublasGpu {
     }
   }
 
-  void matmul(const MatmulShape& shape, const float* a, const float* b, float* c, void* workspace) override {
-    start_libraries();
-    const auto multiply = [&] {
-      const RoundedFactors rounded(*this, shape);
-      const RoundedFactors::Places factors = rounded.write(*this, a, b, workspace);
-      MatmulShape product = shape;
-      if (!accelerates(shape.precision)) product.precision = Precision::f32;
-      cublas_.value().multiply(product, rounded.are_narrow(), factors.a, factors.b, c);
-    };
-    watcher_ ? watcher_(shape, multiply) : multiply();
-  }
-
-  void convolve(const ConvolutionShape& shape, const float* a, const float* b, float* c, void* workspace) override {
-    cuda::convolve(*this, shape, a, b, c, static_cast<float*>(workspace));
-  }
-
   std::shared_ptr<GpuEvent> record(GpuStream stream, bool timed) override { return streams_.record(stream, timed); }
   void order_after(GpuStream stream, const GpuEvent& event) override { streams_.order_after(stream, event); }
 
@@ -77,6 +61,14 @@ class CudaDevice final : public CublasGpu {
   }
 
  private:
+  bool multiply(const MatmulShape& shape, const Arrays& arrays) override {
+    start_libraries();
+    bool has_epilogue = false;
+    const auto launch = [&] { has_epilogue = cublas_.value().multiply(shape, arrays); };
+    watcher_ ? watcher_(shape, launch) : launch();
+    return has_epilogue;
+  }
+
   void read_free_memory() {
     check(cudaMemGetInfo(&info_.free_memory, &info_.total_memory), "opening the GPU");
     info_.free_memory += library_bytes();

@@ -3,58 +3,11 @@
 #include <optional>
 
 #include "engine/core/lists.h"
-#include "engine/nn/attention/attention_kernels.h"
-#include "engine/nn/attention/head_tile.h"
+#include "engine/nn/attention/score_strip.h"
 #include "engine/tiles/kernel_task.h"
 
 namespace spillway::nn {
 namespace {
-
-using In = device::View<const float>;
-using Out = device::View<float>;
-
-/// The products of a block of queries with a block of keys. Queries that share a key head form one matrix.
-struct BlockProducts {
-  BlockProducts(const HeadRegion& queries, const HeadRegion& keys, device::Precision factors)
-      : batch(keys.sequences.count * keys.heads.count),
-        m(queries.rows() / batch),
-        n(keys.tokens.count),
-        d(keys.head_size),
-        precision(factors) {}
-
-  device::Extent scores() const { return {batch * m, n}; }
-  device::Extent outputs() const { return {batch * m, d}; }
-
-  device::MatmulShape to_scores() const {
-    return {m, n, d, {d, m * d}, {d, n * d, true}, {n, m * n}, false, batch, precision};
-  }
-  device::MatmulShape to_queries(bool accumulate) const {
-    return {m, d, n, {n, m * n}, {d, n * d}, {d, m * d}, accumulate, batch, precision};
-  }
-  device::MatmulShape to_keys(bool accumulate) const {
-    return {n, d, m, {n, m * n, true}, {d, m * d}, {d, n * d}, accumulate, batch, precision};
-  }
-
-  int64_t batch;
-  int64_t m;
-  int64_t n;
-  int64_t d;
-  device::Precision precision;
-};
-
-schedule::Tile workspace_for(schedule::TaskQueue& queue, std::initializer_list<device::MatmulShape> shapes) {
-  size_t bytes = 1;
-  for (const device::MatmulShape& shape : shapes) bytes = std::max(bytes, queue.device().matmul_workspace(shape));
-  return {queue, bytes};
-}
-
-/// One block of tokens, for some heads of some sequences.
-struct TokenBlock {
-  HeadTile queries;
-  HeadTile keys;
-  HeadTile values;
-  schedule::Tile softmax;
-};
 
 /// Where the gradient of the queries, the keys or the values goes, if anywhere.
 struct GradientTarget {
@@ -85,11 +38,18 @@ class CausalAttention {
         random_(random),
         context_(attention_.sequences.context),
         group_(attention_.heads / attention_.key_heads),
-        // Short blocks skip more of the scores that the mask would discard.
-        blocks_{context_, std::min(context_, ceil_div<int64_t>(rule.edge, 4))} {
-    const int64_t heads_in_tile = rule.edge * rule.edge / (blocks_.edge * std::max(blocks_.edge, attention_.head_size));
-    key_heads_ = tiles::Tiling::balanced(attention_.key_heads, std::max<int64_t>(1, heads_in_tile / group_));
-    group_sequences(tokens, blocks_.count() > 1 ? 1 : std::max<int64_t>(1, heads_in_tile / attention_.heads));
+        factors_(tiles::factor_storage(queue.precision())) {
+    // Short strips skip more of the scores that the mask would discard, and long ones multiply faster.
+    const int64_t longest_strip = ceil_div<int64_t>(rule.edge, 4);
+    const int64_t least_strip = std::min({context_, longest_strip, std::max<int64_t>(128, rule.edge / 16)});
+    const int64_t area = rule.edge * rule.edge;
+    const int64_t of_key = group_ * std::max(least_strip, attention_.head_size);
+    blocks_ = {context_, std::min(context_, std::clamp(area / of_key, longest_strip, rule.edge))};
+    const int64_t most_key_heads = std::max<int64_t>(1, area / (blocks_.edge * of_key));
+    key_heads_ = tiles::Tiling::balanced(attention_.key_heads, most_key_heads);
+    group_sequences(tokens, blocks_.count() > 1 ? 1 : std::max<int64_t>(1, most_key_heads / attention_.key_heads));
+    const int64_t fitting = area / (sequences_[0].sequences.count * key_heads_.edge * group_ * blocks_.edge);
+    strip_ = tiles::Tiling::balanced(blocks_.edge, std::clamp(fitting, least_strip, longest_strip)).edge;
     if (!attention_.rotary_frequencies.empty()) angles_ = rotary_angles(queue, blocks_, attention_.rotary_frequencies);
   }
 
@@ -99,10 +59,9 @@ class CausalAttention {
         std::vector<TokenBlock> strand;
         for (int64_t block = 0; block * blocks_.edge < sequences.length; ++block) {
           strand.push_back(gather(inputs, sequences, key_heads_[heads], block));
-          HeadTile outputs(queue_, strand.back().queries.region());
-          for (int64_t earlier = first_seen_by(blocks_[block].first); earlier <= block; ++earlier)
-            attend(strand.back(), strand[earlier], outputs);
-          outputs.scatter(y, 0, false);
+          HeadTile outputs(queue_, strand.back().queries.region(), tiles::Storage::padded);
+          for_each_strip(strand, [&](const ScoreStrip& strip, int64_t /*earlier*/) { strip.attend(outputs); });
+          outputs.scatter_outputs(y, strand.back().softmax);
         }
         if (keeps) strands_.push_back(std::move(strand));
       }
@@ -113,15 +72,15 @@ class CausalAttention {
     for (GradientTarget& target : targets) target.accumulate = target.matrix && target.matrix->is_written();
     for (; !strands_.empty(); strands_.pop_back()) {
       std::vector<TokenBlock>& strand = strands_.back();
-      auto gradients = collect(
-          strand, [&](const TokenBlock& block) { return unwritten(block.queries.region(), block.keys.region()); });
+      auto gradients = collect(strand, [&](const TokenBlock& block) {
+        return unwritten(block.queries.region(), block.keys.region(), tiles::Storage::padded);
+      });
       // From the end, since a block's gradients are whole once no later queries are left.
       for (; !strand.empty(); strand.pop_back(), gradients.pop_back()) {
         const HeadTile from_above = output_gradient(strand.back(), y, dy);
-        for (size_t earlier = first_seen_by(blocks_[std::ssize(strand) - 1].first); earlier < strand.size();
-             ++earlier) {
-          attend_backwards(strand.back(), strand[earlier], from_above, gradients.back().queries, gradients[earlier]);
-        }
+        for_each_strip(strand, [&](const ScoreStrip& strip, int64_t earlier) {
+          strip.attend_backwards(from_above, gradients.back().queries, gradients[earlier]);
+        });
         rotate(gradients.back(), std::ssize(strand) - 1, -1);
         targets[0].add(gradients.back().queries);
         targets[1].add(gradients.back().keys);
@@ -145,20 +104,21 @@ class CausalAttention {
 
   int64_t window() const { return attention_.window > 0 ? attention_.window : context_; }
 
-  /// The earliest block that has a key in this token's window.
-  int64_t first_seen_by(int64_t token) const { return std::max<int64_t>(0, token - window() + 1) / blocks_.edge; }
-
-  TokenBlock unwritten(const HeadRegion& queries, const HeadRegion& keys) const {
-    return {{queue_, queries}, {queue_, keys}, {queue_, keys}, {}};
+  TokenBlock unwritten(const HeadRegion& queries, const HeadRegion& keys, tiles::Storage storage) const {
+    return {{queue_, queries, storage}, {queue_, keys, storage}, {queue_, keys, storage}};
   }
 
   TokenBlock gather(const std::array<const HeadColumns*, 3>& inputs, const SequenceGroup& group, Range key_heads,
                     int64_t number) const {
-    const auto region = [&](Range heads) {
-      return HeadRegion{group.sequences, blocks_[number].overlap({0, group.length}), heads, attention_.head_size,
+    const auto region = [&](int64_t heads_each) {
+      return HeadRegion{group.sequences,
+                        blocks_[number].overlap({0, group.length}),
+                        {key_heads.first * heads_each, key_heads.count * heads_each},
+                        heads_each,
+                        attention_.head_size,
                         group.first_row};
     };
-    TokenBlock block = unwritten(region({key_heads.first * group_, key_heads.count * group_}), region(key_heads));
+    TokenBlock block = unwritten(region(group_), region(1), factors_);
     block.queries.gather(*inputs[0]->tokens.value, inputs[0]->first);
     block.keys.gather(*inputs[1]->tokens.value, inputs[1]->first);
     block.values.gather(*inputs[2]->tokens.value, inputs[2]->first);
@@ -173,13 +133,18 @@ class CausalAttention {
     block.keys.rotate(angles_->read({number, 0}), direction);
   }
 
-  ScoreBlock place_of(const HeadRegion& queries, const HeadRegion& keys) const {
-    return {static_cast<int32_t>(queries.tokens.count),
-            static_cast<int32_t>(queries.heads.count),
-            static_cast<int32_t>(queries.tokens.first),
-            static_cast<int32_t>(keys.tokens.first),
-            static_cast<int32_t>(window()),
-            keys.tokens.first == blocks_[first_seen_by(queries.tokens.first)].first,
+  /// `strip` and `seen` count the tokens of a sequence.
+  ScoreBlock place_of(const HeadRegion& queries, Range strip, Range seen, bool opens) const {
+    const auto narrow = [](int64_t number) { return static_cast<int32_t>(number); };
+    return {narrow(strip.count * group_),
+            narrow(queries.tokens.count * group_),
+            narrow((strip.first - queries.tokens.first) * group_),
+            narrow(group_),
+            narrow(queries.heads.count / group_),
+            narrow(strip.first),
+            narrow(seen.first),
+            narrow(window()),
+            opens,
             attention_.scale,
             attention_.dropout,
             random_,
@@ -188,41 +153,28 @@ class CausalAttention {
             context_};
   }
 
-  schedule::Tile scores_for(const BlockProducts& products) const {
-    return {queue_, products.scores().rows * products.n * sizeof(float)};
-  }
-
-  void attend(const TokenBlock& later, const TokenBlock& earlier, HeadTile& outputs) const {
-    const BlockProducts products(later.queries.region(), earlier.keys.region(), queue_.precision());
-    const ScoreBlock place = place_of(later.queries.region(), earlier.keys.region());
-    const bool continues = outputs.is_written();
-    const auto run = [products, place, continues](device::Device& device, In queries, In keys, In values, Out scores,
-                                                  device::View<RunningSoftmax> softmax, Out sums,
-                                                  device::View<std::byte> room) {
-      device.matmul(products.to_scores(), queries.data, keys.data, scores.data, room.data);
-      device::launch(device, products.scores(), FindTopScore{{scores.data, scores.stride}, softmax, place});
-      if (place.dropout > 0) {
-        device::launch(device, products.scores(), WeighScores<true>{scores, softmax, place});
-      } else {
-        device::launch(device, products.scores(), WeighScores<false>{scores, softmax, place});
+  /// For the queries of the strand's last block. The last strip comes first, since it is likeliest to see all keys.
+  template <class Visitor>
+  void for_each_strip(const std::vector<TokenBlock>& strand, Visitor visitor) const {
+    const HeadRegion& queries = strand.back().queries.region();
+    const tiles::Tiling strips{queries.tokens.count, strip_};
+    for (int64_t earlier = 0; earlier < std::ssize(strand); ++earlier) {
+      for (int64_t number = strips.count() - 1; number >= 0; --number) {
+        const Range strip{queries.tokens.first + strips[number].first, strips[number].count};
+        const int64_t oldest = std::max<int64_t>(0, strip.first - window() + 1);
+        const Range seen = blocks_[earlier].overlap({oldest, strip.end() - oldest});
+        if (seen.count <= 0) continue;
+        visitor(ScoreStrip(strand.back(), strand[earlier], place_of(queries, strip, seen, seen.first == oldest),
+                           {seen.first - blocks_[earlier].first, seen.count}),
+                earlier);
       }
-      if (continues) device::launch(device, products.outputs(), RescaleOutputs{{softmax.data, 1}, sums, false});
-      device.matmul(products.to_queries(continues), scores.data, values.data, sums.data, room.data);
-      if (place.first_key == place.first_query)
-        device::launch(device, products.outputs(), RescaleOutputs{{softmax.data, 1}, sums, true});
-    };
-    const schedule::Tile scores = scores_for(products);
-    const schedule::Tile workspace = workspace_for(queue_, {products.to_scores(), products.to_queries(continues)});
-    queue_.compute({"attention", {2 * products.to_scores().operations()}}, run, later.queries.read(),
-                   earlier.keys.read(), earlier.values.read(), scores.overwrite<float>(products.n),
-                   continues ? later.softmax.update<RunningSoftmax>(1) : later.softmax.overwrite<RunningSoftmax>(1),
-                   outputs.contribute(), workspace.overwrite<std::byte>());
+    }
   }
 
   HeadTile output_gradient(const TokenBlock& block, const tiles::Matrix& y, const tiles::Matrix& dy) const {
     const HeadRegion& region = block.queries.region();
-    HeadTile outputs(queue_, region);
-    HeadTile gradient(queue_, region);
+    HeadTile outputs(queue_, region, factors_);
+    HeadTile gradient(queue_, region, factors_);
     outputs.gather(y, 0);
     gradient.gather(dy, 0);
     tiles::submit_kernel<MeasureDrift>(queue_, {region.rows(), region.head_size}, device::NoSettings(), outputs.read(),
@@ -230,41 +182,14 @@ class CausalAttention {
     return gradient;
   }
 
-  void attend_backwards(const TokenBlock& later, const TokenBlock& earlier, const HeadTile& from_above,
-                        HeadTile& to_queries, TokenBlock& to_earlier) const {
-    const BlockProducts products(later.queries.region(), earlier.keys.region(), queue_.precision());
-    const ScoreBlock place = place_of(later.queries.region(), earlier.keys.region());
-    const device::MatmulShape into_queries = products.to_queries(to_queries.is_written());
-    const device::MatmulShape into_keys = products.to_keys(to_earlier.keys.is_written());
-    const auto run = [=](device::Device& device, In queries, In keys, In values, In dy,
-                         device::View<const RunningSoftmax> softmax, Out weights, Out slopes, Out dq, Out dk, Out dv,
-                         device::View<std::byte> room) {
-      device.matmul(products.to_scores(), queries.data, keys.data, weights.data, room.data);
-      device.matmul(products.to_scores(), dy.data, values.data, slopes.data, room.data);
-      if (place.dropout > 0) {
-        device::launch(device, products.scores(), ScoreGradients<true>{softmax, weights, slopes, place});
-      } else {
-        device::launch(device, products.scores(), ScoreGradients<false>{softmax, weights, slopes, place});
-      }
-      device.matmul(into_keys, weights.data, dy.data, dv.data, room.data);
-      device.matmul(into_keys, slopes.data, queries.data, dk.data, room.data);
-      device.matmul(into_queries, slopes.data, keys.data, dq.data, room.data);
-    };
-    const schedule::Tile weights = scores_for(products);
-    const schedule::Tile slopes = scores_for(products);
-    const schedule::Tile workspace = workspace_for(queue_, {products.to_scores(), into_queries, into_keys});
-    queue_.compute({"attention: gradient", {5 * into_keys.operations()}}, run, later.queries.read(),
-                   earlier.keys.read(), earlier.values.read(), from_above.read(), later.softmax.read<RunningSoftmax>(1),
-                   weights.overwrite<float>(products.n), slopes.overwrite<float>(products.n), to_queries.contribute(),
-                   to_earlier.keys.contribute(), to_earlier.values.contribute(), workspace.overwrite<std::byte>());
-  }
-
   schedule::TaskQueue& queue_;
   Attention attention_;
   RandomStream random_;
   int64_t context_;
   int64_t group_;  // Query heads for each key head.
+  tiles::Storage factors_;
   tiles::Tiling blocks_;
+  int64_t strip_;  // Queries of a block that meet the keys together.
   tiles::Tiling key_heads_;
   std::vector<SequenceGroup> sequences_;
   std::optional<tiles::Matrix> angles_;
@@ -279,7 +204,8 @@ Variable causal_attention(Tape& tape, const HeadColumns& queries, const HeadColu
   if (!tape.is_training()) attention.dropout = 0;
   const int64_t context = attention.sequences.context;
   random = random.from(tape.portion().own().first * attention.heads * context * context);
-  Variable y = tape.result({in.queue(), in.rows(), rule.features(attention.heads * attention.head_size)},
+  Variable y = tape.result({in.queue(), in.rows(), rule.features(attention.heads * attention.head_size),
+                            tiles::storage_for(in.queue().precision())},
                            queries.tokens.gradient || keys.tokens.gradient || values.tokens.gradient);
   const auto state =
       std::make_shared<CausalAttention>(in.queue(), std::move(attention), in.rows().length, rule, random);

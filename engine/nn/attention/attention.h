@@ -26,7 +26,7 @@ struct HeadColumns {
   int64_t first = 0;
 };
 
-/// Each token attends to itself and to the earlier ones of its sequence and window. Scores exist a block at a time, and
+/// Each token attends to itself and to the earlier ones of its sequence and window. Scores exist a strip at a time, and
 /// are computed again for the backward pass, so memory is linear in the context. `random` decides dropout.
 Variable causal_attention(Tape& tape, const HeadColumns& queries, const HeadColumns& keys, const HeadColumns& values,
                           Attention attention, const TileRule& rule, RandomStream random);

@@ -1,5 +1,3 @@
-// Attention works on tiles that are ordered by sequence, head, token and feature, so that each head is a matrix.
-
 #pragma once
 
 #include <cfloat>
@@ -10,80 +8,23 @@
 
 namespace spillway::nn {
 
-/// The part that a tile of heads shares with a tile that has a row for each token.
-struct HeadOverlap {
-  int32_t tokens;        ///< Of each sequence in the tile of heads.
-  int32_t heads;         ///< In the tile of heads.
-  int32_t first_token;   ///< The first that is shared, counted through the sequences of the tile of heads.
-  int32_t first_column;  ///< The same, counted through its heads.
-  int32_t columns;       ///< How many are shared.
-  int32_t shared_heads;  ///< How many heads those belong to.
-  bool accumulate;
-};
-
-/// Runs over each shared head of each shared token, and its features.
-template <bool kToHeads>
-struct MoveHeads {
-  static constexpr const char* kName = kToHeads ? "attention: split heads" : "attention: join heads";
-
-  device::View<const float> in;
-  device::View<float> out;
-  HeadOverlap overlap;
-
-  SPILLWAY_HD void operator()(int64_t row, int64_t feature) const {
-    const auto head_size = static_cast<int32_t>(kToHeads ? out.stride : in.stride);
-    const int32_t shared_token = static_cast<int32_t>(row) / overlap.shared_heads;
-    const int32_t head = overlap.first_column / head_size + static_cast<int32_t>(row) % overlap.shared_heads;
-    const int32_t token = overlap.first_token + shared_token;
-    const int32_t head_row = (token / overlap.tokens * overlap.heads + head) * overlap.tokens + token % overlap.tokens;
-    const int64_t column = head * head_size - overlap.first_column + feature;
-    if (static_cast<uint32_t>(column) >= static_cast<uint32_t>(overlap.columns)) return;  // Also if it is negative.
-    if constexpr (kToHeads) {
-      out(head_row, feature) = in(shared_token, column);
-    } else {
-      device::add_or_set(out(shared_token, column), in(head_row, feature), overlap.accumulate);
-    }
-  }
-};
-
-/// Turns each feature of a head's first half with its partner in the second half, by its position's angle.
-struct Rotate {
-  static constexpr const char* kName = "attention: rotary positions";
-  static constexpr int64_t kCost = 3;
-
-  struct Settings {
-    int32_t tokens;
-    float direction;
-  };
-
-  device::View<const float> angles;  ///< For each token, the cosines and then the sines.
-  device::View<float> heads;
-  Settings settings;
-
-  SPILLWAY_HD void operator()(int64_t row, int64_t feature) const {
-    const int32_t token = static_cast<int32_t>(row) % settings.tokens;
-    const int64_t partner = feature + heads.stride / 2;
-    const float cosine = angles(token, feature);
-    const float sine = angles(token, partner) * settings.direction;
-    const float first = heads(row, feature);
-    const float second = heads(row, partner);
-    heads(row, feature) = first * cosine - second * sine;
-    heads(row, partner) = second * cosine + first * sine;
-  }
-};
+using device::Port;
 
 /// The softmax of one query, over the keys so far.
-struct RunningSoftmax {
+struct alignas(device::kVectorBytes) RunningSoftmax {
   float top;
   float sum;    ///< Of the exponentials, less the top.
   float decay;  ///< By which the latest keys have shrunk the earlier ones' weights.
   float drift;  ///< For the backward pass: the output times its gradient.
 };
 
-/// Where the scores of a block of queries against a block of keys lie.
+/// Where the scores of a strip of queries against some keys lie. They have a matrix for each key head of each sequence.
 struct ScoreBlock {
-  int32_t queries;  ///< Of each sequence.
-  int32_t heads;
+  int32_t rows;       ///< Of each matrix.
+  int32_t all_rows;   ///< Of each matrix in the tile of queries.
+  int32_t first_row;  ///< Of the strip among those.
+  int32_t group;      ///< Rows for each token.
+  int32_t key_heads;  ///< Of each sequence in the tile.
   int32_t first_query;
   int32_t first_key;
   int32_t window;
@@ -95,7 +36,11 @@ struct ScoreBlock {
   int64_t all_heads;
   int64_t context;
 
-  SPILLWAY_HD int32_t query(int64_t row) const { return first_query + static_cast<int32_t>(row) % queries; }
+  /// In the tile of queries.
+  SPILLWAY_HD int32_t row_of(int64_t row) const {
+    return static_cast<int32_t>(row) / rows * all_rows + first_row + static_cast<int32_t>(row) % rows;
+  }
+  SPILLWAY_HD int32_t query(int64_t row) const { return first_query + static_cast<int32_t>(row) % rows / group; }
   /// Keys after the query count for nothing, nor do those before its window.
   SPILLWAY_HD float masked(float score, int64_t row, int64_t key) const {
     const int32_t age = query(row) - first_key - static_cast<int32_t>(key);
@@ -105,8 +50,9 @@ struct ScoreBlock {
   template <bool kDrops>
   SPILLWAY_HD float kept(int64_t row, int64_t key) const {
     if constexpr (!kDrops) return 1;
-    const int32_t head = static_cast<int32_t>(row) / queries;
-    const int64_t line = (first_head + head / heads * all_heads + head % heads) * context + query(row);
+    const int32_t matrix = static_cast<int32_t>(row) / rows;
+    const int32_t head = matrix % key_heads * group + static_cast<int32_t>(row) % group;
+    const int64_t line = (first_head + matrix / key_heads * all_heads + head) * context + query(row);
     return random.uniform(line * context + first_key + key) < dropout ? 0 : 1 / (1 - dropout);
   }
 };
@@ -115,89 +61,83 @@ struct FindTopScore {
   static constexpr device::Loop kLoop = device::Loop::rows;
   using State = float;
 
-  device::View<const float> scores;
+  device::Ports<Port::in> ports;
   device::View<RunningSoftmax> softmax;
   ScoreBlock block;
 
   SPILLWAY_HD static State identity() { return -INFINITY; }
   SPILLWAY_HD static State combine(State a, State b) { return a > b ? a : b; }
-  SPILLWAY_HD State load(int64_t row, int64_t key) const { return block.masked(scores(row, key), row, key); }
+  SPILLWAY_HD State load(int64_t row, int64_t key, float score) const { return block.masked(score, row, key); }
   SPILLWAY_HD void store(int64_t row, State found) const {
-    RunningSoftmax& running = softmax(row, 0);
+    RunningSoftmax& kept = softmax(block.row_of(row), 0);
     // A window may hide all of the earliest keys from a query, and the top must still be finite.
-    if (block.opens) running = {combine(-FLT_MAX, found), 0, 0, 0};
-    const float top = combine(running.top, found);
-    running.decay = math::exp(running.top - top);
-    running.top = top;
+    const RunningSoftmax old = block.opens ? RunningSoftmax{combine(-FLT_MAX, found), 0, 0, 0} : kept;
+    const float top = combine(old.top, found);
+    kept = {top, old.sum, math::exp(old.top - top), 0};
   }
 };
 
 /// Turns scores into weights, which have yet to be divided by their sum.
 template <bool kDrops>
-struct WeighScores {
+struct WeighScores : device::Summing<float> {
   static constexpr device::Loop kLoop = device::Loop::rows;
-  using State = float;
+  static constexpr const char* kName = "attention: softmax";
 
-  device::View<float> scores;
+  device::Ports<Port::update> ports;
   device::View<RunningSoftmax> softmax;
   ScoreBlock block;
 
-  SPILLWAY_HD static State identity() { return 0; }
-  SPILLWAY_HD static State combine(State a, State b) { return a + b; }
-  SPILLWAY_HD State load(int64_t row, int64_t key) const {
-    const float weight = math::exp(block.masked(scores(row, key), row, key) - softmax(row, 0).top);
-    scores(row, key) = weight * block.kept<kDrops>(row, key);
+  SPILLWAY_HD State load(int64_t row, int64_t key, float& score) const {
+    const float weight = math::exp(block.masked(score, row, key) - softmax(block.row_of(row), 0).top);
+    score = weight * block.kept<kDrops>(row, key);
     return weight;
   }
   SPILLWAY_HD void store(int64_t row, State sum) const {
-    softmax(row, 0).sum = softmax(row, 0).sum * softmax(row, 0).decay + sum;
+    RunningSoftmax& running = softmax(block.row_of(row), 0);
+    running.sum = running.sum * running.decay + sum;
   }
 };
 
-struct RescaleOutputs {
+struct DecayOutputs {
+  static constexpr const char* kName = "attention: rescale";
+
+  device::Ports<Port::update> ports;
   device::View<const RunningSoftmax> softmax;
-  device::View<float> outputs;
-  bool is_final;
+  ScoreBlock block;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t feature) const {
-    const float decay = softmax(row, 0).decay;
-    const float share = 1 / softmax(row, 0).sum;
-    outputs(row, feature) *= is_final ? share : decay;
+  SPILLWAY_HD device::Route route(int64_t row) const { return {0, block.row_of(row) * ports.operands[0].stride}; }
+  SPILLWAY_HD void operator()(int64_t row, int64_t /*feature*/, float& output) const {
+    output *= softmax(block.row_of(row), 0).decay;
   }
 };
 
-struct MeasureDrift {
+struct MeasureDrift : device::Summing<float> {
   static constexpr device::Loop kLoop = device::Loop::rows;
   static constexpr const char* kName = "attention: gradient sums";
-  using State = float;
 
-  device::View<const float> outputs;
-  device::View<const float> gradients;
+  device::Ports<Port::in, Port::in> ports;
   device::View<RunningSoftmax> softmax;
-  device::NoSettings settings;
 
-  SPILLWAY_HD static State identity() { return 0; }
-  SPILLWAY_HD static State combine(State a, State b) { return a + b; }
-  SPILLWAY_HD State load(int64_t row, int64_t feature) const { return outputs(row, feature) * gradients(row, feature); }
+  SPILLWAY_HD State load(float output, float gradient) const { return output * gradient; }
   SPILLWAY_HD void store(int64_t row, State sum) const { softmax(row, 0).drift = sum; }
 };
 
 /// Turns scores into weights again, and the weights' gradient into that of the scores.
 template <bool kDrops>
 struct ScoreGradients {
+  static constexpr const char* kName = "attention: softmax gradient";
   static constexpr int64_t kCost = 8;
 
+  device::Ports<Port::update, Port::update> ports;
   device::View<const RunningSoftmax> softmax;
-  device::View<float> scores;
-  device::View<float> gradients;
   ScoreBlock block;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t key) const {
-    const RunningSoftmax& running = softmax(row, 0);
-    const float weight = math::exp(block.masked(scores(row, key), row, key) - running.top) / running.sum;
+  SPILLWAY_HD void operator()(int64_t row, int64_t key, float& score, float& gradient) const {
+    const RunningSoftmax& running = softmax(block.row_of(row), 0);
+    const float weight = math::exp(block.masked(score, row, key) - running.top) * (1 / running.sum);
     const float kept = block.kept<kDrops>(row, key);
-    scores(row, key) = weight * kept;
-    gradients(row, key) = weight * (gradients(row, key) * kept - running.drift) * block.scale;
+    score = weight * kept;
+    gradient = weight * (gradient * kept - running.drift) * block.scale;
   }
 };
 

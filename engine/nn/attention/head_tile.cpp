@@ -2,11 +2,27 @@
 
 #include <cmath>
 
-#include "engine/nn/attention/attention_kernels.h"
+#include "engine/nn/attention/head_kernels.h"
 #include "engine/tiles/kernel_task.h"
+#include "engine/tiles/operations.h"
 
 namespace spillway::nn {
 
+namespace {
+
+/// What a launch moves between a tile of tokens and one of heads.
+struct SharedHeads {
+  tiles::TileIndex at;
+  int64_t row;  ///< Where it begins in the tile of tokens, as is the next.
+  int64_t column;
+  int64_t feature;  ///< Where it begins in each head.
+  device::Extent extent;
+  HeadOverlap overlap;
+};
+
+}  // namespace
+
+/// A head that lies across two tiles of tokens is moved in parts.
 template <class Visitor>
 void HeadTile::for_each_overlap(const tiles::Matrix& tokens, int64_t first_column, Visitor visitor) const {
   const int64_t size = region_.head_size;
@@ -15,42 +31,56 @@ void HeadTile::for_each_overlap(const tiles::Matrix& tokens, int64_t first_colum
   const auto narrow = [](int64_t number) { return static_cast<int32_t>(number); };
   tokens.rows().for_each_part(rows, [&](int64_t band, Range shared_rows) {
     tokens.columns().for_each_part(columns, [&](int64_t tile, Range shared) {
-      const int64_t first = shared.first - columns.first;
-      const int64_t heads = ceil_div(first + shared.count, size) - first / size;
-      const HeadOverlap overlap{narrow(region_.tokens.count),
-                                narrow(region_.heads.count),
-                                narrow(shared_rows.first - rows.first),
-                                narrow(first),
-                                narrow(shared.count),
-                                narrow(heads),
-                                false};
-      visitor(tiles::TileIndex{band, tile}, shared_rows.first - tokens.rows()[band].first,
-              shared.first - tokens.columns()[tile].first, device::Extent{shared_rows.count * heads, size}, overlap);
+      for (int64_t column = shared.first; column < shared.end();) {
+        const int64_t feature = (column - columns.first) % size;
+        const int64_t features = std::min(size - feature, shared.end() - column);
+        const int64_t heads = features < size ? 1 : (shared.end() - column) / size;
+        visitor(SharedHeads{{band, tile},
+                            shared_rows.first - tokens.rows()[band].first,
+                            column - tokens.columns()[tile].first,
+                            feature,
+                            {shared_rows.count * heads, features},
+                            {narrow(region_.tokens.count), narrow(region_.heads.count / region_.group),
+                             narrow(region_.group), narrow(shared_rows.first - rows.first),
+                             narrow((column - columns.first) / size), narrow(heads), narrow(size)}});
+        column += heads * features;
+      }
     });
   });
 }
 
+void HeadTile::clear() { tiles::fill(heads_, {0, 0}, 0); }
+
 void HeadTile::gather(const tiles::Matrix& tokens, int64_t first_column) {
-  for_each_overlap(tokens, first_column,
-                   [&](tiles::TileIndex at, int64_t row, int64_t column, device::Extent extent, HeadOverlap overlap) {
-                     tiles::submit_kernel<MoveHeads<true>>(tokens.queue(), extent, overlap,
-                                                           tokens.read(at).from(row, column), contribute());
-                   });
+  for_each_overlap(tokens, first_column, [&](const SharedHeads& part) {
+    tiles::submit_kernel<SplitHeads>(queue(), part.extent, part.overlap,
+                                     tokens.read(part.at).from(part.row, part.column),
+                                     contribute().from(0, part.feature));
+  });
 }
 
 void HeadTile::scatter(tiles::Matrix& tokens, int64_t first_column, bool accumulate) const {
-  for_each_overlap(tokens, first_column,
-                   [&](tiles::TileIndex at, int64_t row, int64_t column, device::Extent extent, HeadOverlap overlap) {
-                     overlap.accumulate = accumulate;
-                     tiles::submit_kernel<MoveHeads<false>>(tokens.queue(), extent, overlap, read(),
-                                                            tokens.contribute(at).from(row, column));
-                   });
+  for_each_overlap(tokens, first_column, [&](const SharedHeads& part) {
+    tiles::submit_kernel<JoinHeads>(queue(), part.extent, part.overlap, read().from(0, part.feature),
+                                    tokens.contribute(part.at).from(part.row, part.column).adding(accumulate));
+  });
+}
+
+void HeadTile::scatter_outputs(tiles::Matrix& tokens, const schedule::Tile& softmax) const {
+  for_each_overlap(tokens, 0, [&](const SharedHeads& part) {
+    const auto join = tiles::call<JoinHeads>(part.overlap, read().from(0, part.feature),
+                                             tokens.contribute(part.at).from(part.row, part.column));
+    tiles::submit_call(queue(), JoinHeads::kName, part.extent,
+                       tiles::call_with<JoinOutputs>(join, softmax.read<RunningSoftmax>(1)));
+  });
 }
 
 void HeadTile::rotate(schedule::Operand<const float> angles, float direction) {
-  tiles::submit_kernel<Rotate>(heads_.queue(), {region_.rows(), region_.head_size / 2},
-                               Rotate::Settings{static_cast<int32_t>(region_.tokens.count), direction}, angles,
-                               contribute());
+  const int64_t half = region_.head_size / 2;
+  const Rotate::Settings settings{static_cast<int32_t>(region_.tokens.count), static_cast<int32_t>(region_.group),
+                                  direction};
+  tiles::submit_kernel<Rotate>(queue(), {region_.rows(), half}, settings, angles, angles.from(0, half), contribute(),
+                               contribute().from(0, half));
 }
 
 tiles::Matrix rotary_angles(schedule::TaskQueue& queue, tiles::Tiling positions,

@@ -1,5 +1,5 @@
 #include "engine/device/kernels/loops.cuh"
-#include "engine/nn/attention/attention_kernels.h"
+#include "engine/nn/attention/head_kernels.h"
 #include "engine/nn/dense/embedding_kernels.h"
 
 namespace spillway {
@@ -11,13 +11,13 @@ SPILLWAY_KERNEL(nn::LookUp<BrainFloat>);
 SPILLWAY_KERNEL(nn::ChainRepeats);
 SPILLWAY_KERNEL(nn::AddEmbeddingGradient);
 
-SPILLWAY_KERNEL(nn::MoveHeads<false>);
-SPILLWAY_KERNEL(nn::MoveHeads<true>);
+SPILLWAY_KERNEL(nn::SplitHeads);
+SPILLWAY_KERNEL(nn::JoinHeads);
+SPILLWAY_KERNEL(nn::JoinOutputs);
 SPILLWAY_KERNEL(nn::Rotate);
-SPILLWAY_KERNEL(nn::FindTopScore);
-SPILLWAY_KERNEL(nn::WeighScores<false>);
-SPILLWAY_KERNEL(nn::WeighScores<true>);
-SPILLWAY_KERNEL(nn::RescaleOutputs);
+SPILLWAY_KERNEL(device::Then<nn::FindTopScore, nn::WeighScores<false>>);
+SPILLWAY_KERNEL(device::Then<nn::FindTopScore, nn::WeighScores<true>>);
+SPILLWAY_KERNEL(nn::DecayOutputs);
 SPILLWAY_KERNEL(nn::MeasureDrift);
 SPILLWAY_KERNEL(nn::ScoreGradients<false>);
 SPILLWAY_KERNEL(nn::ScoreGradients<true>);

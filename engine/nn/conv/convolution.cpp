@@ -5,7 +5,7 @@
 #include "engine/nn/conv/winograd.h"
 #include "engine/nn/dense/activations.h"
 #include "engine/nn/tape/column_sums.h"
-#include "engine/tiles/operations.h"
+#include "engine/tiles/products.h"
 
 namespace spillway::nn {
 namespace {
@@ -27,36 +27,37 @@ class Convolver {
       : convolution_(convolution), filters_(&filters), rule_(rule) {}
 
   void forward(const tiles::Matrix& x, tiles::Matrix& y) const {
+    tiles::ProductSums sums(y, filters_->value.columns().count());
     filters_->value.for_each_tile([&](tiles::TileIndex at) {
       std::optional<winograd::FilterTile> quick = choose_method(x, y, at);
       for_each_piece(x, y, at, [&](const Piece& piece) {
         filter("convolution", piece.shape(device::ConvolutionPass::forward, at.column > 0), quick, at,
-               x.read(piece.in).from(piece.in_row), y.contribute(piece.out).from(piece.out_row));
+               x.factor(piece.in, precision()).from(piece.in_row),
+               sums.target().contribute(piece.out).from(piece.out_row));
       });
+      if (at.column + 1 == filters_->value.columns().count()) finish_column(sums, at.row);
     });
   }
 
   /// `x` has no value if the filters are frozen.
   void backward(Tape& tape, const Variable& x, const tiles::Matrix& dy) const {
-    const bool had_gradient = x.gradient && x.gradient->is_written();
+    const int64_t parts = convolution_.groups == 1 ? filters_->value.rows().count() : 1;
+    std::optional<tiles::ProductSums> dx;
+    if (x.gradient) dx.emplace(*x.gradient, parts);
+    const bool had_gradient = dx && dx->target().is_written();
     const tiles::Matrix& inputs = x.value ? *x.value : *x.gradient;
     filters_->value.for_each_tile([&](tiles::TileIndex at) {
       std::optional<winograd::FilterTile> quick = choose_method(inputs, dy, at);
+      const bool accumulate = had_gradient || (parts > 1 && at.row > 0);
       for_each_piece(inputs, dy, at, [&](const Piece& piece) {
-        const schedule::Operand<const float> from_above = dy.read(piece.out).from(piece.out_row);
-        if (x.gradient) {
-          const bool accumulate = had_gradient || (convolution_.groups == 1 && at.row > 0);
+        const schedule::Operand<const float> from_above = dy.factor(piece.out, precision()).from(piece.out_row);
+        if (dx) {
           filter("convolution: input gradient", piece.shape(device::ConvolutionPass::input_gradient, accumulate), quick,
-                 at, from_above, x.gradient->contribute(piece.in).from(piece.in_row));
+                 at, from_above, dx->target().contribute(piece.in).from(piece.in_row));
         }
-        if (!x.value) return;
-        constexpr const char* kName = "convolution: weight gradient";
-        const device::ConvolutionShape shape =
-            piece.shape(device::ConvolutionPass::weight_gradient, filters_->gradient.has(at));
-        const schedule::Operand<const float> from_below = x.value->read(piece.in).from(piece.in_row);
-        if (quick) return quick->correlate(kName, shape, from_below, from_above);
-        submit(kName, shape, from_below, from_above, filters_->gradient.contribute(at));
+        if (x.value) correlate(piece, quick, at, x.value->factor(piece.in, precision()).from(piece.in_row), from_above);
       });
+      if (dx && at.row + 1 == parts) finish_column(*dx, at.column);
       if (!x.value) return;
       if (quick) quick->hand_over_gradient();
       tape.contributed(*filters_, at);
@@ -79,6 +80,17 @@ class Convolver {
       return result;
     }
   };
+
+  /// Filters of one channel are bound by memory, and rounding them would gain nothing.
+  device::Precision precision() const {
+    const int64_t groups = convolution_.groups;
+    const bool is_depthwise = groups > 1 && groups == convolution_.in_channels;
+    return is_depthwise ? device::Precision::f32 : filters_->value.queue().precision();
+  }
+
+  static void finish_column(tiles::ProductSums& sums, int64_t column) {
+    for (int64_t band = 0; band < sums.target().rows().count(); ++band) sums.finish({band, column});
+  }
 
   template <class Visitor>
   void for_each_piece(const tiles::Matrix& x, const tiles::Matrix& y, tiles::TileIndex at, Visitor visitor) const {
@@ -118,20 +130,32 @@ class Convolver {
   void filter(const char* name, const device::ConvolutionShape& shape, std::optional<winograd::FilterTile>& quick,
               tiles::TileIndex at, schedule::Operand<const float> image, schedule::Operand<float> result) const {
     if (quick) return quick->filter(name, shape, image, result);
-    submit(name, shape, image, filters_->value.read(at), result);
+    submit(name, shape, image, filters_->value.factor(at, precision()), result);
+  }
+
+  void correlate(const Piece& piece, std::optional<winograd::FilterTile>& quick, tiles::TileIndex at,
+                 schedule::Operand<const float> x, schedule::Operand<const float> dy) const {
+    constexpr const char* kName = "convolution: weight gradient";
+    const device::ConvolutionShape shape =
+        piece.shape(device::ConvolutionPass::weight_gradient, filters_->gradient.has(at));
+    if (quick) return quick->correlate(kName, shape, x, dy);
+    submit(kName, shape, x, dy, filters_->gradient.contribute(at));
   }
 
   void submit(const char* name, device::ConvolutionShape shape, schedule::Operand<const float> a,
               schedule::Operand<const float> b, schedule::Operand<float> c) const {
     schedule::TaskQueue& queue = filters_->value.queue();
-    if (convolution_.groups != convolution_.in_channels || convolution_.groups == 1)
-      shape.precision = queue.precision();  // Filters of one channel are bound by memory, and would only slow down.
+    const bool finds_inputs = shape.pass == device::ConvolutionPass::input_gradient;
+    const bool finds_filters = shape.pass == device::ConvolutionPass::weight_gradient;
+    shape.precision = precision();
+    shape.input_type = finds_inputs ? c.type() : a.type();
+    shape.output_type = finds_inputs ? a.type() : (finds_filters ? b.type() : c.type());
+    shape.filter_type = finds_filters ? c.type() : b.type();
     const schedule::Tile workspace(queue, std::max<size_t>(1, queue.device().convolution_workspace(shape)));
-    const auto run = [shape](device::Device& device, device::View<const float> first, device::View<const float> second,
-                             device::View<float> result, device::View<std::byte> room) {
-      device.convolve(shape, first.data, second.data, result.data, room.data);
+    const auto run = [shape](device::Device& device, auto first, auto second, auto result, auto room) {
+      device.convolve(shape, {first.data, second.data, result.data, room.data});
     };
-    queue.compute({name, {shape.operations()}}, run, a, b, c, workspace.overwrite<std::byte>());
+    queue.compute({name, {shape.operations()}}, run, a.bytes(), b.bytes(), c.bytes(), workspace.overwrite<std::byte>());
   }
 
   Convolution convolution_;
@@ -142,19 +166,12 @@ class Convolver {
 /// In place, so that the result and `y` are one.
 Variable add_bias(Tape& tape, Variable y, Parameter& bias) {
   y.value->for_each_tile([&](tiles::TileIndex at) {
-    tiles::submit_kernel<tiles::AddTo>(y.value->queue(), y.value->extent(at), true,
-                                       bias.value.read({0, at.column}).broadcast(), y.value->update(at));
+    tiles::submit_kernel<tiles::AddTo>(y.value->queue(), y.value->extent(at), device::NoSettings(),
+                                       bias.value.read({0, at.column}).broadcast(), y.value->add_to(at));
   });
   if (!tape.enlist(&bias)) return y;
   if (!y.gradient) y.gradient = std::make_shared<tiles::Matrix>(y.value->like());
-  tape.record([&tape, dy = y.gradient, &bias] {
-    for (int64_t tile = 0; tile < dy->columns().count(); ++tile) {
-      ColumnSums sums(dy->queue(), dy->columns()[tile].count);
-      for (int64_t band = 0; band < dy->rows().count(); ++band)
-        sums.add<PlainTerms>(dy->rows()[band].count, device::NoSettings(), dy->read({band, tile}));
-      sums.hand_over(0, tape, bias, tile);
-    }
-  });
+  tape.record([&tape, dy = y.gradient, &bias] { add_bias_gradient(tape, *dy, bias); });
   return y;
 }
 
@@ -172,11 +189,12 @@ tiles::Tiling Convolution::filter_columns(const TileRule& rule) const {
 
 Variable convolve(Tape& tape, const Variable& x, const Convolution& convolution, Parameter& filters, Parameter* bias,
                   const TileRule& rule) {
-  const Variable in = recut(tape, x, input_channels(convolution, rule));
-  const tiles::Matrix usual =
-      rule.images(x.value->queue(), x.value->rows().length / convolution.sweep.input_pixels(), convolution.output());
+  const Variable in = recut(tape, x, input_channels(convolution, rule), x.value->storage());
+  const tiles::Matrix usual = rule.images(x.value->queue(), x.value->rows().length / convolution.sweep.input_pixels(),
+                                          convolution.output(), tiles::storage_for(x.value->queue().precision()));
   const bool trains = tape.enlist(&filters);
-  const Variable out = tape.result({usual.queue(), usual.rows(), filters.value.rows()}, x.gradient || trains);
+  const Variable out =
+      tape.result({usual.queue(), usual.rows(), filters.value.rows(), usual.storage()}, x.gradient || trains);
   const Convolver convolver(convolution, filters, rule);
   convolver.forward(*in.value, *out.value);
   if (out.gradient) {
@@ -184,7 +202,7 @@ Variable convolve(Tape& tape, const Variable& x, const Convolution& convolution,
       convolver.backward(tape, saved, *dy);
     });
   }
-  const Variable y = recut(tape, out, usual.columns());
+  const Variable y = recut(tape, out, usual.columns(), usual.storage());
   return bias ? add_bias(tape, y, *bias) : y;
 }
 

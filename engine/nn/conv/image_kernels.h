@@ -6,6 +6,8 @@
 
 namespace spillway::nn {
 
+using device::Port;
+
 /// Keeps the first of equal values, and any NaN, as PyTorch does.
 struct MaxPool {
   static constexpr device::Loop kLoop = device::Loop::patches;
@@ -17,9 +19,7 @@ struct MaxPool {
     float pixel;
   };
 
-  device::View<const float> x;
-  device::View<float> y;
-  device::View<float> winners;  ///< Which pixel of its sample each value came from.
+  device::Ports<Port::in, Port::out, Port::out> ports;
   device::Sweep sweep;
 
   SPILLWAY_HD static State identity() { return {-INFINITY, 0}; }
@@ -28,79 +28,58 @@ struct MaxPool {
     return {keeps ? a.value : b.value, keeps ? a.pixel : b.pixel};
   }
   SPILLWAY_HD device::Patch patch(int64_t row) const { return sweep.read_by(row); }
-  SPILLWAY_HD State load(const device::Patch& window, int32_t at_y, int32_t at_x, int64_t column) const {
-    return {x(window.row(at_y, at_x), column), static_cast<float>(at_y * window.width + at_x)};
+  SPILLWAY_HD State load(const device::Patch& window, int32_t y, int32_t x, int64_t /*column*/, float value) const {
+    return {value, static_cast<float>(y * window.width + x)};
   }
-  SPILLWAY_HD void store(int64_t row, int64_t column, State top) const {
-    y(row, column) = top.value;
-    winners(row, column) = top.pixel;
+  /// `winner` is the pixel of its sample that the value came from.
+  SPILLWAY_HD void store(int64_t /*row*/, int64_t /*column*/, State top, float& value, float& winner) const {
+    value = top.value;
+    winner = top.pixel;
   }
 };
 
-struct PoolSettings {
+struct AddMaxPoolGradient : device::Summing<float> {
+  static constexpr device::Loop kLoop = device::Loop::patches;
+  static constexpr const char* kName = "max pool: gradient";
+  static constexpr int64_t kCost = 4;
+
+  device::Ports<Port::in, Port::in, Port::sum> ports;
   device::Sweep sweep;
-  bool accumulate;
+
+  SPILLWAY_HD device::Patch patch(int64_t row) const { return sweep.fed_by(row); }
+  SPILLWAY_HD State load(const device::Patch& fed, int32_t /*y*/, int32_t /*x*/, int64_t /*column*/, float winner,
+                         float dy) const {
+    return winner == static_cast<float>(fed.y * sweep.x.inputs + fed.x) ? dy : 0;
+  }
+  SPILLWAY_HD void store(int64_t /*row*/, int64_t /*column*/, State sum, float& dx) const { dx += sum; }
+};
+
+/// Backwards, it takes the outputs' gradient to the inputs'.
+template <bool kBackwards>
+struct AveragePool : device::Summing<float> {
+  static constexpr device::Loop kLoop = device::Loop::patches;
+  static constexpr const char* kName = "average pool";
+  static constexpr int64_t kCost = 8;
+
+  device::Ports<Port::in, Port::sum> ports;
+  device::Sweep sweep;
 
   /// Padding counts, as it does in PyTorch.
   SPILLWAY_HD float share_of_mean(int32_t y, int32_t x) const {
     return 1 /
            static_cast<float>(sweep.y.size > 0 ? sweep.taps() : sweep.y.reads(y).count() * sweep.x.reads(x).count());
   }
-};
 
-struct AddMaxPoolGradient {
-  static constexpr device::Loop kLoop = device::Loop::patches;
-  static constexpr const char* kName = "max pool: gradient";
-  static constexpr int64_t kCost = 4;
-  using State = float;
-
-  device::View<const float> winners;
-  device::View<const float> dy;
-  device::View<float> dx;
-  PoolSettings settings;
-
-  SPILLWAY_HD static State identity() { return 0; }
-  SPILLWAY_HD static State combine(State a, State b) { return a + b; }
-  SPILLWAY_HD device::Patch patch(int64_t row) const { return settings.sweep.fed_by(row); }
-  SPILLWAY_HD State load(const device::Patch& fed, int32_t y, int32_t x, int64_t column) const {
-    const float gradient = dy(fed.row(y, x), column);
-    return winners(fed.row(y, x), column) == static_cast<float>(fed.y * settings.sweep.x.inputs + fed.x) ? gradient : 0;
+  SPILLWAY_HD device::Patch patch(int64_t row) const { return kBackwards ? sweep.fed_by(row) : sweep.read_by(row); }
+  SPILLWAY_HD State load(const device::Patch& from, int32_t y, int32_t x, int64_t /*column*/, float in) const {
+    return in * (kBackwards ? share_of_mean(y, x) : share_of_mean(from.y, from.x));
   }
-  SPILLWAY_HD void store(int64_t row, int64_t column, State sum) const {
-    device::add_or_set(dx(row, column), sum, settings.accumulate);
-  }
-};
-
-/// Backwards, it takes the outputs' gradient to the inputs'.
-template <bool kBackwards>
-struct AveragePool {
-  static constexpr device::Loop kLoop = device::Loop::patches;
-  static constexpr const char* kName = "average pool";
-  static constexpr int64_t kCost = 8;
-  using State = float;
-
-  device::View<const float> in;
-  device::View<float> out;
-  PoolSettings settings;
-
-  SPILLWAY_HD static State identity() { return 0; }
-  SPILLWAY_HD static State combine(State a, State b) { return a + b; }
-  SPILLWAY_HD device::Patch patch(int64_t row) const {
-    return kBackwards ? settings.sweep.fed_by(row) : settings.sweep.read_by(row);
-  }
-  SPILLWAY_HD State load(const device::Patch& from, int32_t y, int32_t x, int64_t column) const {
-    return in(from.row(y, x), column) *
-           (kBackwards ? settings.share_of_mean(y, x) : settings.share_of_mean(from.y, from.x));
-  }
-  SPILLWAY_HD void store(int64_t row, int64_t column, State sum) const {
-    device::add_or_set(out(row, column), sum, settings.accumulate);
-  }
+  SPILLWAY_HD void store(int64_t /*row*/, int64_t /*column*/, State sum, float& out) const { out += sum; }
 };
 
 struct FlattenSettings {
   int32_t pixels;
   int32_t first;  ///< Of the flat columns, counted from the image tile's first channel.
-  bool accumulate;
 };
 
 /// Runs over the flat matrix, whose columns go channel by channel. Backwards, `in` is flat and `out` the image.
@@ -109,17 +88,17 @@ struct Flatten {
   static constexpr const char* kName = "flatten";
   static constexpr int64_t kCost = 8;
 
-  device::View<const float> in;
-  device::View<float> out;
+  device::Floats in;
+  device::Floats out;
   FlattenSettings settings;
 
   SPILLWAY_HD void operator()(int64_t sample, int64_t column) const {
     const int32_t place = settings.first + static_cast<int32_t>(column);
     const int64_t row = sample * settings.pixels + place % settings.pixels;
     if constexpr (kBackwards) {
-      device::add_or_set(out(row, place / settings.pixels), in(sample, column), settings.accumulate);
+      out.put(row, place / settings.pixels, in(sample, column));
     } else {
-      out(sample, column) = in(row, place / settings.pixels);
+      out.put(sample, column, in(row, place / settings.pixels));
     }
   }
 };

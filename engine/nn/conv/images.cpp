@@ -7,7 +7,7 @@ namespace {
 
 tiles::Matrix pooled_like(const tiles::Matrix& x, const device::Sweep& sweep, const TileRule& rule) {
   return rule.images(x.queue(), x.rows().length / sweep.input_pixels(),
-                     {x.columns().length, sweep.y.outputs, sweep.x.outputs});
+                     {x.columns().length, sweep.y.outputs, sweep.x.outputs}, x.storage());
 }
 
 /// A rectangle of a tile, from a row on.
@@ -43,14 +43,11 @@ void move_flat(tiles::Matrix& images, tiles::Matrix& flat, int64_t pixels) {
         const Corner row{{run.to_band, tile}, run.to_row, {run.samples, part.count}};
         const int64_t column = part.first - flat.columns()[tile].first;
         const FlattenSettings settings{static_cast<int32_t>(pixels),
-                                       static_cast<int32_t>(part.first - planes[channels].first), accumulate};
-        if constexpr (kBackwards) {
-          tiles::submit_kernel<Flatten<true>>(flat.queue(), row.extent, settings, row.read(flat).from(0, column),
-                                              image.write(images));
-        } else {
-          tiles::submit_kernel<Flatten<false>>(flat.queue(), row.extent, settings, image.read(images),
-                                               row.write(flat).from(0, column));
-        }
+                                       static_cast<int32_t>(part.first - planes[channels].first)};
+        const auto in = kBackwards ? row.read(flat).from(0, column) : image.read(images);
+        const auto out = kBackwards ? image.write(images).adding(accumulate) : row.write(flat).from(0, column);
+        tiles::submit_call(flat.queue(), Flatten<kBackwards>::kName, row.extent,
+                           tiles::call_with<Flatten<kBackwards>>(tiles::AsFloats{in}, tiles::AsFloats{out}, settings));
       });
     }
   });
@@ -82,17 +79,17 @@ void arrange_targets(const tiles::Matrix& stored, ArrangeTargets::Settings setti
 
 Variable max_pool(Tape& tape, const Variable& x, const device::Sweep& sweep, const TileRule& rule) {
   Variable y = tape.result(pooled_like(*x.value, sweep, rule), x.gradient != nullptr);
-  const auto winners = std::make_shared<tiles::Matrix>(y.value->like());
+  const auto winners = std::make_shared<tiles::Matrix>(y.value->like(tiles::Storage::padded));
   for_each_pooled(*x.value, *y.value, sweep, [&](const Corner& in, const Corner& out) {
     tiles::submit_kernel<MaxPool>(winners->queue(), out.extent, sweep, in.read(*x.value), out.write(*y.value),
                                   out.write(*winners));
   });
   if (!y.gradient) return y;
   tape.record([winners, dy = y.gradient, dx = x.gradient, sweep] {
-    const PoolSettings settings{sweep, dx->is_written()};
+    const bool accumulate = dx->is_written();
     for_each_pooled(*dx, *dy, sweep, [&](const Corner& in, const Corner& out) {
-      tiles::submit_kernel<AddMaxPoolGradient>(dx->queue(), in.extent, settings, out.read(*winners), out.read(*dy),
-                                               in.write(*dx));
+      tiles::submit_kernel<AddMaxPoolGradient>(dx->queue(), in.extent, sweep, out.read(*winners), out.read(*dy),
+                                               in.write(*dx).adding(accumulate));
     });
   });
   return y;
@@ -101,14 +98,15 @@ Variable max_pool(Tape& tape, const Variable& x, const device::Sweep& sweep, con
 Variable average_pool(Tape& tape, const Variable& x, const device::Sweep& sweep, const TileRule& rule) {
   Variable y = tape.result(pooled_like(*x.value, sweep, rule), x.gradient != nullptr);
   for_each_pooled(*x.value, *y.value, sweep, [&](const Corner& in, const Corner& out) {
-    tiles::submit_kernel<AveragePool<false>>(y.value->queue(), out.extent, PoolSettings{sweep, false},
-                                             in.read(*x.value), out.write(*y.value));
+    tiles::submit_kernel<AveragePool<false>>(y.value->queue(), out.extent, sweep, in.read(*x.value),
+                                             out.write(*y.value));
   });
   if (!y.gradient) return y;
   tape.record([dy = y.gradient, dx = x.gradient, sweep] {
-    const PoolSettings settings{sweep, dx->is_written()};
+    const bool accumulate = dx->is_written();
     for_each_pooled(*dx, *dy, sweep, [&](const Corner& in, const Corner& out) {
-      tiles::submit_kernel<AveragePool<true>>(dx->queue(), in.extent, settings, out.read(*dy), in.write(*dx));
+      tiles::submit_kernel<AveragePool<true>>(dx->queue(), in.extent, sweep, out.read(*dy),
+                                              in.write(*dx).adding(accumulate));
     });
   });
   return y;
@@ -116,9 +114,9 @@ Variable average_pool(Tape& tape, const Variable& x, const device::Sweep& sweep,
 
 Variable flatten(Tape& tape, const Variable& x, int64_t pixels, const TileRule& rule) {
   tiles::Matrix& images = *x.value;
-  Variable y = tape.result(
-      {images.queue(), rule.bands(images.rows().length / pixels), rule.features(images.columns().length * pixels)},
-      x.gradient != nullptr);
+  Variable y = tape.result({images.queue(), rule.bands(images.rows().length / pixels),
+                            rule.features(images.columns().length * pixels), images.storage()},
+                           x.gradient != nullptr);
   move_flat<false>(images, *y.value, pixels);
   if (y.gradient) tape.record([dy = y.gradient, dx = x.gradient, pixels] { move_flat<true>(*dx, *dy, pixels); });
   return y;

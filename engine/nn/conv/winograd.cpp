@@ -16,11 +16,6 @@ int64_t count_blocks(const device::Sweep& sweep, int64_t samples) {
   return samples * Blocks{sweep}.down() * Blocks{sweep}.across();
 }
 
-/// The inputs' gradient is a convolution of the outputs' one.
-device::Slide reversed(const device::Slide& slide) {
-  return {slide.outputs, slide.inputs, kTaps, 1, kTaps - 1 - slide.pad};
-}
-
 template <template <bool> class Kernel, class... Fields>
 void recover(device::Device& device, bool accumulate, Transformed<const float> products, const Fields&... fields) {
   if (accumulate) return device::launch(device, products.extent, Kernel<true>{{}, products, fields...});
@@ -32,7 +27,7 @@ class BlockWork {
  public:
   BlockWork(const device::ConvolutionShape& shape, const TileRule& rule) : shape_(shape) {
     if (shape.pass == device::ConvolutionPass::input_gradient) {
-      shape_.sweep = {reversed(shape.sweep.y), reversed(shape.sweep.x)};
+      shape_.sweep = {shape.sweep.y.reversed(), shape.sweep.x.reversed()};
       std::swap(shape_.in_channels, shape_.out_channels);
     }
     const int64_t fitting = rule.edge * rule.edge / kBlock / kBlock / std::max(shape.in_channels, shape.out_channels);
@@ -56,7 +51,7 @@ class BlockWork {
   void filter(device::Device& device, device::View<const float> image, const float* filters, device::View<float> result,
               std::byte* room) const {
     for_each_run(device, image, room, [&](const Run& run) {
-      device.matmul(product(run.outputs.extent.rows, false), run.windows, filters, run.outputs.data, run.room);
+      device.matmul(product(run.outputs.extent.rows, false), {run.windows, filters, run.outputs.data, run.room});
       recover<RecoverImage>(device, shape_.accumulate, {run.outputs.data, run.outputs.extent}, result, run.blocks);
     });
   }
@@ -65,8 +60,8 @@ class BlockWork {
                  std::byte* room) const {
     for_each_run(device, x, room, [&](const Run& run) {
       device::launch(device, run.outputs.extent, TransformImage<Evaluate<kBlock>>{{}, dy, run.outputs, run.blocks});
-      device.matmul(product(run.outputs.extent.rows, shape_.accumulate || run.blocks.first > 0), run.outputs.data,
-                    run.windows, sums, run.room);
+      device.matmul(product(run.outputs.extent.rows, shape_.accumulate || run.blocks.first > 0),
+                    {run.outputs.data, run.windows, sums, run.room});
     });
   }
 

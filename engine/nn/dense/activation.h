@@ -7,7 +7,19 @@
 
 namespace spillway::nn {
 
-/// `Function` has the members of `Relu` in activation_kernels.h.
+/// Records the backward step of `y`, which is a function of `x`. `Function` has the members of `Relu` in
+/// activation_kernels.h.
+template <class Function>
+void record_activation(Tape& tape, const Variable& x, const Variable& y) {
+  if (!y.gradient) return;
+  tape.record([saved = Function::kSlopeFromOutput ? y.value : x.value, dy = y.gradient, dx = x.gradient] {
+    dx->for_each_tile([&](tiles::TileIndex at) {
+      tiles::submit_kernel<AddActivationGradient<Function>>(dx->queue(), dx->extent(at), device::NoSettings(),
+                                                            saved->read(at), dy->read(at), dx->add_to(at));
+    });
+  });
+}
+
 template <class Function>
 Variable activate(Tape& tape, const Variable& x) {
   Variable y = tape.result(x.value->like(), x.gradient != nullptr);
@@ -16,14 +28,7 @@ Variable activate(Tape& tape, const Variable& x) {
     tiles::submit_kernel<Activate<Function>>(out.queue(), out.extent(at), device::NoSettings(), x.value->read(at),
                                              out.overwrite(at));
   });
-  if (!y.gradient) return y;
-  tape.record([saved = Function::kSlopeFromOutput ? y.value : x.value, dy = y.gradient, dx = x.gradient] {
-    dx->for_each_tile([&](tiles::TileIndex at) {
-      const bool accumulate = dx->has(at);
-      tiles::submit_kernel<AddActivationGradient<Function>>(dx->queue(), dx->extent(at), accumulate, saved->read(at),
-                                                            dy->read(at), dx->contribute(at));
-    });
-  });
+  record_activation<Function>(tape, x, y);
   return y;
 }
 

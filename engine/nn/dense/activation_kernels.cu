@@ -16,8 +16,7 @@ SPILLWAY_KERNEL(nn::AddActivationGradient<nn::Silu>);
 SPILLWAY_KERNEL(nn::AddActivationGradient<nn::Tanh>);
 SPILLWAY_KERNEL(nn::AddActivationGradient<nn::Sigmoid>);
 SPILLWAY_KERNEL(nn::Swiglu);
-SPILLWAY_KERNEL(nn::AddSwigluGradient<false>);
-SPILLWAY_KERNEL(nn::AddSwigluGradient<true>);
+SPILLWAY_KERNEL(nn::AddSwigluGradients);
 SPILLWAY_KERNEL(nn::AddPair);
 SPILLWAY_KERNEL(nn::Dropout);
 

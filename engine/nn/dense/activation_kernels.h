@@ -5,13 +5,15 @@
 
 namespace spillway::nn {
 
+using device::Port;
+
 // `slope` is given the output where that is enough, since the next layer keeps the output alive anyway.
 
 struct Relu {
   static constexpr const char* kName = "relu";
   static constexpr bool kSlopeFromOutput = true;
   static constexpr int64_t kCost = 1;
-  SPILLWAY_HD static float value(float x) { return x < 0 ? 0 : x; }  // Written so that NaN passes.
+  SPILLWAY_HD static float value(float x) { return math::relu(x); }
   SPILLWAY_HD static float slope(float y) { return y > 0 ? 1 : 0; }
 };
 
@@ -23,20 +25,10 @@ struct Gelu {
   SPILLWAY_HD static float slope(float x) { return math::normal_cumulative(x) + x * math::normal_density(x); }
 };
 
-/// GELU as GPT-2 approximates it. Its 1 + tanh(u) is written as twice a sigmoid of 2u.
-struct GeluTanh {
+struct GeluTanh : math::GeluTanh {
   static constexpr const char* kName = "gelu";
   static constexpr bool kSlopeFromOutput = false;
   static constexpr int64_t kCost = 6;
-  static constexpr float kLinear = 1.59576912F;  // 2 sqrt(2 / pi)
-  static constexpr float kCubic = kLinear * 0.044715F;
-
-  SPILLWAY_HD static float gate(float x) { return math::sigmoid(x * (kLinear + kCubic * x * x)); }
-  SPILLWAY_HD static float value(float x) { return x * gate(x); }
-  SPILLWAY_HD static float slope(float x) {
-    const float open = gate(x);
-    return open + x * open * (1 - open) * (kLinear + 3 * kCubic * x * x);
-  }
 };
 
 struct Silu {
@@ -69,11 +61,9 @@ struct Activate {
   static constexpr const char* kName = Function::kName;
   static constexpr int64_t kCost = Function::kCost;
 
-  device::View<const float> x;
-  device::View<float> y;
-  device::NoSettings settings;
+  device::Ports<Port::in, Port::out> ports;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const { y(row, column) = Function::value(x(row, column)); }
+  SPILLWAY_HD void operator()(float x, float& y) const { y = Function::value(x); }
 };
 
 template <class Function>
@@ -81,56 +71,38 @@ struct AddActivationGradient {
   static constexpr const char* kName = "activation gradient";
   static constexpr int64_t kCost = Function::kSlopeFromOutput ? 1 : Function::kCost;
 
-  device::View<const float> saved;
-  device::View<const float> dy;
-  device::View<float> dx;
-  bool accumulate;
+  device::Ports<Port::in, Port::in, Port::sum> ports;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    device::add_or_set(dx(row, column), dy(row, column) * Function::slope(saved(row, column)), accumulate);
-  }
+  SPILLWAY_HD void operator()(float saved, float dy, float& dx) const { dx += dy * Function::slope(saved); }
 };
 
 struct Swiglu {
   static constexpr const char* kName = "swiglu";
   static constexpr int64_t kCost = Silu::kCost;
 
-  device::View<const float> gate;
-  device::View<const float> x;
-  device::View<float> y;
-  device::NoSettings settings;
+  device::Ports<Port::in, Port::in, Port::out> ports;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    y(row, column) = Silu::value(gate(row, column)) * x(row, column);
-  }
+  SPILLWAY_HD void operator()(float gate, float x, float& y) const { y = Silu::value(gate) * x; }
 };
 
-template <bool kOfGate>
-struct AddSwigluGradient {
+struct AddSwigluGradients {
   static constexpr const char* kName = "swiglu: gradient";
   static constexpr int64_t kCost = Silu::kCost;
 
-  device::View<const float> gate;
-  device::View<const float> x;
-  device::View<const float> dy;
-  device::View<float> gradient;
-  bool accumulate;
+  device::Ports<Port::in, Port::in, Port::in, Port::sum, Port::sum> ports;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    const float slope = kOfGate ? Silu::slope(gate(row, column)) * x(row, column) : Silu::value(gate(row, column));
-    device::add_or_set(gradient(row, column), dy(row, column) * slope, accumulate);
+  SPILLWAY_HD void operator()(float gate, float x, float dy, float& of_gate, float& of_x) const {
+    of_gate += dy * (Silu::slope(gate) * x);
+    of_x += dy * Silu::value(gate);
   }
 };
 
 struct AddPair {
   static constexpr const char* kName = "add";
 
-  device::View<const float> a;
-  device::View<const float> b;
-  device::View<float> sum;
-  device::NoSettings settings;
+  device::Ports<Port::in, Port::in, Port::out> ports;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const { sum(row, column) = a(row, column) + b(row, column); }
+  SPILLWAY_HD void operator()(float a, float b, float& sum) const { sum = a + b; }
 };
 
 /// Serves both directions: the mask is drawn again rather than kept.
@@ -143,16 +115,13 @@ struct Dropout {
     tiles::GlobalIndex index;
     float rate;
     float gain;
-    bool accumulate;
   };
 
-  device::View<const float> in;
-  device::View<float> out;
+  device::Ports<Port::in, Port::sum> ports;
   Settings settings;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    const float gain = settings.random.uniform(settings.index(row, column)) < settings.rate ? 0 : settings.gain;
-    device::add_or_set(out(row, column), in(row, column) * gain, settings.accumulate);
+  SPILLWAY_HD void operator()(int64_t row, int64_t column, float in, float& out) const {
+    out += in * (settings.random.uniform(settings.index(row, column)) < settings.rate ? 0 : settings.gain);
   }
 };
 

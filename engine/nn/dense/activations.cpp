@@ -12,13 +12,13 @@ const Registered<Activation> silu_layer(Activation::of<Silu>());
 const Registered<Activation> tanh_layer(Activation::of<Tanh>());
 const Registered<Activation> sigmoid_layer(Activation::of<Sigmoid>());
 
-template <bool kOfGate>
-void add_swiglu_gradient(const Variable& gate, const Variable& x, const tiles::Matrix& dy, tiles::TileIndex at) {
-  tiles::Matrix* const gradient = (kOfGate ? gate : x).gradient.get();
-  if (!gradient) return;
-  const bool accumulate = gradient->has(at);
-  tiles::submit_kernel<AddSwigluGradient<kOfGate>>(dy.queue(), dy.extent(at), accumulate, gate.value->read(at),
-                                                   x.value->read(at), dy.read(at), gradient->contribute(at));
+void add_swiglu_gradients(const Variable& gate, const Variable& x, const tiles::Matrix& dy, tiles::TileIndex at) {
+  tiles::Matrix unused(dy.queue(), dy.extent(at), dy.storage());
+  const auto add_to = [&](const Variable& of) {
+    return of.gradient ? of.gradient->add_to(at) : unused.overwrite({0, 0});
+  };
+  tiles::submit_kernel<AddSwigluGradients>(dy.queue(), dy.extent(at), device::NoSettings(), gate.value->read(at),
+                                           x.value->read(at), dy.read(at), add_to(gate), add_to(x));
 }
 
 void write_swiglu(const tiles::Matrix& gate, const tiles::Matrix& x, tiles::Matrix& out) {
@@ -30,8 +30,8 @@ void write_swiglu(const tiles::Matrix& gate, const tiles::Matrix& x, tiles::Matr
 
 void add_dropped(const tiles::Matrix& in, tiles::Matrix& out, float rate, RandomStream random) {
   out.for_each_tile([&](tiles::TileIndex at) {
-    const Dropout::Settings settings{random, tiles::global_index(out, at), rate, 1 / (1 - rate), out.has(at)};
-    tiles::submit_kernel<Dropout>(out.queue(), out.extent(at), settings, in.read(at), out.contribute(at));
+    const Dropout::Settings settings{random, tiles::global_index(out, at), rate, 1 / (1 - rate)};
+    tiles::submit_kernel<Dropout>(out.queue(), out.extent(at), settings, in.read(at), out.add_to(at));
   });
 }
 
@@ -43,8 +43,9 @@ Variable gelu_tanh(Tape& tape, const Variable& x) { return activate<GeluTanh>(ta
 Variable silu(Tape& tape, const Variable& x) { return activate<Silu>(tape, x); }
 Variable sigmoid(Tape& tape, const Variable& x) { return activate<Sigmoid>(tape, x); }
 
-Variable foreign_activation(Tape& tape, const Variable& x, const tiles::ForeignKernelPtr& value,
+Variable foreign_activation(Tape& tape, const Variable& given, const tiles::ForeignKernelPtr& value,
                             tiles::ForeignKernelPtr gradient) {
+  const Variable x = recut(tape, given, given.value->columns(), tiles::Storage::dense);
   const auto apply = [](const tiles::ForeignKernelPtr& kernel, tiles::Matrix& out, const auto&... in) {
     out.for_each_tile([&](tiles::TileIndex at) {
       tiles::submit_foreign(out.queue(), "activation", kernel, {1, out.elements(at)},
@@ -68,10 +69,7 @@ Variable swiglu(Tape& tape, const Variable& gate, const Variable& x) {
   write_swiglu(*gate.value, *x.value, *y.value);
   if (!y.gradient) return y;
   tape.record([gate, x, dy = y.gradient] {
-    dy->for_each_tile([&](tiles::TileIndex at) {
-      add_swiglu_gradient<true>(gate, x, *dy, at);
-      add_swiglu_gradient<false>(gate, x, *dy, at);
-    });
+    dy->for_each_tile([&](tiles::TileIndex at) { add_swiglu_gradients(gate, x, *dy, at); });
   });
   return y;
 }
@@ -85,7 +83,7 @@ void recompute_swiglu(Tape& tape, const Variable& gate, const Variable& x, const
 }
 
 Variable add(Tape& tape, const Variable& a, const Variable& b) {
-  Variable y = tape.result(a.value->like(), a.gradient || b.gradient);
+  Variable y = tape.result((a.value->is_narrow() ? b : a).value->like(), a.gradient || b.gradient);
   tiles::Matrix& out = *y.value;
   out.for_each_tile([&](tiles::TileIndex at) {
     if (!a.value->has(at) || !b.value->has(at)) return;
@@ -95,15 +93,15 @@ Variable add(Tape& tape, const Variable& a, const Variable& b) {
   if (!y.gradient) return y;
   tape.record([dy = y.gradient, da = a.gradient, db = b.gradient] {
     if (db) tiles::add_matrix(*dy, *db);
-    if (da && da->is_written()) return tiles::add_matrix(*dy, *da);
+    if (da && (da->is_written() || da->storage() != dy->storage())) return tiles::add_matrix(*dy, *da);
     if (da) std::swap(*da, *dy);  // Nothing else reads these tiles, so they need no copy.
   });
   return y;
 }
 
-Variable recut(Tape& tape, const Variable& x, const tiles::Tiling& columns) {
-  if (x.value->columns() == columns) return x;
-  Variable y = tape.result({x.value->queue(), x.value->rows(), columns}, x.gradient != nullptr);
+Variable recut(Tape& tape, const Variable& x, const tiles::Tiling& columns, tiles::Storage storage) {
+  if (x.value->columns() == columns && x.value->storage() == storage) return x;
+  Variable y = tape.result({x.value->queue(), x.value->rows(), columns, storage}, x.gradient != nullptr);
   tiles::add_matrix(*x.value, *y.value);
   if (y.gradient) tape.record([dy = y.gradient, dx = x.gradient] { tiles::add_matrix(*dy, *dx); });
   return y;

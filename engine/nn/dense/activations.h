@@ -27,10 +27,11 @@ Variable swiglu(Tape& tape, const Variable& gate, const Variable& x);
 /// that have used it. No later operation may use it.
 void recompute_swiglu(Tape& tape, const Variable& gate, const Variable& x, const Variable& y);
 
+/// The sum is in bf16 only if both terms are.
 Variable add(Tape& tape, const Variable& a, const Variable& b);
 
-/// The same numbers, with their columns cut in another way.
-Variable recut(Tape& tape, const Variable& x, const tiles::Tiling& columns);
+/// The same numbers, with their columns cut or their rows kept in another way.
+Variable recut(Tape& tape, const Variable& x, const tiles::Tiling& columns, tiles::Storage storage);
 
 /// Zeroes the share `rate` of the values and scales up the others; in inference it does nothing.
 Variable dropout(Tape& tape, const Variable& x, float rate, RandomStream random);

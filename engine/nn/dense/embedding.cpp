@@ -17,7 +17,7 @@ void backward_to_table(Tape& tape, const tiles::Matrix& ids, const tiles::Matrix
   std::vector<schedule::Tile> repeats;
   ids.for_each_tile([&](tiles::TileIndex at) {
     const int64_t rows = ids.extent(at).rows;
-    tiles::submit_kernel<ChainRepeats>(queue, {rows, rows}, untrained_id, ids.read(at),
+    tiles::submit_kernel<ChainRepeats>(queue, {rows, rows}, untrained_id, ids.read(at).broadcast(), ids.read(at),
                                        repeats.emplace_back(queue, rows * sizeof(Repeat)).overwrite<Repeat>(1));
   });
   table.value.for_each_tile([&](tiles::TileIndex at) {

@@ -59,14 +59,15 @@ struct ChainRepeats {
   static constexpr const char* kName = "embedding: find repeats";
   using State = Repeat;
 
+  device::Ports<device::Port::in> ports;  ///< The ids as one row, repeated.
   device::View<const float> ids;
   device::View<Repeat> repeats;
   float untrained_id;
 
   SPILLWAY_HD static State identity() { return {Repeat::kNone, 1}; }
   SPILLWAY_HD static State combine(State a, State b) { return {a.next < b.next ? a.next : b.next, a.leads & b.leads}; }
-  SPILLWAY_HD State load(int64_t row, int64_t other) const {
-    const bool same = ids.data[other] == ids.data[row];
+  SPILLWAY_HD State load(int64_t row, int64_t other, float its_id) const {
+    const bool same = its_id == ids.data[row];
     return {same && other > row ? static_cast<int32_t>(other) : Repeat::kNone, same && other < row ? 0 : 1};
   }
   SPILLWAY_HD void store(int64_t row, State repeat) const {

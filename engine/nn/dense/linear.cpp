@@ -1,8 +1,8 @@
 #include "engine/nn/dense/linear.h"
 
+#include "engine/nn/dense/activation.h"
+#include "engine/nn/tape/column_sums.h"
 #include "engine/nn/tape/weight_factor.h"
-#include "engine/tiles/kernel_task.h"
-#include "engine/tiles/operations.h"
 
 namespace spillway::nn {
 namespace {
@@ -19,44 +19,49 @@ struct WeightTile {
   int64_t out;
 };
 
-void multiply(const tiles::Matrix& x, const Parameter& weight, const Parameter* bias, bool by_input, tiles::Matrix& y) {
+/// `before` is for GELU alone.
+void multiply(const tiles::Matrix& x, const Parameter& weight, const Parameter* bias, const LinearForm& form,
+              tiles::Matrix& before, tiles::Matrix& y) {
+  const bool by_input = form.layout == WeightLayout::row_per_input;
+  const auto ending_of = [&](tiles::TileIndex out) -> tiles::Ending {
+    if (!bias) return {};
+    return {form.epilogue, bias->value.factor({0, out.column}, y.queue().precision()),
+            form.epilogue == device::Epilogue::gelu_tanh ? std::optional(before.overwrite(out)) : std::nullopt};
+  };
+  tiles::ProductSums sums(y, x.columns().count());
   weight.value.for_each_tile([&](tiles::TileIndex at) {
     const WeightTile tile(at, by_input);
     const WeightFactor factor(weight, at);
+    const bool is_last = tile.in + 1 == x.columns().count();
     for (int64_t band = 0; band < x.rows().count(); ++band) {
       const tiles::TileIndex out{band, tile.out};
-      factor.multiply("linear", {x, {band, tile.in}}, !by_input, y, out);
-      if (!bias || tile.in + 1 < x.columns().count()) continue;
-      tiles::submit_kernel<tiles::AddTo>(y.queue(), y.extent(out), true, bias->value.read({0, tile.out}).broadcast(),
-                                         y.update(out));
+      const tiles::Ending ending = is_last ? ending_of(out) : tiles::Ending();
+      factor.multiply("linear", {x, {band, tile.in}}, !by_input, sums.target(), out,
+                      sums.is_beside() ? tiles::Ending() : ending);
+      if (is_last) sums.finish(out, ending);
     }
   });
 }
 
-void backward_to_bias(Tape& tape, const tiles::Matrix& dy, Parameter& bias) {
-  bias.value.for_each_tile([&](tiles::TileIndex at) {
-    for (int64_t band = 0; band < dy.rows().count(); ++band) {
-      const bool accumulate = bias.gradient.has(at);
-      tiles::submit_kernel<tiles::SumColumns<float>>(dy.queue(), dy.extent({band, at.column}), accumulate,
-                                                     dy.read({band, at.column}), bias.gradient.contribute(at));
-    }
-    tape.contributed(bias, at);
-  });
+/// The factor that is transposed comes first.
+void add_weight_gradient(const tiles::Factor& x, const tiles::Factor& dy, tiles::Matrix& gradient,
+                         tiles::TileIndex at) {
+  tiles::add_product("linear: weight gradient", x.transposed ? x : dy, x.transposed ? dy : x, gradient, at);
 }
 
 /// `x` has no value if the weights are frozen.
 void backward_through_weight(Tape& tape, const Variable& x, const tiles::Matrix& dy, Parameter& weight, bool by_input) {
+  std::optional<tiles::ProductSums> dx;
+  if (x.gradient) dx.emplace(*x.gradient, dy.columns().count());
   weight.value.for_each_tile([&](tiles::TileIndex at) {
     const WeightTile tile(at, by_input);
     const WeightFactor factor(weight, at);
     for (int64_t band = 0; band < dy.rows().count(); ++band) {
       const tiles::TileIndex in{band, tile.in};
       const tiles::TileIndex out{band, tile.out};
-      if (x.gradient) factor.multiply("linear: input gradient", {dy, out}, by_input, *x.gradient, in);
-      if (x.value && by_input)
-        tiles::add_product("linear: weight gradient", {*x.value, in, true}, {dy, out}, weight.gradient, at);
-      if (x.value && !by_input)
-        tiles::add_product("linear: weight gradient", {dy, out, true}, {*x.value, in}, weight.gradient, at);
+      if (dx) factor.multiply("linear: input gradient", {dy, out}, by_input, dx->target(), in);
+      if (dx && tile.out + 1 == dy.columns().count()) dx->finish(in);
+      if (x.value) add_weight_gradient({*x.value, in, by_input}, {dy, out, !by_input}, weight.gradient, at);
     }
     if (x.value) tape.contributed(weight, at);
   });
@@ -64,19 +69,25 @@ void backward_through_weight(Tape& tape, const Variable& x, const tiles::Matrix&
 
 }  // namespace
 
-Variable linear(Tape& tape, const Variable& x, Parameter& weight, Parameter* bias, WeightLayout layout, bool computes) {
-  const bool by_input = layout == WeightLayout::row_per_input;
+Variable linear(Tape& tape, const Variable& x, Parameter& weight, Parameter* bias, LinearForm form) {
+  const bool by_input = form.layout == WeightLayout::row_per_input;
   const bool trains_weight = tape.enlist(&weight);
   const bool trains_bias = tape.enlist(bias);
-  Variable y = tape.result({x.value->queue(), x.value->rows(), by_input ? weight.value.columns() : weight.value.rows()},
-                           x.gradient || trains_weight || trains_bias);
-  if (computes) multiply(*x.value, weight, bias, by_input, *y.value);
+  schedule::TaskQueue& queue = x.value->queue();
+  Variable sums = tape.result({queue, x.value->rows(), by_input ? weight.value.columns() : weight.value.rows(),
+                               tiles::storage_for(queue.precision())},
+                              x.gradient || trains_weight || trains_bias);
+  Variable y =
+      form.epilogue == device::Epilogue::bias ? sums : tape.result(sums.value->like(), sums.gradient != nullptr);
+  if (form.computes) multiply(*x.value, weight, bias, form, *sums.value, *y.value);
   if (!y.gradient) return y;
   tape.record(
-      [&tape, saved = x.keeping_value_if(trains_weight), dy = y.gradient, &weight, bias, trains_bias, by_input] {
-        if (trains_bias) backward_to_bias(tape, *dy, *bias);
+      [&tape, saved = x.keeping_value_if(trains_weight), dy = sums.gradient, &weight, bias, trains_bias, by_input] {
+        if (trains_bias) add_bias_gradient(tape, *dy, *bias);
         if (saved.value || saved.gradient) backward_through_weight(tape, saved, *dy, weight, by_input);
       });
+  if (form.epilogue == device::Epilogue::relu) record_activation<Relu>(tape, sums, y);
+  if (form.epilogue == device::Epilogue::gelu_tanh) record_activation<GeluTanh>(tape, sums, y);
   return y;
 }
 

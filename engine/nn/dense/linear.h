@@ -9,9 +9,16 @@ enum class WeightLayout : uint8_t {
   row_per_input,   ///< As in GPT-2.
 };
 
-/// x times the weights, plus `bias`, which is one row or null. Unless it `computes`, only the backward step is
-/// wanted: the result stays unwritten, as does what `add`, `add_low_rank` and `dropout` make of it.
-Variable linear(Tape& tape, const Variable& x, Parameter& weight, Parameter* bias,
-                WeightLayout layout = WeightLayout::row_per_output, bool computes = true);
+struct LinearForm {
+  WeightLayout layout = WeightLayout::row_per_output;
+  /// Otherwise only the backward step is wanted: the result stays unwritten, as does what `add`, `add_low_rank` and
+  /// `dropout` make of it.
+  bool computes = true;
+  /// For a layer with a bias. It may name an activation, which then takes no pass of its own.
+  device::Epilogue epilogue = device::Epilogue::bias;
+};
+
+/// x times the weights, plus `bias`, which is one row or null.
+Variable linear(Tape& tape, const Variable& x, Parameter& weight, Parameter* bias, LinearForm form = {});
 
 }  // namespace spillway::nn

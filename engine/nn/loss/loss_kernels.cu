@@ -4,9 +4,8 @@
 
 namespace spillway {
 
-SPILLWAY_KERNEL(nn::FindTop);
-SPILLWAY_KERNEL(nn::SumSoftmax<false>);
-SPILLWAY_KERNEL(nn::SumSoftmax<true>);
+SPILLWAY_KERNEL(device::Then<nn::FindTop, nn::SumSoftmax<false>>);
+SPILLWAY_KERNEL(device::Then<nn::FindTop, nn::SumSoftmax<true>>);
 SPILLWAY_KERNEL(nn::AddSoftmaxGradient<false>);
 SPILLWAY_KERNEL(nn::AddSoftmaxGradient<true>);
 SPILLWAY_KERNEL(nn::WeighOtherClasses);

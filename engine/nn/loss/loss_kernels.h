@@ -8,6 +8,8 @@
 
 namespace spillway::nn {
 
+using device::Port;
+
 /// Sums over samples.
 struct Score {
   double loss = 0;
@@ -47,8 +49,7 @@ struct RowScore {
 /// Where a tile lies in its rows. With `kClasses` a row has one class number, in place of a target for each output.
 struct LossSettings {
   int32_t first_column;
-  bool accumulate;  ///< The gradient has other shares already.
-  float weight;     ///< Of one term in the mean.
+  float weight;  ///< Of one term in the mean.
 
   template <bool kClasses>
   SPILLWAY_HD float target(device::View<const float> targets, int64_t row, int64_t column) const {
@@ -59,10 +60,9 @@ struct LossSettings {
 
 struct FindTop {
   static constexpr device::Loop kLoop = device::Loop::rows;
-  static constexpr const char* kName = "find top output";
   using State = TopOutput;
 
-  device::View<const float> outputs;
+  device::Ports<Port::in> ports;
   device::View<RowScore> scores;
   int32_t first_column;
 
@@ -71,8 +71,8 @@ struct FindTop {
     const bool replaces = (b.value > a.value) | ((b.value == a.value) & (b.column < a.column));
     return {replaces ? b.value : a.value, replaces ? b.column : a.column};
   }
-  SPILLWAY_HD State load(int64_t row, int64_t column) const {
-    return {outputs(row, column), first_column + static_cast<int32_t>(column)};
+  SPILLWAY_HD State load(int64_t /*row*/, int64_t column, float output) const {
+    return {output, first_column + static_cast<int32_t>(column)};
   }
   /// A new top changes what the sums of the earlier tiles are relative to.
   SPILLWAY_HD void store(int64_t row, State top) const {
@@ -95,7 +95,7 @@ struct SumSoftmax {
   static constexpr const char* kName = "cross-entropy";
   using State = SoftmaxSums;
 
-  device::View<const float> outputs;
+  device::Ports<Port::in> ports;
   device::View<const float> targets;
   device::View<RowScore> scores;
   LossSettings settings;
@@ -106,9 +106,9 @@ struct SumSoftmax {
             a.target_at_top + b.target_at_top,
             a.largest_target > b.largest_target ? a.largest_target : b.largest_target};
   }
-  SPILLWAY_HD State load(int64_t row, int64_t column) const {
+  SPILLWAY_HD State load(int64_t row, int64_t column, float output) const {
     const TopOutput& top = scores(row, 0).top;
-    const float shifted = outputs(row, column) - top.value;
+    const float shifted = output - top.value;
     const float target = settings.target<kClasses>(targets, row, column);
     return {math::exp(shifted), target * shifted, target,
             settings.first_column + static_cast<int32_t>(column) == top.column ? target : 0, target};
@@ -129,17 +129,16 @@ struct AddSoftmaxGradient {
   static constexpr const char* kName = "cross-entropy gradient";
   static constexpr int64_t kCost = 6;
 
-  device::View<const float> outputs;
+  device::Ports<Port::in, Port::sum> ports;
   device::View<const float> targets;
   device::View<const RowScore> scores;
-  device::View<float> gradient;
   LossSettings settings;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
+  SPILLWAY_HD void operator()(int64_t row, int64_t column, float output, float& gradient) const {
     const RowScore& score = scores(row, 0);
-    const float probability = score.probability_of(outputs(row, column));
+    const float probability = score.probability_of(output);
     const float slope = probability * score.sums.targets - settings.target<kClasses>(targets, row, column);
-    device::add_or_set(gradient(row, column), slope * settings.weight * score.share, settings.accumulate);
+    gradient += slope * settings.weight * score.share;
   }
 };
 
@@ -147,10 +146,9 @@ struct AddSoftmaxGradient {
 SPILLWAY_HD inline int32_t class_of(float target) { return static_cast<int32_t>(ceilf(target - 0.5F)); }
 
 /// Gives each row its weight as its share, and sums those.
-struct WeighRows {
+struct WeighRows : device::Summing<double> {
   static constexpr device::Loop kLoop = device::Loop::columns;
   static constexpr const char* kName = "weigh rows";
-  using State = double;
 
   struct Settings {
     bool by_class;  ///< Otherwise each row that counts weighs 1.
@@ -163,8 +161,6 @@ struct WeighRows {
   device::View<double> total;
   Settings settings;
 
-  SPILLWAY_HD static State identity() { return 0; }
-  SPILLWAY_HD static State combine(State a, State b) { return a + b; }
   SPILLWAY_HD State load(int64_t row, int64_t /*column*/) const {
     RowScore& score = scores(row, 0);
     score.share = settings.by_class ? class_weights(0, class_of(classes(row, 0))) : score.counts;
@@ -251,13 +247,11 @@ struct NameProbabilities {
   static constexpr const char* kName = "softmax";
   static constexpr int64_t kCost = 5;
 
-  device::View<const float> logits;
+  device::Ports<Port::in, Port::out> ports;
   device::View<const RowScore> scores;
-  device::View<float> probabilities;
-  device::NoSettings settings;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    probabilities(row, column) = scores(row, 0).probability_of(logits(row, column));
+  SPILLWAY_HD void operator()(int64_t row, int64_t /*column*/, float logit, float& probability) const {
+    probability = scores(row, 0).probability_of(logit);
   }
 };
 
@@ -287,15 +281,14 @@ struct SumTerms {
     float correct;
   };
 
-  device::View<const float> outputs;
+  device::Ports<Port::in> ports;
   device::View<const float> targets;
   device::View<RowScore> scores;
   LossSettings settings;
 
   SPILLWAY_HD static State identity() { return {}; }
   SPILLWAY_HD static State combine(State a, State b) { return {a.loss + b.loss, a.correct + b.correct}; }
-  SPILLWAY_HD State load(int64_t row, int64_t column) const {
-    const float output = outputs(row, column);
+  SPILLWAY_HD State load(int64_t row, int64_t column, float output) const {
     const float target = targets(row, column);
     return {Function::loss(output, target), (output > 0) == (target > 0.5F) ? 1.0F : 0.0F};
   }
@@ -310,15 +303,13 @@ template <class Function>
 struct AddTermGradient {
   static constexpr const char* kName = "loss gradient";
 
-  device::View<const float> outputs;
+  device::Ports<Port::in, Port::sum> ports;
   device::View<const float> targets;
   device::View<const RowScore> scores;
-  device::View<float> gradient;
   LossSettings settings;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    const float slope = Function::slope(outputs(row, column), targets(row, column));
-    device::add_or_set(gradient(row, column), slope * settings.weight * scores(row, 0).share, settings.accumulate);
+  SPILLWAY_HD void operator()(int64_t row, int64_t column, float output, float& gradient) const {
+    gradient += Function::slope(output, targets(row, column)) * settings.weight * scores(row, 0).share;
   }
 };
 

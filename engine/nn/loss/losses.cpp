@@ -18,7 +18,8 @@ class Scorer {
       : outputs_(outputs),
         portion_(portion),
         targets_(std::move(targets)),
-        logits_(queue(), values().rows(), outputs.readout ? outputs.readout->value.rows() : values().columns()) {
+        logits_(queue(), values().rows(), outputs.readout ? outputs.readout->value.rows() : values().columns(),
+                tiles::Storage::padded) {
     for (int64_t band = 0; band < logits_.rows().count(); ++band)
       scores_.emplace_back(queue(), logits_.rows()[band].count * sizeof(RowScore));
   }
@@ -32,17 +33,18 @@ class Scorer {
   }
 
   void add_cross_entropy_gradient(Tape& tape) {
-    tiles::Matrix through_readout = logits_.like();
+    tiles::Matrix through_readout = logits_.like(tiles::factor_storage(queue().precision()));
     tiles::Matrix& gradient = outputs_.readout ? through_readout : *outputs_.values.gradient;
+    std::optional<tiles::ProductSums> dx;
+    if (outputs_.readout && outputs_.values.gradient) dx.emplace(*outputs_.values.gradient, logits_.columns().count());
     for_each_tile_of_logits(false, [&](tiles::TileIndex at, const Factors& readout) {
-      const LossSettings mean = settings(at, rows_in_mean(), gradient.has(at));
       visit_targets(*targets_, at, [&](auto classes, schedule::Operand<const float> targets) {
         tiles::submit_kernel<AddSoftmaxGradient<decltype(classes)::value>>(
-            queue(), logits().extent(at), mean, logits().read(at), targets, scores(at.row).read<RowScore>(1),
-            gradient.contribute(at));
+            queue(), logits().extent(at), settings(at, rows_in_mean()), logits().read(at), gradient.add_to(at), targets,
+            scores(at.row).read<RowScore>(1));
       });
       if (!outputs_.readout) return;
-      backward_through_readout(tape, readout, gradient, at);
+      backward_through_readout(tape, readout, {gradient, at}, dx);
       gradient.release(at);
     });
   }
@@ -50,28 +52,29 @@ class Scorer {
   /// The loss and its gradient in one visit to the readout's weights, and with no logits kept. `weigh` is called once
   /// the scores are whole.
   void cross_entropy_through_frozen_readout(const std::function<void()>& weigh) {
-    tiles::Matrix others = values().like();
-    tiles::Matrix own = values().like();
+    tiles::Matrix others = values().like(tiles::Storage::padded);
+    tiles::Matrix own = others.like();
     for_each_tile_of_logits(false, [&](tiles::TileIndex at, const Factors& readout) {
       add_to_softmax(at);
       const schedule::Operand<const RowScore> row_scores = scores(at.row).read<RowScore>(1);
-      tiles::submit_kernel<WeighOtherClasses>(queue(), logits_.extent(at), settings(at, 1), logits_.update(at),
-                                              targets_->read({at.row, 0}), row_scores);
+      tiles::Matrix weights(queue(), logits_.extent(at), tiles::factor_storage(queue().precision()));
+      tiles::submit_kernel<WeighOtherClasses>(queue(), logits_.extent(at), settings(at, 1), logits_.read(at),
+                                              weights.overwrite({0, 0}), targets_->read({at.row, 0}), row_scores);
       for (int64_t column = 0; column < std::ssize(readout); ++column) {
         const tiles::TileIndex in{at.row, column};
         if (others.has(in))
-          tiles::submit_kernel<DecayRows>(queue(), others.extent(in), device::NoSettings(), row_scores,
-                                          others.update(in));
-        readout[column].multiply("readout: input gradient", {logits_, at}, false, others, in);
+          tiles::submit_kernel<DecayRows>(queue(), others.extent(in), device::NoSettings(), others.update(in),
+                                          row_scores);
+        readout[column].multiply("readout: input gradient", {weights, {0, 0}}, false, others, in);
         if (at.row == 0) look_up(*targets_, *outputs_.readout, {at.column, column}, own);
       }
     });
     weigh();
     tiles::Matrix& gradient = *outputs_.values.gradient;
     gradient.for_each_tile([&](tiles::TileIndex at) {
-      const LossSettings mean = settings({at.row, 0}, rows_in_mean(), gradient.has(at));
-      tiles::submit_kernel<AddReadoutGradient>(queue(), gradient.extent(at), mean, scores(at.row).read<RowScore>(1),
-                                               others.read(at), own.read(at), gradient.contribute(at));
+      tiles::submit_kernel<AddReadoutGradient>(queue(), gradient.extent(at), settings({at.row, 0}, rows_in_mean()),
+                                               others.read(at), own.read(at), gradient.add_to(at),
+                                               scores(at.row).read<RowScore>(1));
     });
   }
 
@@ -124,13 +127,13 @@ class Scorer {
   int64_t rows_in_mean() const { return is_weighed_ ? 1 : portion_.in_batch(values().rows().length); }
 
   void add_to_softmax(tiles::TileIndex at) {
-    tiles::submit_kernel<FindTop>(queue(), logits().extent(at), settings(at, 1).first_column, logits().read(at),
-                                  build_scores(at));
+    const auto find_top = tiles::call<FindTop>(settings(at, 1).first_column, logits().read(at), build_scores(at));
     // Without targets the logits stand in, and the sums that involve them go unused.
     visit_targets(targets_ ? *targets_ : logits(), at, [&](auto classes, schedule::Operand<const float> targets) {
-      tiles::submit_kernel<SumSoftmax<decltype(classes)::value>>(queue(), logits().extent(at), settings(at, 1),
-                                                                 logits().read(at), targets,
-                                                                 scores(at.row).update<RowScore>(1));
+      using Sum = SumSoftmax<decltype(classes)::value>;
+      tiles::submit_call(queue(), Sum::kName, logits().extent(at),
+                         then(find_top, tiles::call<Sum>(settings(at, 1), logits().read(at), targets,
+                                                         scores(at.row).update<RowScore>(1))));
     });
   }
 
@@ -138,10 +141,10 @@ class Scorer {
   void add_term_gradient(tiles::TileIndex at) const {
     tiles::Matrix* const gradient = outputs_.values.gradient.get();
     if (!gradient) return;
-    const LossSettings mean = settings(at, rows_in_mean() * values().columns().length, gradient->has(at));
+    const LossSettings mean = settings(at, rows_in_mean() * values().columns().length);
     tiles::submit_kernel<AddTermGradient<Function>>(queue(), values().extent(at), mean, values().read(at),
-                                                    targets_->read(at), scores(at.row).read<RowScore>(1),
-                                                    gradient->contribute(at));
+                                                    gradient->add_to(at), targets_->read(at),
+                                                    scores(at.row).read<RowScore>(1));
   }
 
   /// Column by column, so that each tile of a readout serves the whole batch.
@@ -162,15 +165,17 @@ class Scorer {
     }
   }
 
-  void backward_through_readout(Tape& tape, const Factors& factors, const tiles::Matrix& gradient,
-                                tiles::TileIndex at) const {
+  void backward_through_readout(Tape& tape, const Factors& factors, const tiles::Factor& slopes,
+                                std::optional<tiles::ProductSums>& dx) const {
     Parameter& readout = *outputs_.readout;
+    const tiles::TileIndex at = slopes.at;
     for (int64_t column = 0; column < values().columns().count(); ++column) {
       const tiles::TileIndex in{at.row, column};
       const tiles::TileIndex weights{at.column, column};
-      if (tiles::Matrix* dx = outputs_.values.gradient.get())
-        factors[column].multiply("readout: input gradient", {gradient, at}, false, *dx, in);
-      tiles::add_product("readout: weight gradient", {gradient, at, true}, {values(), in}, readout.gradient, weights);
+      if (dx) factors[column].multiply("readout: input gradient", slopes, false, dx->target(), in);
+      if (dx && at.column + 1 == logits_.columns().count()) dx->finish(in);
+      tiles::add_product("readout: weight gradient", {slopes.matrix, at, true}, {values(), in}, readout.gradient,
+                         weights);
       if (at.row + 1 == values().rows().count()) tape.contributed(readout, weights);
     }
   }
@@ -181,8 +186,8 @@ class Scorer {
     visitor(std::true_type(), targets.read({at.row, 0}));
   }
 
-  LossSettings settings(tiles::TileIndex at, int64_t terms, bool accumulate = false) const {
-    return {static_cast<int32_t>(logits_.columns()[at.column].first), accumulate, 1 / static_cast<float>(terms)};
+  LossSettings settings(tiles::TileIndex at, int64_t terms) const {
+    return {static_cast<int32_t>(logits_.columns()[at.column].first), 1 / static_cast<float>(terms)};
   }
 
   schedule::Operand<RowScore> build_scores(tiles::TileIndex at) const {
@@ -236,8 +241,8 @@ tiles::Matrix softmax(const Variable& logits) {
   tiles::Matrix probabilities = logits.value->like();
   probabilities.for_each_tile([&](tiles::TileIndex at) {
     tiles::submit_kernel<NameProbabilities>(probabilities.queue(), probabilities.extent(at), device::NoSettings(),
-                                            logits.value->read(at), scorer.scores(at.row).read<RowScore>(1),
-                                            probabilities.overwrite(at));
+                                            logits.value->read(at), probabilities.overwrite(at),
+                                            scorer.scores(at.row).read<RowScore>(1));
   });
   return probabilities;
 }

@@ -12,43 +12,39 @@ struct WeighOtherClasses {
   static constexpr const char* kName = "readout: weigh classes";
   static constexpr int64_t kCost = 5;
 
-  device::View<float> logits;
+  device::Ports<Port::in, Port::out> ports;
   device::View<const float> targets;
   device::View<const RowScore> scores;
   LossSettings settings;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    const float weight = math::exp(logits(row, column) - scores(row, 0).top.value);
-    logits(row, column) = weight * (1 - settings.target<true>(targets, row, column));
+  SPILLWAY_HD void operator()(int64_t row, int64_t column, float logit, float& weight) const {
+    weight = math::exp(logit - scores(row, 0).top.value) * (1 - settings.target<true>(targets, row, column));
   }
 };
 
 struct DecayRows {
   static constexpr const char* kName = "readout: rescale";
 
+  device::Ports<Port::update> ports;
   device::View<const RowScore> scores;
-  device::View<float> sums;
-  device::NoSettings settings;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const { sums(row, column) *= scores(row, 0).decay; }
+  SPILLWAY_HD void operator()(int64_t row, int64_t /*column*/, float& sum) const { sum *= scores(row, 0).decay; }
 };
 
 struct AddReadoutGradient {
   static constexpr const char* kName = "readout: join gradient";
   static constexpr int64_t kCost = 6;
 
+  device::Ports<Port::in, Port::in, Port::sum> ports;
   device::View<const RowScore> scores;
-  device::View<const float> others;
-  device::View<const float> own;  ///< Unwritten for a row that does not count.
-  device::View<float> gradient;
   LossSettings settings;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
+  /// `own` is unwritten for a row that does not count.
+  SPILLWAY_HD void operator()(int64_t row, int64_t /*column*/, float others, float own, float& gradient) const {
     const RowScore& score = scores(row, 0);
     const float rest = score.sums.exponentials - math::exp(score.sums.target_weighted);
-    const float slope = (others(row, column) - rest * own(row, column)) / score.sums.exponentials;
-    device::add_or_set(gradient(row, column), score.counts > 0 ? slope * settings.weight * score.share : 0,
-                       settings.accumulate);
+    const float slope = (others - rest * own) / score.sums.exponentials;
+    gradient += score.counts > 0 ? slope * settings.weight * score.share : 0;
   }
 };
 

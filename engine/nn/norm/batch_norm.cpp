@@ -13,12 +13,12 @@ schedule::Tile measure_batch(const tiles::Matrix& x, int64_t tile, const BatchNo
                              const tiles::Portion& portion) {
   const int64_t columns = x.columns()[tile].count;
   schedule::Tile moments(x.queue(), 2 * columns * sizeof(float));
-  tiles::submit_kernel<tiles::AddTo>(x.queue(), {1, columns}, false, x.read({0, tile}),
+  tiles::submit_kernel<tiles::AddTo>(x.queue(), {1, columns}, device::NoSettings(), x.read({0, tile}),
                                      moments.overwrite<float>(columns));
   ColumnSums sums(x.queue(), columns);
   for (int64_t band = 0; band < x.rows().count(); ++band) {
-    sums.add<MomentTerms>(x.rows()[band].count, device::NoSettings(), x.read({band, tile}),
-                          moments.read<float>(columns));
+    sums.add(x.rows()[band].count,
+             tiles::call<MomentTerms>(device::NoSettings(), x.read({band, tile}), moments.read<float>()));
   }
   if (!portion.rank.is_alone()) {
     tiles::submit_kernel<MoveOriginToZero>(x.queue(), {1, columns}, static_cast<double>(x.rows().length), sums.update(),
@@ -33,6 +33,14 @@ schedule::Tile measure_batch(const tiles::Matrix& x, int64_t tile, const BatchNo
   return moments;
 }
 
+/// For a kernel that begins with `NormPorts`.
+template <class Kernel, class Settings, class... T>
+auto call_on(const tiles::Matrix& x, const tiles::Matrix& coefficients, tiles::TileIndex at, const Settings& settings,
+             schedule::Operand<T>... others) {
+  const auto row = [&](int64_t number) { return coefficients.read({0, at.column}).from(number).broadcast(); };
+  return tiles::call<Kernel>(settings, x.read(at), row(0), row(1), row(2), row(3), others...);
+}
+
 struct BatchNormBackward {
   Tape& tape;
   Variable x;
@@ -42,24 +50,31 @@ struct BatchNormBackward {
   Parameter* shift;
   AddBatchNormGradient::Settings settings;
 
-  void operator()() {
-    settings.accumulate = x.gradient && x.gradient->is_written();
+  void operator()() const {
+    const bool accumulate = x.gradient && x.gradient->is_written();
     const tiles::Tiling& bands = dy->rows();
     for (int64_t tile = 0; tile < dy->columns().count(); ++tile) {
-      ColumnSums sums(dy->queue(), dy->columns()[tile].count);
+      const int64_t columns = dy->columns()[tile].count;
+      ColumnSums sums(dy->queue(), columns);
       for (int64_t band = 0; band < bands.count(); ++band) {
-        sums.add<BatchNormTerms>(bands[band].count, settings.clamp, x.value->read({band, tile}),
-                                 coefficients->read({0, tile}), dy->read({band, tile}));
+        sums.add(bands[band].count, call_on<BatchNormTerms>(*x.value, *coefficients, {band, tile}, settings.clamp,
+                                                            dy->read({band, tile})));
       }
-      if (shift) sums.hand_over(0, tape, *shift, tile);
-      if (gain) sums.hand_over(1, tape, *gain, tile);
-      if (x.gradient && settings.share > 0) sums.add_other_ranks(tape.portion());
+      NormGradients gradients(dy->queue(), shift, gain, tile, columns);
+      if (shift || gain) sums.write_to(gradients.of_shift(), gradients.of_gain());
+      gradients.hand_over(tape);
+      if (!x.gradient) continue;
+      if (settings.share > 0) sums.add_other_ranks(tape.portion());
+      tiles::Matrix of_batch(dy->queue(), device::Extent{2, columns}, tiles::Storage::padded);
+      const schedule::Operand<float> both = of_batch.overwrite({0, 0});
+      sums.write_to(both, both.from(1));
       // From the last band, which is the likeliest to be at hand.
-      for (int64_t band = bands.count() - 1; x.gradient && band >= 0; --band) {
+      for (int64_t band = bands.count() - 1; band >= 0; --band) {
         const tiles::TileIndex at{band, tile};
-        tiles::submit_kernel<AddBatchNormGradient>(dy->queue(), dy->extent(at), settings, x.value->read(at),
-                                                   coefficients->read({0, tile}), dy->read(at), sums.read(),
-                                                   x.gradient->contribute(at));
+        tiles::submit_call(dy->queue(), AddBatchNormGradient::kName, dy->extent(at),
+                           call_on<AddBatchNormGradient>(*x.value, *coefficients, at, settings, dy->read(at),
+                                                         both.as_read().broadcast(), both.as_read().from(1).broadcast(),
+                                                         x.gradient->contribute(at).adding(accumulate)));
       }
     }
   }
@@ -75,8 +90,8 @@ Variable batch_norm(Tape& tape, const Variable& x, const BatchNormWeights& weigh
   Parameter* const gain = tape.enlist(&weights.gain) ? &weights.gain : nullptr;
   Parameter* const shift = tape.enlist(&weights.shift) ? &weights.shift : nullptr;
   Variable y = tape.result(in.like(), x.gradient || gain || shift);
-  const auto coefficients = std::make_shared<tiles::Matrix>(
-      in.queue(), tiles::Tiling{Coefficients::kRows, Coefficients::kRows}, in.columns());
+  const auto coefficients = std::make_shared<tiles::Matrix>(in.queue(), tiles::Tiling{kCoefficients, kCoefficients},
+                                                            in.columns(), tiles::Storage::padded);
   for (int64_t tile = 0; tile < in.columns().count(); ++tile) {
     const tiles::TileIndex top{0, tile};
     const int64_t columns = in.columns()[tile].count;
@@ -88,14 +103,14 @@ Variable batch_norm(Tape& tape, const Variable& x, const BatchNormWeights& weigh
         weights.gain.value.read(top), weights.shift.value.read(top), coefficients->overwrite(top));
     for (int64_t band = in.rows().count() - 1; band >= 0; --band) {
       const tiles::TileIndex at{band, tile};
-      tiles::submit_kernel<NormalizeColumns>(in.queue(), in.extent(at), clamp, in.read(at), coefficients->read(top),
-                                             y.value->overwrite(at));
+      tiles::submit_call(in.queue(), NormalizeColumns::kName, in.extent(at),
+                         call_on<NormalizeColumns>(in, *coefficients, at, clamp, y.value->overwrite(at)));
     }
   }
   if (measures)
     tiles::submit_kernel<CountBatch>(in.queue(), {1, 1}, device::NoSettings(), weights.batches.value.update({0, 0}));
   const float share = measures ? 1 / static_cast<float>(rows) : 0;
-  if (y.gradient) tape.record(BatchNormBackward{tape, x, coefficients, y.gradient, gain, shift, {clamp, share, false}});
+  if (y.gradient) tape.record(BatchNormBackward{tape, x, coefficients, y.gradient, gain, shift, {clamp, share}});
   return y;
 }
 

@@ -1,4 +1,4 @@
-// Each column has a mean, an inverse spread, a gain and a shift: the four rows of a tile of `Coefficients`.
+// Each column has a mean, an inverse spread, a gain and a shift: the four rows of a tile of coefficients.
 
 #pragma once
 
@@ -17,30 +17,26 @@ struct Clamp {
   SPILLWAY_HD float pass(float x, float gradient) const { return ((x <= least) | (x >= most)) ? 0 : gradient; }
 };
 
-struct Coefficients {
-  static constexpr int64_t kRows = 4;
+inline constexpr int64_t kCoefficients = 4;
 
-  device::View<const float> rows;
+/// The ports of an input and of its column's coefficients.
+using NormPorts = device::Ports<Port::in, Port::in, Port::in, Port::in, Port::in>;
 
-  SPILLWAY_HD float standardized(float x, int64_t column) const { return (x - rows(0, column)) * rows(1, column); }
-  SPILLWAY_HD float scaled(float standard, int64_t column) const {
-    return standard * rows(2, column) + rows(3, column);
-  }
-  SPILLWAY_HD float slope(int64_t column) const { return rows(1, column) * rows(2, column); }
+struct Normalized {
+  SPILLWAY_HD Normalized(float x, float mean, float inverse_spread, float gain, float shift)
+      : standard((x - mean) * inverse_spread), scaled(standard * gain + shift) {}
+
+  float standard;
+  float scaled;
 };
 
 /// Taken about one of the values, so that a large mean cancels nothing.
-struct MomentTerms {
+struct MomentTerms : device::Summing<Pair> {
   static constexpr const char* kName = "batch norm: moments";
 
-  device::View<const float> x;
-  device::View<const float> origins;
-  device::NoSettings settings;
+  device::Ports<Port::in, Port::in> ports;
 
-  SPILLWAY_HD Pair operator()(int64_t row, int64_t column) const {
-    const float deviation = x(row, column) - origins(0, column);
-    return {deviation, deviation * deviation};
-  }
+  SPILLWAY_HD State load(float x, float origin) const { return {x - origin, (x - origin) * (x - origin)}; }
 };
 
 /// Ranks have origins of their own, so they move their sums to zero before they add them. Doubles leave enough digits.
@@ -117,31 +113,25 @@ struct NormalizeColumns {
   static constexpr const char* kName = "batch norm";
   static constexpr int64_t kCost = 2;
 
-  device::View<const float> x;
-  device::View<const float> coefficients;
-  device::View<float> y;
+  NormPorts::And<Port::out> ports;
   Clamp clamp;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    const Coefficients of{coefficients};
-    y(row, column) = clamp(of.scaled(of.standardized(x(row, column), column), column));
+  SPILLWAY_HD void operator()(float x, float mean, float inverse_spread, float gain, float shift, float& y) const {
+    y = clamp(Normalized(x, mean, inverse_spread, gain, shift).scaled);
   }
 };
 
 /// The terms of the shift's gradient and of the gain's.
-struct BatchNormTerms {
+struct BatchNormTerms : device::Summing<Pair> {
   static constexpr const char* kName = "batch norm: weight gradient";
 
-  device::View<const float> x;
-  device::View<const float> coefficients;
-  device::View<const float> dy;
+  NormPorts::And<Port::in> ports;
   Clamp clamp;
 
-  SPILLWAY_HD Pair operator()(int64_t row, int64_t column) const {
-    const Coefficients of{coefficients};
-    const float standard = of.standardized(x(row, column), column);
-    const float gradient = clamp.pass(of.scaled(standard, column), dy(row, column));
-    return {gradient, gradient * standard};
+  SPILLWAY_HD State load(float x, float mean, float inverse_spread, float gain, float shift, float dy) const {
+    const Normalized value(x, mean, inverse_spread, gain, shift);
+    const float gradient = clamp.pass(value.scaled, dy);
+    return {gradient, gradient * value.standard};
   }
 };
 
@@ -152,22 +142,16 @@ struct AddBatchNormGradient {
   struct Settings {
     Clamp clamp;
     float share;  ///< Of one row in the statistics; zero where they are not the batch's.
-    bool accumulate;
   };
 
-  device::View<const float> x;
-  device::View<const float> coefficients;
-  device::View<const float> dy;
-  device::View<const double> sums;
-  device::View<float> dx;
+  NormPorts::And<Port::in>::And<Port::in>::And<Port::in>::And<Port::sum> ports;
   Settings settings;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    const Coefficients of{coefficients};
-    const float standard = of.standardized(x(row, column), column);
-    const float gradient = settings.clamp.pass(of.scaled(standard, column), dy(row, column));
-    const float common = static_cast<float>(sums(0, column)) + standard * static_cast<float>(sums(1, column));
-    device::add_or_set(dx(row, column), of.slope(column) * (gradient - common * settings.share), settings.accumulate);
+  SPILLWAY_HD void operator()(float x, float mean, float inverse_spread, float gain, float shift, float dy,
+                              float first_sum, float second_sum, float& dx) const {
+    const Normalized value(x, mean, inverse_spread, gain, shift);
+    const float common = first_sum + value.standard * second_sum;
+    dx += inverse_spread * gain * (settings.clamp.pass(value.scaled, dy) - common * settings.share);
   }
 };
 

@@ -13,53 +13,13 @@ class RowNorm {
   RowNorm(Variable x, Parameter& gain, Parameter* shift, float eps)
       : x_(std::move(x)), gain_(gain), shift_(shift), eps_(eps) {}
 
-  tiles::Matrix forward() {
-    const tiles::Matrix& x = *x_.value;
-    tiles::Matrix y = x.like();
-    for (int64_t band = 0; band < bands(); ++band) {
-      scales_.emplace_back(x.queue(), extent({band, 0}).rows * sizeof(RowScale));
-      if (shift_) measure<false>(band, true);
-      measure<true>(band, !shift_);
-      for_each_tile(band, [&](tiles::TileIndex at) {
-        tiles::submit_kernel<NormalizeRows>(x.queue(), extent(at), shift_ != nullptr, read(x, at), scales(band),
-                                            gains(at), shift_ ? shift_->value.read({0, at.column}) : gains(at),
-                                            contribute(y, at));
-      });
-    }
-    return y;
-  }
-
-  void backward_to_input(const tiles::Matrix& dy) const {
-    const tiles::Matrix& x = *x_.value;
-    const bool accumulate = x_.gradient->is_written();
-    for (int64_t band = 0; band < bands(); ++band) {
-      const schedule::Tile means(x.queue(), extent({band, 0}).rows * sizeof(Pair));
-      for_each_tile(band, [&](tiles::TileIndex at) {
-        tiles::submit_kernel<MeasureRowGradients>(x.queue(), extent(at), settings(at), read(x, at), scales(band),
-                                                  gains(at), read(dy, at),
-                                                  at.column == 0 ? means.overwrite<Pair>(1) : means.update<Pair>(1));
-      });
-      for_each_tile(band, [&](tiles::TileIndex at) {
-        tiles::submit_kernel<AddLayerNormGradient>(x.queue(), extent(at), accumulate, read(x, at), scales(band),
-                                                   gains(at), read(dy, at), means.read<Pair>(1),
-                                                   contribute(*x_.gradient, at));
-      });
-    }
-  }
-
-  void backward_to_weights(Tape& tape, const tiles::Matrix& dy) const {
-    for (int64_t tile = 0; tile < columns().count(); ++tile) {
-      ColumnSums sums(dy.queue(), columns()[tile].count);
-      for (int64_t band = bands() - 1; band >= 0; --band) {
-        sums.add<LayerNormTerms>(extent({band, tile}).rows, device::NoSettings(), read(*x_.value, {band, tile}),
-                                 scales(band), read(dy, {band, tile}));
-      }
-      if (shift_ && !shift_->frozen) sums.hand_over(0, tape, *shift_, tile);
-      if (!gain_.frozen) sums.hand_over(1, tape, gain_, tile);
-    }
-  }
+  tiles::Matrix forward(tiles::Storage storage);
+  void backward_to_input(const tiles::Matrix& dy) const;
+  void backward_to_weights(Tape& tape, const tiles::Matrix& dy) const;
 
  private:
+  schedule::TaskQueue& queue() const { return x_.value->queue(); }
+
   // Each tile of heads counts as a band of its own, with a row for each head of each token.
   const tiles::Tiling& columns() const { return gain_.value.columns(); }
   int64_t bands_abreast() const { return x_.value->columns().count() / columns().count(); }
@@ -70,11 +30,12 @@ class RowNorm {
   device::Extent extent(tiles::TileIndex at) const {
     return {x_.value->elements(place_of(at)) / columns()[at.column].count, columns()[at.column].count};
   }
-  schedule::Operand<const float> read(const tiles::Matrix& matrix, tiles::TileIndex at) const {
-    return matrix.read(place_of(at)).with_stride(extent(at).columns);
+  template <class T>
+  schedule::Operand<T> by_heads(schedule::Operand<T> tile) const {
+    return columns().length < x_.value->columns().length ? tile.with_stride(columns().length) : tile;
   }
-  schedule::Operand<float> contribute(tiles::Matrix& matrix, tiles::TileIndex at) const {
-    return matrix.contribute(place_of(at)).with_stride(extent(at).columns);
+  schedule::Operand<const float> read(const tiles::Matrix& matrix, tiles::TileIndex at) const {
+    return by_heads(matrix.read(place_of(at)));
   }
 
   template <class Visitor>
@@ -83,20 +44,25 @@ class RowNorm {
   }
 
   template <bool kSquares>
-  void measure(int64_t band, bool is_first_pass) const {
-    for_each_tile(band, [&](tiles::TileIndex at) {
-      const schedule::Tile& tile = scales_[band];
-      tiles::submit_kernel<MeasureRows<kSquares>>(
-          x_.value->queue(), extent(at), settings(at), read(*x_.value, at),
-          is_first_pass && at.column == 0 ? tile.overwrite<RowScale>(1) : tile.update<RowScale>(1));
-    });
+  auto measure(tiles::TileIndex at) const {
+    const schedule::Tile& tile = scales_[at.row];
+    const bool begins = at.column == 0 && kSquares == !shift_;
+    return tiles::call<MeasureRows<kSquares>>(settings(at), read(*x_.value, at),
+                                              begins ? tile.overwrite<RowScale>(1) : tile.update<RowScale>(1));
+  }
+
+  template <class Kernel, class... Part>
+  void submit(tiles::TileIndex at, const tiles::Call<Kernel, Part...>& call) const {
+    tiles::submit_call(queue(), Kernel::kName, extent(at), call);
   }
 
   RowSettings settings(tiles::TileIndex at) const {
     return {1 / static_cast<float>(columns().length), eps_, shift_ != nullptr, at.column > 0};
   }
   schedule::Operand<const RowScale> scales(int64_t band) const { return scales_[band].read<RowScale>(1); }
-  schedule::Operand<const float> gains(tiles::TileIndex at) const { return gain_.value.read({0, at.column}); }
+  schedule::Operand<const float> gains(tiles::TileIndex at) const {
+    return gain_.value.read({0, at.column}).broadcast();
+  }
 
   Variable x_;
   Parameter& gain_;
@@ -105,11 +71,77 @@ class RowNorm {
   std::vector<schedule::Tile> scales_;
 };
 
-Variable normalize_rows(Tape& tape, const Variable& x, Parameter& gain, Parameter* shift, float eps) {
+// Rows that lie in one tile take one launch in each direction.
+
+tiles::Matrix RowNorm::forward(tiles::Storage storage) {
+  tiles::Matrix y = x_.value->like(storage);
+  const auto normalize = [&](tiles::TileIndex at) {
+    return tiles::call<NormalizeRows>(shift_ != nullptr, read(*x_.value, at), gains(at),
+                                      shift_ ? shift_->value.read({0, at.column}).broadcast() : gains(at),
+                                      by_heads(y.contribute(place_of(at))), scales(at.row));
+  };
+  for (int64_t band = 0; band < bands(); ++band) {
+    const tiles::TileIndex first{band, 0};
+    scales_.emplace_back(queue(), extent(first).rows * sizeof(RowScale));
+    if (columns().count() > 1) {
+      if (shift_) for_each_tile(band, [&](tiles::TileIndex at) { submit(at, measure<false>(at)); });
+      for_each_tile(band, [&](tiles::TileIndex at) { submit(at, measure<true>(at)); });
+      for_each_tile(band, [&](tiles::TileIndex at) { submit(at, normalize(at)); });
+    } else if (const auto rescale = then(measure<true>(first), normalize(first)); shift_) {
+      tiles::submit_call(queue(), NormalizeRows::kName, extent(first), then(measure<false>(first), rescale));
+    } else {
+      tiles::submit_call(queue(), NormalizeRows::kName, extent(first), rescale);
+    }
+  }
+  return y;
+}
+
+void RowNorm::backward_to_input(const tiles::Matrix& dy) const {
+  const bool accumulate = x_.gradient->is_written();
+  for (int64_t band = 0; band < bands(); ++band) {
+    const tiles::TileIndex first{band, 0};
+    const schedule::Tile means(queue(), extent(first).rows * sizeof(Pair));
+    const auto find_means = [&](tiles::TileIndex at) {
+      return tiles::call<MeasureRowGradients>(settings(at), read(*x_.value, at), gains(at), read(dy, at), scales(band),
+                                              at.column == 0 ? means.overwrite<Pair>(1) : means.update<Pair>(1));
+    };
+    const auto add_gradient = [&](tiles::TileIndex at) {
+      return tiles::call<AddLayerNormGradient>(device::NoSettings(), read(*x_.value, at), gains(at), read(dy, at),
+                                               by_heads(x_.gradient->contribute(place_of(at))).adding(accumulate),
+                                               scales(band), means.read<Pair>(1));
+    };
+    if (columns().count() > 1) {
+      for_each_tile(band, [&](tiles::TileIndex at) { submit(at, find_means(at)); });
+      for_each_tile(band, [&](tiles::TileIndex at) { submit(at, add_gradient(at)); });
+    } else {
+      tiles::submit_call(queue(), AddLayerNormGradient::kName, extent(first),
+                         then(find_means(first), add_gradient(first)));
+    }
+  }
+}
+
+void RowNorm::backward_to_weights(Tape& tape, const tiles::Matrix& dy) const {
+  for (int64_t tile = 0; tile < columns().count(); ++tile) {
+    NormGradients gradients(queue(), shift_ && !shift_->frozen ? shift_ : nullptr, gain_.frozen ? nullptr : &gain_,
+                            tile, columns()[tile].count);
+    for (int64_t band = bands() - 1; band >= 0; --band) {
+      const tiles::TileIndex at{band, tile};
+      sum_columns(queue(), extent(at),
+                  tiles::call<LayerNormTerms>(device::NoSettings(), read(*x_.value, at), read(dy, at), scales(band)),
+                  gradients.of_shift(), gradients.of_gain());
+    }
+    gradients.hand_over(tape);
+  }
+}
+
+tiles::Storage usual_storage(const Variable& x) { return tiles::storage_for(x.value->queue().precision()); }
+
+Variable normalize_rows(Tape& tape, const Variable& x, Parameter& gain, Parameter* shift, float eps,
+                        tiles::Storage storage) {
   const bool trains_gain = tape.enlist(&gain);
   const bool trains = tape.enlist(shift) || trains_gain;
   const auto norm = std::make_shared<RowNorm>(x, gain, shift, eps);
-  Variable y = tape.result(norm->forward(), x.gradient || trains);
+  Variable y = tape.result(norm->forward(storage), x.gradient || trains);
   if (!y.gradient) return y;
   tape.record([&tape, norm, dy = y.gradient, passes_on = x.gradient != nullptr, trains] {
     if (passes_on) norm->backward_to_input(*dy);
@@ -121,18 +153,21 @@ Variable normalize_rows(Tape& tape, const Variable& x, Parameter& gain, Paramete
 }  // namespace
 
 Variable layer_norm(Tape& tape, const Variable& x, Parameter& gain, Parameter& shift, float eps) {
-  return normalize_rows(tape, x, gain, &shift, eps);
+  return normalize_rows(tape, x, gain, &shift, eps, usual_storage(x));
 }
 
 Variable rms_norm(Tape& tape, const Variable& x, Parameter& gain, float eps) {
-  return normalize_rows(tape, x, gain, nullptr, eps);
+  return normalize_rows(tape, x, gain, nullptr, eps, usual_storage(x));
 }
 
 Variable rms_norm_of_heads(Tape& tape, const Variable& x, Parameter& gain, float eps) {
   const int64_t size = gain.value.columns().length;
   const tiles::Tiling& columns = x.value->columns();
   const tiles::Tiling whole_heads{columns.length, std::max(size, columns.edge / size * size)};
-  return rms_norm(tape, recut(tape, x, whole_heads), gain, eps);
+  // Padding would come between the heads of one token and those of the next.
+  const tiles::Storage storage =
+      device::padded_stride(size, ElementType::bf16) == size ? usual_storage(x) : tiles::Storage::dense;
+  return normalize_rows(tape, recut(tape, x, whole_heads, storage), gain, nullptr, eps, storage);
 }
 
 }  // namespace spillway::nn

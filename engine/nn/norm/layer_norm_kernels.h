@@ -24,20 +24,17 @@ struct RowSettings {
 };
 
 template <bool kSquares>
-struct MeasureRows {
+struct MeasureRows : device::Summing<float> {
   static constexpr device::Loop kLoop = device::Loop::rows;
   static constexpr const char* kName = "layer norm: moments";
-  using State = float;
 
-  device::View<const float> x;
+  device::Ports<Port::in> ports;
   device::View<RowScale> scales;
   RowSettings settings;
 
-  SPILLWAY_HD static State identity() { return 0; }
-  SPILLWAY_HD static State combine(State a, State b) { return a + b; }
-  SPILLWAY_HD State load(int64_t row, int64_t column) const {
-    if constexpr (!kSquares) return x(row, column);
-    const float deviation = x(row, column) - (settings.centred ? scales(row, 0).mean : 0);
+  SPILLWAY_HD State load(int64_t row, int64_t /*column*/, float x) const {
+    if constexpr (!kSquares) return x;
+    const float deviation = x - (settings.centred ? scales(row, 0).mean : 0);
     return deviation * deviation;
   }
   SPILLWAY_HD void store(int64_t row, State sum) const {
@@ -52,51 +49,40 @@ struct NormalizeRows {
   static constexpr const char* kName = "layer norm";
   static constexpr int64_t kCost = 2;
 
-  device::View<const float> x;
+  device::Ports<Port::in, Port::in, Port::in, Port::out> ports;
   device::View<const RowScale> scales;
-  device::View<const float> gains;
-  device::View<const float> shifts;
-  device::View<float> y;
   bool shifted;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    const float shift = shifts(0, column);
-    y(row, column) = scales(row, 0).standardized(x(row, column)) * gains(0, column) + (shifted ? shift : 0);
+  SPILLWAY_HD void operator()(int64_t row, int64_t /*column*/, float x, float gain, float shift, float& y) const {
+    y = scales(row, 0).standardized(x) * gain + (shifted ? shift : 0);
   }
 };
 
 /// The terms of the shift's gradient and of the gain's.
-struct LayerNormTerms {
+struct LayerNormTerms : device::Summing<Pair> {
   static constexpr const char* kName = "layer norm: weight gradient";
 
-  device::View<const float> x;
+  device::Ports<Port::in, Port::in> ports;
   device::View<const RowScale> scales;
-  device::View<const float> dy;
-  device::NoSettings settings;
 
-  SPILLWAY_HD Pair operator()(int64_t row, int64_t column) const {
-    return {dy(row, column), dy(row, column) * scales(row, 0).standardized(x(row, column))};
+  SPILLWAY_HD State load(int64_t row, int64_t /*column*/, float x, float dy) const {
+    return {dy, dy * scales(row, 0).standardized(x)};
   }
 };
 
 /// The parts of a row's gradient that a change of its mean and of its spread take away.
-struct MeasureRowGradients {
+struct MeasureRowGradients : device::Summing<Pair> {
   static constexpr device::Loop kLoop = device::Loop::rows;
   static constexpr const char* kName = "layer norm: gradient sums";
-  using State = Pair;
 
-  device::View<const float> x;
+  device::Ports<Port::in, Port::in, Port::in> ports;
   device::View<const RowScale> scales;
-  device::View<const float> gains;
-  device::View<const float> dy;
   device::View<Pair> means;
   RowSettings settings;
 
-  SPILLWAY_HD static State identity() { return {}; }
-  SPILLWAY_HD static State combine(State a, State b) { return a + b; }
-  SPILLWAY_HD State load(int64_t row, int64_t column) const {
-    const float gradient = dy(row, column) * gains(0, column);
-    return {gradient, gradient * scales(row, 0).standardized(x(row, column))};
+  SPILLWAY_HD State load(int64_t row, int64_t /*column*/, float x, float gain, float dy) const {
+    const float gradient = dy * gain;
+    return {gradient, gradient * scales(row, 0).standardized(x)};
   }
   SPILLWAY_HD void store(int64_t row, State sums) const {
     device::add_or_set(means(row, 0),
@@ -109,19 +95,14 @@ struct AddLayerNormGradient {
   static constexpr const char* kName = "layer norm: input gradient";
   static constexpr int64_t kCost = 3;
 
-  device::View<const float> x;
+  device::Ports<Port::in, Port::in, Port::in, Port::sum> ports;
   device::View<const RowScale> scales;
-  device::View<const float> gains;
-  device::View<const float> dy;
   device::View<const Pair> means;
-  device::View<float> dx;
-  bool accumulate;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
+  SPILLWAY_HD void operator()(int64_t row, int64_t /*column*/, float x, float gain, float dy, float& dx) const {
     const RowScale& scale = scales(row, 0);
-    const float common = means(row, 0).first + means(row, 0).second * scale.standardized(x(row, column));
-    device::add_or_set(dx(row, column), scale.inverse_spread * (dy(row, column) * gains(0, column) - common),
-                       accumulate);
+    const float common = means(row, 0).first + means(row, 0).second * scale.standardized(x);
+    dx += scale.inverse_spread * (dy * gain - common);
   }
 };
 

@@ -5,6 +5,7 @@
 namespace spillway {
 
 SPILLWAY_KERNEL(nn::SumStrips<nn::PlainTerms>);
+SPILLWAY_KERNEL(nn::SumStrips<nn::PairTerms>);
 SPILLWAY_KERNEL(nn::AddSums);
 
 SPILLWAY_KERNEL(nn::SumStrips<nn::MomentTerms>);
@@ -22,5 +23,8 @@ SPILLWAY_KERNEL(nn::NormalizeRows);
 SPILLWAY_KERNEL(nn::SumStrips<nn::LayerNormTerms>);
 SPILLWAY_KERNEL(nn::MeasureRowGradients);
 SPILLWAY_KERNEL(nn::AddLayerNormGradient);
+SPILLWAY_KERNEL(device::Then<nn::MeasureRows<true>, nn::NormalizeRows>);
+SPILLWAY_KERNEL(device::Then<nn::MeasureRows<false>, device::Then<nn::MeasureRows<true>, nn::NormalizeRows>>);
+SPILLWAY_KERNEL(device::Then<nn::MeasureRowGradients, nn::AddLayerNormGradient>);
 
 }  // namespace spillway

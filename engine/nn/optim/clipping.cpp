@@ -12,14 +12,11 @@ void GradientClipper::hold(Parameter& parameter, tiles::TileIndex at) {
   const device::Extent extent = parameter.gradient.extent(at);
   const bool accumulate = static_cast<bool>(squares_);
   if (!accumulate) squares_ = schedule::Tile(queue_, sizeof(double));
-  const auto measure = [extent, accumulate](device::Device& device, device::View<const float> gradient,
-                                            device::View<double> of_rows, device::View<double> total) {
-    device::launch(device, extent, SumSquares{gradient, of_rows});
-    device::launch(device, {extent.rows, 1}, tiles::SumColumns<double>{{of_rows.data, 1}, total, accumulate});
-  };
-  const schedule::Tile of_rows(queue_, extent.rows * sizeof(double));
-  queue_.compute("gradient norm", measure, parameter.gradient.read(at), of_rows.overwrite<double>(1),
-                 accumulate ? squares_.update<double>() : squares_.overwrite<double>());
+  const schedule::Tile of_rows(queue_, extent.rows * sizeof(float));
+  tiles::submit_kernel<SumSquares>(queue_, extent, device::NoSettings(), parameter.gradient.read(at),
+                                   of_rows.overwrite<float>(1));
+  tiles::submit_kernel<tiles::SumColumns<float>>(queue_, {extent.rows, 1}, accumulate, of_rows.read<float>(1),
+                                                 accumulate ? squares_.update<double>() : squares_.overwrite<double>());
 }
 
 void GradientClipper::release_to(const GradientSink& sink) {
@@ -32,7 +29,7 @@ void GradientClipper::release_to(const GradientSink& sink) {
     const auto [parameter, at] = held_.back();
     if (parameter->gradient.has(at)) {
       tiles::submit_kernel<ScaleGradient>(queue_, parameter->gradient.extent(at), device::NoSettings(),
-                                          factor.read<float>(), parameter->gradient.update(at));
+                                          parameter->gradient.update(at), factor.read<float>());
     }
     sink(*parameter, at);
   }

@@ -33,14 +33,21 @@ schedule::Operand<float> update_state(Parameter& parameter, size_t which, tiles:
   return state.update(at);
 }
 
-template <class Kernel, size_t... kState>
+template <class Rule, size_t... kState>
 GradientSink apply(const UpdateSettings& numbers) {
   return [numbers](Parameter& parameter, tiles::TileIndex at) {
     while (std::cmp_less(parameter.state.size(), sizeof...(kState))) parameter.state.push_back(parameter.value.like());
     if (!parameter.gradient.has(at)) return;
-    tiles::submit_kernel<Kernel>(parameter.value.queue(), parameter.value.extent(at), numbers,
-                                 parameter.gradient.read(at), parameter.value.update(at),
-                                 update_state(parameter, kState, at)...);
+    tiles::Matrix& weights = parameter.value;
+    if (weights.has_rounded(at)) {
+      const auto both = weights.update_with_rounded(at);
+      tiles::submit_kernel<Update<WithRoundedCopy<Rule>>>(weights.queue(), weights.extent(at), numbers,
+                                                          parameter.gradient.read(at), both.first, both.second,
+                                                          update_state(parameter, kState, at)...);
+    } else {
+      tiles::submit_kernel<Update<Rule>>(weights.queue(), weights.extent(at), numbers, parameter.gradient.read(at),
+                                         weights.update(at), update_state(parameter, kState, at)...);
+    }
     parameter.gradient.release(at);
   };
 }
@@ -60,14 +67,14 @@ GradientSink optimizer_step(const OptimizerSettings& settings, int64_t step) {
   const bool momentum = settings.momentum != 0;
   switch (settings.kind) {
     case OptimizerKind::sgd:
-      return momentum ? apply<SgdMomentumUpdate, 0>(numbers) : apply<SgdUpdate>(numbers);
+      return momentum ? apply<SgdWithMomentum, 0>(numbers) : apply<Sgd>(numbers);
     case OptimizerKind::rmsprop:
-      return momentum ? apply<RmspropMomentumUpdate, 0, 1>(numbers) : apply<RmspropUpdate, 0>(numbers);
+      return momentum ? apply<RmspropWithMomentum, 0, 1>(numbers) : apply<Rmsprop, 0>(numbers);
     case OptimizerKind::adam:
     case OptimizerKind::adamw:
       break;
   }
-  return apply<AdamUpdate, 0, 1>(numbers);
+  return apply<Adam, 0, 1>(numbers);
 }
 
 }  // namespace spillway::nn

@@ -6,10 +6,15 @@ namespace spillway {
 SPILLWAY_KERNEL(nn::SumSquares);
 SPILLWAY_KERNEL(nn::FindClipFactor);
 SPILLWAY_KERNEL(nn::ScaleGradient);
-SPILLWAY_KERNEL(nn::SgdUpdate);
-SPILLWAY_KERNEL(nn::SgdMomentumUpdate);
-SPILLWAY_KERNEL(nn::AdamUpdate);
-SPILLWAY_KERNEL(nn::RmspropUpdate);
-SPILLWAY_KERNEL(nn::RmspropMomentumUpdate);
+SPILLWAY_KERNEL(nn::Update<nn::Sgd>);
+SPILLWAY_KERNEL(nn::Update<nn::WithRoundedCopy<nn::Sgd>>);
+SPILLWAY_KERNEL(nn::Update<nn::SgdWithMomentum>);
+SPILLWAY_KERNEL(nn::Update<nn::WithRoundedCopy<nn::SgdWithMomentum>>);
+SPILLWAY_KERNEL(nn::Update<nn::Adam>);
+SPILLWAY_KERNEL(nn::Update<nn::WithRoundedCopy<nn::Adam>>);
+SPILLWAY_KERNEL(nn::Update<nn::Rmsprop>);
+SPILLWAY_KERNEL(nn::Update<nn::WithRoundedCopy<nn::Rmsprop>>);
+SPILLWAY_KERNEL(nn::Update<nn::RmspropWithMomentum>);
+SPILLWAY_KERNEL(nn::Update<nn::WithRoundedCopy<nn::RmspropWithMomentum>>);
 
 }  // namespace spillway

@@ -7,6 +7,8 @@
 
 namespace spillway::nn {
 
+using device::Port;
+
 /// The numbers of one step. Differences from 1 are taken in double, before rounding.
 struct UpdateSettings {
   float rate;
@@ -30,16 +32,14 @@ struct UpdateSettings {
   SPILLWAY_HD float gather_speed(float& velocity, float push) const { return velocity = momentum * velocity + push; }
 };
 
-struct SumSquares {
+struct SumSquares : device::Summing<float> {
   static constexpr device::Loop kLoop = device::Loop::rows;
-  using State = float;
+  static constexpr const char* kName = "gradient norm";
 
-  device::View<const float> values;
-  device::View<double> sums;
+  device::Ports<Port::in> ports;
+  device::View<float> sums;
 
-  SPILLWAY_HD static State identity() { return 0; }
-  SPILLWAY_HD static State combine(State a, State b) { return a + b; }
-  SPILLWAY_HD State load(int64_t row, int64_t column) const { return values(row, column) * values(row, column); }
+  SPILLWAY_HD State load(float value) const { return value * value; }
   SPILLWAY_HD void store(int64_t row, State sum) const { sums(row, 0) = sum; }
 };
 
@@ -59,92 +59,92 @@ struct FindClipFactor {
 struct ScaleGradient {
   static constexpr const char* kName = "clip";
 
+  device::Ports<Port::update> ports;
   device::View<const float> factor;
-  device::View<float> gradients;
-  device::NoSettings settings;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const { gradients(row, column) *= factor(0, 0); }
+  SPILLWAY_HD void operator()(float& gradient) const { gradient *= factor(0, 0); }
 };
 
-struct SgdUpdate {
+// A rule changes a weight, and the numbers that it keeps for that weight.
+
+struct Sgd {
   static constexpr const char* kName = "sgd";
+  using Ports = device::Ports<Port::in, Port::update>;
 
-  device::View<const float> gradients;
-  device::View<float> weights;
-  UpdateSettings settings;
-
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    float& weight = weights(row, column);
-    weight -= settings.rate * settings.decayed(gradients(row, column), weight);
+  SPILLWAY_HD static void apply(const UpdateSettings& settings, float gradient, float& weight) {
+    weight -= settings.rate * gradient;
   }
 };
 
-struct SgdMomentumUpdate {
+struct SgdWithMomentum {
   static constexpr const char* kName = "sgd";
-  static constexpr int64_t kCost = 2;
+  using Ports = Sgd::Ports::And<Port::update>;
 
-  device::View<const float> gradients;
-  device::View<float> weights;
-  device::View<float> velocities;
-  UpdateSettings settings;
-
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    float& weight = weights(row, column);
-    const float gradient = settings.decayed(gradients(row, column), weight);
-    weight -= settings.rate * settings.gather_speed(velocities(row, column), gradient);
+  SPILLWAY_HD static void apply(const UpdateSettings& settings, float gradient, float& weight, float& velocity) {
+    weight -= settings.rate * settings.gather_speed(velocity, gradient);
   }
 };
 
-struct AdamUpdate {
+struct Adam {
   static constexpr const char* kName = "adam";
-  static constexpr int64_t kCost = 4;
+  using Ports = SgdWithMomentum::Ports::And<Port::update>;
 
-  device::View<const float> gradients;
-  device::View<float> weights;
-  device::View<float> means;
-  device::View<float> squares;
-  UpdateSettings settings;
-
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    float& weight = weights(row, column);
-    const float gradient = settings.decayed(gradients(row, column), weight);
-    const float mean = means(row, column) + settings.mean_gain * (gradient - means(row, column));
-    means(row, column) = mean;
-    weight = weight * settings.shrink - settings.rate * mean / settings.track_scale(squares(row, column), gradient);
+  SPILLWAY_HD static void apply(const UpdateSettings& settings, float gradient, float& weight, float& mean,
+                                float& square) {
+    mean += settings.mean_gain * (gradient - mean);
+    weight = weight * settings.shrink - settings.rate * mean / settings.track_scale(square, gradient);
   }
 };
 
-struct RmspropUpdate {
+struct Rmsprop {
   static constexpr const char* kName = "rmsprop";
-  static constexpr int64_t kCost = 4;
+  using Ports = SgdWithMomentum::Ports;
 
-  device::View<const float> gradients;
-  device::View<float> weights;
-  device::View<float> squares;
-  UpdateSettings settings;
-
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    float& weight = weights(row, column);
-    const float gradient = settings.decayed(gradients(row, column), weight);
-    weight -= settings.rate * gradient / settings.track_scale(squares(row, column), gradient);
+  SPILLWAY_HD static void apply(const UpdateSettings& settings, float gradient, float& weight, float& square) {
+    weight -= settings.rate * gradient / settings.track_scale(square, gradient);
   }
 };
 
-struct RmspropMomentumUpdate {
+struct RmspropWithMomentum {
   static constexpr const char* kName = "rmsprop";
-  static constexpr int64_t kCost = 4;
+  using Ports = Adam::Ports;
 
-  device::View<const float> gradients;
-  device::View<float> weights;
-  device::View<float> squares;
-  device::View<float> velocities;
+  SPILLWAY_HD static void apply(const UpdateSettings& settings, float gradient, float& weight, float& square,
+                                float& velocity) {
+    weight -= settings.rate * settings.gather_speed(velocity, gradient / settings.track_scale(square, gradient));
+  }
+};
+
+template <class Rule>
+struct Update {
+  static constexpr const char* kName = Rule::kName;
+  static constexpr int64_t kCost = Rule::Ports::kCount;
+
+  typename Rule::Ports ports;
   UpdateSettings settings;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    float& weight = weights(row, column);
-    const float gradient = settings.decayed(gradients(row, column), weight);
-    const float push = gradient / settings.track_scale(squares(row, column), gradient);
-    weight -= settings.rate * settings.gather_speed(velocities(row, column), push);
+  template <class... State>
+  SPILLWAY_HD void operator()(int64_t /*row*/, int64_t /*column*/, float gradient, float& weight,
+                              State&... state) const {
+    Rule::apply(settings, settings.decayed(gradient, weight), weight, state...);
+  }
+};
+
+/// The same rule, which also writes the copy of the weights that products read in bf16. That follows the weights.
+template <class Rule>
+struct WithRoundedCopy {
+  static constexpr const char* kName = Rule::kName;
+
+  template <Port... kState>
+  static device::Ports<Port::in, Port::update, Port::out, kState...> with_copy(
+      device::Ports<Port::in, Port::update, kState...>);
+  using Ports = decltype(with_copy(typename Rule::Ports()));
+
+  template <class... State>
+  SPILLWAY_HD static void apply(const UpdateSettings& settings, float gradient, float& weight, float& copy,
+                                State&... state) {
+    Rule::apply(settings, gradient, weight, state...);
+    copy = weight;
   }
 };
 

@@ -49,9 +49,8 @@ void GradientExchange::pass_on_oldest() {
   tiles::Matrix& gradient = oldest.parameter->gradient;
   const device::Extent extent = gradient.extent(oldest.at);
   for (const schedule::Tile& part : oldest.parts) {
-    const bool accumulate = gradient.has(oldest.at);
-    tiles::submit_kernel<tiles::AddTo>(gradient.queue(), extent, accumulate, part.read<float>(extent.columns),
-                                       gradient.contribute(oldest.at));
+    tiles::submit_kernel<tiles::AddTo>(gradient.queue(), extent, device::NoSettings(), part.read<float>(extent.columns),
+                                       gradient.add_to(oldest.at));
   }
   sink_(*oldest.parameter, oldest.at);
 }

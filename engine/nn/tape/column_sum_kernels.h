@@ -4,6 +4,8 @@
 
 namespace spillway::nn {
 
+using device::Port;
+
 struct Pair {
   float first;
   float second;
@@ -11,53 +13,47 @@ struct Pair {
   SPILLWAY_HD Pair operator+(Pair other) const { return {first + other.first, second + other.second}; }
 };
 
-inline constexpr int32_t kStripRows = 64;
-
-/// Sums `terms(row, column)` over each strip of rows, into two rows of `sums`. Strips give every thread work
-/// however few the columns are, and keep sums in float short.
+/// Sums the terms of each strip of rows into a row of `firsts`, and of `seconds` if they are pairs. Strips give every
+/// thread work however few the columns are, and keep sums in float short.
 template <class Terms>
-struct SumStrips {
-  static constexpr device::Loop kLoop = device::Loop::patches;
-  static constexpr int64_t kCost = 2 * int64_t{kStripRows};
-  using State = Pair;
+struct SumStrips : Terms {
+  static constexpr device::Loop kLoop = device::Loop::strips;
+  static constexpr int64_t kCost = 2;
 
-  Terms terms;
-  device::View<double> sums;
-  int32_t rows;
+  device::Floats firsts;
+  device::Floats seconds;
+  int64_t strip_rows;
 
-  SPILLWAY_HD static State identity() { return {}; }
-  SPILLWAY_HD static State combine(State a, State b) { return a + b; }
-  SPILLWAY_HD device::Patch patch(int64_t strip) const {
-    const int32_t begin = static_cast<int32_t>(strip) * kStripRows;
-    return {{begin, begin + kStripRows < rows ? begin + kStripRows : rows}, {0, 1}, 0, 1, 0, 0};
-  }
-  SPILLWAY_HD State load(const device::Patch& /*strip*/, int32_t row, int32_t /*x*/, int64_t column) const {
-    return terms(row, column);
-  }
-  SPILLWAY_HD void store(int64_t strip, int64_t column, State pair) const {
-    sums(2 * strip, column) = pair.first;
-    sums(2 * strip + 1, column) = pair.second;
+  SPILLWAY_HD void store(int64_t strip, int64_t column, float sum) const { firsts.put(strip, column, sum); }
+  SPILLWAY_HD void store(int64_t strip, int64_t column, Pair sums) const {
+    firsts.put(strip, column, sums.first);
+    seconds.put(strip, column, sums.second);
   }
 };
 
-struct PlainTerms {
+struct PlainTerms : device::Summing<float> {
   static constexpr const char* kName = "sum columns";
 
-  device::View<const float> values;
-  device::NoSettings settings;
+  device::Ports<Port::in> ports;
 
-  SPILLWAY_HD Pair operator()(int64_t row, int64_t column) const { return {values(row, column), 0}; }
+  SPILLWAY_HD State load(float value) const { return value; }
 };
 
+struct PairTerms : device::Summing<Pair> {
+  device::Ports<Port::in, Port::in> ports;
+
+  SPILLWAY_HD State load(float first, float second) const { return {first, second}; }
+};
+
+/// Takes two rows of doubles to two of floats.
 struct AddSums {
-  static constexpr const char* kName = "add sums";
-
   device::View<const double> sums;
-  device::View<float> gradient;
-  bool accumulate;
+  device::Floats firsts;
+  device::Floats seconds;
 
-  SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
-    device::add_or_set(gradient(row, column), static_cast<float>(sums(row, column)), accumulate);
+  SPILLWAY_HD void operator()(int64_t /*row*/, int64_t column) const {
+    firsts.put(0, column, static_cast<float>(sums(0, column)));
+    seconds.put(0, column, static_cast<float>(sums(1, column)));
   }
 };
 

@@ -25,8 +25,10 @@ struct TileRule {
   }
 
   /// A row for each pixel of each sample, and a column for each channel.
-  tiles::Matrix images(schedule::TaskQueue& queue, int64_t samples, const ImageShape& shape) const {
-    return {queue, {samples * shape.pixels(), images_in_band(shape) * shape.pixels()}, channels(shape.channels)};
+  tiles::Matrix images(schedule::TaskQueue& queue, int64_t samples, const ImageShape& shape,
+                       tiles::Storage storage = tiles::Storage::dense) const {
+    return {
+        queue, {samples * shape.pixels(), images_in_band(shape) * shape.pixels()}, channels(shape.channels), storage};
   }
 };
 

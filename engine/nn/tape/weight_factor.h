@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/nn/tape/tape.h"
+#include "engine/tiles/products.h"
 
 namespace spillway::nn {
 
@@ -8,30 +9,23 @@ namespace spillway::nn {
 /// lives.
 class WeightFactor {
  public:
-  WeightFactor(const Parameter& weights, tiles::TileIndex at) {
-    if (!weights.stored) {
-      operand_ = weights.value.read(at);
-    } else if (weights.stored->suits_products()) {
-      copy_ = weights.stored->copy_of(at);
-      operand_ = copy_.read<float>(weights.value.extent(at).columns);
-    } else {
-      operand_ = floats_.emplace(weights.stored->widen(at)).read({0, 0});
-    }
+  WeightFactor(const Parameter& weights, tiles::TileIndex at) : weights_(weights.value), at_(at) {
+    if (weights.stored) unpacked_ = weights.stored->unpack(at, tiles::storage_for(weights_.queue().precision()));
   }
 
   /// Adds `left` times the weights to a tile of `sum`, which counts as zero if it is unwritten.
-  void multiply(const char* name, const tiles::Factor& left, bool transposed, tiles::Matrix& sum,
-                tiles::TileIndex at) const {
-    device::MatmulShape shape =
-        tiles::shape_of_product(left, {.stride = operand_.stride, .transposed = transposed}, sum, at);
-    shape.b_is_bf16 = static_cast<bool>(copy_);
-    tiles::submit_product(sum.queue(), name, shape, left.matrix.read(left.at), operand_, sum.contribute(at));
+  void multiply(const char* name, const tiles::Factor& left, bool transposed, tiles::Matrix& sum, tiles::TileIndex at,
+                const tiles::Ending& ending = {}) const {
+    tiles::add_product(
+        name, left,
+        unpacked_ ? tiles::Factor{*unpacked_, {0, 0}, transposed} : tiles::Factor{weights_, at_, transposed}, sum, at,
+        ending);
   }
 
  private:
-  std::optional<tiles::Matrix> floats_;
-  schedule::Tile copy_;
-  schedule::Operand<const float> operand_{};
+  const tiles::Matrix& weights_;
+  tiles::TileIndex at_;
+  std::optional<tiles::Matrix> unpacked_;
 };
 
 }  // namespace spillway::nn

@@ -148,6 +148,25 @@ TEST_P(EveryBackend, TheTopClassIsFoundAcrossTiles) {
   EXPECT_TRUE(all_near(answers.values, {5, 0.5, 0, 0.5}, 1e-6));
 }
 
+TEST_P(EveryBackend, ALinearLayerAppliesItsActivationAsItStores) {
+  const auto gelu = [](double x) { return x * (1 + std::tanh(0.7978845608028654 * (x + 0.044715 * x * x * x))) / 2; };
+  for (const Epilogue epilogue : {Epilogue::relu, Epilogue::gelu_tanh}) {
+    // One tile of inputs and two; and a tile of outputs that suits cuBLASLt's GELU beside one that does not.
+    for (const int64_t edge : {7, 4}) {
+      const auto tiled = [=](Tape& tape, TiledOperands& operands) {
+        const Variable x = operands.variable(0, Matrix(operands.queue(), {5, 3}, {7, edge}));
+        return linear(tape, x, operands.parameter(1, 16, edge), &operands.parameter(2, 1, 16), {.epilogue = epilogue});
+      };
+      const auto plain = [=](const std::vector<Dense>& in) {
+        Dense y = plain_linear(in[0], in[1], in[2]);
+        for (double& value : y.values) value = epilogue == Epilogue::relu ? std::max(value, 0.0) : gelu(value);
+        return y;
+      };
+      check_operation(*device_, GetParam(), {{{5, 7}, {19, 7}, {1, 19}}, tiled, plain});
+    }
+  }
+}
+
 TEST_P(EveryBackend, LinearLayersInBf16RoundTheirFactors) {
   const auto tiled = [](Tape& tape, TiledOperands& operands) {
     const Variable x = operands.variable(0, Matrix(operands.queue(), {kBatch, kEdge}, {7, kEdge}));

@@ -16,8 +16,8 @@ struct Findings {
 };
 
 void submit_twice(TaskQueue& queue, const Operation& operation, const std::vector<Dense>& values,
-                  const Dense& from_above, Findings& findings) {
-  TiledOperands operands(queue, values);
+                  const Dense& from_above, Findings& findings, Storage storage = Storage::dense) {
+  TiledOperands operands(queue, values, storage);
   Tape tape([&](Parameter& parameter, TileIndex at) {
     for (auto& [which, known] : operands.parameters) {
       if (&known == &parameter) fetch(parameter.gradient, at, findings.gradients[which]);
@@ -55,12 +55,47 @@ std::vector<double> slopes_of(const Operation& operation, std::vector<Dense> val
   return slopes;
 }
 
+void round_to_bf16(std::vector<double>& values) {
+  for (double& value : values) value = static_cast<double>(BrainFloat::nearest(static_cast<float>(value)));
+}
+
+double relative_distance(const Dense& found, const Dense& expected) {
+  double errors = 0;
+  double squares = 0;
+  for (size_t i = 0; i < expected.values.size(); ++i) {
+    errors += std::pow(found.values[i] - expected.values[i], 2);
+    squares += std::pow(expected.values[i], 2);
+  }
+  return errors == 0 ? 0 : std::sqrt(errors / squares);
+}
+
+/// With its variables kept in bf16, and from numbers that lose nothing there.
+void check_narrow_storage(Device& device, Placement placement, const Operation& operation, std::vector<Dense> values,
+                          Dense from_above) {
+  for (Dense& operand : values) round_to_bf16(operand.values);
+  round_to_bf16(from_above.values);
+  const auto findings = [&](Precision precision) {
+    Findings found{from_above, values};
+    run_on(device, placement, kAmpleRoom, [&](TaskQueue& queue) {
+      queue.set_precision(precision);
+      submit_twice(queue, operation, values, from_above, found, storage_for(precision));
+    });
+    return found;
+  };
+  const Findings wide = findings(Precision::f32);
+  const Findings narrow = findings(Precision::bf16);
+  constexpr double kFewRoundings = 3 * 0x1p-8;
+  EXPECT_LT(relative_distance(narrow.result, wide.result), kFewRoundings);
+  for (size_t which = 0; which < values.size(); ++which)
+    EXPECT_LT(relative_distance(narrow.gradients[which], wide.gradients[which]), kFewRoundings) << "operand " << which;
+}
+
 }  // namespace
 
 Variable TiledOperands::variable(size_t which, const Matrix& shape) {
   Variable& variable = variables[which];
   if (variable.value) return variable;
-  variable = {std::make_shared<Matrix>(shape.like()), std::make_shared<Matrix>(shape.like())};
+  variable = {std::make_shared<Matrix>(shape.like(storage_)), std::make_shared<Matrix>(shape.like(storage_))};
   load(values_[which], *variable.value);
   return variable;
 }
@@ -100,6 +135,7 @@ void check_operation(Device& device, Placement placement, const Operation& opera
         << "operand " << which;
     EXPECT_EQ(tight.gradients[which].values, ample.gradients[which].values) << "operand " << which;
   }
+  if (placement != Placement::gpu_managed) check_narrow_storage(device, placement, operation, values, from_above);
 }
 
 void check_bf16(Device& device, Placement placement, const Operation& operation) {
@@ -125,9 +161,10 @@ void check_bf16(Device& device, Placement placement, const Operation& operation)
     return arrays;
   };
   constexpr double kLostInRounding = 0x1p-10;
-  const auto exact = findings(Precision::f32, 0);
-  EXPECT_EQ(findings(Precision::bf16, kLostInRounding), exact);
+  auto exact = findings(Precision::f32, 0);
   EXPECT_NE(findings(Precision::f32, kLostInRounding), exact);
+  round_to_bf16(exact[0]);
+  EXPECT_EQ(findings(Precision::bf16, kLostInRounding), exact);
 }
 
 }  // namespace spillway::test

@@ -14,7 +14,7 @@ namespace spillway::test {
 /// The operands of a check as tiles. Asking again for the same one gives the same tiles.
 class TiledOperands {
  public:
-  TiledOperands(TaskQueue& queue, const std::vector<Dense>& values) : queue_(queue), values_(values) {}
+  TiledOperands(TaskQueue& queue, const std::vector<Dense>& values, Storage storage = Storage::dense) : queue_(queue), values_(values), storage_(storage) {}
 
   TaskQueue& queue() const { return queue_; }
   /// Cut as `shape` is.
@@ -28,6 +28,7 @@ class TiledOperands {
  private:
   TaskQueue& queue_;
   const std::vector<Dense>& values_;
+  Storage storage_;  // Of the variables.
 };
 
 struct Operation {
@@ -40,11 +41,11 @@ struct Operation {
 };
 
 /// The operation is applied twice and the results are added, so that it must both begin gradients and add to them.
-/// It runs under the least budget and under an ample one, which must give the same bits.
+/// It runs under the least budget and under an ample one, which must give the same bits, and then in bf16.
 void check_operation(Device& device, Placement placement, const Operation& operation);
 
 /// For a product of its operands: in bf16, small whole numbers that are a little off must give exactly what the whole
-/// numbers give in f32, and so must the gradients.
+/// numbers give in f32, rounded once. The gradients, which are floats here, must be the same.
 void check_bf16(Device& device, Placement placement, const Operation& operation);
 
 }  // namespace spillway::test

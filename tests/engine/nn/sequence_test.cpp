@@ -113,7 +113,7 @@ TEST_P(EveryBackend, LayerAndRmsNormMatchPlainOnes) {
 TEST_P(EveryBackend, SwigluAndTransposedWeightsMatchPlainOnes) {
   const auto tiled = [](Tape& tape, TiledOperands& operands) {
     const Variable gated = swiglu(tape, operands.variable(0, TileRule{4}), operands.variable(1, TileRule{4}));
-    return linear(tape, gated, operands.parameter(2, 4, 3), nullptr, WeightLayout::row_per_input);
+    return linear(tape, gated, operands.parameter(2, 4, 3), nullptr, {WeightLayout::row_per_input});
   };
   const auto plain = [](const std::vector<Dense>& in) {
     Dense y(6, 5);

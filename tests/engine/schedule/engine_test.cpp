@@ -54,7 +54,7 @@ class RandomProgram {
       to.queue().on_host("subtract", subtract, from.read({}), to.update({}));
       subtract({plain_from.data(), 0}, {plain_to.data(), 0});
     } else {
-      submit_kernel<AddTo>(to.queue(), {1, count}, true, from.read({}), to.update({}));
+      submit_kernel<AddTo>(to.queue(), {1, count}, NoSettings(), from.read({}), to.add_to({}));
       for (int64_t i = 0; i < count; ++i) plain_to[i] += plain_from[i];
     }
   }

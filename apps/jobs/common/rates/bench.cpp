@@ -45,7 +45,8 @@ constexpr int64_t kColumns = 4096;
 void add_halves(device::Device& device, Bytes floats) {
   auto* const data = reinterpret_cast<float*>(floats.data());
   const auto rows = static_cast<int64_t>(floats.size() / sizeof(float) / kColumns / 2);
-  device::launch(device, {rows, kColumns}, tiles::AddTo{{data, kColumns}, {data + rows * kColumns, kColumns}, {}});
+  device::launch(device, {rows, kColumns},
+                 tiles::AddTo{{device::Floats(data, kColumns), device::Floats(data + rows * kColumns, kColumns)}});
   synchronize(device);
 }
 
@@ -56,7 +57,7 @@ void measure_device(device::Device& device, bool multiplies, Bytes memory, const
   const auto floats = static_cast<int64_t>(memory.size() / sizeof(float));
   auto* const data = reinterpret_cast<float*>(memory.data());
 
-  device::launch(device, {floats / kColumns, kColumns}, tiles::Fill{{data, kColumns}, 1});
+  device::launch(device, {floats / kColumns, kColumns}, tiles::Fill{{device::Floats(data, kColumns)}, 1});
   const double bandwidth = rate_of(1.5 * static_cast<double>(memory.size()), host, [&] { add_halves(device, memory); });
   (device.gpu() ? rates.gpu_memory_bytes : rates.cpu_memory_bytes) = bandwidth;
 
@@ -67,7 +68,7 @@ void measure_device(device::Device& device, bool multiplies, Bytes memory, const
     const bool too_slow = flops > 0 && work / flops > kSecondsPerRate;
     if (too_slow || device.matmul_workspace(shape) > memory.size() / 4) break;
     flops = std::max(flops, rate_of(work, host, [&] {
-                       device.matmul(shape, data, data + floats / 4, data + floats / 2, data + floats / 4 * 3);
+                       device.matmul(shape, {data, data + floats / 4, data + floats / 2, data + floats / 4 * 3});
                        synchronize(device);
                      }));
   }
@@ -138,8 +139,7 @@ void measure_gpu_calls(device::Gpu& gpu, device::GpuMemory& memory, ConstBytes p
   constexpr int kInARow = 256;
   const device::ComputeScope scope(gpu);
   const auto launch_some = [&](int count) {
-    for (; count > 0; --count)
-      device::launch(gpu, {1, 1}, tiles::Fill{{reinterpret_cast<float*>(memory.base()), 1}, 1});
+    for (; count > 0; --count) device::launch(gpu, {1, 1}, tiles::Fill{{device::Floats(memory.base(), 1)}, 1});
     synchronize(gpu);
   };
   rates.gpu_launches = rate_of(kInARow, host, [&] { launch_some(kInARow); });
