@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "engine/core/element_type.h"
 #include "engine/core/units.h"
@@ -96,6 +97,9 @@ struct Grid {
   int64_t line_stride;
   int64_t plane_stride;
 };
+
+template <class Real>
+using BitsOf = std::conditional_t<sizeof(Real) == 4, uint32_t, uint64_t>;
 
 /// Calls `visitor` with a float or a double.
 template <class Visitor>

@@ -20,6 +20,11 @@ size_t cached_plane_bytes(const Scheme& scheme, const RelayShape& shape) {
   return grid.line_offset(rows) * size_of(grid.type);
 }
 
+/// For all stages.
+size_t corner_bytes(const Scheme& scheme, const RelayShape& shape) {
+  return scheme.shares_corners() ? shape.steps * scheme.stages() * CornerMemory::bytes(scheme.grid()) : 0;
+}
+
 Range widened(Range cells, int64_t by, const GridAxis& axis) {
   const Range wide{cells.first - by, cells.count + 2 * by};
   return axis.boundary == Boundary::wall ? wide.overlap({0, axis.cells}) : wide;
@@ -36,12 +41,16 @@ class Leg {
         relay_(relay),
         stages_(std::ssize(relay.step_lengths) * scheme.stages()),
         plane_bytes_(cached_plane_bytes(scheme, shape)),
-        rings_(workspace) {}
+        rings_(workspace + corner_bytes(scheme, shape)) {
+    for (int64_t stage = 0; scheme.shares_corners() && stage < stages_; ++stage)
+      corners_.push_back({workspace + stage * CornerMemory::bytes(grid_)});
+  }
 
   void run(Range planes, Range rows) {
     const bool has_rim = rows.count < grid_.rows.cells;
     const auto rim = [&](int64_t stage) { return (stages_ - 1 - stage) * grid_.halo; };
     first_cached_row_ = has_rim ? grid_.rows.resolve(widened(rows, rim(0), grid_.rows).first).index : 0;
+    for (CornerMemory& memory : corners_) memory = {memory.lines};
     for (int64_t front = planes.first - rim(0); front < planes.end() + rim(0); ++front) {
       for (int64_t stage = 0; stage < stages_; ++stage) {
         const int64_t plane = front - stage * grid_.halo;
@@ -66,7 +75,7 @@ class Leg {
   /// Of what `stage` reads.
   int64_t first_row(int64_t stage) const { return stage == 0 || stage == stages_ ? 0 : first_cached_row_; }
 
-  void advance(int64_t stage, int64_t plane, Range rows) const {
+  void advance(int64_t stage, int64_t plane, Range rows) {
     const int64_t within_step = stage % scheme_.stages();
     const Range place{grid_.planes.resolve(plane).index, 1};
     SlabUpdate update{
@@ -78,6 +87,7 @@ class Leg {
         .out_first_row = first_row(stage + 1),
         .constants = relay_.constants,
         .workspace = scheme_.workspace_bytes(place) > 0 ? rings_ + shape_.cached_bytes(scheme_) : nullptr,
+        .corners = corners_.empty() ? nullptr : &corners_[stage],
         .alarm = {relay_.alarm.code, relay_.alarm.level + stage},
         .stage = static_cast<int>(within_step),
         .dt = relay_.step_lengths[stage / scheme_.stages()]};
@@ -99,6 +109,7 @@ class Leg {
   int64_t stages_;
   size_t plane_bytes_;
   std::byte* rings_;
+  std::vector<CornerMemory> corners_;  // For each stage.
   int64_t first_cached_row_ = 0;
 };
 
@@ -114,7 +125,7 @@ size_t RelayShape::workspace_bytes(const Scheme& scheme, Range planes) const {
   size_t for_scheme = 0;
   for (int64_t plane = computed.first; plane < computed.end(); ++plane)
     for_scheme = std::max(for_scheme, scheme.workspace_bytes({axis.resolve(plane).index, 1}));
-  return threads * round_up(cached_bytes(scheme) + for_scheme, kPageBytes);
+  return threads * round_up(corner_bytes(scheme, *this) + cached_bytes(scheme) + for_scheme, kPageBytes);
 }
 
 void run_relay(device::Device& cpu, const Scheme& scheme, const RelayShape& shape, const Relay& relay) {

@@ -39,6 +39,8 @@ class Scheme {
   virtual int stages() const { return 1; }
   /// A relay asks for one plane at a time, which would cost a `FluxStencil` the faces that planes share.
   virtual bool suits_relay() const { return true; }
+  /// Whether it applies one `CornerStencil` to planes of one row, whose corners a relay then keeps between planes.
+  virtual bool shares_corners() const { return false; }
 
   /// The first state of some rows of a plane: all their cells for variable 0, then for variable 1, and so on.
   /// `values` comes zeroed. It may be asked for the same rows again.

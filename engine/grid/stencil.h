@@ -1,12 +1,17 @@
-// A stencil is a struct that states the mathematics of one cell; each device supplies the loop. It derives from
-// `Stencil` and has
+// A stencil is a struct that states the mathematics of one cell. Each device supplies the loop, and its own types of
+// `Cell` and `Face`; see cpu_views.h. A stencil derives from `Stencil` and has
 //
-//     State operator()(const Cell& cell) const;
+//     template <class Cell> State operator()(const Cell& cell) const;
 //
-// or, so that the CPU can compute each face once, derives from `FluxStencil` and has
+// or, so that each face is computed once, derives from `FluxStencil` and has
 //
-//     template <Axis kAxis> State flux(const Face<kAxis>& face) const;
-//     State operator()(const Cell& cell, const State& divergence) const;
+//     template <Axis kAxis, class Face> State flux(const Face& face) const;
+//     template <class Cell> State operator()(const Cell& cell, const State& divergence) const;
+//
+// or, so that the CPU computes a quantity at each corner once, derives from `CornerStencil` and has
+//
+//     template <class Cell> Real corner(const Cell& cell, int column_shift, int plane_shift) const;
+//     template <class Cell, class Corners> State operator()(const Cell& cell, const Corners& corners) const;
 #pragma once
 
 #include <cmath>
@@ -24,97 +29,15 @@ SPILLWAY_HD Real fused(std::type_identity_t<Real> a, Real b, std::type_identity_
   return std::fma(a, b, c);
 }
 
-/// Where the lines round one row lie. Boundaries are resolved here, once for all columns.
-template <class Real, int kHalo>
-struct Surroundings {
-  SPILLWAY_HD Surroundings(const Window& window, int64_t plane_index, int64_t row_index)
-      : stride(window.grid.line_stride), plane(plane_index), row(row_index) {
-    device::unrolled<2 * kHalo + 1>([&](int i) {
-      planes[i] = window.plane<Real>(plane + i - kHalo);
-      rows[i] = window.grid.line_offset_from(window.first_row, window.grid.rows.resolve(row + i - kHalo).index);
-    });
-  }
-
-  SPILLWAY_HD const Real* line(int row_shift, int plane_shift) const {
-    return planes[kHalo + plane_shift] + rows[kHalo + row_shift];
-  }
-
-  device::Values<const Real*, 2 * kHalo + 1> planes;
-  device::Values<int64_t, 2 * kHalo + 1> rows;
-  int64_t stride;
-  int64_t plane;
-  int64_t row;
-};
-
-template <class Real, int kHalo>
-struct CellView {
-  const Surroundings<Real, kHalo>& around;
-  const Real* start_line;
-  int64_t column;
-
-  /// A variable of the previous stage, here or at a neighbour.
-  SPILLWAY_HD Real operator()(int variable, int64_t column_shift = 0, int row_shift = 0, int plane_shift = 0) const {
-    // Added last, a constant shift becomes part of the address, and takes no register.
-    return (around.line(row_shift, plane_shift) + (variable * around.stride + column))[column_shift];
-  }
-  /// A variable here at the start of the step.
-  SPILLWAY_HD Real start(int variable) const { return start_line[variable * around.stride + column]; }
-  SPILLWAY_HD int64_t row() const { return around.row; }
-  SPILLWAY_HD int64_t plane() const { return around.plane; }
-};
-
-/// The faces across `kAxis` on the lower (`side` 0) or upper (1) side of a row's cells.
-template <class Real, int kHalo, Axis kAxis>
-struct FaceLine {
-  SPILLWAY_HD FaceLine(const Grid& grid, const Surroundings<Real, kHalo>& around, int side)
-      : stride(around.stride),
-        walled_columns(grid.columns.boundary == Boundary::wall ? grid.columns.cells : 0),
-        half_row(2 * around.row + (kAxis == Axis::rows ? 2 * side : 1)),
-        half_plane(2 * around.plane + (kAxis == Axis::planes ? 2 * side : 1)) {
-    device::unrolled<2 * kHalo>([&](int i) {
-      const int shift = i - kHalo + side;
-      lines[i] = around.line(kAxis == Axis::rows ? shift : 0, kAxis == Axis::planes ? shift : 0);
-      const GridAxis& axis = kAxis == Axis::rows ? grid.rows : grid.planes;
-      signs[i] = axis.resolve((kAxis == Axis::rows ? around.row : around.plane) + shift).mirrored ? -1 : 1;
-    });
-  }
-
-  device::Values<const Real*, 2 * kHalo> lines;
-  device::Values<Real, 2 * kHalo> signs;
-  int64_t stride;
-  int64_t walled_columns;
-  int64_t half_row;
-  int64_t half_plane;
-};
-
-/// A face between two cells. Along its axis, cell -1 lies just before it and cell 0 just after.
-template <class Real, int kHalo, Axis kAxis>
-struct FaceView {
-  const FaceLine<Real, kHalo, kAxis>& line;
-  int64_t column;
-
-  SPILLWAY_HD Real operator()(int variable, int cell) const {
-    if constexpr (kAxis == Axis::columns) return (line.lines[0] + (variable * line.stride + column))[cell];
-    return line.lines[kHalo + cell][variable * line.stride + column];
-  }
-  /// -1 for a cell beyond a wall, where the velocity across that wall is reversed; otherwise 1.
-  SPILLWAY_HD Real mirror_sign(int cell) const {
-    if constexpr (kAxis != Axis::columns) return line.signs[kHalo + cell];
-    return line.walled_columns > 0 && (column + cell < 0 || column + cell >= line.walled_columns) ? -1 : 1;
-  }
-  /// Its place in half cells from the grid's lower edge: odd at the centres of cells.
-  SPILLWAY_HD int64_t half_row() const { return line.half_row; }
-  SPILLWAY_HD int64_t half_plane() const { return line.half_plane; }
-};
-
 template <class Number, int kVariableCount, int kHaloCells>
 struct Stencil {
   using Real = Number;
   using State = device::Values<Real, kVariableCount>;
-  using Cell = CellView<Real, kHaloCells>;
   static constexpr int kVariables = kVariableCount;
   static constexpr int kHalo = kHaloCells;
   static constexpr bool kHasFluxes = false;
+  static constexpr bool kHasCorners = false;
+  static constexpr bool kSharesCorners = false;
   /// Whether every result is checked for being finite. A scheme that cannot blow up may say no.
   static constexpr bool kWatched = true;
 };
@@ -122,8 +45,6 @@ struct Stencil {
 /// Without `kCrossesRows` the grid has one row a plane, and nothing flows between rows.
 template <class Number, int kVariableCount, int kHaloCells, bool kCrossesRows>
 struct FluxStencil : Stencil<Number, kVariableCount, kHaloCells> {
-  template <Axis kAxis>
-  using Face = FaceView<Number, kHaloCells, kAxis>;
   static constexpr bool kHasFluxes = true;
   static constexpr bool kHasRowFluxes = kCrossesRows;
 
@@ -131,6 +52,46 @@ struct FluxStencil : Stencil<Number, kVariableCount, kHaloCells> {
   Number per_row;
   Number per_plane;
 };
+
+/// Corner (0, 0) is where a cell's lower faces across the columns and the planes meet. `corner` reads only the four
+/// cells round a corner, and gives the same from whichever cell it is seen. `corners(column_shift, plane_shift)` is its
+/// result, for shifts from 1 - `kHaloCells` to `kHaloCells`.
+template <class Number, int kVariableCount, int kHaloCells>
+struct CornerStencil : Stencil<Number, kVariableCount, kHaloCells> {
+  static constexpr bool kHasCorners = true;
+  /// Sharing computes every corner within reach. A stencil for which some of those have no value says no.
+  static constexpr bool kSharesCorners = true;
+};
+
+/// The new state of a cell, from corners that are computed when they are asked for.
+template <class Rule, class Cell>
+SPILLWAY_HD typename Rule::State next_state(const Rule& stencil, const Cell& cell) {
+  if constexpr (Rule::kHasCorners) {
+    return stencil(cell, [&](int i, int j) { return stencil.corner(cell, i, j); });
+  } else {
+    return stencil(cell);
+  }
+}
+
+/// The same for a `FluxStencil`. Each of the last arguments is the upper face's flux less the lower one's.
+template <class Rule, class Cell, class State>
+SPILLWAY_HD State next_state(const Rule& stencil, const Cell& cell, const State& across_columns,
+                             const State& across_planes, const State& across_rows) {
+  State divergence;
+  device::unrolled<Rule::kVariables>([&](int v) {
+    divergence[v] = across_columns[v] * stencil.per_column + across_planes[v] * stencil.per_plane;
+    if constexpr (Rule::kHasRowFluxes) divergence[v] += across_rows[v] * stencil.per_row;
+  });
+  return stencil(cell, divergence);
+}
+
+/// If this is finite, so is all of `state`.
+template <class Real, int kCount>
+SPILLWAY_HD Real sum_to_watch(const device::Values<Real, kCount>& state) {
+  Real sum = state[0];
+  device::unrolled<kCount - 1>([&](int v) { sum += state[v + 1]; });
+  return sum;
+}
 
 /// Computes `planes` of `update.out`. Defined in stencil_loops.cuh, for .cu files to include.
 template <class Rule>

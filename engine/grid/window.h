@@ -52,6 +52,14 @@ struct Alarm {
   }
 };
 
+/// Lines of a `CornerStencil`'s corners, which outlive a call so that the next plane finds them.
+struct CornerMemory {
+  static size_t bytes(const Grid& grid) { return grid.line_offset(0, 2 * grid.halo) * size_of(grid.type); }
+
+  std::byte* lines = nullptr;
+  int64_t ready_for = -1;  ///< The plane whose corners they hold, but for the furthest line.
+};
+
 /// One stage of one time step, for one slab.
 struct SlabUpdate {
   Window previous;                   ///< What the stage before this one left.
@@ -62,6 +70,7 @@ struct SlabUpdate {
   int64_t out_first_row = 0;
   const std::byte* constants = nullptr;
   std::byte* workspace = nullptr;
+  CornerMemory* corners = nullptr;  ///< Only from a relay.
   Alarm alarm{};
   int stage = 0;
   double dt = 0;

@@ -4,58 +4,12 @@
 
 #include "engine/grid/ring_filter.h"
 #include "tests/engine/grid/drift_stencil.h"
+#include "tests/engine/grid/plain_state.h"
 #include "tests/support/backends.h"
 #include "tests/support/dense.h"
 
 namespace spillway::test {
 namespace {
-
-using Index = std::array<int64_t, 3>;  // Column, row, plane.
-
-/// A whole state in the order plane, row, variable, column.
-struct PlainState {
-  explicit PlainState(const Grid& shape) : grid(shape), values(grid.cells() * grid.variables) {}
-
-  double& at(int variable, Index index) {
-    const auto [column, row, plane] = index;
-    return values[((grid.planes.resolve(plane).index * grid.rows.cells + grid.rows.resolve(row).index) *
-                       grid.variables +
-                   variable) *
-                      grid.columns.cells +
-                  grid.columns.resolve(column).index];
-  }
-
-  Observer fetcher(int64_t after_step) {
-    const auto copy = [this](const Window& window, Bytes /*workspace*/) {
-      for (int64_t plane = window.planes.first; plane < window.planes.end(); ++plane) {
-        for (int64_t line = 0; line < grid.rows.cells * grid.variables; ++line) {
-          const auto variable = static_cast<int>(line % grid.variables);
-          window.copy_line(plane, line / grid.variables, variable, &at(variable, {0, line / grid.variables, plane}));
-        }
-      }
-    };
-    return {after_step, [copy](const SlabLook& slab) { slab.on_host("fetch", copy); }};
-  }
-
-  Grid grid;
-  std::vector<double> values;
-};
-
-class StoredStart : public Scheme {
- public:
-  explicit StoredStart(const Grid& grid) : first(grid) {}
-  const Grid& grid() const override { return first.grid; }
-
-  void initialize(int64_t plane, Range rows, std::span<double> values) const override {
-    auto next = values.begin();
-    for (int variable = 0; variable < grid().variables; ++variable) {
-      for (int64_t row = rows.first; row < rows.end(); ++row)
-        next = std::copy_n(&first.at(variable, {0, row, plane}), grid().columns.cells, next);
-    }
-  }
-
-  mutable PlainState first;
-};
 
 class DriftScheme final : public StoredStart {
  public:
@@ -73,12 +27,12 @@ class DriftScheme final : public StoredStart {
   int stages_;
 };
 
-std::array<double, 2> plain_divergence(PlainState& state, Index cell) {
+std::array<double, 2> plain_divergence(PlainState& state, CellIndex cell) {
   const std::array axes{state.grid.columns, state.grid.rows, state.grid.planes};
   std::array<double, 2> divergence{};
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     const auto at = [&](int variable, int shift) {
-      Index index = cell;
+      CellIndex index = cell;
       index[axis] += shift;
       return state.at(variable, index) * (variable == 1 && axes[axis].resolve(index[axis]).mirrored ? -1 : 1);
     };
@@ -94,8 +48,8 @@ PlainState plain_drift_step(PlainState start, double dt) {
   for (const double length : {dt / 2, dt}) {
     PlainState next(grid);
     for (int64_t i = 0; i < grid.cells(); ++i) {
-      const Index cell{i % grid.columns.cells, i / grid.columns.cells % grid.rows.cells,
-                       i / grid.columns.cells / grid.rows.cells};
+      const CellIndex cell{i % grid.columns.cells, i / grid.columns.cells % grid.rows.cells,
+                           i / grid.columns.cells / grid.rows.cells};
       const std::array divergence = plain_divergence(previous, cell);
       next.at(0, cell) = start.at(0, cell) - length * divergence[0];
       next.at(1, cell) =

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/grid/cuda_views.h"
 #include "engine/grid/stencil_loops.cuh"
 #include "spillway/kernels.hpp"
 
@@ -12,15 +13,25 @@ using grid::fused;
 template <class Real, int kReach = 1>
 class Neighbours {
  public:
-  SPILLWAY_HD explicit Neighbours(const grid::CellView<Real, kReach>& cell) : cell_(cell) {}
+  SPILLWAY_HD explicit Neighbours(const grid::CellView<Real, kReach>& cell) : on_cpu_(&cell) {}
+  SPILLWAY_HD explicit Neighbours(const grid::cuda::Cell<Real, kReach>& cell) : on_gpu_(&cell) {}
 
-  SPILLWAY_HD Real operator()(int field) const { return cell_(field); }
+  SPILLWAY_HD Real operator()(int field) const { return at(field, 0, 0, 0); }
   /// Shifted along each of the two or three axes of the fields.
-  SPILLWAY_HD Real operator()(int field, int i, int j) const { return cell_(field, j, 0, i); }
-  SPILLWAY_HD Real operator()(int field, int i, int j, int k) const { return cell_(field, k, j, i); }
+  SPILLWAY_HD Real operator()(int field, int i, int j) const { return at(field, j, 0, i); }
+  SPILLWAY_HD Real operator()(int field, int i, int j, int k) const { return at(field, k, j, i); }
 
  private:
-  const grid::CellView<Real, kReach>& cell_;
+  SPILLWAY_HD Real at(int field, int column_shift, int row_shift, int plane_shift) const {
+#ifdef __CUDA_ARCH__
+    return (*on_gpu_)(field, column_shift, row_shift, plane_shift);
+#else
+    return (*on_cpu_)(field, column_shift, row_shift, plane_shift);
+#endif
+  }
+
+  const grid::CellView<Real, kReach>* on_cpu_ = nullptr;
+  const grid::cuda::Cell<Real, kReach>* on_gpu_ = nullptr;
 };
 
 struct Steps {
@@ -48,7 +59,8 @@ SPILLWAY_COMPILER_NAMESPACE {
 
     Rule rule;
 
-    SPILLWAY_HD Values<Real, kFields> operator()(const grid::CellView<Real, kReach>& cell) const {
+    template <class Cell>
+    SPILLWAY_HD Values<Real, kFields> operator()(const Cell& cell) const {
       return rule(Neighbours<Real, kReach>(cell));
     }
   };

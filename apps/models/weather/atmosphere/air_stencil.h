@@ -43,8 +43,8 @@ struct Dynamics : grid::FluxStencil<Real, kIs3d ? 5 : 4, 2, kIs3d> {
   Real viscosity;
   Real dt;
 
-  template <grid::Axis kAxis>
-  SPILLWAY_HD State flux(const grid::FaceView<Real, 2, kAxis>& face) const {
+  template <grid::Axis kAxis, class Face>
+  SPILLWAY_HD State flux(const Face& face) const {
     constexpr int kNormal = momentum_along(kAxis);
     const auto at = [&](int v, int cell) {
       return kAxis == kUp && v == kNormal ? face(v, cell) * face.mirror_sign(cell) : face(v, cell);
@@ -84,7 +84,8 @@ struct Dynamics : grid::FluxStencil<Real, kIs3d ? 5 : 4, 2, kIs3d> {
     return result;
   }
 
-  SPILLWAY_HD State operator()(const grid::CellView<Real, 2>& cell, const State& divergence) const {
+  template <class Cell>
+  SPILLWAY_HD State operator()(const Cell& cell, const State& divergence) const {
     State next;
     device::unrolled<kCount>([&](int v) {
       const Real loss = v == momentum_along(kUp) ? divergence[v] + Real(kGravity) * cell(kDensity) : divergence[v];

@@ -14,7 +14,8 @@ struct Diffuse : grid::Stencil<Real, /*variables*/ 1, /*halo*/ 1> {
 
   Real rate;
 
-  SPILLWAY_HD device::Values<Real, 1> operator()(const grid::CellView<Real, 1>& t) const {
+  template <class Cell>
+  SPILLWAY_HD device::Values<Real, 1> operator()(const Cell& t) const {
     const Real neighbours = (t(0, -1) + t(0, 1)) + (t(0, 0, -1) + t(0, 0, 1)) + (t(0, 0, 0, -1) + t(0, 0, 0, 1));
     const Real own = t(0);
     return {grid::fused(rate, grid::fused(-6, own, neighbours), own)};

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "apps/models/weather/sphere/water_stencil.h"
+#include "engine/grid/cpu_views.h"
 #include "engine/grid/ring_filter.h"
 
 namespace spillway::models::sphere {
@@ -51,6 +52,7 @@ class ShallowWater final : public Model {
   }
 
   int stages() const override { return 3; }
+  bool shares_corners() const override { return true; }
   double cell_weight(int64_t plane) const override { return std::sin(face(plane + 1)) - std::sin(face(plane)); }
 
   /// The constants are the circles, the two rows of cosines, and the filter's decays.
@@ -106,7 +108,8 @@ class ShallowWater final : public Model {
       const grid::Surroundings<Real, 2> around(state, plane, 0);
       for (int64_t i = 0; i < longitudes_; ++i) {
         const grid::CellView<Real, 2> cell{around, nullptr, i};
-        const Flow<Real, true> flow{cell, tables};
+        const auto curl = [&](int east, int north) { return curl_at(tables, cell, east, north); };
+        const Flow<Real, true, grid::CellView<Real, 2>, decltype(curl)> flow{cell, curl, tables};
         if (output == kEastward) line[i] = (flow.u(0, 0) + flow.u(1, 0)) / 2;
         if (output == kNorthward) line[i] = (flow.v(0, 0) + flow.v(0, 1)) / 2;
         if (output == kDivergenceOutput) line[i] = flow.divergence(0, 0);

@@ -48,10 +48,21 @@ struct Geometry {
   int64_t latitudes;
 };
 
-/// The winds round a cell. `i` counts faces or corners eastwards from the cell's own, and `j` northwards.
-template <class Real, bool kNearPole>
+/// The vorticity at a corner that is not at a pole. `i` counts corners eastwards from the cell's own, in its
+/// south-west, and `j` northwards.
+template <class Real, class Cell>
+SPILLWAY_HD Real curl_at(const Geometry<Real>& geometry, const Cell& cell, int i, int j) {
+  const Circle<Real>& at = geometry.circles[cell.plane() + j];
+  const Real shear =
+      grid::fused(at.face_curl_south, cell(kEastward, i, 0, j - 1), -(at.face_curl_north * cell(kEastward, i, 0, j)));
+  return grid::fused(at.face_curl_v, cell(kNorthward, i, 0, j) - cell(kNorthward, i - 1, 0, j), shear);
+}
+
+/// The winds round a cell. `i` and `j` count faces or corners, and `curl(i, j)` gives what `curl_at` does.
+template <class Real, bool kNearPole, class Cell, class Curl>
 struct Flow {
-  const grid::CellView<Real, 2>& cell;
+  const Cell& cell;
+  const Curl& curl;
   const Geometry<Real>& geometry;
 
   SPILLWAY_HD const Circle<Real>& circle(int j) const { return geometry.circles[cell.plane() + j]; }
@@ -91,17 +102,11 @@ struct Flow {
   }
 
  private:
-  SPILLWAY_HD Real curl(int i, int j) const {
-    const Circle<Real>& at = circle(j);
-    const Real shear = grid::fused(at.face_curl_south, u(i, j - 1), -(at.face_curl_north * u(i, j)));
-    return grid::fused(at.face_curl_v, cell(kNorthward, i, 0, j) - cell(kNorthward, i - 1, 0, j), shear);
-  }
-
   /// The mean of the nearest winds on both sides of the pole. An odd count of longitudes has two opposite cells.
   SPILLWAY_HD Real v_at_pole(int i, int nearest) const {
     const int64_t count = geometry.longitudes;
     const auto turned = [&](int64_t by) {
-      return cell(kNorthward, (cell.column + i + by) % count - cell.column, 0, nearest);
+      return cell(kNorthward, (cell.column() + i + by) % count - cell.column(), 0, nearest);
     };
     return Real(0.5) * cell(kNorthward, i, 0, nearest) - Real(0.25) * (turned(count / 2) + turned((count + 1) / 2));
   }
@@ -109,7 +114,8 @@ struct Flow {
 
 /// With `kFull` it has terrain, viscosity and a tilted axis too.
 template <class Real, bool kFull, bool kNearPole>
-struct Dynamics : grid::Stencil<Real, kFull ? 4 : 3, 2> {
+struct Dynamics : grid::CornerStencil<Real, kFull ? 4 : 3, 2> {
+  static constexpr bool kSharesCorners = !kNearPole;  // There is no curl at a pole, or beyond it.
   using State = device::Values<Real, kFull ? 4 : 3>;
 
   Geometry<Real> geometry;
@@ -118,8 +124,14 @@ struct Dynamics : grid::Stencil<Real, kFull ? 4 : 3, 2> {
   Real viscosity;
   Real dt;
 
-  SPILLWAY_HD State operator()(const grid::CellView<Real, 2>& cell) const {
-    const Flow<Real, kNearPole> flow{cell, geometry};
+  template <class Cell>
+  SPILLWAY_HD Real corner(const Cell& cell, int i, int j) const {
+    return curl_at(geometry, cell, i, j);
+  }
+
+  template <class Cell, class Corners>
+  SPILLWAY_HD State operator()(const Cell& cell, const Corners& curls) const {
+    const Flow<Real, kNearPole, Cell, Corners> flow{cell, curls, geometry};
     const Real kept = flow.circle(0).kept;
     State next;
     next[kSurface] = grid::fused(dt, surface_tendency(flow), kept * cell.start(kSurface));
@@ -138,7 +150,8 @@ struct Dynamics : grid::Stencil<Real, kFull ? 4 : 3, 2> {
     return grid::fused(speed, centred, std::fabs(speed) * upwinding);
   }
 
-  SPILLWAY_HD Real surface_tendency(const Flow<Real, kNearPole>& flow) const {
+  template <class Winds>
+  SPILLWAY_HD Real surface_tendency(const Winds& flow) const {
     const Circle<Real>& at = flow.circle(0);
     const auto surface = [&](int i, int j) { return flow.cell(kSurface, i, 0, j); };
     const auto excess = [&](int i, int j) {
@@ -154,11 +167,12 @@ struct Dynamics : grid::Stencil<Real, kFull ? 4 : 3, 2> {
                         grid::fused(at.north_gain, outflow(flow.v(0, 1), 0, 1, per_dy), southward));
   }
 
-  SPILLWAY_HD Real eastward_tendency(const Flow<Real, kNearPole>& flow) const {
+  template <class Winds>
+  SPILLWAY_HD Real eastward_tendency(const Winds& flow) const {
     const Circle<Real>& at = flow.circle(0);
     const Real v = Real(0.25) * ((flow.v(-1, 0) + flow.v(0, 0)) + (flow.v(-1, 1) + flow.v(0, 1)));
     const Real coriolis =
-        kFull ? at.coriolis + at.tilted_coriolis * geometry.west_cosines[flow.cell.column] : at.coriolis;
+        kFull ? at.coriolis + at.tilted_coriolis * geometry.west_cosines[flow.cell.column()] : at.coriolis;
     const Real turning =
         carried(v, coriolis, flow.vorticity(0, -1), flow.vorticity(0, 0), flow.vorticity(0, 1), flow.vorticity(0, 2));
     const Real inviscid = grid::fused(-at.per_dx, flow.bernoulli_rise(1, 0), turning);
@@ -167,11 +181,13 @@ struct Dynamics : grid::Stencil<Real, kFull ? 4 : 3, 2> {
                                    per_dy * (flow.vorticity(0, 1) - flow.vorticity(0, 0)));
   }
 
-  SPILLWAY_HD Real northward_tendency(const Flow<Real, kNearPole>& flow) const {
+  template <class Winds>
+  SPILLWAY_HD Real northward_tendency(const Winds& flow) const {
     const Circle<Real>& at = flow.circle(0);
     const Real u = Real(0.25) * ((flow.u(0, -1) + flow.u(0, 0)) + (flow.u(1, -1) + flow.u(1, 0)));
-    const Real coriolis = kFull ? at.face_coriolis + at.face_tilted_coriolis * geometry.centre_cosines[flow.cell.column]
-                                : at.face_coriolis;
+    const Real coriolis = kFull
+                              ? at.face_coriolis + at.face_tilted_coriolis * geometry.centre_cosines[flow.cell.column()]
+                              : at.face_coriolis;
     const Real turning =
         carried(u, coriolis, flow.vorticity(-1, 0), flow.vorticity(0, 0), flow.vorticity(1, 0), flow.vorticity(2, 0));
     const Real inviscid = -grid::fused(per_dy, flow.bernoulli_rise(0, 1), turning);
