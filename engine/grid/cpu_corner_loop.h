@@ -36,11 +36,14 @@ struct SharedCorners {
   int64_t i;
 };
 
-// With `__restrict`, what a stencil reads from its tables is loaded before the loop, and not again after each store.
+// GCC vectorises these loops only over local copies of their operands, of which it then loads just what is used. With
+// `__restrict`, what a stencil reads from its tables is loaded before the loop, and not again after each store.
 
 template <class Rule>
-SPILLWAY_VECTOR_CLONES void compute_corners(const Rule stencil, const LineUpdate<Rule> line, const Range columns,
+SPILLWAY_VECTOR_CLONES void compute_corners(const Rule& rule, const LineUpdate<Rule>& row, const Range columns,
                                             const int plane_shift, typename Rule::Real* __restrict corners) {
+  const Rule stencil = rule;
+  const LineUpdate<Rule> line = row;
   const auto compute = [&](int64_t i) { corners[i] = stencil.corner(line.cell(columns.first + i), 0, plane_shift); };
 #pragma omp simd
   for (int64_t i = 0; i < columns.count; ++i) compute(i);
@@ -50,8 +53,11 @@ SPILLWAY_VECTOR_CLONES void compute_corners(const Rule stencil, const LineUpdate
 
 /// One variable at a time, since the lines and constants of them all would not fit in the registers.
 template <class Rule, int kVariable>
-SPILLWAY_VECTOR_CLONES bool compute_variable(const Rule stencil, const LineUpdate<Rule> line, const Range columns,
-                                             const CornerLines<Rule> corners, typename Rule::Real* __restrict out) {
+SPILLWAY_VECTOR_CLONES bool compute_variable(const Rule& rule, const LineUpdate<Rule>& row, const Range columns,
+                                             const CornerLines<Rule>& lines, typename Rule::Real* __restrict out) {
+  const Rule stencil = rule;
+  const LineUpdate<Rule> line = row;
+  const CornerLines<Rule> corners = lines;
   return compute_watched<Rule>(columns.count, [&](int64_t i) {
     const auto value = stencil(line.cell(columns.first + i), SharedCorners<Rule>{corners, i})[kVariable];
     out[i] = value;

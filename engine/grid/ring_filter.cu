@@ -49,10 +49,11 @@ SPILLWAY_HD void filter_ring(const SlabUpdate& update, const RingFilter& filter,
   Real decay = reinterpret_cast<const Real*>(filter.decays)[filter.planes.first * filter.variables + ring];
   int64_t distance = length > 1 ? 1 : 0;
   // A last sweep that ends in `out` adds the start on its way.
-  for (; matters(decay) && (from == out || matters(decay * decay)); decay *= decay) {
+  while (matters(decay) && (from == out || matters(decay * decay))) {
     Real* const to = from == out ? spare : out;
     sweep<Team>(from, length, distance, decay, [=](int64_t i, Real mean) { to[i] = mean; });
     from = to;
+    decay *= decay;
     distance = 2 * distance < length ? 2 * distance : 2 * distance - length;
   }
   if (matters(decay)) {

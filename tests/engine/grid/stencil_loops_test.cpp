@@ -95,11 +95,12 @@ void for_each_probe(const Check& check) {
 }  // namespace
 
 TEST_P(EveryBackend, StencilLoopsGiveTheBitsOfAPlainLoop) {
-  std::mt19937 generator(1);
+  unsigned seed = 0;
   for_each_probe<GatherProbe<float, 2, 1>, GatherProbe<double, 1, 1>, GatherProbe<float, 5, 1>,
                  GatherProbe<double, 3, 4>, CornerProbe<float, 1>, CornerProbe<double, 2>, FluxProbe<float, true>,
                  FluxProbe<double, false>>([&]<class Rule>(Rule) {
     for (const CellIndex& size : kAwkwardSizes) {
+      std::mt19937 generator(++seed);
       const ProbeScheme<Rule> scheme(with_random_boundaries(size, generator), generator, size[0] % 2 == 0 ? 1 : 2);
       const int64_t slab_planes = generator() % 2 == 0 ? size[2] : 1 + static_cast<int64_t>(generator() % size[2]);
       expect_plain_bits(scheme, {slab_planes}, [&](const Program& program) { run(kAmpleRoom, program); });
@@ -109,11 +110,11 @@ TEST_P(EveryBackend, StencilLoopsGiveTheBitsOfAPlainLoop) {
 
 TEST_P(EveryBackend, ARelayKeepsTheCornersOfEachStage) {
   if (on_gpu()) GTEST_SKIP() << "only the CPU relays";
-  std::mt19937 generator(2);
-  const auto up_to = [&](unsigned most) { return 1 + static_cast<int64_t>(generator() % most); };
   for_each_probe<CornerProbe<float, 1>, CornerProbe<double, 2>>([&]<class Rule>(Rule) {
-    for (int round = 0; round < 40; ++round) {
-      const CellIndex size{up_to(round % 4 == 0 ? 1100 : 9), 1, up_to(30)};
+    for (unsigned seed = 0; seed < 40; ++seed) {
+      std::mt19937 generator(seed);
+      const auto up_to = [&](unsigned most) { return 1 + static_cast<int64_t>(generator() % most); };
+      const CellIndex size{up_to(seed % 4 == 0 ? 1100 : 9), 1, up_to(30)};
       const ProbeScheme<Rule> scheme(with_random_boundaries(size, generator), generator, static_cast<int>(up_to(3)));
       const RelayShape shape{scheme.stages() == 1 ? 2 : 1, 1, static_cast<int>(up_to(4))};
       expect_plain_bits(scheme, {.slab_planes = up_to(9), .run_slabs = up_to(4), .relay = shape},
@@ -123,9 +124,10 @@ TEST_P(EveryBackend, ARelayKeepsTheCornersOfEachStage) {
 }
 
 TEST_P(EveryBackend, EachStencilLoopNamesTheFirstValueThatIsNotFinite) {
-  std::mt19937 generator(3);
+  unsigned seed = 0;
   for_each_probe<GatherProbe<float, 2, 1>, CornerProbe<double, 2>, FluxProbe<float, true>>([&]<class Rule>(Rule) {
     for (const CellIndex& size : kAwkwardSizes) {
+      std::mt19937 generator(++seed);
       const ProbeScheme<Rule> scheme(with_random_boundaries(size, generator), generator, 1);
       for (const double bad : {INFINITY, NAN}) scheme.first.values[generator() % scheme.first.values.size()] = bad;
       const BlowUp blow_up =
@@ -144,10 +146,13 @@ TEST_P(EveryBackend, EachStencilLoopNamesTheFirstValueThatIsNotFinite) {
 }
 
 TEST_P(EveryBackend, FiniteValuesWhoseSumOverflowsRaiseNoAlarm) {
-  std::mt19937 generator(4);
-  const ProbeScheme<GatherProbe<float, 2, 1>> scheme({GridAxis{40}, {2}, {3}}, generator, 1);
-  std::ranges::fill(scheme.first.values, 3e38);  // Seven eighths of it are left.
-  EXPECT_FALSE(blow_up_in_one_step(scheme, [&](const Program& program) { run(kAmpleRoom, program); }));
+  constexpr CellIndex kSize{40, 2, 3};
+  for (unsigned seed = 0; seed < 3; ++seed) {
+    std::mt19937 generator(seed);
+    const ProbeScheme<GatherProbe<float, 2, 1>> scheme(with_random_boundaries(kSize, generator), generator, 1);
+    std::ranges::fill(scheme.first.values, 3e38);  // Seven eighths of it are left.
+    EXPECT_FALSE(blow_up_in_one_step(scheme, [&](const Program& program) { run(kAmpleRoom, program); }));
+  }
 }
 
 TEST_P(EveryBackend, AGpuRefusesAPlaneBeyondItsOffsets) {

@@ -5,6 +5,13 @@
 #include "engine/device/launch.h"
 #include "engine/grid/stencil.h"
 
+// Clang's `flatten` goes only one call deep. GCC's goes all the way, and `always_inline` would stop it short.
+#ifdef __clang__
+#define SPILLWAY_INLINED [[gnu::always_inline]]
+#else
+#define SPILLWAY_INLINED
+#endif
+
 namespace spillway::models::sphere {
 
 inline constexpr double kRadius = 6.37122e6;
@@ -106,7 +113,7 @@ struct Flow {
   SPILLWAY_HD Real v_at_pole(int i, int nearest) const {
     const int64_t count = geometry.longitudes;
     const auto turned = [&](int64_t by) {
-      return cell(kNorthward, (cell.column() + i + by) % count - cell.column(), 0, nearest);
+      return cell(kNorthward, cell.column() + i + by < count ? i + by : i + by - count, 0, nearest);
     };
     return Real(0.5) * cell(kNorthward, i, 0, nearest) - Real(0.25) * (turned(count / 2) + turned((count + 1) / 2));
   }
@@ -129,8 +136,9 @@ struct Dynamics : grid::CornerStencil<Real, kFull ? 4 : 3, 2> {
     return curl_at(geometry, cell, i, j);
   }
 
+  /// The CPU takes one variable from each call, and only inlining drops the work for the others.
   template <class Cell, class Corners>
-  SPILLWAY_HD State operator()(const Cell& cell, const Corners& curls) const {
+  SPILLWAY_INLINED SPILLWAY_HD State operator()(const Cell& cell, const Corners& curls) const {
     const Flow<Real, kNearPole, Cell, Corners> flow{cell, curls, geometry};
     const Real kept = flow.circle(0).kept;
     State next;
@@ -151,7 +159,7 @@ struct Dynamics : grid::CornerStencil<Real, kFull ? 4 : 3, 2> {
   }
 
   template <class Winds>
-  SPILLWAY_HD Real surface_tendency(const Winds& flow) const {
+  SPILLWAY_INLINED SPILLWAY_HD Real surface_tendency(const Winds& flow) const {
     const Circle<Real>& at = flow.circle(0);
     const auto surface = [&](int i, int j) { return flow.cell(kSurface, i, 0, j); };
     const auto excess = [&](int i, int j) {
@@ -168,7 +176,7 @@ struct Dynamics : grid::CornerStencil<Real, kFull ? 4 : 3, 2> {
   }
 
   template <class Winds>
-  SPILLWAY_HD Real eastward_tendency(const Winds& flow) const {
+  SPILLWAY_INLINED SPILLWAY_HD Real eastward_tendency(const Winds& flow) const {
     const Circle<Real>& at = flow.circle(0);
     const Real v = Real(0.25) * ((flow.v(-1, 0) + flow.v(0, 0)) + (flow.v(-1, 1) + flow.v(0, 1)));
     const Real coriolis =
@@ -182,7 +190,7 @@ struct Dynamics : grid::CornerStencil<Real, kFull ? 4 : 3, 2> {
   }
 
   template <class Winds>
-  SPILLWAY_HD Real northward_tendency(const Winds& flow) const {
+  SPILLWAY_INLINED SPILLWAY_HD Real northward_tendency(const Winds& flow) const {
     const Circle<Real>& at = flow.circle(0);
     const Real u = Real(0.25) * ((flow.u(0, -1) + flow.u(0, 0)) + (flow.u(1, -1) + flow.u(1, 0)));
     const Real coriolis = kFull
