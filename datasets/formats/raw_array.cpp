@@ -42,9 +42,7 @@ class RawArray final : public labels::StoredArray {
 
   void read_box(const Box& box, Bytes out, Bytes workspace) override {
     source_->verify_whole();
-    const Box stored = as_stored(box);
-    io::StridedBlock block{layout_.offset, shape_of(stored), strides_, size_of(info().type)};
-    for (size_t axis = 0; axis < stored.size(); ++axis) block.offset += stored[axis].first * strides_[axis];
+    const io::StridedBlock block = block_of(box);
     // A small array, such as a coordinate, has often come into the page cache with its file's header.
     if (info().bytes() <= kPageBytes) workspace = {};
     io::read_strided(*source_, block, {out.data(), as_stored(byte_strides(shape_of(box), block.element_bytes))},
@@ -53,6 +51,16 @@ class RawArray final : public labels::StoredArray {
                    [](Range range, int64_t length) { return range.end() == length; }))
       source_->verify_end();
     if (layout_.big_endian) io::swap_bytes(out, size_of(info().type));
+  }
+
+  std::optional<size_t> lead_in_place(const Box& box) const override {
+    constexpr size_t kWorthAPage = 128 * kKiB;
+    const std::optional<uint64_t> start = source_->file_offset();
+    const size_t bytes = volume_of(box) * size_of(info().type);
+    if (!start || layout_.fortran_order || bytes < kWorthAPage) return std::nullopt;
+    const io::StridedBlock block = block_of(box);
+    const size_t lead = (*start + block.offset) % kPageBytes;
+    return block.span_of(block.shape) == bytes && lead % block.element_bytes == 0 ? std::optional(lead) : std::nullopt;
   }
 
   ConstBytes read_within(Range rows, Bytes room, Bytes workspace) override {
@@ -80,6 +88,13 @@ class RawArray final : public labels::StoredArray {
   std::vector<T> as_stored(std::vector<T> per_axis) const {
     if (layout_.fortran_order) std::ranges::reverse(per_axis);
     return per_axis;
+  }
+
+  io::StridedBlock block_of(const Box& box) const {
+    const Box stored = as_stored(box);
+    io::StridedBlock block{layout_.offset, shape_of(stored), strides_, size_of(info().type)};
+    for (size_t axis = 0; axis < stored.size(); ++axis) block.offset += stored[axis].first * strides_[axis];
+    return block;
   }
 
   std::shared_ptr<io::ByteSource> source_;

@@ -32,6 +32,9 @@ class StoredArray : public io::ArrayReader {
   /// `workspace` is at least `box_workspace_bytes` of the box's size.
   virtual void read_box(const Box& box, Bytes out, Bytes workspace) = 0;
   virtual size_t box_workspace_bytes(int64_t elements) const = 0;
+  /// Nothing unless the box is one long run of a plain file. `read_box` then also takes an `out` that begins this many
+  /// bytes into a `workspace` of whole pages, and has the disk deliver it there without a copy.
+  virtual std::optional<size_t> lead_in_place(const Box& /*box*/) const { return std::nullopt; }
 
   size_t workspace_bytes(int64_t rows) const final { return box_workspace_bytes(rows * info().row_elements()); }
 

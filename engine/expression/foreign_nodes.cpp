@@ -15,7 +15,8 @@ class ForeignMapNode final : public Node {
   }
 
   Piece evaluate(Evaluation& evaluation, const Box& box) const override {
-    auto operands = collect(inputs, [&](const NodePtr& operand) { return evaluation.input(*operand, box).as(type); });
+    auto operands = collect(
+        inputs, [&](const NodePtr& operand) { return evaluation.input(*operand, box).as(type).without_lead(); });
     Piece result(evaluation.queue(), box, type);
     std::vector<schedule::Access> accesses{result.write<std::byte>().access()};
     for (const Piece& operand : operands) accesses.push_back(operand.read<std::byte>().access());
@@ -32,6 +33,7 @@ class ForeignFoldNode final : public Node {
   ForeignFoldNode(tiles::ForeignKernelPtr kernel, double identity, NodePtr operand, ElementType result)
       : kernel_(std::move(kernel)), identity_(identity) {
     inputs = {std::move(operand)};
+    is_made_beforehand = true;
     type = result;
     is_foreign = true;
   }

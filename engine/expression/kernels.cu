@@ -34,11 +34,6 @@ SPILLWAY_KERNEL(expression::CopyTransposed<uint64_t>);
 
 SPILLWAY_KERNEL(expression::Fill<double>);
 SPILLWAY_KERNEL(expression::CountUp);
-SPILLWAY_KERNEL(expression::MapPoints<expression::Operator::add>);
-SPILLWAY_KERNEL(expression::MapPoints<expression::Operator::subtract>);
-SPILLWAY_KERNEL(expression::MapPoints<expression::Operator::multiply>);
-SPILLWAY_KERNEL(expression::MapPoints<expression::Operator::divide>);
-SPILLWAY_KERNEL(expression::MapPoints<expression::Operator::constant>);
 SPILLWAY_KERNEL(expression::Fill<uint64_t>);
 SPILLWAY_KERNEL(expression::MapWholes<int64_t>);
 SPILLWAY_KERNEL(expression::MapWholes<uint64_t>);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <set>
 
+#include "engine/expression/operators.h"
 #include "engine/expression/piece.h"
 
 namespace spillway::expression {
@@ -28,6 +29,10 @@ class Node {
   virtual Piece evaluate_as(Evaluation& evaluation, const Box& box, ElementType wanted) const {
     return evaluate(evaluation, box).as(wanted);
   }
+  /// Nothing unless it applies an operator to its inputs in double, and so can be part of a chain.
+  virtual std::optional<Operator> element_wise() const { return std::nullopt; }
+  /// Nothing unless all its values are one double, which is known already.
+  virtual std::optional<double> constant() const { return std::nullopt; }
   /// Null unless it is the transpose of a matrix.
   virtual NodePtr transpose_of() const { return nullptr; }
   /// Null unless it takes the axes of another array out of order. Otherwise it gives the same values with the axes in
@@ -43,6 +48,7 @@ class Node {
   std::vector<AxisOrder> orders;    ///< Each of the ways in which its sources are stored.
   std::optional<size_t> file_axis;  ///< Along which the files of a source follow each other.
   bool is_foreign = false;
+  bool is_made_beforehand = false;  ///< Only `prepare` evaluates its inputs.
 
  protected:
   /// Takes inputs of one shape, and from them its own shape and grain.
@@ -53,7 +59,8 @@ class Node {
 /// The evaluation of some nodes on a queue.
 class Evaluation {
  public:
-  /// `room_bytes` is the memory that kernels have. It decides only the order of tasks.
+  /// `room_bytes` is the memory that kernels have. It decides the order of tasks and where chains are cut, never a
+  /// value.
   Evaluation(schedule::TaskQueue& queue, int64_t tile_elements, size_t room_bytes)
       : queue_(queue), tile_elements_(tile_elements), room_bytes_(room_bytes) {}
 
@@ -80,7 +87,7 @@ class Evaluation {
 
   /// What nodes have prepared, under keys of their choice.
   std::map<const void*, PieceGrid> stored;
-  /// The same for other things that own tiles.
+  /// The same for other things, such as steppers and the programs of chains.
   std::map<const void*, std::shared_ptr<void>> kept;
   /// What a node may be asked for again.
   std::map<const Node*, Piece> last_made;

@@ -22,6 +22,10 @@ class SourceNode final : public Node {
 
   Piece evaluate(Evaluation& evaluation, const Box& box) const override {
     if (source_.expect) source_.expect(box);
+    // Beside a GPU the host's cores have time to copy, and one more page can cost a whole block of managed memory.
+    if (source_.lead_in_place && !evaluation.queue().device().gpu()) {
+      if (const std::optional<size_t> lead = source_.lead_in_place(box)) return read_in_place(evaluation, box, *lead);
+    }
     Piece piece(evaluation.queue(), box, type);
     const size_t room = source_.workspace_bytes(piece.elements());
     const schedule::Tile workspace(evaluation.queue(), room);
@@ -29,19 +33,35 @@ class SourceNode final : public Node {
                           device::View<std::byte> out, device::View<std::byte> spare) {
       source.read(box, {out.data, bytes}, {spare.data, room});
     };
-    evaluation.queue().on_host(
-        {"read", {.points = piece.elements(), .subject = this, .variant = box.empty() ? 0 : box[0].count}}, read,
-        piece.write<std::byte>(), workspace.overwrite<std::byte>());
+    evaluation.queue().on_host(label_of(box), read, piece.write<std::byte>(), workspace.overwrite<std::byte>());
     return piece;
   }
 
  private:
+  schedule::TaskLabel label_of(const Box& box) const {
+    return {"read", {.points = volume_of(box), .subject = this, .variant = box.empty() ? 0 : box[0].count}};
+  }
+
+  Piece read_in_place(Evaluation& evaluation, const Box& box, size_t lead) const {
+    Piece piece(evaluation.queue(), box, type, lead);
+    const auto read = [&source = source_, box, lead,
+                       bytes = piece.elements() * size_of(type)](device::View<std::byte> out) {
+      source.read(box, {out.data, bytes}, {out.data - lead, Piece::padded_bytes(bytes)});
+    };
+    evaluation.queue().on_host(label_of(box), read, piece.write<std::byte>());
+    return piece;
+  }
+
   BoxSource source_;
 };
 
 class ConstantNode final : public Node {
  public:
   ConstantNode(uint64_t bits, ElementType stored) : bits_(bits) { type = stored; }
+
+  std::optional<double> constant() const override {
+    return type == ElementType::f64 ? std::optional(std::bit_cast<double>(bits_)) : std::nullopt;
+  }
 
   Piece evaluate(Evaluation& evaluation, const Box& box) const override {
     Piece piece(evaluation.queue(), box, type);
@@ -66,53 +86,6 @@ class IndexNode final : public Node {
                                   piece.write<double>());
     return piece;
   }
-};
-
-class MapNode final : public Node {
- public:
-  MapNode(Operator op, std::vector<NodePtr> operands, ElementType result) : op_(op) {
-    follow(std::move(operands));
-    type = result;
-  }
-
-  Piece evaluate(Evaluation& evaluation, const Box& box) const override {
-    return evaluate_as(evaluation, box, ElementType::f64);
-  }
-
-  Piece evaluate_as(Evaluation& evaluation, const Box& box, ElementType wanted) const override {
-    std::vector<Piece> operands;
-    operands.reserve(inputs.size());
-    for (const NodePtr& operand : inputs) {
-      const Piece piece = evaluation.input(*operand, box);
-      operands.push_back(piece.as(float_or_double(piece.type())));
-    }
-    Piece result(evaluation.queue(), box, float_or_double(wanted));
-    submitter_of(op_)(op_, operands, result);
-    return result.as(wanted);
-  }
-
- private:
-  using Submitter = void (*)(Operator, const std::vector<Piece>&, Piece&);
-
-  static Submitter submitter_of(Operator op) {
-    if (op == Operator::add) return submit<Operator::add>;
-    if (op == Operator::subtract) return submit<Operator::subtract>;
-    if (op == Operator::multiply) return submit<Operator::multiply>;
-    return op == Operator::divide ? submit<Operator::divide> : submit<Operator::constant>;
-  }
-
-  template <Operator kOperator>
-  static void submit(Operator op, const std::vector<Piece>& operands, Piece& result) {
-    const auto operand = [&](size_t index) -> const Piece& { return operands[std::min(index, operands.size() - 1)]; };
-    const auto is_float = [](const Piece& piece) { return piece.type() == ElementType::f32; };
-    const MapSettings settings{
-        op, {is_float(operand(0)), is_float(operand(1)), is_float(operand(2))}, is_float(result)};
-    tiles::submit_kernel<MapPoints<kOperator>>(
-        result.queue(), {1, result.elements()}, settings, operand(0).template read<std::byte>(),
-        operand(1).template read<std::byte>(), operand(2).template read<std::byte>(), result.write<std::byte>());
-  }
-
-  Operator op_;
 };
 
 template <class Whole>
@@ -169,13 +142,10 @@ NodePtr whole_map_node(Operator op, std::vector<NodePtr> operands, ElementType w
 }
 
 NodePtr rounded_node(NodePtr operand, ElementType type) {
+  if (type == ElementType::f32) return map_node(Operator::to_float, {std::move(operand)}, type);
   return std::make_shared<RoundedNode>(std::move(operand), type);
 }
 
 NodePtr index_node(int64_t length) { return std::make_shared<IndexNode>(length); }
-
-NodePtr map_node(Operator op, std::vector<NodePtr> operands, ElementType type) {
-  return std::make_shared<MapNode>(op, std::move(operands), type);
-}
 
 }  // namespace spillway::expression

@@ -22,13 +22,16 @@ struct BoxSource {
   std::function<void(const Box&, Bytes out, Bytes workspace)> read;
   std::function<void(const Box&)> expect{};  ///< Is told each box when its task is submitted, or rehearsed.
   std::optional<size_t> file_axis{};         ///< If it is joined from several files.
+  /// If it gives a number for a box, `read` may be given an `out` that lies that far into `workspace`, and then
+  /// copies nothing.
+  std::function<std::optional<size_t>(const Box&)> lead_in_place{};
 };
 
 NodePtr source_node(BoxSource source);
 /// `type` has 64 bits.
 NodePtr constant_node(long double value, ElementType type = ElementType::f64);
 
-/// The operands have one shape.
+/// The operands have one shape. Connected nodes of this kind are computed together, in one pass over a box.
 NodePtr map_node(Operator op, std::vector<NodePtr> operands, ElementType type);
 
 /// The same in `whole`, which is int64 or uint64. The operands hold integers that fit it.

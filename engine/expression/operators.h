@@ -11,12 +11,14 @@ namespace spillway::expression {
 // clang-format off
 enum class Operator : uint8_t {
   add, subtract, multiply, divide,
-  constant, negate, abs, sqrt, exp, expm1, log, log2, log10, log1p, sin, cos, tan, arcsin, arccos, arctan,
+  to_float, negate, abs, sqrt, exp, expm1, log, log2, log10, log1p, sin, cos, tan, arcsin, arccos, arctan,
   sinh, cosh, tanh, floor, ceil, round, sign, power, remainder, floor_divide, arctan2, hypot, minimum, maximum, where,
   bitwise_and, bitwise_or, bitwise_xor, left_shift, right_shift,
   // These give truth values.
   isnan, isinf, isfinite, logical_not, less, less_equal, equal, not_equal, logical_and, logical_or, logical_xor,
 };
+
+inline constexpr size_t kOperatorCount = static_cast<size_t>(Operator::logical_xor) + 1;
 
 constexpr bool gives_truth(Operator op) { return op >= Operator::isnan; }
 constexpr bool is_bitwise(Operator op) { return op >= Operator::bitwise_and && op <= Operator::right_shift; }
@@ -74,7 +76,7 @@ SPILLWAY_HD inline double apply(Operator op, double a, double b, double c) {
     case Operator::subtract: return a - b;
     case Operator::multiply: return a * b;
     case Operator::divide: return a / b;
-    case Operator::constant: return a;
+    case Operator::to_float: return static_cast<float>(a);
     case Operator::negate: return -a;
     case Operator::abs: return fabs(a);
     case Operator::sqrt: return sqrt(a);
@@ -116,8 +118,8 @@ SPILLWAY_HD inline double apply(Operator op, double a, double b, double c) {
     case Operator::less_equal: return a <= b;
     case Operator::equal: return a == b;
     case Operator::not_equal: return a != b;
-    case Operator::logical_and: return a != 0 && b != 0;
-    case Operator::logical_or: return a != 0 || b != 0;
+    case Operator::logical_and: return (a != 0) & (b != 0);  // A short circuit would not vectorise.
+    case Operator::logical_or: return (a != 0) | (b != 0);
     case Operator::logical_xor: break;
   }
   return (a != 0) != (b != 0);

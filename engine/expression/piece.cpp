@@ -89,6 +89,12 @@ Piece::Piece(schedule::TaskQueue& queue, Box box, ElementType type)
       type_(type),
       state_(std::make_shared<State>(State{schedule::Tile(queue, elements() * size_of(type))})) {}
 
+Piece::Piece(schedule::TaskQueue& queue, Box box, ElementType type, size_t lead)
+    : queue_(&queue),
+      box_(std::move(box)),
+      type_(type),
+      state_(std::make_shared<State>(State{schedule::Tile(queue, padded_bytes(elements() * size_of(type))), lead})) {}
+
 Placing Piece::placing(const Box& part) const {
   Placing result{0, strides_of(shape_of(box_))};
   for (size_t axis = 0; axis < part.size(); ++axis)
@@ -111,6 +117,13 @@ Piece Piece::as(ElementType type) const {
   Piece converted(*queue_, box_, type);
   converted.copy_overlap(type == ElementType::f64 ? *this : as(ElementType::f64));
   return converted;
+}
+
+Piece Piece::without_lead() const {
+  if (state_->lead == 0) return *this;
+  Piece moved(*queue_, box_, type_);
+  moved.copy_overlap(*this);
+  return moved;
 }
 
 void repeat_for_cells(schedule::TaskQueue& queue, const Box& box, const Shape& cell,

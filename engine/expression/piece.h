@@ -24,6 +24,10 @@ inline bool is_wide_integer(ElementType type) { return type == ElementType::i64 
 class Piece {
  public:
   Piece(schedule::TaskQueue& queue, Box box, ElementType type);
+  /// One whose values begin `lead` bytes into a tile of `padded_bytes`, as a direct read of whole pages leaves them.
+  /// `lead` is less than a page, and a multiple of the element's size.
+  Piece(schedule::TaskQueue& queue, Box box, ElementType type, size_t lead);
+  static size_t padded_bytes(size_t bytes) { return round_up(bytes, kPageBytes) + kPageBytes; }
 
   schedule::TaskQueue& queue() const { return *queue_; }
   const Box& box() const { return box_; }
@@ -33,12 +37,14 @@ class Piece {
 
   template <class T>
   schedule::Operand<const T> read(int64_t stride = 0) const {
-    return state_->tile.read<T>(stride);
+    return state_->tile.read<T>(stride).from(0, state_->lead / sizeof(T));
   }
   /// The first task overwrites it, and the others update it.
   template <class T>
   schedule::Operand<T> write(int64_t stride = 0) {
-    return std::exchange(state_->written, true) ? state_->tile.update<T>(stride) : state_->tile.overwrite<T>(stride);
+    const schedule::Tile& tile = state_->tile;
+    return (std::exchange(state_->written, true) ? tile.update<T>(stride) : tile.overwrite<T>(stride))
+        .from(0, state_->lead / sizeof(T));
   }
 
   /// Of a part of its box.
@@ -58,10 +64,13 @@ class Piece {
 
   /// Itself, or a copy by way of double in any type but those of 16-bit floats.
   Piece as(ElementType type) const;
+  /// Itself, or a copy, with the values at the start of the tile. A task that is given only an `Access` needs that.
+  Piece without_lead() const;
 
  private:
   struct State {
     schedule::Tile tile;
+    size_t lead = 0;
     bool written = false;
   };
 

@@ -75,42 +75,6 @@ struct CountUp {
   }
 };
 
-/// Operands and results are floats or doubles, so that no pass is spent on converting them.
-struct MapSettings {
-  Operator op;
-  bool reads_float[3];  // NOLINT(modernize-avoid-c-arrays)
-  bool writes_float;
-};
-
-/// The four basic operators are compiled in as `kOperator`, so that their loops vectorise. `constant` stands for
-/// all the others, which are looked up at each point.
-template <Operator kOperator>
-struct MapPoints {
-  static constexpr const char* kName = "element-wise";
-  static constexpr int64_t kCost = kOperator == Operator::constant ? 8 : 1;
-
-  device::View<const std::byte> a;
-  device::View<const std::byte> b;
-  device::View<const std::byte> c;
-  device::View<std::byte> out;
-  MapSettings settings;
-
-  SPILLWAY_HD void operator()(int64_t /*row*/, int64_t column) const {
-    const auto load = [column](const std::byte* values, bool is_float) -> double {
-      return is_float ? reinterpret_cast<const float*>(values)[column]
-                      : reinterpret_cast<const double*>(values)[column];
-    };
-    const double result =
-        apply(kOperator == Operator::constant ? settings.op : kOperator, load(a.data, settings.reads_float[0]),
-              load(b.data, settings.reads_float[1]), load(c.data, settings.reads_float[2]));
-    if (settings.writes_float) {
-      reinterpret_cast<float*>(out.data)[column] = static_cast<float>(result);
-    } else {
-      reinterpret_cast<double*>(out.data)[column] = result;
-    }
-  }
-};
-
 template <class Whole>
 struct MapWholes {
   static constexpr const char* kName = "element-wise";

@@ -63,6 +63,7 @@ class ProductNode final : public Node {
   ProductNode(NodePtr a, NodePtr b, ElementType result) {
     shape = {a->shape[0], b->shape[1]};
     type = result;
+    is_made_beforehand = true;
     grain = {shape[1] > 8192 ? 128 : 1, 1};  // A box should not span more tiles than stay in memory.
     inputs = {std::move(a), std::move(b)};
   }

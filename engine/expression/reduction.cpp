@@ -9,7 +9,9 @@ namespace {
 class StatisticNode final : public Node {
  public:
   StatisticNode(std::shared_ptr<const Reduction> reduction, const Statistic& statistic)
-      : reduction_(std::move(reduction)), statistic_(statistic) {}
+      : reduction_(std::move(reduction)), statistic_(statistic) {
+    is_made_beforehand = true;
+  }
 
   void prepare(Evaluation& evaluation) const override {
     if (!evaluation.stored.contains(&statistic_)) reduction_->run(evaluation);

@@ -33,6 +33,8 @@ class ViewNode final : public Node {
     return view_node(inputs[0], std::move(start), std::move(axes));
   }
 
+  std::optional<double> constant() const override { return inputs[0]->constant(); }
+
   NodePtr transpose_of() const override {
     const auto is_whole = [&](size_t axis) {
       return axes_[axis].of == 1 - axis && axes_[axis].step == 1 && shape[axis] == inputs[0]->shape[1 - axis];

@@ -118,7 +118,7 @@ class EvolutionNode final : public expression::Node {
       Box whole = whole_box(input.shape);
       whole[0] = slabs_->planes(slab);
       for_each_cell(whole, evaluation.cell_for(input), [&](const Box& box) {
-        const expression::Piece piece = evaluation.evaluate(input, box, type);
+        const expression::Piece piece = evaluation.evaluate(input, box, type).without_lead();
         expression::submit_copies(piece.queue(), with_ghosts(into_slab(piece, box, field, slab), box.back()), type,
                                   piece.read<std::byte>().access(),
                                   {tile.id(), std::exchange(mode, schedule::Mode::update)});

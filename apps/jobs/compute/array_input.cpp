@@ -34,6 +34,7 @@ Labelled ArrayInput::labelled(int64_t most_elements) {
             if (rehearsal_) survey_->add(box, rehearsal_->weight());
           },
       .file_axis = stored.files > 1 ? std::optional(stored.file_axis) : std::nullopt,
+      .lead_in_place = [this](const Box& box) { return array_->lead_in_place(box); },
   });
   if (array_ != given_) {
     std::vector<size_t> backwards(info.shape.size());
@@ -93,7 +94,8 @@ size_t ArrayInput::workspace_bytes(int64_t elements) const {
 }
 
 void ArrayInput::read(const Box& box, Bytes out, Bytes workspace) {
-  if (copy_ && survey_->covers(box)) return copy_->read(box, out, workspace);
+  // A box that is read in place has no workspace apart from itself, and would come no faster from the copy.
+  if (copy_ && survey_->covers(box) && !array_->lead_in_place(box)) return copy_->read(box, out, workspace);
   try {
     if (cache_ && survey_->covers(box)) return cache_->read(box, out);
   } catch (const labels::MissingWhole&) {

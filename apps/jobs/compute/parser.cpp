@@ -39,7 +39,7 @@ constexpr std::array<Infix, 18> kInfixes{{{"<=", kComparing, expression::Operato
                                           {"*", kTightest, expression::Operator::multiply},
                                           {"/", kTightest, expression::Operator::divide},
                                           {"%", kTightest, expression::Operator::remainder},
-                                          {"@", kTightest, expression::Operator::constant}}};
+                                          {"@", kTightest, expression::Operator::multiply}}};
 
 bool is_word_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_'; }
 
