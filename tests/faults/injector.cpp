@@ -1,6 +1,7 @@
 // Makes one call of a program fail, when it is loaded with LD_PRELOAD. FAULT=POINT:N:EFFECT picks the Nth call of a
 // kind, and FAULT_LASTS makes all later ones fail too. EFFECT is an errno, or 0 for half a transfer. File calls count
 // only for files under FAULT_FOLDER. At its end the program writes the number of such calls to FAULT_COUNT.
+// With FAULT_TOLL=OFFSET:PATH, each write at that offset of any file waits until it can remove a file at PATH.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -61,6 +62,13 @@ template <class Call>
 ssize_t transfer(std::string_view point, int descriptor, size_t bytes, Call call) {
   if (!strikes(point, descriptor)) return call(bytes);
   return effect == 0 ? call((bytes + 1) / 2) : -1;
+}
+
+void pay_toll(off_t offset) {
+  static const char* const toll = std::getenv("FAULT_TOLL");
+  char* colon = nullptr;
+  if (!toll || std::strtol(toll, &colon, 10) != offset) return;
+  while (unlink(colon + 1) != 0) usleep(1000);
 }
 
 int armed_main(int count, char** arguments, char** environment) {
@@ -128,6 +136,7 @@ ssize_t pread64(int descriptor, void* out, size_t bytes, off_t offset) { return 
 
 ssize_t pwrite(int descriptor, const void* data, size_t bytes, off_t offset) {
   static auto* const next = real<decltype(pwrite)>("pwrite");
+  pay_toll(offset);
   return transfer("write", descriptor, bytes, [&](size_t count) { return next(descriptor, data, count, offset); });
 }
 

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "apps/jobs/common/skew_room.h"
+#include "apps/jobs/simulate/findings.h"
 #include "datasets/labels/calendar.h"
 #include "engine/core/refusal.h"
 
@@ -13,6 +14,7 @@ struct SimulationRun::Submission {
       : queue(task_queue),
         stepper(queue, run.model_, run.slabs_.value(), run.skew_),
         order(queue),
+        checkpoint_order(queue),
         frames(run.sound_frames_),
         last_frame_step(run.earlier_frame_step_) {
     const CheckpointReader* const file = run.checkpoints_.earlier();
@@ -25,13 +27,16 @@ struct SimulationRun::Submission {
 
   schedule::TaskQueue& queue;
   grid::Stepper stepper;
-  schedule::Turnstile order;  // Frames and checks take turns, so a check knows that the frames before it are whole.
+  // Frames, sums, scores and checks take turns, so a check or a checkpoint knows that those before it are whole.
+  schedule::Turnstile order;
+  CheckpointOrder checkpoint_order;
   std::vector<int64_t> unchecked_frames;  // Their steps.
   std::vector<FrameWriter::Frame> frames_of_pass;
   FrameWriter::Unwritten unwritten;
   int64_t frames;
   int64_t last_frame_step;
   int64_t unchecked_steps = 0;
+  bool has_sent_masses = false;
   bool is_rehearsal = false;
 };
 
@@ -96,28 +101,42 @@ void SimulationRun::merge_findings() {
   for (models::Verification& verification : verifications_) job_.team().merge(verification.findings());
 }
 
-Snapshot SimulationRun::snapshot(Submission& submission) {
-  const int64_t step = submission.stepper.steps_done();
-  const auto submit_numbers = [this, &submission](schedule::Turnstile& order, const Snapshot::Sink& sink) {
-    merge_findings();
-    submit_check(submission);  // A state that has blown up is not saved.
-    submission.stepper.pack_lines("checkpoint", order, sink);
-    const auto add_masses = [this, sink](device::View<std::byte> /*turn*/) {
-      sink(std::as_bytes(std::span(plane_masses_[0])));
-    };
-    if (job_.leads()) submission.queue.on_host("checkpoint the first mass", add_masses, order.turn());
-  };
-  const auto describe = [this, &submission, step] {
-    const Pace pace = timeline_.pace_after(step);
+void SimulationRun::send_findings(Submission& submission) {
+  const int ranks = submission.queue.rank().count;
+  const bool sends_masses = !std::exchange(submission.has_sent_masses, true);
+  for (int rank = Rank::kLeader + 1; rank < ranks; ++rank) {
+    const auto send =
+        std::bind_front(send_findings_to_leader, std::ref(submission.queue), std::ref(submission.order), rank);
+    const Range planes = grid::Territory(slabs_.value(), {rank, ranks}).own_planes();
+    if (sends_masses) send(std::span(plane_masses_[0]).subspan(planes.first, planes.count));
+    for (models::Verification& verification : verifications_) send(verification.findings());
+  }
+}
+
+Snapshot::Description SimulationRun::describe_state(Submission& submission) {
+  send_findings(submission);
+  submit_check(submission);  // A state that has blown up is not saved.
+  const auto give = [this, pace = timeline_.pace_after(submission.stepper.steps_done()),
+                     last_frame_step = submission.last_frame_step] {
     io::Json findings = io::Json::array();
     for (models::Verification& verification : verifications_) findings.push_back(verification.findings());
     return io::Json{{"dt", pace.dt},
                     {"lag", pace.lag},
                     {"frames", writer_->files().seal()},
-                    {"last_frame_step", submission.last_frame_step},
+                    {"last_frame_step", last_frame_step},
                     {"verification", findings}};
   };
-  return {step, submit_numbers, describe};
+  return {.turns = {submission.order.turn().access()},
+          .give = give,
+          .last_numbers = std::as_bytes(std::span(plane_masses_[0]))};
+}
+
+Snapshot SimulationRun::snapshot(Submission& submission) {
+  const auto submit_numbers = [&submission](schedule::Turnstile& order, const Snapshot::Sink& sink) {
+    submission.stepper.pack_lines("checkpoint", order, sink);
+  };
+  return {submission.stepper.steps_done(), submission.checkpoint_order,
+          [this, &submission] { return describe_state(submission); }, submit_numbers};
 }
 
 size_t SimulationRun::output_bytes() const {
@@ -146,8 +165,8 @@ size_t SimulationRun::ram_of_libraries() const {
   const grid::Grid& grid = model_.grid();
   const int64_t coordinates = writer_ ? grid.columns.cells + grid.rows.cells + grid.planes.cells : 0;
   // The first state is made a line of each variable at a time. That and each host task have two more to work in.
-  // The leader's frames take turns, whereas scores and the other ranks' frames may fill all eight threads.
-  const int64_t host_tasks = job_.leads() && verifications_.empty() ? 1 : 8;
+  // The leader's frames and scores take turns, whereas the other ranks' frames may fill all eight threads.
+  const int64_t host_tasks = job_.leads() ? 1 : 8;
   const int64_t lines = grid.variables + 2 + 2 * host_tasks;
   const int64_t numbers = coordinates + std::ssize(plane_masses_) * grid.planes.cells + lines * grid.columns.cells;
   constexpr size_t kBytesToRecordSlab = 256;
@@ -161,8 +180,9 @@ size_t SimulationRun::adapt(device::Device& device, schedule::Allowance allowanc
   const grid::SkewRoom room = skew_room(job_, device, allowance);
   skew_ = grid::choose_skew(model_, room, {options_.job.tile, options_.steps_per_pass});
   slabs_.emplace(skew_.cut(model_));
-  // With room for a second state, steps need not wait while a frame is written.
-  const bool writes_on_the_way = writer_ && timeline_.next_frame_after(0) < timeline_.steps();
+  // With room for a second state, steps need not wait while a frame or a checkpoint is written.
+  const bool writes_on_the_way =
+      checkpoints_.are_frequent() || (writer_ && timeline_.next_frame_after(0) < timeline_.steps());
   const size_t state_bytes = model_.grid().bytes() / room.ranks;
   return writes_on_the_way && 3 * state_bytes < allowance.ram && !room.on_gpu ? state_bytes
                                                                               : skew_.run_slabs * slabs_->bytes(0);
@@ -223,7 +243,7 @@ void SimulationRun::submit_passes(Submission& submission, int64_t steps) {
   submission.queue.repeat(passes, [&](int64_t pass) {
     submit_pass(submission, steps / passes + (pass < steps % passes ? 1 : 0));
     if (submission.stepper.steps_done() < timeline_.steps())
-      saving_seconds_ += checkpoints_.pass_boundary(submission.queue, snapshot(submission));
+      checkpoints_.pass_boundary(submission.queue, snapshot(submission));
   });
 }
 
@@ -280,7 +300,9 @@ void SimulationRun::submit_pass(Submission& submission, int64_t steps) {
     const auto compare = [this, &verification](const grid::Window& state, Bytes /*workspace*/) {
       verification.compare(model_, state);
     };
-    observers.push_back({step, [compare](const grid::SlabLook& slab) { slab.on_host("verify", compare); }});
+    observers.push_back({step, [compare, &submission](const grid::SlabLook& slab) {
+                           slab.on_host("verify", compare, &submission.order);
+                         }});
   }
   // A look at the end of a pass deepens the halos of a rank.
   if (submission.is_rehearsal) observers.push_back({last, [](const grid::SlabLook&) {}});
@@ -327,7 +349,7 @@ SimulateResult SimulationRun::result() {
   const grid::Grid& grid = model_.grid();
   const int64_t own_planes = grid::Territory(slabs_.value(), job_.team().rank()).own_planes().count;
   const std::vector<uint64_t> disk_bytes = job_.team().gather(stepping_disk_bytes_);
-  const double seconds = job_.team().greatest(stepping_seconds_ - saving_seconds_);
+  const double seconds = job_.team().greatest(stepping_seconds_);
   double first_mass = model_.facts().resting_mass;
   double gain = 0;
   for (int64_t plane = 0; plane < model_.grid().planes.cells; ++plane) {

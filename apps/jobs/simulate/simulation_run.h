@@ -22,7 +22,7 @@ struct SimulateResult {
   int64_t steps = 0;
   int64_t resumed_from_step = 0;
   double dt = 0;
-  double step_seconds = 0;  ///< The mean, without set-up, checkpoints and the first and last frames.
+  double step_seconds = 0;  ///< The mean, without set-up, the first and last frames and the last checkpoint.
   double mass_drift = 0;
   int64_t frames = 0;
   size_t state_bytes = 0;
@@ -65,6 +65,9 @@ class SimulationRun final : public Workload {
   void resume(const CheckpointReader& file, const io::Json& saved);
   /// Each rank has found the masses and scores of its own planes.
   void merge_findings();
+  /// The same as tasks, for what a checkpoint holds and for the leader alone.
+  void send_findings(Submission& submission);
+  Snapshot::Description describe_state(Submission& submission);
   Snapshot snapshot(Submission& submission);
   void survey(Submission& submission, std::vector<double>& plane_masses, double frames_counted);
   void submit_passes(Submission& submission, int64_t steps);
@@ -92,7 +95,6 @@ class SimulationRun final : public Workload {
   Clock::time_point began_;
   uint64_t disk_bytes_before_ = 0;
   double stepping_seconds_ = 0;
-  double saving_seconds_ = 0;
   uint64_t stepping_disk_bytes_ = 0;
 };
 

@@ -110,25 +110,27 @@ void History::add_evaluation(int64_t step, const Metrics& metrics) {
   job_.reporter().note(fmt::format("step {}/{}: validation {}", step, length_.steps, describe(metrics)));
 }
 
-io::Json History::record() const {
+io::Json History::record(const Progress& progress) {
+  const std::lock_guard lock(mutex_);
   io::Json epochs = io::Json::array();
-  for (const EpochResult& result : epochs_) {
+  for (const EpochResult& result : std::span(epochs_).first(progress.epochs)) {
     io::Json& entry = epochs.emplace_back(
         io::Json{{"steps", result.steps}, {"seconds", result.seconds}, {"training", metrics_json(result.training)}});
-    if (result.validation && result.steps < steps_) entry["validation"] = metrics_json(*result.validation);
+    if (result.validation && result.steps < progress.steps) entry["validation"] = metrics_json(*result.validation);
   }
   io::Json evaluations = io::Json::array();
   for (const Evaluation& evaluation : evaluations_) {
-    if (evaluation.step < steps_) evaluations.push_back({evaluation.step, metrics_json(evaluation.metrics.value())});
+    if (evaluation.step < progress.steps)
+      evaluations.push_back({evaluation.step, metrics_json(evaluation.metrics.value())});
   }
-  return {{"steps", steps_},
-          {"tokens", tokens_},
+  return {{"steps", progress.steps},
+          {"tokens", progress.tokens},
           {"evaluations", evaluations},
           {"curve", curve_.record()},
-          {"samples", samples_},
+          {"samples", progress.samples},
           {"epochs", epochs},
           {"epoch_score", score_json(epoch_score_)},
-          {"epoch_seconds", epoch_seconds_},
+          {"epoch_seconds", progress.epoch_seconds},
           {"first_losses", first_losses_}};
 }
 

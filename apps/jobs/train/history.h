@@ -41,6 +41,15 @@ class History {
     std::function<void(int64_t step, const std::string& tag, double value)> log;
   };
 
+  /// How far the device has come.
+  struct Progress {
+    int64_t steps = 0;
+    int64_t samples = 0;
+    int64_t tokens = 0;
+    size_t epochs = 0;
+    double epoch_seconds = 0;
+  };
+
   History(Job& job, RunLength length, bool has_accuracy, bool has_validation, Watcher watcher);
 
   // These follow the device: call them from `when_done`.
@@ -51,11 +60,15 @@ class History {
   /// `is_reported`.
   void finish_step(int64_t rows, std::optional<int64_t> tokens, bool is_reported);
   void finish_epoch();
+  Progress progress() const { return {steps_, samples_, tokens_, timed_, epoch_seconds_}; }
 
   /// The first `kStepsScoredSingly` scores are of one step each. Steps count from 1.
   void add_training_score(int64_t step, const nn::Score& score, double rate, bool ends_epoch);
   void add_validation(int64_t step, const Metrics& metrics);
   void add_evaluation(int64_t step, const Metrics& metrics);
+  /// For a checkpoint. The scores up to `progress` have been added, and no later one is meanwhile. The device may go
+  /// on.
+  io::Json record(const Progress& progress);
 
   // These are for when nothing runs.
   const std::vector<EpochResult>& epochs() const { return epochs_; }
@@ -65,7 +78,6 @@ class History {
   const std::vector<double>& first_losses() const { return first_losses_; }
   /// Takes time in which nothing was trained out of the present step.
   void leave_out(double seconds) { mark_ = seconds_after(mark_, seconds); }
-  io::Json record() const;
   /// An epoch that had just ended is left to be validated again.
   void restore(const io::Json& description);
   double median_step_seconds();

@@ -58,28 +58,33 @@ std::unique_ptr<TrainingState> TrainingRun::make_state(schedule::TaskQueue& queu
   return state;
 }
 
-Snapshot TrainingRun::snapshot(TrainingState& state) {
-  const auto submit_numbers = [this, &state](schedule::Turnstile& order, const Snapshot::Sink& sink) {
-    state.submit_numbers(
-        order, sink, [this, step = steps_submitted_ - 1](const nn::Score& score) { losses_.watch(score, step); },
-        [this] { losses_.fail_diverged("the weights are no longer finite"); });
-  };
-  const auto describe = [this, &state] {
-    io::Json saved = state.describe();
-    saved.update(io::Json{{"history", history_.record()},
+Snapshot::Description TrainingRun::describe_state(TrainingState& state) {
+  Snapshot::Description description =
+      state.describe([this, step = steps_submitted_ - 1](const nn::Score& score) { losses_.watch(score, step); });
+  const auto progress = std::make_shared<History::Progress>();
+  description.note = [this, progress] { *progress = history_.progress(); };
+  description.give = [this, progress, of_state = description.give] {
+    io::Json saved = of_state();
+    saved.update(io::Json{{"history", history_.record(*progress)},
                           {"first_loss", losses_.first_loss.value_or(0)},
                           {"warmup_steps", schedule_.warmup},
                           {"last_step", length_.steps},
                           {"model", describe_for_checkpoint(card_, sources_)}});
     return saved;
   };
-  return {steps_submitted_, submit_numbers, describe};
+  return description;
+}
+
+Snapshot TrainingRun::snapshot(TrainingState& state) {
+  const auto submit_numbers = [this, &state](schedule::Turnstile& order, const Snapshot::Sink& sink) {
+    state.submit_numbers(order, sink, room_for_copies_,
+                         [this] { losses_.fail_diverged("the weights are no longer finite"); });
+  };
+  return {steps_submitted_, state.checkpoint_order, [this, &state] { return describe_state(state); }, submit_numbers};
 }
 
 void TrainingRun::pass_boundary(TrainingState& state) {
-  // No task is running after a checkpoint, so the history can be touched.
-  if (const double seconds = checkpoints_.pass_boundary(state.network.queue(), snapshot(state)); seconds > 0)
-    history_.leave_out(seconds);
+  checkpoints_.pass_boundary(state.network.queue(), snapshot(state));
 }
 
 }  // namespace spillway::jobs

@@ -104,7 +104,10 @@ size_t TrainingRun::adapt(device::Device& device, schedule::Allowance allowance)
   recomputation_ = {card_, state_bytes(), allowance, device.gpu() != nullptr};
   // The other activations are several times as large as the logits, and must not spill for their sake.
   room_for_logits_ = left_over(device.gpu() ? allowance.vram : allowance.ram, state_bytes()) / 8;
-  return 0;
+  // On a GPU, what is downloaded for a checkpoint is a copy already.
+  const size_t spare = left_over(allowance.ram, state_bytes() + static_cast<size_t>(activations) * sizeof(float));
+  room_for_copies_ = checkpoints_.are_frequent() && !device.gpu() ? spare / 3 : 0;
+  return std::min(room_for_copies_, state_bytes());
 }
 
 void TrainingRun::rehearse(schedule::TaskQueue& queue) {

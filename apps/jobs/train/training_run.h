@@ -52,6 +52,7 @@ class TrainingRun final : public Workload {
   void resume(const io::Json& saved);
   bool resumes_mid_epoch() const;
   std::unique_ptr<TrainingState> make_state(schedule::TaskQueue& queue) const;
+  Snapshot::Description describe_state(TrainingState& state);
   Snapshot snapshot(TrainingState& state);
   void pass_boundary(TrainingState& state);
 
@@ -86,7 +87,8 @@ class TrainingRun final : public Workload {
   History history_;
   nn::TileRule rule_{};  // A resumed run has that of its checkpoint instead.
   size_t room_for_logits_ = 0;
-  bool recomputes_ = false;  // Where activations would cross the link to a GPU.
+  size_t room_for_copies_ = 0;  // Of tiles that a checkpoint has yet to write.
+  bool recomputes_ = false;     // Where activations would cross the link to a GPU.
   Recomputation recomputation_;
   int64_t steps_submitted_ = 0;
   int64_t own_samples_ = 0;

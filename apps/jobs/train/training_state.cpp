@@ -2,6 +2,7 @@
 
 #include "apps/jobs/train/inference.h"
 #include "apps/jobs/train/weights_file.h"
+#include "engine/core/lists.h"
 #include "engine/schedule/collectives.h"
 
 #include <fmt/format.h>
@@ -30,7 +31,11 @@ void read_across_tiles(const CheckpointReader& file, uint64_t start, tiles::Tili
 
 TrainingState::TrainingState(schedule::TaskQueue& queue, const ModelCard& card, nn::TileRule rule,
                              const WeightSources& sources, const std::vector<float>& weights_of_classes)
-    : network(queue, card, rule), tally(queue), scores(tally_of_scores(queue, card)), sources_(sources) {
+    : network(queue, card, rule),
+      tally(queue),
+      scores(tally_of_scores(queue, card)),
+      checkpoint_order(queue),
+      sources_(sources) {
   if (const ConstBytes bytes = std::as_bytes(std::span(weights_of_classes)); !bytes.empty())
     class_weights = {queue, bytes.size(), [bytes](Bytes out) { std::ranges::copy(bytes, out.begin()); }};
 }
@@ -71,20 +76,41 @@ std::vector<TrainingState::Saved> TrainingState::matrices(const std::function<bo
   for (size_t index = 0; index < network.tensors().size(); ++index) {
     if (left_out(index)) continue;
     nn::Parameter& parameter = network.parameters()[index];
-    all.push_back({&parameter.value, true});
+    all.push_back({&parameter.value, true, nullptr, !parameter.frozen});
     for (tiles::Matrix& state : parameter.state) all.push_back({&state, false, &parameter});
   }
-  for (auto& [parameter, copy] : best.copies) all.push_back({&copy, false});
+  for (auto& [parameter, copy] : best.copies) all.push_back({&copy, false, nullptr, false});
   return all;
 }
 
-void TrainingState::submit_numbers(schedule::Turnstile& order, const Snapshot::Sink& sink,
-                                   const std::function<void(const nn::Score&)>& check_score,
-                                   const std::function<void()>& on_non_finite) {
-  unreported_ = std::make_shared<nn::Score>();
-  tally.peek([kept = unreported_, check_score](const nn::Score& score) { check_score(*kept = score); });
+/// The file's checksum fixes the order of writing, from the first layer to the last, but a step updates the last layer
+/// first. So the copies begin at the end, and the tiles without one are written soonest and updated latest.
+std::vector<tiles::Matrix> TrainingState::copy_last_tiles(const std::vector<Saved>& all, size_t room) {
   schedule::TaskQueue& queue = network.queue();
-  for (const Saved& saved : matrices(std::bind_front(&TrainingState::is_left_out, this))) {
+  std::vector<tiles::Matrix> copies = collect(all, [](const Saved& saved) { return saved.matrix->like(); });
+  for (size_t index = all.size(); index-- > 0 && queue.rank().leads();) {
+    const Saved& saved = all[index];
+    saved.matrix->for_each_tile([&](tiles::TileIndex at) {
+      const int64_t count = saved.matrix->elements(at);
+      const size_t bytes = round_up(count * sizeof(float), kPageBytes);
+      if (!saved.is_trained || saved.holder(at) != Rank::kLeader || bytes > room) return;
+      room -= bytes;
+      const auto copy = [count](device::View<const float> from, device::View<float> to) {
+        std::copy_n(from.data, count, to.data);
+      };
+      queue.on_host("copy for checkpoint", copy, saved.matrix->read(at), copies[index].overwrite(at));
+    });
+  }
+  return copies;
+}
+
+void TrainingState::submit_numbers(schedule::Turnstile& order, const Snapshot::Sink& sink, size_t room_for_copies,
+                                   const std::function<void()>& on_non_finite) {
+  schedule::TaskQueue& queue = network.queue();
+  const std::vector<Saved> all = matrices(std::bind_front(&TrainingState::is_left_out, this));
+  const std::vector<tiles::Matrix> copies = copy_last_tiles(all, room_for_copies);
+  for (size_t index = 0; index < all.size(); ++index) {
+    const Saved& saved = all[index];
     saved.matrix->for_each_tile([&](tiles::TileIndex at) {
       const auto count = static_cast<size_t>(saved.matrix->elements(at));
       const auto write = [=, is_weights = saved.is_weights](device::View<const float> tile,
@@ -95,8 +121,8 @@ void TrainingState::submit_numbers(schedule::Turnstile& order, const Snapshot::S
         sink(std::as_bytes(std::span(tile.data, count)));
       };
       schedule::bring_to_leader<float>(
-          queue, "checkpoint", saved.kept_with ? saved.kept_with->keeper(at) : Rank::kLeader,
-          saved.matrix->elements(at), [&] { return saved.matrix->read(at); },
+          queue, "checkpoint", saved.holder(at), saved.matrix->elements(at),
+          [&] { return (copies[index].has(at) ? copies[index] : *saved.matrix).read(at); },
           [&](schedule::Operand<const float> tile) { queue.on_host("checkpoint", write, tile, order.turn()); });
     });
   }
@@ -114,15 +140,20 @@ io::Json TrainingState::describe_cut(size_t index, bool left_out) {
   return cut;
 }
 
-io::Json TrainingState::describe() {
+Snapshot::Description TrainingState::describe(const std::function<void(const nn::Score&)>& check_score) {
+  const auto unreported = std::make_shared<nn::Score>();
+  tally.peek([unreported, check_score](const nn::Score& score) { check_score(*unreported = score); });
   io::Json tensors = io::Json::array();
   for (size_t index = 0; index < network.tensors().size(); ++index)
     tensors.push_back(describe_cut(index, is_left_out(index)));
-  return {{"tile_edge", network.rule().edge},
-          {"tensors", tensors},
-          {"unreported_score", score_json(*unreported_)},
-          {"best_epoch", best.epoch},
-          {"best_loss", best.loss}};
+  const auto give = [unreported, tensors, edge = network.rule().edge, epoch = best.epoch, loss = best.loss] {
+    return io::Json{{"tile_edge", edge},
+                    {"tensors", tensors},
+                    {"unreported_score", score_json(*unreported)},
+                    {"best_epoch", epoch},
+                    {"best_loss", loss}};
+  };
+  return {{tally.turn().access(), scores.turn().access()}, give};
 }
 
 void TrainingState::restore(const CheckpointReader& file, const io::Json& description) {

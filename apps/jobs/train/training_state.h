@@ -12,13 +12,12 @@ class TrainingState {
   TrainingState(schedule::TaskQueue& queue, const ModelCard& card, nn::TileRule rule, const WeightSources& sources,
                 const std::vector<float>& weights_of_classes);
 
-  /// Hands each matrix to the leader's sink, tile by tile. The callbacks may throw, to keep a ruined state from being
-  /// saved.
-  void submit_numbers(schedule::Turnstile& order, const Snapshot::Sink& sink,
-                      const std::function<void(const nn::Score&)>& check_score,
+  /// Hands each matrix to the leader's sink, tile by tile. `on_non_finite` may throw, to keep a ruined state from being
+  /// saved. Up to `room_for_copies` bytes are written from copies, so that the next step need not wait for the disk.
+  void submit_numbers(schedule::Turnstile& order, const Snapshot::Sink& sink, size_t room_for_copies,
                       const std::function<void()>& on_non_finite);
-  /// Once those tasks have run.
-  io::Json describe();
+  /// `check_score` may throw likewise. The description runs between the reports of both tallies.
+  Snapshot::Description describe(const std::function<void(const nn::Score&)>& check_score);
 
   static nn::TileRule rule_of(const CheckpointReader& file, const io::Json& description) {
     return {file.whole(description.at("tile_edge"), 1, 1 << 14)};
@@ -34,12 +33,16 @@ class TrainingState {
   nn::Tally scores;  ///< Of validation and the test.
   schedule::Tile class_weights;
   BestWeights best;
+  CheckpointOrder checkpoint_order;
 
  private:
   struct Saved {
     tiles::Matrix* matrix;
     bool is_weights;
     const nn::Parameter* kept_with = nullptr;  ///< Null if every rank has all of it.
+    bool is_trained = true;
+
+    int holder(tiles::TileIndex at) const { return kept_with ? kept_with->keeper(at) : Rank::kLeader; }
   };
 
   bool is_left_out(size_t index) const {
@@ -47,11 +50,11 @@ class TrainingState {
   }
   /// Each tensor that is not `left_out` and its optimizer's state, then the best weights.
   std::vector<Saved> matrices(const std::function<bool(size_t)>& left_out);
+  /// A matrix for each of `all`, which has the tiles that were copied.
+  std::vector<tiles::Matrix> copy_last_tiles(const std::vector<Saved>& all, size_t room);
   io::Json describe_cut(size_t index, bool left_out);
 
   const WeightSources& sources_;
-
-  std::shared_ptr<nn::Score> unreported_ = std::make_shared<nn::Score>();
 };
 
 }  // namespace spillway::jobs

@@ -42,6 +42,8 @@ class Tally {
 
   /// Shows the score to `receiver` likewise, but keeps it.
   void peek(std::function<void(const Score&)> receiver);
+  /// A host task that takes this runs after the receivers of all earlier reports, and before those of later ones.
+  schedule::Operand<std::byte> turn() { return turnstile_.turn(); }
   /// Goes on from what `peek` showed.
   void restore(const Score& score);
 

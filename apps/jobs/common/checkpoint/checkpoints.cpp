@@ -38,14 +38,6 @@ Verdict agree(ranks::Team& team, schedule::TaskQueue& queue, Verdict own) {
   return own;
 }
 
-/// The tasks share the writer, since after a failure they may outlive their caller.
-void submit_numbers(schedule::TaskQueue& queue, const Snapshot& snapshot,
-                    const std::shared_ptr<CheckpointWriter>& writer) {
-  schedule::Turnstile order(queue);
-  snapshot.submit_numbers(order, [writer](ConstBytes numbers) { writer->append(numbers); });
-  queue.finish();
-}
-
 }  // namespace
 
 bool Checkpoints::are_kept(const JobOptions& options) {
@@ -99,7 +91,7 @@ void Checkpoints::plan(int64_t steps, size_t bytes) {
   }
   last_step_ = steps;
   bytes_ = bytes;
-  seconds_to_save_ = static_cast<double>(bytes) / kSlowDiskRate;
+  if (job_.leads()) seconds_to_save_ = static_cast<double>(bytes) / kSlowDiskRate;
   if (earlier_) job_.reporter().note(fmt::format("resuming after step {} of {}", first_step_, steps));
 }
 
@@ -114,62 +106,75 @@ size_t Checkpoints::bytes_needed() const {
   return count_on_the_way(0) > 0 ? 2 * bytes_ : bytes_;
 }
 
+bool Checkpoints::are_frequent() const {
+  return are_kept_ && job_.options().checkpoint_every && (interval_.steps == 0 || count_on_the_way(0) > 0);
+}
+
 bool Checkpoints::is_out_of_time(double queued_seconds) {
   constexpr double kFading = 0.9;  // Periods come in bursts, so the longest of late is what to expect.
   const Clock::time_point now = Clock::now();
   period_seconds_ = std::max(kFading * period_seconds_, seconds_between(last_boundary_.value_or(now), now));
   last_boundary_ = now;
-  return deadline_ && seconds_after(now, queued_seconds + period_seconds_ + 1.5 * seconds_to_save_) >= *deadline_;
+  const double saving_seconds = (is_under_way() ? 2.5 : 1.5) * seconds_to_save_;
+  return deadline_ && seconds_after(now, queued_seconds + period_seconds_ + saving_seconds) >= *deadline_;
 }
 
-double Checkpoints::pass_boundary(schedule::TaskQueue& queue, const Snapshot& snapshot) {
-  if (!are_kept_ || job_.options().is_dry()) return 0;
+bool Checkpoints::is_due(int64_t step) const {
+  if (interval_.steps > 0) return step / interval_.steps > saved_step_ / interval_.steps;
+  return job_.leads() && !is_under_way() && seconds_since(committed_at_) >= interval_.seconds;
+}
+
+void Checkpoints::pass_boundary(schedule::TaskQueue& queue, const Snapshot& snapshot) {
+  if (!are_kept_ || job_.options().is_dry()) return;
   const double lead_seconds = std::min(1.0, job_.options().max_time.value_or(INFINITY) / 10);
   const bool would_be_late = is_out_of_time(queue.keep_pace(lead_seconds));
   const Verdict verdict =
       agree(job_.team(), queue,
             {.is_late = would_be_late && snapshot.step > first_step_,  // A run always gets further than the last.
              .is_asked_to_stop = job_.host().stop.requested(),
-             .is_due = interval_.steps > 0 ? snapshot.step / interval_.steps > saved_step_ / interval_.steps
-                                           : seconds_since(saved_at_) >= interval_.seconds});
+             .is_due = is_due(snapshot.step)});
   const bool stops = verdict.is_late || verdict.is_asked_to_stop;
-  const bool saves = (stops || verdict.is_due) && snapshot.step > saved_step_;
-  if (saves) save(queue, snapshot);
-  if (stops) {
-    throw Suspended(fmt::format("stopped {} after step {} of {}, which {} holds; add ``resume=true`` to go on",
-                                verdict.is_late ? "at the time limit" : "on request", snapshot.step, last_step_,
-                                path_.string()));
-  }
-  return saves ? seconds_to_save_ : 0;
+  if ((stops || verdict.is_due) && snapshot.step > saved_step_) submit(queue, snapshot);
+  if (!stops) return;
+  if (submitted_ > 0) wait_until_durable(queue);
+  throw Suspended(fmt::format("stopped {} after step {} of {}, which {} holds; add ``resume=true`` to go on",
+                              verdict.is_late ? "at the time limit" : "on request", snapshot.step, last_step_,
+                              path_.string()));
 }
 
-void Checkpoints::save(schedule::TaskQueue& queue, const Snapshot& snapshot) {
-  queue.finish();
-  const Clock::time_point start = Clock::now();
-  const auto writer = job_.leads() ? std::make_shared<CheckpointWriter>(path_, job_.host().traffic) : nullptr;
-  submit_numbers(queue, snapshot, writer);
-  if (writer) {
-    writer->commit({{"command", command_},
-                    {"step", snapshot.step},
-                    {"identity", identity_.entries()},
-                    {"state", snapshot.describe()}});
-  }
-  seconds_to_save_ = job_.team().greatest(seconds_since(start));  // No rank may stop the others before it is durable.
+void Checkpoints::submit(schedule::TaskQueue& queue, const Snapshot& snapshot) {
+  const auto on_commit = [this](double seconds) {
+    seconds_to_save_ = seconds;
+    committed_at_ = Clock::now();
+    ++committed_;
+  };
+  io::Json heading{{"command", command_}, {"step", snapshot.step}, {"identity", identity_.entries()}};
+  submit_snapshot(queue, snapshot, {path_, job_.host().traffic, std::move(heading), on_commit});
   saved_step_ = snapshot.step;
-  last_boundary_ = saved_at_ = Clock::now();
+  ++submitted_;
+}
+
+void Checkpoints::wait_until_durable(schedule::TaskQueue& queue) const {
+  queue.finish();
+  job_.team().gather(saved_step_);  // No rank may stop the others before the leader has come this far.
 }
 
 void Checkpoints::save_last(schedule::TaskQueue& queue, const Snapshot& snapshot) {
   if (!are_kept_) return;
-  if (!job_.options().is_dry()) return save(queue, snapshot);
+  if (!job_.options().is_dry()) {
+    submit(queue, snapshot);
+    return wait_until_durable(queue);
+  }
   queue.finish();
-  const auto writer = std::make_shared<CheckpointWriter>(job_.place_to_write(path_), job_.host().traffic);
-  queue.repeat(count_on_the_way(job_.seconds_estimated()) + 1,
-               [&](int64_t /*turn*/) { submit_numbers(queue, snapshot, writer); });
+  const SnapshotTarget target{job_.place_to_write(path_), job_.host().traffic};
+  queue.repeat(count_on_the_way(job_.seconds_estimated()) + 1, [&](int64_t /*turn*/) {
+    submit_snapshot(queue, snapshot, target);
+    queue.finish();
+  });
 }
 
 void Checkpoints::rehearse(schedule::TaskQueue& queue, const Snapshot& snapshot) const {
-  if (are_kept_) submit_numbers(queue, snapshot, nullptr);
+  if (are_kept_) submit_snapshot(queue, snapshot, {path_, job_.host().traffic});
 }
 
 void Checkpoints::tidy() const {

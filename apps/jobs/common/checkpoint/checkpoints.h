@@ -1,23 +1,15 @@
 #pragma once
 
+#include <atomic>
+
 #include "apps/jobs/common/checkpoint/checkpoint_file.h"
 #include "apps/jobs/common/checkpoint/run_identity.h"
+#include "apps/jobs/common/checkpoint/snapshot.h"
 #include "apps/jobs/common/job.h"
 
 namespace spillway::jobs {
 
 inline constexpr const char* kCheckpointFile = "checkpoint.spillway";
-
-/// How a workload saves all that decides its future. Both are called when its earlier tasks have finished.
-struct Snapshot {
-  using Sink = std::function<void(ConstBytes)>;
-
-  int64_t step;
-  /// Submits host tasks that take turns, and hand the numbers to the leader's sink.
-  std::function<void(schedule::Turnstile&, const Sink&)> submit_numbers;
-  /// The rest, once those tasks have run. Only the leader is asked.
-  std::function<io::Json()> describe;
-};
 
 /// Decides when a job saves itself and when it stops, and finds what it resumes from. All ranks make the same
 /// calls and read the one file, which the leader writes.
@@ -50,10 +42,13 @@ class Checkpoints {
   /// The least room that they take on the disk.
   size_t bytes_needed() const;
 
-  /// Call it between steps. Saves if that is due, and throws `Suspended` if it is time to stop. Returns for how long
-  /// saving held the work up.
-  double pass_boundary(schedule::TaskQueue& queue, const Snapshot& snapshot);
-  /// Saves the end of the run, from which it can be extended.
+  /// Whether the user has asked for some on the way, so that memory is well spent on keeping the steps from waiting.
+  bool are_frequent() const;
+
+  /// Call it between steps. If a checkpoint is due it submits one, which is written beside the steps that follow. If it
+  /// is time to stop, it throws `Suspended` once this step's is durable.
+  void pass_boundary(schedule::TaskQueue& queue, const Snapshot& snapshot);
+  /// Saves the end of the run, from which it can be extended, and waits until that is durable.
   void save_last(schedule::TaskQueue& queue, const Snapshot& snapshot);
   void rehearse(schedule::TaskQueue& queue, const Snapshot& snapshot) const;
 
@@ -63,7 +58,10 @@ class Checkpoints {
 
  private:
   void require_same_run() const;
-  void save(schedule::TaskQueue& queue, const Snapshot& snapshot);
+  void submit(schedule::TaskQueue& queue, const Snapshot& snapshot);
+  void wait_until_durable(schedule::TaskQueue& queue) const;
+  bool is_under_way() const { return job_.leads() && committed_ < submitted_; }
+  bool is_due(int64_t step) const;
   bool is_out_of_time(double queued_seconds);
 
   Job& job_;
@@ -78,9 +76,12 @@ class Checkpoints {
   int64_t last_step_ = 0;
   size_t bytes_ = 0;
 
-  int64_t saved_step_ = 0;
-  Clock::time_point saved_at_ = Clock::now();
-  double seconds_to_save_ = 0;
+  int64_t saved_step_ = 0;  // Of the latest, which may still be under way.
+  int64_t submitted_ = 0;
+  // The leader's tasks set these three, and the other ranks leave such matters to its verdict.
+  std::atomic<int64_t> committed_ = 0;
+  std::atomic<Clock::time_point> committed_at_ = Clock::now();
+  std::atomic<double> seconds_to_save_ = 0;
   std::optional<Clock::time_point> last_boundary_;
   double period_seconds_ = 0;
 };
