@@ -4,6 +4,27 @@
 
 namespace spillway::expression {
 
+namespace {
+
+/// The nodes that are no operators, and from which only operators lead to `last`. They are asked for its own boxes.
+std::vector<const Node*> inputs_of_operators(const Node& last) {
+  std::vector<const Node*> found;
+  std::set<const Node*> seen;
+  for (std::vector<const Node*> unseen{&last}; !unseen.empty();) {
+    const Node* const node = unseen.back();
+    unseen.pop_back();
+    if (!seen.insert(node).second) continue;
+    if (!node->element_wise()) {
+      found.push_back(node);
+      continue;
+    }
+    for (const NodePtr& operand : node->inputs) unseen.push_back(operand.get());
+  }
+  return found;
+}
+
+}  // namespace
+
 void Node::follow(std::vector<NodePtr> operands) {
   inputs = std::move(operands);
   shape = inputs[0]->shape;
@@ -36,6 +57,25 @@ void Evaluation::prepare(const Node& node) {
   if (!prepared_.insert(&node).second) return;
   for (const NodePtr& operand : node.inputs) prepare(*operand);
   node.prepare(*this);
+}
+
+void Evaluation::prepare_cell_by_cell(const Node& node, const Shape& cell,
+                                      const std::function<void(const Box&)>& body) {
+  const std::vector<const Node*> inputs = inputs_of_operators(node);
+  const auto found = std::ranges::find_if(inputs, &Node::is_made_in_rows);
+  const Node* const streamed = found == inputs.end() ? nullptr : *found;
+  for (const Node* const input : inputs) {
+    if (input != streamed) prepare(*input);
+  }
+  // One of the others, such as its mean, may have needed all of it.
+  if (!streamed || prepared_.contains(streamed)) return repeat_for_cells(queue_, whole_box(node.shape), cell, body);
+  for (const NodePtr& operand : streamed->inputs) prepare(*operand);
+  const auto take = [&](Range rows) {
+    Box box = whole_box(node.shape);
+    box[0] = rows;
+    repeat_for_cells(queue_, box, cell, body);
+  };
+  streamed->stream_rows(*this, {cell[0], take});
 }
 
 Piece Evaluation::evaluate(const Node& node, const Box& box, std::optional<ElementType> wanted) {

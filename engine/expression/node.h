@@ -17,6 +17,12 @@ using AxisOrder = std::vector<size_t>;
 
 AxisOrder c_order(const Shape& shape);
 
+/// Is handed all rows of an array, in order. Each range but the last is a multiple of `unit`.
+struct RowTaker {
+  int64_t unit;
+  std::function<void(Range rows)> take;
+};
+
 /// An array that is computed a box at a time. A chain of nodes therefore makes one pass over its inputs.
 class Node {
  public:
@@ -24,6 +30,8 @@ class Node {
 
   /// Submits whatever needs whole inputs. Those have been prepared.
   virtual void prepare(Evaluation& /*evaluation*/) const {}
+  /// In place of `prepare`, if it `is_made_in_rows`. Rows can be evaluated only while `taker` has them.
+  virtual void stream_rows(Evaluation& /*evaluation*/, const RowTaker& /*taker*/) const {}
   /// In `type`, or in double.
   virtual Piece evaluate(Evaluation& evaluation, const Box& box) const = 0;
   virtual Piece evaluate_as(Evaluation& evaluation, const Box& box, ElementType wanted) const {
@@ -49,6 +57,7 @@ class Node {
   std::optional<size_t> file_axis;  ///< Along which the files of a source follow each other.
   bool is_foreign = false;
   bool is_made_beforehand = false;  ///< Only `prepare` evaluates its inputs.
+  bool is_made_in_rows = false;
 
  protected:
   /// Takes inputs of one shape, and from them its own shape and grain.
@@ -79,6 +88,9 @@ class Evaluation {
   Shape cell_to_write(const Node& node, const Shape& unit, size_t element_bytes) const;
 
   void prepare(const Node& node);
+  /// Prepares `node`, and calls `body` in C order with each cell, for it to evaluate that. If the node is a product, or
+  /// a chain of operators on one, the first cells come while later rows are still to be multiplied.
+  void prepare_cell_by_cell(const Node& node, const Shape& cell, const std::function<void(const Box&)>& body);
 
   /// For the last node of a chain.
   Piece evaluate(const Node& node, const Box& box, std::optional<ElementType> wanted = {});

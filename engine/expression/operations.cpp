@@ -27,6 +27,7 @@ class SourceNode final : public Node {
       if (const std::optional<size_t> lead = source_.lead_in_place(box)) return read_in_place(evaluation, box, *lead);
     }
     Piece piece(evaluation.queue(), box, type);
+    piece.mark_from_host();
     const size_t room = source_.workspace_bytes(piece.elements());
     const schedule::Tile workspace(evaluation.queue(), room);
     const auto read = [&source = source_, box, bytes = piece.elements() * size_of(type), room](
@@ -44,6 +45,7 @@ class SourceNode final : public Node {
 
   Piece read_in_place(Evaluation& evaluation, const Box& box, size_t lead) const {
     Piece piece(evaluation.queue(), box, type, lead);
+    piece.mark_from_host();
     const auto read = [&source = source_, box, lead,
                        bytes = piece.elements() * size_of(type)](device::View<std::byte> out) {
       source.read(box, {out.data, bytes}, {out.data - lead, Piece::padded_bytes(bytes)});

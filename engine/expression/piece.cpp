@@ -1,5 +1,6 @@
 #include "engine/expression/piece.h"
 
+#include "engine/core/box_copy.h"
 #include "engine/expression/transposing_kernel.h"
 #include "engine/tiles/kernel_task.h"
 
@@ -107,9 +108,14 @@ void Piece::copy(const Box& part, const Piece& from, const Placing& source) {
   copier_for(from.type_, type_)(simplest_walk(shape_of(part), source, target), from, source.first, *this, target.first);
 }
 
-void Piece::copy_overlap(const Piece& from) {
+void Piece::copy_overlap(const Piece& from, Copier copier) {
   const Box shared = overlap_of(box_, from.box_);
-  copy(shared, from, from.placing(shared));
+  if (copier == Copier::kernel || queue_->device().gpu()) return copy(shared, from, from.placing(shared));
+  const auto run = [from_box = from.box_, to_box = box_, bytes = size_of(type_)](device::View<const std::byte> in,
+                                                                                 device::View<std::byte> out) {
+    spillway::copy_overlap(in.data, from_box, out.data, to_box, bytes);
+  };
+  queue_->on_host({"copy on host", {.points = volume_of(shared)}}, run, from.read<std::byte>(), write<std::byte>());
 }
 
 Piece Piece::as(ElementType type) const {
@@ -133,23 +139,31 @@ void repeat_for_cells(schedule::TaskQueue& queue, const Box& box, const Shape& c
   queue.repeat(volume_of(cells), [&](int64_t number) { body(overlap_of(box, cell_number(cells, cell, number))); });
 }
 
-Piece& PieceGrid::at(const Box& part) {
+Box PieceGrid::cell_of(const Box& part) const {
   Box box;
   for (size_t axis = 0; axis < part.size(); ++axis)
     box.push_back(Range{part[axis].first / cell_[axis] * cell_[axis], cell_[axis]}.overlap({0, shape_[axis]}));
+  return box;
+}
+
+Piece& PieceGrid::at(const Box& part) {
+  const Box box = cell_of(part);
   return pieces_.try_emplace(box, *queue_, box, type_).first->second;
 }
 
-void PieceGrid::put(const Piece& piece) {
-  const Piece converted = piece.as(type_);
-  for_each_cell(piece.box(), cell_, [&](const Box& part) { at(part).copy_overlap(converted); });
+void PieceGrid::put(const Piece& piece, Copier copier) {
+  for_each_cell(piece.box(), cell_, [&](const Box& part) { at(part).copy_overlap(piece, copier); });
 }
 
-Piece PieceGrid::get(const Box& box) {
+Piece PieceGrid::get(const Box& box, Copier copier) {
   if (at(box).box() == box) return at(box);
   Piece assembled(*queue_, box, type_);
-  for_each_cell(box, cell_, [&](const Box& part) { assembled.copy_overlap(at(part)); });
+  for_each_cell(box, cell_, [&](const Box& part) { assembled.copy_overlap(at(part), copier); });
   return assembled;
+}
+
+void PieceGrid::release(const Box& box) {
+  for_each_cell(box, cell_, [&](const Box& part) { pieces_.erase(cell_of(part)); });
 }
 
 }  // namespace spillway::expression

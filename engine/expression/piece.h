@@ -20,6 +20,10 @@ inline ElementType float_or_double(ElementType type) { return type == ElementTyp
 /// The integers that a double cannot hold, and that therefore have kernels of their own.
 inline bool is_wide_integer(ElementType type) { return type == ElementType::i64 || type == ElementType::u64; }
 
+/// What copies between tiles. A host task leaves the compute thread to its kernels, and is taken only on the CPU, since
+/// a card copies far faster. Its pieces have one type.
+enum class Copier : uint8_t { kernel, host };
+
 /// A box of an array as one tile, in C order. Copies of it share the tile.
 class Piece {
  public:
@@ -34,6 +38,9 @@ class Piece {
   ElementType type() const { return type_; }
   int64_t elements() const { return volume_of(box_); }
   bool is_written() const { return state_->written; }
+  /// Whether a host task has read it from outside, so that it is in no kernel's cache.
+  bool is_from_host() const { return state_->is_from_host; }
+  void mark_from_host() { state_->is_from_host = true; }
 
   template <class T>
   schedule::Operand<const T> read(int64_t stride = 0) const {
@@ -53,7 +60,7 @@ class Piece {
   /// Fills `part` with the elements of `from` that `source` places. The types are the same, or this one is double.
   void copy(const Box& part, const Piece& from, const Placing& source);
   /// The same for whatever the two boxes share.
-  void copy_overlap(const Piece& from);
+  void copy_overlap(const Piece& from, Copier copier = Copier::kernel);
 
   /// The same tile, standing for another box of the same shape.
   Piece moved_to(Box box) const {
@@ -72,6 +79,7 @@ class Piece {
     schedule::Tile tile;
     size_t lead = 0;
     bool written = false;
+    bool is_from_host = false;
   };
 
   schedule::TaskQueue* queue_;
@@ -90,13 +98,20 @@ class PieceGrid {
   PieceGrid(schedule::TaskQueue& queue, Shape shape, Shape cell, ElementType type)
       : queue_(&queue), shape_(std::move(shape)), cell_(std::move(cell)), type_(type) {}
 
+  ElementType type() const { return type_; }
+
   /// The piece that holds the first element of `part`.
   Piece& at(const Box& part);
 
-  void put(const Piece& piece);
-  Piece get(const Box& box);
+  /// `piece` has the grid's type.
+  void put(const Piece& piece, Copier copier);
+  Piece get(const Box& box, Copier copier = Copier::kernel);
+  /// Lets go of the pieces that `box` reaches into.
+  void release(const Box& box);
 
  private:
+  Box cell_of(const Box& part) const;
+
   schedule::TaskQueue* queue_;
   Shape shape_;
   Shape cell_;

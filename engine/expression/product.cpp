@@ -1,53 +1,16 @@
-#include <cmath>
-
 #include "engine/expression/operations.h"
+#include "engine/expression/product_result.h"
+#include "engine/expression/tiled_factor.h"
 #include "engine/tiles/kernel_task.h"
 #include "engine/tiles/products.h"
-#include "engine/tiles/tiling.h"
 
 namespace spillway::expression {
 namespace {
 
-/// How many tiles are filled side by side, so that a file is read in long runs.
-constexpr int64_t kTilesInBand = 8;
-
-/// A factor in square tiles. A transposed one of floats is kept as it is stored.
-class TiledFactor {
- public:
-  TiledFactor(Evaluation& evaluation, const NodePtr& factor, const Shape& tile, ElementType type)
-      : transposed_(type == ElementType::f32 && factor->transpose_of()),
-        node_(transposed_ ? factor->transpose_of() : factor),
-        tile_(transposed_ ? Shape{tile[1], tile[0]} : tile),
-        tiles_(evaluation.queue(), node_->shape, tile_, type) {
-    Shape band = tile_;
-    band[node_->orders.empty() ? 1 : node_->orders[0][0]] *= kTilesInBand;
-    band = {round_up(node_->grain[0], band[0]), round_up(node_->grain[1], band[1])};
-    const Shape cell = evaluation.cell_for(
-        *node_, {std::min(band[0], node_->shape[0]), std::min(band[1], node_->shape[1])}, node_->grain);
-    for_each_cell(whole_box(node_->shape), band, [&](const Box& part) {
-      repeat_for_cells(evaluation.queue(), part, cell,
-                       [&](const Box& box) { tiles_.put(evaluation.evaluate(*node_, box)); });
-    });
-  }
-
-  const Piece& at(Range rows, Range columns) {
-    return tiles_.at(transposed_ ? Box{columns, rows} : Box{rows, columns});
-  }
-  device::MatmulOperand layout(const Piece& tile) const {
-    return {.stride = tile.box()[1].count, .transposed = transposed_};
-  }
-
- private:
-  bool transposed_;
-  NodePtr node_;
-  Shape tile_;
-  PieceGrid tiles_;
-};
-
 void add_tile_product(TiledFactor& a, TiledFactor& b, Range depth, Piece& c) {
   schedule::TaskQueue& queue = c.queue();
-  const Piece& left = a.at(c.box()[0], depth);
-  const Piece& right = b.at(depth, c.box()[1]);
+  const Piece& left = a.at({c.box()[0], depth});
+  const Piece& right = b.at({depth, c.box()[1]});
   const device::MatmulShape shape{c.box()[0].count, c.box()[1].count,   depth.count,   a.layout(left),
                                   b.layout(right),  {c.box()[1].count}, c.is_written()};
   if (c.type() == ElementType::f64) {
@@ -63,47 +26,49 @@ class ProductNode final : public Node {
   ProductNode(NodePtr a, NodePtr b, ElementType result) {
     shape = {a->shape[0], b->shape[1]};
     type = result;
-    is_made_beforehand = true;
+    is_made_beforehand = is_made_in_rows = true;
     grain = {shape[1] > 8192 ? 128 : 1, 1};  // A box should not span more tiles than stay in memory.
     inputs = {std::move(a), std::move(b)};
   }
 
-  /// A square block of the result stays in memory while the factors stream past it, which moves the least data.
-  /// Each tile sums in the same order whatever the block's size.
-  void prepare(Evaluation& evaluation) const override {
-    auto edge = static_cast<int64_t>((type == ElementType::f32 ? 2 : 1) * std::sqrt(evaluation.tile_elements()));
-    // Larger tiles multiply faster, where three of them are still under a tenth of the factors.
-    constexpr int64_t kEdgeThatFillsAGpu = 2048;
-    const bool is_large_enough = evaluation.queue().device().gpu() && edge >= kEdgeThatFillsAGpu;
-    if (type == ElementType::f32 && !is_large_enough &&
-        element_count(inputs[0]->shape) + element_count(inputs[1]->shape) >= 128 * edge * edge)
-      edge *= 2;
-    // Each tile has a record outside the budget, so their number is held down, and thin factors get long tiles.
-    constexpr int64_t kMostTiles = 16384;
-    const int64_t inner = inputs[0]->shape[1];
-    while (std::max({shape[0] * inner, inner * shape[1], shape[0] * shape[1]}) > kMostTiles * edge * edge) edge *= 2;
-    const auto stretched = [&](int64_t length, int64_t beside) {
-      return tiles::Tiling::balanced(length, edge * std::max<int64_t>(1, edge / beside));
-    };
-    const Shape tile{stretched(shape[0], std::max(inner, shape[1])).edge,
-                     stretched(shape[1], std::max(inner, shape[0])).edge};
-    const tiles::Tiling depth = stretched(inner, std::max(shape[0], shape[1]));
-    TiledFactor a(evaluation, inputs[0], {tile[0], depth.edge}, type);
-    TiledFactor b(evaluation, inputs[1], {depth.edge, tile[1]}, type);
-    PieceGrid& c = evaluation.stored.try_emplace(this, evaluation.queue(), shape, tile, type).first->second;
-
-    // n by n tiles of the result, n of one factor and one of the other, in three quarters of the room.
-    const double tiles =
-        0.75 * static_cast<double>(evaluation.room_bytes()) / static_cast<double>(edge * edge * size_of(type));
-    const auto side = static_cast<int64_t>(std::clamp(std::sqrt(tiles) - 0.5, 1.0, 1e6));
-    for_each_cell(whole_box(shape), {side * tile[0], side * tile[1]}, [&](const Box& block) {
-      evaluation.queue().repeat(depth.count(), [&](int64_t k) {
-        for_each_cell(block, tile, [&](const Box& box) { add_tile_product(a, b, depth[k], c.at(box)); });
-      });
-    });
+  void prepare(Evaluation& evaluation) const override { multiply(evaluation, nullptr); }
+  void stream_rows(Evaluation& evaluation, const RowTaker& taker) const override {
+    multiply(evaluation, &taker);
+    evaluation.stored.erase(this);
   }
 
   Piece evaluate(Evaluation& evaluation, const Box& box) const override { return evaluation.stored.at(this).get(box); }
+  /// No kernel of a chain follows, so a host task can gather it.
+  Piece evaluate_as(Evaluation& evaluation, const Box& box, ElementType wanted) const override {
+    return evaluation.stored.at(this).get(box, wanted == type ? Copier::host : Copier::kernel).as(wanted);
+  }
+
+ private:
+  /// The factors are read when they are first needed, and let go after their last use. Each tile sums in the same order
+  /// whatever the block's size.
+  void multiply(Evaluation& evaluation, const RowTaker* taker) const {
+    const ProductCut cut(evaluation, shape, inputs[0]->shape[1], type);
+    TiledFactor a(evaluation, inputs[0], {cut.tile[0], cut.depth.edge}, type, cut.tiles_in_band);
+    TiledFactor b(evaluation, inputs[1], {cut.depth.edge, cut.tile[1]}, type, cut.tiles_in_band);
+    ProductResult c(evaluation, *this, cut, taker);
+    const auto add_step = [&](const Box& block, int64_t k) {
+      const Range rows = block[0];
+      const Range columns = block[1];
+      const Range depth = cut.depth[k];
+      if (columns.first == 0 && (rows.first == 0 || !cut.is_roomy)) a.fill_bands_from({rows, depth});
+      if (rows.first == 0) b.fill_bands_from({depth, columns});
+      for_each_cell(block, cut.tile, [&](const Box& tile) { add_tile_product(a, b, depth, c.sum_at(tile)); });
+      // With room for it, the next row is read a whole row of products ahead.
+      if (cut.is_roomy) a.fill_bands_from({Range{rows.end(), cut.block[0]}.overlap({0, shape[0]}), depth});
+      if (columns.end() == shape[1]) a.release({rows, depth});
+      if (rows.end() == shape[0]) b.release({depth, columns});
+      c.after_step(block, k);
+    };
+    for_each_cell(whole_box(shape), cut.block, [&](const Box& block) {
+      evaluation.queue().repeat(cut.depth.count(), [&](int64_t k) { add_step(block, k); });
+      c.after_block(block);
+    });
+  }
 };
 
 }  // namespace

@@ -73,7 +73,7 @@ def test_a_simulation_goes_on_while_a_checkpoint_is_written(spillway):
     folder = Path("run.nc.checkpoint")
     checkpoint = folder / "checkpoint.spillway"
     with held_at_checkpoints(spillway, *job, "--out", "run.nc", "--checkpoint-every", 12) as wait_until:
-        # Once the first frames are sealed, one unfinished file is the checkpoint and the other has the frame of step 15.
+        # With the first frames sealed, the unfinished files are the checkpoint and the frame of step 15.
         wait_until((folder / "frames-from-0.nc").exists)
         wait_until(lambda: len(list(Path().rglob(".spillway-partial-*"))) == 2)
         assert not checkpoint.exists()

@@ -128,12 +128,10 @@ void ArrayJob::submit(schedule::TaskQueue& queue) {
 
 void ArrayJob::submit_request(expression::Evaluation& evaluation, const Request& request) {
   const expression::Node& node = *request.node;
-  evaluation.prepare(node);
   schedule::Turnstile in_order(evaluation.queue());
   int64_t done = 0;
-  expression::repeat_for_cells(
-      evaluation.queue(), whole_box(node.shape),
-      evaluation.cell_to_write(node, request.writer->unit(), size_of(request.type)), [&](const Box& box) {
+  evaluation.prepare_cell_by_cell(
+      node, evaluation.cell_to_write(node, request.writer->unit(), size_of(request.type)), [&](const Box& box) {
         const expression::Piece piece = evaluation.evaluate(node, box, request.type);
         done += piece.elements();
         const auto write = [this, &request, box, done, bytes = piece.elements() * size_of(piece.type())](
