@@ -95,3 +95,28 @@ def test_ranks_save_what_one_process_does(spillway, has_mpi):
     alone, ranks = (Path(f"{name}.nc.checkpoint/checkpoint.spillway").read_bytes() for name in ("alone", "ranks"))
     assert ranks == alone
     assert_same_frames("ranks.nc", "alone.nc")
+
+
+def test_the_leader_saves_the_scores_that_other_ranks_found(spillway, has_mpi, shared):
+    era5 = shared / "data/weather/era5_z500_20170101_3deg.nc"
+    job = ["simulate", "forecast", "--init", era5, "--verify", era5, "--until", "24h", "--device", "cpu"]
+    spillway.summary(*job, "--out", "alone.nc")
+    spillway.summary(*job, "--out", "ranks.nc", "--checkpoint-every", 100, wrapper=mpirun(2))
+    alone, ranks = (description_of(Path(f"{name}.nc.checkpoint/checkpoint.spillway")) for name in ("alone", "ranks"))
+    assert [any(findings) for findings in alone["state"]["verification"]] == [True, True]
+    assert ranks["state"]["verification"] == alone["state"]["verification"]
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_checkpoints_change_nothing_on_the_emulated_gpu(spillway, emulator, seed):
+    device = ["--device", "cuda", "--gpu-memory", "explicit"]
+    training = [*write_samples((48, 20)), "--model", "mlp:24", "--batch", 16, "--epochs", 3, *device]
+    often = ["--checkpoint-every", 2]
+    spillway.summary(*training, "--out", "unbroken", wrapper=emulator())
+    spillway.summary(*training, *often, "--steps", 5, "--out", "run", wrapper=emulator("--seed", seed))
+    spillway.summary(*training, *often, "--resume", "--out", "run", wrapper=emulator("--seed", seed))
+    assert Path("run/model.safetensors").read_bytes() == Path("unbroken/model.safetensors").read_bytes()
+
+    spillway.summary(*SIMULATE, "--steps", 7, "--device", "cpu", "--out", "unbroken.nc")
+    spillway.summary(*SIMULATE, "--steps", 7, *device, *often, "--out", "run.nc", wrapper=emulator("--seed", seed))
+    assert_same_frames("run.nc", "unbroken.nc")

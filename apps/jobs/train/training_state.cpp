@@ -85,7 +85,7 @@ std::vector<TrainingState::Saved> TrainingState::matrices(const std::function<bo
 
 /// The file's checksum fixes the order of writing, from the first layer to the last, but a step updates the last layer
 /// first. So the copies begin at the end, and the tiles without one are written soonest and updated latest.
-std::vector<tiles::Matrix> TrainingState::copy_last_tiles(const std::vector<Saved>& all, size_t room) {
+std::vector<tiles::Matrix> TrainingState::copy_last_tiles(const std::vector<Saved>& all, size_t room) const {
   schedule::TaskQueue& queue = network.queue();
   std::vector<tiles::Matrix> copies = collect(all, [](const Saved& saved) { return saved.matrix->like(); });
   for (size_t index = all.size(); index-- > 0 && queue.rank().leads();) {

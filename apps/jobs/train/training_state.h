@@ -51,7 +51,7 @@ class TrainingState {
   /// Each tensor that is not `left_out` and its optimizer's state, then the best weights.
   std::vector<Saved> matrices(const std::function<bool(size_t)>& left_out);
   /// A matrix for each of `all`, which has the tiles that were copied.
-  std::vector<tiles::Matrix> copy_last_tiles(const std::vector<Saved>& all, size_t room);
+  std::vector<tiles::Matrix> copy_last_tiles(const std::vector<Saved>& all, size_t room) const;
   io::Json describe_cut(size_t index, bool left_out);
 
   const WeightSources& sources_;
