@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import spillway as sw
@@ -80,6 +81,19 @@ def test_a_chain_is_the_only_task_between_reading_and_writing(spillway, text, ki
     spillway.summary(*job, "--device", "cpu", "--tile", "256K", "--trace", "trace.json", "--out", "out.npy")
     assert count_tasks() == {"read": 5 * sum(word.endswith(".npy") for word in job), "element-wise": 5, "write": 5}
     np.testing.assert_array_equal(np.load("out.npy"), by_numpy(text, arrays).astype(kind), strict=True)
+
+
+@pytest.mark.parametrize("name", ["a.npy", "swapped.npy", "a.npz:a", "a.h5:a"])
+@pytest.mark.parametrize("text", ["a[3:] * a[:-3]", "a[1:] + 0", "a.T * 2", "a - max(a, 0)"])
+def test_long_runs_are_read_from_any_place_in_a_page(spillway, name, text):
+    a = np.random.default_rng(4).normal(size=(90, 1001))
+    np.save("a.npy", a)
+    np.save("swapped.npy", a.astype(">f8"))
+    np.savez("a.npz", before=np.zeros(3, "u1"), a=a)
+    with h5py.File("a.h5", "w") as file:
+        file["a"] = a
+    spillway.summary("compute", text, f"a={name}", "--tile", "256K", "--device", "cpu", "--out", "out.npy")
+    np.testing.assert_array_equal(np.load("out.npy"), by_numpy(text, {"a": a, "max": np.max}))
 
 
 def test_a_result_of_floats_is_rounded_before_it_is_compared(spillway):

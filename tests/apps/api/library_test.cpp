@@ -103,6 +103,23 @@ TEST_P(EveryBackend, OwnFunctionsMapAndReduceAFile) {
             *std::max_element(values.begin(), values.end()) - 200);
 }
 
+TEST_P(EveryBackend, OwnKernelsFindValuesThatWereReadInPlace) {
+  const Shape shape{128, 600};
+  const std::vector<float> values = uneven_values<float>(element_count(shape), 3);
+  const Array stored = Array::open(folder_.write_npy("a.npy", shape, ElementType::f32, values));
+  const Options options = on_backend(GetParam()).set("tile", "1M");
+  std::vector<float> found;
+  product_plus_one(stored, stored).read(found, options);
+  std::vector<float> expected = values;
+  for (float& value : expected) value = value * value + 1;
+  EXPECT_EQ(found, expected);
+
+  const Steps steps{1, Boundary::periodic};
+  const auto [first, second] = stir(stored, stored, steps);
+  Array::compute("a - 3 * b", {{"a", first}, {"b", second}}).read(found, options);
+  EXPECT_EQ(found, stirred(shape, values, values, steps));
+}
+
 TEST_P(EveryBackend, OwnStencilsAgreeWithPlainLoops) {
   const Options options = on_backend(GetParam());
   check_stirring<float>({23, 600}, {5, Boundary::periodic}, options);
