@@ -9,7 +9,8 @@ add_library(spillway_expression_kernels STATIC)
 set_target_properties(spillway_expression_kernels PROPERTIES SPILLWAY_SUBNORMALS ON)
 spillway_add_kernels(spillway_expression_kernels EXACT expression/*.cu)
 target_link_libraries(spillway_engine PUBLIC spillway_expression_kernels)
-target_link_libraries(spillway_engine PUBLIC fmt::fmt Threads::Threads PRIVATE system::dnnl system::xxhash OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+target_link_libraries(spillway_engine PUBLIC fmt::fmt Threads::Threads PRIVATE system::dnnl system::blis system::xxhash OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+set_source_files_properties(device/cpu/blas.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # BLIS has many macros.
 set_source_files_properties(core/version.cpp PROPERTIES COMPILE_DEFINITIONS SPILLWAY_VERSION="${PROJECT_VERSION}")
 
 # A kernel's loop vectorises only once its flags are tested outside it, which GCC does for short bodies alone.

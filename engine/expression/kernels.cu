@@ -37,7 +37,6 @@ SPILLWAY_KERNEL(expression::CountUp);
 SPILLWAY_KERNEL(expression::Fill<uint64_t>);
 SPILLWAY_KERNEL(expression::MapWholes<int64_t>);
 SPILLWAY_KERNEL(expression::MapWholes<uint64_t>);
-SPILLWAY_KERNEL(expression::MultiplyDoubles);
 
 SPILLWAY_KERNEL(expression::ClearTotals);
 SPILLWAY_KERNEL(expression::ChooseOrigins<float>);

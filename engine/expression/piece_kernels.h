@@ -91,32 +91,4 @@ struct MapWholes {
   }
 };
 
-/// The CPU's library has no product in double.
-struct MultiplyDoubles {
-  static constexpr device::Loop kLoop = device::Loop::patches;
-  static constexpr const char* kName = "matmul";
-  static constexpr int64_t kCost = 256;
-  using State = double;
-
-  struct Settings {
-    int32_t depth;
-    bool accumulate;
-  };
-
-  device::View<const double> a;
-  device::View<const double> b;
-  device::View<double> c;
-  Settings settings;
-
-  SPILLWAY_HD static State identity() { return 0; }
-  SPILLWAY_HD static State combine(State x, State y) { return x + y; }
-  SPILLWAY_HD device::Patch patch(int64_t row) const { return {{0, settings.depth}, {0, 1}, row, 1, 0, 0}; }
-  SPILLWAY_HD State load(const device::Patch& of, int32_t k, int32_t /*x*/, int64_t column) const {
-    return a(of.first_row, k) * b(k, column);
-  }
-  SPILLWAY_HD void store(int64_t row, int64_t column, State sum) const {
-    device::add_or_set(c(row, column), sum, settings.accumulate);
-  }
-};
-
 }  // namespace spillway::expression

@@ -1,7 +1,6 @@
 #include "engine/expression/operations.h"
 #include "engine/expression/product_result.h"
 #include "engine/expression/tiled_factor.h"
-#include "engine/tiles/kernel_task.h"
 #include "engine/tiles/products.h"
 
 namespace spillway::expression {
@@ -11,13 +10,9 @@ void add_tile_product(TiledFactor& a, TiledFactor& b, Range depth, Piece& c) {
   schedule::TaskQueue& queue = c.queue();
   const Piece& left = a.at({c.box()[0], depth});
   const Piece& right = b.at({depth, c.box()[1]});
-  const device::MatmulShape shape{c.box()[0].count, c.box()[1].count,   depth.count,   a.layout(left),
-                                  b.layout(right),  {c.box()[1].count}, c.is_written()};
-  if (c.type() == ElementType::f64) {
-    return tiles::submit_kernel<MultiplyDoubles>(
-        queue, {shape.m, shape.n}, MultiplyDoubles::Settings{static_cast<int32_t>(shape.k), shape.accumulate},
-        left.read<double>(shape.k), right.read<double>(shape.n), c.write<double>(shape.n));
-  }
+  const device::MatmulShape shape{c.box()[0].count, c.box()[1].count, depth.count,
+                                  a.layout(left),   b.layout(right),  {c.box()[1].count, 0, false, c.type()},
+                                  c.is_written()};
   tiles::submit_product(queue, "matmul", shape, left.read<std::byte>(), right.read<std::byte>(), c.write<std::byte>());
 }
 

@@ -5,7 +5,7 @@ namespace spillway::expression {
 TiledFactor::TiledFactor(Evaluation& evaluation, const NodePtr& factor, const Shape& tile, ElementType type,
                          int64_t tiles_in_band)
     : evaluation_(evaluation),
-      transposed_(type == ElementType::f32 && factor->transpose_of()),
+      transposed_(factor->transpose_of() != nullptr),
       node_(transposed_ ? factor->transpose_of() : factor),
       band_(transposed_ ? Shape{tile[1], tile[0]} : tile),
       tiles_(evaluation.queue(), node_->shape, band_, type) {

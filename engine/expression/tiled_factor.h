@@ -5,7 +5,7 @@
 namespace spillway::expression {
 
 /// A factor of a product in square tiles, which are filled a band at a time so that a file is read in long runs. A
-/// transposed one of floats is kept as it is stored. Boxes are of the factor as it is used, and made of whole tiles.
+/// transposed one is kept as it is stored. Boxes are of the factor as it is used, and made of whole tiles.
 class TiledFactor {
  public:
   TiledFactor(Evaluation& evaluation, const NodePtr& factor, const Shape& tile, ElementType type,
@@ -18,7 +18,7 @@ class TiledFactor {
 
   const Piece& at(const Box& tile) { return tiles_.at(as_stored(tile)); }
   device::MatmulOperand layout(const Piece& tile) const {
-    return {.stride = tile.box()[1].count, .transposed = transposed_};
+    return {.stride = tile.box()[1].count, .transposed = transposed_, .type = tile.type()};
   }
 
  private:

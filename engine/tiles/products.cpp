@@ -28,7 +28,10 @@ void submit_product(schedule::TaskQueue& queue, const char* name, const device::
                                task.tile(task.accesses.size() - 1), has_bias ? task.tile(3) : nullptr,
                                has_before ? task.tile(4) : nullptr});
   };
-  queue.submit({{name, {shape.operations()}}, schedule::TaskKind::compute, std::move(accesses), multiply});
+  queue.submit({{name, {.operations = shape.operations(), .variant = shape.c.type == ElementType::f64}},
+                schedule::TaskKind::compute,
+                std::move(accesses),
+                multiply});
 }
 
 void add_product(const char* name, const Factor& a, const Factor& b, Matrix& sum, TileIndex at, const Ending& ending,

@@ -89,10 +89,11 @@ class Counter:
         self.train(*job, machine=(1, 2, "--host-memory", "16G"))  # A virtual machine is slow to give pages at first.
         return self.train(*job, machine=(2, 6, "--host-memory", "16G"))
 
-    def resnet(self) -> Counts:
+    def resnet(self, *options: object) -> Counts:
         images = self.zeros("x.npy", (32 * LENGTHS[1], 3, 224, 224), np.uint8)
         labels = self.zeros("y.npy", (32 * LENGTHS[1],), np.uint8)
-        return self.train("--model", "resnet18", "--x", images, "--y", labels, "--classes", 1000, "--batch", 32)
+        data = ["--x", images, "--y", labels, "--classes", 1000, "--batch", 32]
+        return self.train("--model", "resnet18", *data, *options)
 
 
 def traffic(counts: Counts) -> float:
@@ -124,8 +125,12 @@ def count_all(counter: Counter, targets: Targets) -> None:
     moved = lora["traffic_lines"][-1]
     targets.report(f"Llama 8B with LoRA, in six steps: {moved}", "nothing written", " 0 B written" in moved)
 
-    at_most("ResNet-18, launches", counter.resnet()["launches"], 650)
-    at_most("GPT-2, launches", counter.language_model({"model_type": "gpt2"}, "--dropout", 0)["launches"], 1900)
+    for precision in ("f32", "bf16"):
+        resnet = counter.resnet("--precision", precision)
+        gpt2 = counter.language_model({"model_type": "gpt2"}, "--dropout", 0, "--precision", precision)
+        for name, counts, most in (("ResNet-18", resnet, 650), ("GPT-2", gpt2, 1200)):
+            at_most(f"{name}, {precision}, launches", counts["launches"], most)
+            at_most(f"{name}, {precision}, unaligned products", counts["unaligned_products"], 0)
 
     for mode in ("explicit", "managed"):
         left = counter.llama(mode, "100%")["device_bytes_left_at_peak"] / MIB

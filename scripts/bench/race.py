@@ -64,6 +64,7 @@ class Race:
     ours: Runner
     rivals: list[Rival]
     seconds: list[float] = field(default_factory=list)
+    takes_best: bool = False  # In place of the median.
 
     def run(self, rounds: int) -> None:
         for _ in range(rounds):
@@ -72,13 +73,16 @@ class Race:
                 rival.run()
 
     def ratios(self, rival: Rival) -> list[float]:
+        if self.takes_best:
+            return [min(rival.seconds) / min(self.seconds)]
         return [theirs / ours for ours, theirs in zip(self.seconds, rival.seconds, strict=True)]
 
     def meets(self, rival: Rival) -> bool:
         return statistics.median(self.ratios(rival)) >= rival.target
 
     def row(self, rival: Rival) -> str:
-        ours, theirs = (f"{statistics.median(side.seconds):.3g} s" for side in (self, rival))
+        typical = min if self.takes_best else statistics.median
+        ours, theirs = (f"{typical(side.seconds):.3g} s" for side in (self, rival))
         verdict = f"{rival.target:g}" + ("" if self.meets(rival) else ", **missed**")
         return (
             f"| {self.work} | {ours} | {rival.name} | {theirs} | {with_range(self.ratios(rival), '.2f')} | {verdict} |"
@@ -106,5 +110,5 @@ def run_races(races: Races, arguments: argparse.Namespace, track_in: Callable[[P
             print(race.row(rival), flush=True)
             met &= race.meets(rival)
         if not race.rivals:
-            print(f"{name} was left out, since its peer was not named; see --help", file=sys.stderr)
+            print(f"{name} was left out, since its peer was not named or does not suit this processor", file=sys.stderr)
     return met

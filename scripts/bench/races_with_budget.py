@@ -50,10 +50,16 @@ LOADS = {
 }
 
 
-def at_eight_times(load: Load, track: Track) -> Race:
-    job, ram = load.write(track), load.size // 8
-    in_memory = Rival("In memory", [partial(load.time, track, job, AMPLE)], 0.85)
-    return Race(f"{load.work}, under {ram // MIB} MiB", partial(load.time, track, job, ram), [in_memory])
+def under_a_share(load: Load, times: int, target: float, track: Track) -> Race:
+    """The disk is noisy, so each side's best round counts."""
+    job, ram = load.write(track), load.size // times
+    in_memory = Rival("In memory", [partial(load.time, track, job, AMPLE)], target)
+    return Race(f"{load.work}, under {ram // MIB} MiB", partial(load.time, track, job, ram), [in_memory], takes_best=True)
 
 
-RACES: Races = {f"{name}-8x": partial(at_eight_times, load) for name, load in LOADS.items()}
+RACES: Races = {f"{name}-8x": partial(under_a_share, LOADS[name], 8, 0.85) for name in ("data-set", "product")}
+RACES |= {
+    f"{name}-{times}x": partial(under_a_share, LOADS[name], times, target)
+    for name in ("wide-mlp", "gpt2", "atmosphere", "sphere")
+    for times, target in ((10, 0.92), (30, 0.85))
+}

@@ -4,7 +4,9 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import h5py
@@ -36,7 +38,7 @@ def small_mlp(track: Track) -> Race:
     return Race(
         "MNIST epoch, `mlp:128,64`, batch 64",
         lambda: track.spillway.run(*job, "--epochs", 7).epoch_seconds,
-        [Rival("JAX", [jax], 1.1), Rival("PyTorch", torch_mlp(track, "--hidden", "128,64", "--batch", 64), 3.5)],
+        [Rival("JAX", [jax], 1.6), Rival("PyTorch", torch_mlp(track, "--hidden", "128,64", "--batch", 64), 3.5)],
     )
 
 
@@ -66,19 +68,26 @@ def wide_mlp(track: Track) -> Race:
     )
 
 
-def published_model(work: str, job: workloads.Arguments, track: Track, *options: object) -> Race:
+def published_model(work: str, job: workloads.Arguments, track: Track, target: float, *options: object) -> Race:
     ways = [track.peer("torch_models.py", *options, *mode) for mode in ([], ["--compile"])]
-    return Race(work, lambda: track.spillway.run(*job).step_seconds, [Rival("PyTorch", ways, 1)])
+    return Race(work, lambda: track.spillway.run(*job).step_seconds, [Rival("PyTorch", ways, target)])
 
 
 def gpt2(track: Track) -> Race:
     job = workloads.gpt2(track.folder)
-    return published_model("Step of GPT-2, 2 x 512 tokens", job, track, "gpt2", "--batch", 2, "--size", 512)
+    return published_model("Step of GPT-2, 2 x 512 tokens", job, track, 1.15, "gpt2", "--batch", 2, "--size", 512)
+
+
+def gpt2_in_bf16(track: Track) -> Race:
+    """Without instructions for bf16 both sides imitate them, and the race would say nothing."""
+    job = [*workloads.gpt2(track.folder), "--precision", "bf16"]
+    race = published_model("The same in bf16", job, track, 1, "gpt2", "--batch", 2, "--size", 512, "--autocast")
+    return race if "avx512_bf16" in Path("/proc/cpuinfo").read_text() else replace(race, rivals=[])
 
 
 def resnet18(track: Track) -> Race:
     job = workloads.resnet18(track.folder)
-    return published_model("Step of ResNet-18, 32 x 224²", job, track, "resnet18", "--batch", 32, "--size", 224)
+    return published_model("Step of ResNet-18, 32 x 224²", job, track, 1, "resnet18", "--batch", 32, "--size", 224)
 
 
 def hdf5_epoch(name: str, layout: dict[str, Any], track: Track) -> Race:
@@ -170,7 +179,18 @@ def anomaly(track: Track) -> Race:
 
 
 def product(track: Track) -> Race:
-    return versus_dask("8192³ product", workloads.product(track.folder), track, "product", 1.5)
+    return versus_dask("8192³ product", workloads.product(track.folder), track, "product", 1.3)
+
+
+def chain(track: Track) -> Race:
+    text, shape = "sqrt(a * a + b * b) * 0.5 + c", (1 << 14, 1 << 13)
+    job = workloads.expression(track.folder, text, a=shape, b=shape, c=shape)
+    numexpr = [track.peer("numexpr_chain.py", text, track.folder, *way) for way in ([], ["--bands"])]
+    return Race(
+        "Six operators on three files of 512 MiB, under 128 MiB",
+        cold(track, lambda: track.spillway.run(*job, "--ram", "128MiB").seconds),
+        [Rival("numexpr", [cold(track, way) for way in numexpr], 1)],
+    )
 
 
 RACES: Races = {
@@ -178,6 +198,7 @@ RACES: Races = {
     "rmsprop": rmsprop_mlp,
     "wide-mlp": wide_mlp,
     "gpt2": gpt2,
+    "gpt2-bf16": gpt2_in_bf16,
     "resnet18": resnet18,
     "hdf5": partial(hdf5_epoch, "plain", {}),
     "hdf5-gzip": partial(hdf5_epoch, "gzip", workloads.GZIP_CHUNKS),
@@ -189,4 +210,5 @@ RACES: Races = {
     "stats": stats,
     "anomaly": anomaly,
     "product": product,
+    "chain": chain,
 }

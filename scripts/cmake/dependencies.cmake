@@ -21,7 +21,7 @@ endif()
 
 # For libraries whose own CMake files are missing from some distributions, or ask for more than they need.
 function(spillway_find_library name header)
-  find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES lib${name})
+  find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES lib${name} ${name})
   find_library(${name}_LIBRARY ${name})
   if(NOT ${name}_INCLUDE_DIR OR NOT ${name}_LIBRARY)
     message(FATAL_ERROR "lib${name} was not found. scripts/setup.sh installs everything that the build needs.")
@@ -32,6 +32,7 @@ function(spillway_find_library name header)
 endfunction()
 
 spillway_find_library(dnnl oneapi/dnnl/dnnl.hpp)
+spillway_find_library(blis blis.h)
 spillway_find_library(deflate libdeflate.h)
 spillway_find_library(lzf lzf.h)
 spillway_find_library(zip zip.h)

@@ -2,10 +2,12 @@
 
 namespace spillway::jobs {
 
-Recomputation::Recomputation(const ModelCard& card, size_t state_bytes, schedule::Allowance allowance, bool on_gpu)
+Recomputation::Recomputation(const ModelCard& card, size_t state_bytes, size_t number_bytes,
+                             schedule::Allowance allowance, bool on_gpu)
     : blocks_(card.blocks) {
   if (blocks_ == 0) return;
-  const double bytes_of_token = card.activations(1) / static_cast<double>(card.sample_shape[0]) * sizeof(float);
+  const double bytes_of_token =
+      card.activations(1) / static_cast<double>(card.sample_shape[0]) * static_cast<double>(number_bytes);
   kept_bytes_ = bytes_of_token / static_cast<double>(blocks_);
   input_bytes_ = static_cast<double>(card.block_width * sizeof(float));
   size_t memory = on_gpu ? allowance.vram : allowance.ram;
@@ -15,7 +17,7 @@ Recomputation::Recomputation(const ModelCard& card, size_t state_bytes, schedule
     // Beside weights that change, only the disk is slower than a repeat. That brings the weights once more, and spares
     // the activations two trips.
     memory += allowance.ram;
-    least_tokens_ = static_cast<double>(card.parameter_count() * sizeof(float)) / (2 * bytes_of_token);
+    least_tokens_ = static_cast<double>(card.parameter_count() * number_bytes) / (2 * bytes_of_token);
   }
   // Frozen weights can be read again at any time, so all that they need is the quarter that they pass through.
   room_ = static_cast<double>(left_over(memory / 4 * 3, state_bytes));

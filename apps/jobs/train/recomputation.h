@@ -10,7 +10,9 @@ class Recomputation {
  public:
   Recomputation() = default;
   /// `state_bytes` are those of the weights that change, and of what the optimizer keeps for them.
-  Recomputation(const ModelCard& card, size_t state_bytes, schedule::Allowance allowance, bool on_gpu);
+  /// `number_bytes` are those of one activation.
+  Recomputation(const ModelCard& card, size_t state_bytes, size_t number_bytes, schedule::Allowance allowance,
+                bool on_gpu);
 
   /// How many of the first blocks, for a batch of which this rank has so many tokens.
   int64_t blocks_for(int64_t tokens) const;

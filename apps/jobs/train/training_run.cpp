@@ -98,14 +98,17 @@ std::string TrainingRun::denser_work(double factor) const { return larger_batch(
 size_t TrainingRun::adapt(device::Device& device, schedule::Allowance allowance) {
   const int64_t batch_size = std::min(options_.batch_size, data_.training.geometry.rows);
   rule_ = choose_tile_rule(job_, card_, batch_size, device);
-  const double activations = card_.activations(ceil_div<int64_t>(batch_size, job_.team().rank().count));
-  recomputes_ =
-      device.gpu() && activations * sizeof(float) > static_cast<double>(left_over(allowance.vram, state_bytes()));
-  recomputation_ = {card_, state_bytes(), allowance, device.gpu() != nullptr};
+  const size_t number_bytes = options_.precision == device::Precision::bf16 ? sizeof(BrainFloat) : sizeof(float);
+  const auto activations =
+      static_cast<size_t>(card_.activations(ceil_div<int64_t>(batch_size, job_.team().rank().count))) * number_bytes;
+  const size_t rounded = number_bytes < sizeof(float) ? card_.trained_parameter_count() * number_bytes : 0;
+  const size_t held = state_bytes() + rounded;
+  recomputes_ = device.gpu() && activations > left_over(allowance.vram, held);
+  recomputation_ = {card_, held, number_bytes, allowance, device.gpu() != nullptr};
   // The other activations are several times as large as the logits, and must not spill for their sake.
-  room_for_logits_ = left_over(device.gpu() ? allowance.vram : allowance.ram, state_bytes()) / 8;
+  room_for_logits_ = left_over(device.gpu() ? allowance.vram : allowance.ram, held) / 8;
   // On a GPU, what is downloaded for a checkpoint is a copy already.
-  const size_t spare = left_over(allowance.ram, state_bytes() + static_cast<size_t>(activations) * sizeof(float));
+  const size_t spare = left_over(allowance.ram, held + activations);
   room_for_copies_ = checkpoints_.are_frequent() && !device.gpu() ? spare / 3 : 0;
   return std::min(room_for_copies_, state_bytes());
 }

@@ -1,3 +1,5 @@
+#include <omp.h>
+
 #include <array>
 #include <string_view>
 
@@ -74,6 +76,9 @@ bool multiplies_bf16() {
   return multiplies;
 }
 
-std::unique_ptr<Primitive> prepare(const MatmulShape& shape) { return std::make_unique<PrimitiveMatmul>(plan(shape)); }
+std::unique_ptr<Primitive> prepare(const MatmulShape& shape) {
+  if (shape.c.type == ElementType::f64) return prepare_in_double(shape, omp_get_max_threads());
+  return std::make_unique<PrimitiveMatmul>(plan(shape));
+}
 
 }  // namespace spillway::device::cpu

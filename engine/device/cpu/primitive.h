@@ -6,7 +6,7 @@
 
 namespace spillway::device::cpu {
 
-/// oneDNN's code for one shape.
+/// A library's code for one shape.
 class Primitive {
  public:
   virtual ~Primitive() = default;
@@ -22,5 +22,7 @@ bool multiplies_bf16();
 /// These take no epilogue, and write no bf16.
 std::unique_ptr<Primitive> prepare(const MatmulShape& shape);
 std::unique_ptr<Primitive> prepare(const ConvolutionShape& shape);
+/// For a single product.
+std::unique_ptr<Primitive> prepare_in_double(const MatmulShape& shape, int threads);
 
 }  // namespace spillway::device::cpu

@@ -4,7 +4,6 @@
 
 #include "engine/core/lists.h"
 #include "engine/nn/attention/score_strip.h"
-#include "engine/tiles/kernel_task.h"
 
 namespace spillway::nn {
 namespace {
@@ -77,7 +76,8 @@ class CausalAttention {
       });
       // From the end, since a block's gradients are whole once no later queries are left.
       for (; !strand.empty(); strand.pop_back(), gradients.pop_back()) {
-        const HeadTile from_above = output_gradient(strand.back(), y, dy);
+        HeadTile from_above(queue_, strand.back().queries.region(), factors_);
+        from_above.gather_gradient(y, dy, strand.back().softmax);
         for_each_strip(strand, [&](const ScoreStrip& strip, int64_t earlier) {
           strip.attend_backwards(from_above, gradients.back().queries, gradients[earlier]);
         });
@@ -169,17 +169,6 @@ class CausalAttention {
                 earlier);
       }
     }
-  }
-
-  HeadTile output_gradient(const TokenBlock& block, const tiles::Matrix& y, const tiles::Matrix& dy) const {
-    const HeadRegion& region = block.queries.region();
-    HeadTile outputs(queue_, region, factors_);
-    HeadTile gradient(queue_, region, factors_);
-    outputs.gather(y, 0);
-    gradient.gather(dy, 0);
-    tiles::submit_kernel<MeasureDrift>(queue_, {region.rows(), region.head_size}, device::NoSettings(), outputs.read(),
-                                       gradient.read(), block.softmax.update<RunningSoftmax>(1));
-    return gradient;
   }
 
   schedule::TaskQueue& queue_;

@@ -111,17 +111,6 @@ struct DecayOutputs {
   }
 };
 
-struct MeasureDrift : device::Summing<float> {
-  static constexpr device::Loop kLoop = device::Loop::rows;
-  static constexpr const char* kName = "attention: gradient sums";
-
-  device::Ports<Port::in, Port::in> ports;
-  device::View<RunningSoftmax> softmax;
-
-  SPILLWAY_HD State load(float output, float gradient) const { return output * gradient; }
-  SPILLWAY_HD void store(int64_t row, State sum) const { softmax(row, 0).drift = sum; }
-};
-
 /// Turns scores into weights again, and the weights' gradient into that of the scores.
 template <bool kDrops>
 struct ScoreGradients {

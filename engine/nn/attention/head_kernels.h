@@ -23,9 +23,10 @@ struct HeadOverlap {
     const int32_t head = first_head + static_cast<int32_t>(row) % shared_heads;
     return ((token / tokens * key_heads + head / group) * tokens + token % tokens) * group + head % group;
   }
-  SPILLWAY_HD int64_t offset_in_tokens(int64_t row, int64_t stride) const {
-    return static_cast<int32_t>(row) / shared_heads * stride +
-           int64_t{static_cast<int32_t>(row) % shared_heads * head_size};
+  SPILLWAY_HD device::Route to_heads(int64_t row, const device::Floats& of_tokens,
+                                     const device::Floats& of_heads) const {
+    const int32_t column = static_cast<int32_t>(row) % shared_heads * head_size;
+    return {static_cast<int32_t>(row) / shared_heads * of_tokens.stride + column, row_in_heads(row) * of_heads.stride};
   }
 };
 
@@ -36,10 +37,28 @@ struct SplitHeads {
   HeadOverlap overlap;
 
   SPILLWAY_HD device::Route route(int64_t row) const {
-    return {overlap.offset_in_tokens(row, ports.operands[0].stride),
-            overlap.row_in_heads(row) * ports.operands[1].stride};
+    return overlap.to_heads(row, ports.operands[0], ports.operands[1]);
   }
   SPILLWAY_HD void operator()(float of_token, float& of_head) const { of_head = of_token; }
+};
+
+/// Splits the outputs' gradient into heads, and on the way sums its product with the outputs.
+struct SplitGradient : device::Summing<float> {
+  static constexpr device::Loop kLoop = device::Loop::rows;
+  static constexpr const char* kName = "attention: split gradient";
+
+  device::Ports<Port::in, Port::in, Port::out> ports;
+  device::View<RunningSoftmax> softmax;
+  HeadOverlap overlap;
+
+  SPILLWAY_HD device::Route route(int64_t row) const {
+    return overlap.to_heads(row, ports.operands[0], ports.operands[2]);
+  }
+  SPILLWAY_HD State load(float output, float gradient, float& of_head) const {
+    of_head = gradient;
+    return output * gradient;
+  }
+  SPILLWAY_HD void store(int64_t row, State sum) const { softmax(overlap.row_in_heads(row), 0).drift += sum; }
 };
 
 struct JoinHeads {
@@ -49,8 +68,8 @@ struct JoinHeads {
   HeadOverlap overlap;
 
   SPILLWAY_HD device::Route route(int64_t row) const {
-    return {overlap.row_in_heads(row) * ports.operands[0].stride,
-            overlap.offset_in_tokens(row, ports.operands[1].stride)};
+    const device::Route opposite = overlap.to_heads(row, ports.operands[1], ports.operands[0]);
+    return {opposite.to, opposite.from};
   }
   SPILLWAY_HD void operator()(float of_head, float& of_token) const { of_token += of_head; }
 };

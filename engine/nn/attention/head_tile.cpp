@@ -59,6 +59,14 @@ void HeadTile::gather(const tiles::Matrix& tokens, int64_t first_column) {
   });
 }
 
+void HeadTile::gather_gradient(const tiles::Matrix& y, const tiles::Matrix& dy, const schedule::Tile& softmax) {
+  for_each_overlap(y, 0, [&](const SharedHeads& part) {
+    tiles::submit_kernel<SplitGradient>(queue(), part.extent, part.overlap, y.read(part.at).from(part.row, part.column),
+                                        dy.read(part.at).from(part.row, part.column),
+                                        contribute().from(0, part.feature), softmax.update<RunningSoftmax>(1));
+  });
+}
+
 void HeadTile::scatter(tiles::Matrix& tokens, int64_t first_column, bool accumulate) const {
   for_each_overlap(tokens, first_column, [&](const SharedHeads& part) {
     tiles::submit_kernel<JoinHeads>(queue(), part.extent, part.overlap, read().from(0, part.feature),

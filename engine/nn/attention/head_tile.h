@@ -33,6 +33,8 @@ class HeadTile {
 
   /// `tokens` has a row for each token, and its heads begin at `first_column`.
   void gather(const tiles::Matrix& tokens, int64_t first_column);
+  /// Gathers `dy`, and finds the drift of each row's `RunningSoftmax`.
+  void gather_gradient(const tiles::Matrix& y, const tiles::Matrix& dy, const schedule::Tile& softmax);
   void scatter(tiles::Matrix& tokens, int64_t first_column, bool accumulate) const;
   /// Divides each row by the sum in its `RunningSoftmax` on the way.
   void scatter_outputs(tiles::Matrix& tokens, const schedule::Tile& softmax) const;

@@ -18,7 +18,7 @@ SPILLWAY_KERNEL(nn::Rotate);
 SPILLWAY_KERNEL(device::Then<nn::FindTopScore, nn::WeighScores<false>>);
 SPILLWAY_KERNEL(device::Then<nn::FindTopScore, nn::WeighScores<true>>);
 SPILLWAY_KERNEL(nn::DecayOutputs);
-SPILLWAY_KERNEL(nn::MeasureDrift);
+SPILLWAY_KERNEL(nn::SplitGradient);
 SPILLWAY_KERNEL(nn::ScoreGradients<false>);
 SPILLWAY_KERNEL(nn::ScoreGradients<true>);
 

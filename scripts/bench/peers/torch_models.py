@@ -37,6 +37,7 @@ def main() -> None:
     parser.add_argument("--size", type=int, required=True, help="the context, or the side of an image")
     parser.add_argument("--steps", type=int, default=3)
     parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--autocast", action="store_true")
     job = parser.parse_args()
     torch.set_flush_denormal(True)
     model, find_loss = (gpt2 if job.model == "gpt2" else resnet18)(job.batch, job.size)
@@ -47,7 +48,8 @@ def main() -> None:
     for _ in range(1 + job.steps):  # The first compiles and allocates.
         start = time.perf_counter()
         optimizer.zero_grad()
-        loss = find_loss()
+        with torch.autocast("cpu", torch.bfloat16, job.autocast):
+            loss = find_loss()
         loss.backward()
         optimizer.step()
         seconds.append(time.perf_counter() - start)

@@ -135,7 +135,7 @@ void check_operation(Device& device, Placement placement, const Operation& opera
         << "operand " << which;
     EXPECT_EQ(tight.gradients[which].values, ample.gradients[which].values) << "operand " << which;
   }
-  if (placement != Placement::gpu_managed) check_narrow_storage(device, placement, operation, values, from_above);
+  if (placement != Placement::managed_pool) check_narrow_storage(device, placement, operation, values, from_above);
 }
 
 void check_bf16(Device& device, Placement placement, const Operation& operation) {
