@@ -104,7 +104,7 @@ std::optional<Skew> choose_relay(const Scheme& scheme, const SkewRoom& room) {
   skew.spills = true;
   const int64_t held = slabs_in(usable(bytes));
   const int64_t for_levels = ceil_div(kLeastStepsOutOfCore, shape->steps) * per_level;
-  skew.run_slabs = std::max(least_run, std::min({held / 3, (held - for_levels) / 2, skew.run_slabs}));
+  skew.run_slabs = std::max(least_run, std::min({held / 4, (held - for_levels) / 2, skew.run_slabs}));
   skew.steps_per_pass = std::min((held - 2 * skew.run_slabs) / per_level * shape->steps, kMostStepsPerPass);
   return skew.steps_per_pass >= kLeastStepsOutOfCore ? std::optional(skew) : std::nullopt;
 }

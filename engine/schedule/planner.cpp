@@ -117,6 +117,11 @@ bool Planner::bring(const Access& access, bool for_kernel) {
 /// grows, and the brief tiles pass through the space between them.
 Site Planner::choose_site(const Access& access, bool for_kernel) const {
   const bool is_made_here = for_kernel && access.mode == Mode::overwrite;
+  // Reads keep their order, so one that had to wait for its slot would hold up the rest. The search is not worth a
+  // short one.
+  constexpr size_t kLongRead = 256 * kKiB;
+  if (active_ == &host_ && access.mode != Mode::overwrite && tiles_[access.tile].bytes >= kLongRead)
+    return Site::longest_idle;
   if (!residency_ || pager_ || active_ != &pool_) return is_made_here ? Site::warm : Site::best_fit;
   if (stays_long(access)) return is_made_here ? Site::lowest : Site::highest;
   return is_made_here ? Site::warm : Site::longest_idle;

@@ -31,10 +31,26 @@ dnnl::matmul::primitive_desc plan(const MatmulShape& shape) {
 #endif
 }
 
+/// While it lives, oneDNN sees one thread if a product is so small that sharing it would cost as much as it saves.
+class ThreadsForProduct {
+ public:
+  explicit ThreadsForProduct(double operations) {
+    constexpr double kLeastShared = 2e6;
+    if (operations < kLeastShared) omp_set_num_threads(1);
+  }
+  ThreadsForProduct(const ThreadsForProduct&) = delete;
+  ThreadsForProduct& operator=(const ThreadsForProduct&) = delete;
+  ~ThreadsForProduct() { omp_set_num_threads(all_); }
+
+ private:
+  int all_ = omp_get_max_threads();
+};
+
 class PrimitiveMatmul final : public Primitive {
  public:
-  explicit PrimitiveMatmul(const dnnl::matmul::primitive_desc& plan)
-      : primitive_(plan),
+  PrimitiveMatmul(const dnnl::matmul::primitive_desc& plan, double operations)
+      : operations_(operations),
+        primitive_(plan),
         stream_(cpu_engine()),
         workspace_bytes_(plan.scratchpad_desc().get_size()),
         packs_on_heap_(std::string_view(plan.impl_info_str()).starts_with("gemm")),
@@ -53,6 +69,7 @@ class PrimitiveMatmul final : public Primitive {
       operands_[i].set_data_handle(addresses[i]);
       arguments[i] = {kRoles[i], operands_[i].get()};
     }
+    const ThreadsForProduct threads(operations_);
     // The C call spares the hash map that the C++ one builds, which shows in small products.
     dnnl::error::wrap_c_api(dnnl_primitive_execute(primitive_.get(), stream_.get(), 4, arguments.data()),
                             "oneDNN could not multiply two matrices");
@@ -61,6 +78,7 @@ class PrimitiveMatmul final : public Primitive {
  private:
   static dnnl::memory unbound(const dnnl::memory::desc& layout) { return {layout, cpu_engine(), DNNL_MEMORY_NONE}; }
 
+  double operations_;
   dnnl::matmul primitive_;
   dnnl::stream stream_;
   size_t workspace_bytes_;
@@ -78,7 +96,8 @@ bool multiplies_bf16() {
 
 std::unique_ptr<Primitive> prepare(const MatmulShape& shape) {
   if (shape.c.type == ElementType::f64) return prepare_in_double(shape, omp_get_max_threads());
-  return std::make_unique<PrimitiveMatmul>(plan(shape));
+  const ThreadsForProduct threads(shape.operations());
+  return std::make_unique<PrimitiveMatmul>(plan(shape), shape.operations());
 }
 
 }  // namespace spillway::device::cpu
