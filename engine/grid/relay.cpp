@@ -30,6 +30,22 @@ Range widened(Range cells, int64_t by, const GridAxis& axis) {
   return axis.boundary == Boundary::wall ? wide.overlap({0, axis.cells}) : wide;
 }
 
+/// At most `count` of them, none empty.
+std::vector<Range> parts_of_equal_effort(const Scheme& scheme, Range planes, int64_t count) {
+  const auto effort = [&](int64_t plane) { return scheme.effort(scheme.grid().planes.resolve(plane).index); };
+  double share = 0;
+  for (int64_t plane = planes.first; plane < planes.end(); ++plane) share += effort(plane) / static_cast<double>(count);
+  std::vector<Range> parts;
+  double done = 0;
+  for (int64_t plane = planes.first; plane < planes.end(); ++plane) {
+    if (std::ssize(parts) < count && done + effort(plane) / 2 >= share * static_cast<double>(parts.size()))
+      parts.push_back({plane, 0});
+    ++parts.back().count;
+    done += effort(plane);
+  }
+  return parts;
+}
+
 /// One thread's work on one block.
 class Leg {
  public:
@@ -131,16 +147,14 @@ size_t RelayShape::workspace_bytes(const Scheme& scheme, Range planes) const {
 void run_relay(device::Device& cpu, const Scheme& scheme, const RelayShape& shape, const Relay& relay) {
   const int64_t all_rows = scheme.grid().rows.cells;
   const tiles::Tiling rows = tiles::Tiling::balanced(all_rows, cuts_rows(scheme, shape) ? shape.block_rows : all_rows);
-  const tiles::Tiling planes{relay.planes.count,
-                             ceil_div(relay.planes.count, ceil_div<int64_t>(shape.threads, rows.count()))};
+  const std::vector<Range> planes =
+      parts_of_equal_effort(scheme, relay.planes, ceil_div<int64_t>(shape.threads, rows.count()));
   const size_t bytes_each = shape.workspace_bytes(scheme, relay.planes) / shape.threads;
   std::atomic<int64_t> next = 0;
   device::cpu::share_out(shape.threads, device::cpu::kLeastSharedWork, [&](int64_t thread, int64_t /*end*/) {
     Leg leg(cpu, scheme, shape, relay, relay.workspace + thread * bytes_each);
-    for (int64_t block = next++; block < rows.count() * planes.count(); block = next++) {
-      const Range part = planes[block / rows.count()];
-      leg.run({relay.planes.first + part.first, part.count}, rows[block % rows.count()]);
-    }
+    for (int64_t block = next++; block < rows.count() * std::ssize(planes); block = next++)
+      leg.run(planes[block / rows.count()], rows[block % rows.count()]);
   });
 }
 

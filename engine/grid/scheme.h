@@ -41,6 +41,8 @@ class Scheme {
   virtual bool suits_relay() const { return true; }
   /// Whether it applies one `CornerStencil` to planes of one row, whose corners a relay then keeps between planes.
   virtual bool shares_corners() const { return false; }
+  /// How long a plane takes, beside a plain one.
+  virtual double effort(int64_t /*plane*/) const { return 1; }
 
   /// The first state of some rows of a plane: all their cells for variable 0, then for variable 1, and so on.
   /// `values` comes zeroed. It may be asked for the same rows again.

@@ -52,26 +52,45 @@ void Executor::add_background(Step step, TileSource source) {
     const auto transfer = std::make_shared<Step>(std::move(step));
     return workers_of(ticket.lane).add([this, transfer] { guarded([&] { queue_transfer(*transfer); }); });
   }
-  if (ticket.lane != Lane::host) step.waits.add({ticket.lane, ticket.number - 1});
   if (gpu_) gpu_->watch(step.waits);
+  if (ticket.lane != Lane::host) return add_to_disk(std::move(step), std::move(source));
 
-  const auto shared = std::make_shared<std::pair<Step, TileSource>>(std::move(step), std::move(source));
-  if (const Task* task = shared->first.task.get(); task && task->is_message()) {
+  const auto shared = std::make_shared<Step>(std::move(step));
+  if (const Task& task = *shared->task; task.is_message()) {
     const ranks::Envelope envelope =
-        post_.messenger->address(ranks::Channel::tiles, task->parcel.peer, task->is_outgoing());
-    return board_.when_done(shared->first.waits, [this, envelope, shared] { post_message(envelope, shared->first); });
+        post_.messenger->address(ranks::Channel::tiles, task.parcel.peer, task.is_outgoing());
+    return board_.when_done(shared->waits, [this, envelope, shared] { post_message(envelope, *shared); });
   }
-  board_.when_done(shared->first.waits, [this, shared] {
-    workers_of(shared->first.ticket.lane).add([this, shared] {
-      guarded([&] { run_background(shared->first, shared->second); });
-    });
+  board_.when_done(shared->waits, [this, shared] {
+    host_task_workers_.add([this, shared] { guarded([&] { run_host_task(*shared); }); });
   });
 }
 
-void Executor::run_background(const Step& step, const TileSource& source) {
+void Executor::add_to_disk(Step step, TileSource source) {
+  const Ticket ticket = step.ticket;
+  Waits in_turn = step.waits;
+  in_turn.add({ticket.lane, ticket.number - 1});
+  DiskLane& lane = ticket.lane == Lane::disk_read ? disk_reads_ : disk_writes_;
+  lane.add(std::move(step), std::move(source));
+  board_.when_done(in_turn, [this, &lane, ticket] {
+    workers_of(ticket.lane).add([this, &lane, ticket] { guarded([&] { run_on_disk(lane.take(ticket, board_)); }); });
+  });
+}
+
+void Executor::run_on_disk(const DiskLane::Batch& batch) {
+  if (batch.steps.empty()) return;
   const Clock::time_point start = Clock::now();
-  step.action == Action::run ? run_body(*step.task, stores_.host_base()) : stores_.transfer(step, source);
-  if (trace_) trace_->record(step.ticket.lane, name_of(step), start, Clock::now(), step.bytes);
+  stores_.transfer_on_disk(batch.steps, batch.source);
+  size_t bytes = 0;
+  for (const Step& step : batch.steps) bytes += step.bytes;
+  if (trace_) trace_->record(batch.last.lane, name_of(batch.steps[0]), start, Clock::now(), bytes);
+  board_.finish(batch.last);
+}
+
+void Executor::run_host_task(const Step& step) {
+  const Clock::time_point start = Clock::now();
+  run_body(*step.task, stores_.host_base());
+  if (trace_) trace_->record(Lane::host, name_of(step), start, Clock::now(), step.bytes);
   board_.finish(step.ticket);
 }
 
@@ -79,7 +98,7 @@ void Executor::queue_transfer(const Step& step) {
   GpuLanes& gpu = gpu_.value();
   if (step.action == Action::page && device::takes_advice(step.page_move)) gpu.await(step.waits);
   gpu.follow(step.ticket.lane, step.waits, board_.cancelled());
-  gpu.queue(step.ticket.lane, name_of(step), step.bytes, [&] { stores_.transfer(step, nullptr); });
+  gpu.queue(step.ticket.lane, name_of(step), step.bytes, [&] { stores_.transfer_on_link(step); });
   gpu.mark(step.ticket);
 }
 

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "engine/schedule/disk_lane.h"
 #include "engine/schedule/gpu_lanes.h"
 #include "engine/schedule/stores.h"
 
@@ -59,7 +60,9 @@ class Executor {
 
   Workers& workers_of(Lane lane) { return lane == Lane::host ? host_task_workers_ : lane_workers_[index_of(lane)]; }
   void add_background(Step step, TileSource source);
-  void run_background(const Step& step, const TileSource& source);
+  void add_to_disk(Step step, TileSource source);
+  void run_on_disk(const DiskLane::Batch& batch);
+  void run_host_task(const Step& step);
   void queue_transfer(const Step& step);
   void post_message(const ranks::Envelope& envelope, const Step& step);
   Scoreboard& board_that_retires(Ticket ticket);
@@ -90,6 +93,8 @@ class Executor {
   std::deque<Ticket> background_;
   double stall_seconds_ = 0;
   double working_seconds_ = 0;
+  DiskLane disk_reads_;
+  DiskLane disk_writes_;
   std::array<Workers, index_of(Lane::host)> lane_workers_;  // The compute lane uses none.
   Workers host_task_workers_;
 };

@@ -52,25 +52,23 @@ sys::File& Stores::spill_file() {
   return *spill_file_;
 }
 
-void Stores::transfer(const Step& step, const TileSource& source) {
+void Stores::transfer_on_disk(std::span<const Step> steps, const TileSource& source) {
   const Bytes host = host_pool_.bytes();
-  const size_t pages = slot_bytes(step.bytes, Grain::pages);
-  switch (step.action) {
-    case Action::fill:
-      return source(host.subspan(step.to, step.bytes));
-    case Action::load:
-      return spill_file().read_pages(step.from, host.subspan(step.to, pages));
-    case Action::store:
-      return spill_file().write_pages(step.to, host.subspan(step.from, pages));
-    case Action::upload:
-      return gpu_memory_->upload(host.subspan(step.from, step.bytes), step.to);
-    case Action::download:
-      return gpu_memory_->download(step.from, host.subspan(step.to, step.bytes));
-    case Action::page:
-      return gpu_memory_->move_blocks(step.blocks, step.page_move, stream_for(step.ticket.lane));
-    case Action::run:
-      break;
-  }
+  const Step& first = steps[0];
+  if (first.action == Action::fill) return source(host.subspan(first.to, first.bytes));
+  const bool loads = first.action == Action::load;
+  std::vector<Bytes> parts;
+  parts.reserve(steps.size());
+  for (const Step& step : steps)
+    parts.push_back(host.subspan(loads ? step.to : step.from, slot_bytes(step.bytes, Grain::pages)));
+  loads ? spill_file().read_pages(first.from, parts) : spill_file().write_pages(first.to, parts);
+}
+
+void Stores::transfer_on_link(const Step& step) {
+  const Bytes host = host_pool_.bytes();
+  if (step.action == Action::upload) return gpu_memory_->upload(host.subspan(step.from, step.bytes), step.to);
+  if (step.action == Action::download) return gpu_memory_->download(step.from, host.subspan(step.to, step.bytes));
+  gpu_memory_->move_blocks(step.blocks, step.page_move, stream_for(step.ticket.lane));
 }
 
 }  // namespace spillway::schedule

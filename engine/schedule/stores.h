@@ -23,8 +23,10 @@ class Stores {
   /// Pools take memory as they are first touched, so they are counted, and pinned, as the plan reaches into them.
   void count_use(size_t host_bytes, size_t card_bytes);
 
-  /// Carries out any step but `run`, or queues it on the GPU. `source` is that of a `fill`.
-  void transfer(const Step& step, const TileSource& source);
+  /// Carries out a `fill` from `source`, or loads or stores that follow each other in the spill file.
+  void transfer_on_disk(std::span<const Step> steps, const TileSource& source);
+  /// Queues an upload, a download or a move of managed blocks.
+  void transfer_on_link(const Step& step);
 
  private:
   void allocate_on_gpu(device::Gpu& gpu, memory::Budget& vram);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -234,6 +235,32 @@ void File::limit_cached_writes() {
 void File::write(uint64_t offset, ConstBytes data) { write_all(offset, data, false); }
 
 void File::write_pages(uint64_t offset, ConstBytes data) { write_all(offset, data, true); }
+
+bool File::moves_at_once(uint64_t offset, std::span<const Bytes> parts, bool writes) const {
+  if (parts.size() < 2 || !direct_works_) return false;
+  std::vector<iovec> vectors;
+  vectors.reserve(parts.size());
+  ssize_t bytes = 0;
+  for (const Bytes part : parts) {
+    vectors.push_back({part.data(), part.size()});
+    bytes += std::ssize(part);
+  }
+  const auto move = writes ? pwritev : preadv;
+  if (move(direct_descriptor_, vectors.data(), static_cast<int>(vectors.size()), static_cast<off_t>(offset)) != bytes)
+    return false;
+  (writes ? traffic_.disk_written : traffic_.disk_read) += bytes;
+  return true;
+}
+
+void File::read_pages(uint64_t offset, std::span<const Bytes> parts) const {
+  if (moves_at_once(offset, parts, false)) return;
+  for (const Bytes part : parts) read_pages(std::exchange(offset, offset + part.size()), part);
+}
+
+void File::write_pages(uint64_t offset, std::span<const Bytes> parts) {
+  if (moves_at_once(offset, parts, true)) return;
+  for (const Bytes part : parts) write_pages(std::exchange(offset, offset + part.size()), part);
+}
 
 void File::drop_cached_pages() const { posix_fadvise(descriptor_, 0, 0, POSIX_FADV_DONTNEED); }
 

@@ -93,6 +93,9 @@ class File {
   /// Direct I/O. The offset, address and length are multiples of `kPageBytes`.
   void read_pages(uint64_t offset, Bytes out) const;
   void write_pages(uint64_t offset, ConstBytes data);
+  /// The same for parts that follow each other in a scratch file.
+  void read_pages(uint64_t offset, std::span<const Bytes> parts) const;
+  void write_pages(uint64_t offset, std::span<const Bytes> parts);
 
   /// Direct I/O of any range, by way of `bounce`: page-aligned, and at least a page long. `out` may be where in
   /// `bounce` the range lands, if that holds all its pages.
@@ -112,6 +115,8 @@ class File {
   void limit_cached_reads(size_t bytes) const;
   void limit_cached_writes();
   size_t read_some(uint64_t offset, Bytes out, bool direct) const;
+  /// Where this fails, moving the parts one by one finds out why.
+  bool moves_at_once(uint64_t offset, std::span<const Bytes> parts, bool writes) const;
   void write_all(uint64_t offset, ConstBytes data, bool direct);
   [[noreturn]] void fail_short() const;
   [[noreturn]] void fail_write() const;

@@ -64,7 +64,6 @@ class Race:
     ours: Runner
     rivals: list[Rival]
     seconds: list[float] = field(default_factory=list)
-    takes_best: bool = False  # In place of the median.
 
     def run(self, rounds: int) -> None:
         for _ in range(rounds):
@@ -73,16 +72,13 @@ class Race:
                 rival.run()
 
     def ratios(self, rival: Rival) -> list[float]:
-        if self.takes_best:
-            return [min(rival.seconds) / min(self.seconds)]
         return [theirs / ours for ours, theirs in zip(self.seconds, rival.seconds, strict=True)]
 
     def meets(self, rival: Rival) -> bool:
         return statistics.median(self.ratios(rival)) >= rival.target
 
     def row(self, rival: Rival) -> str:
-        typical = min if self.takes_best else statistics.median
-        ours, theirs = (f"{typical(side.seconds):.3g} s" for side in (self, rival))
+        ours, theirs = (f"{statistics.median(side.seconds):.3g} s" for side in (self, rival))
         verdict = f"{rival.target:g}" + ("" if self.meets(rival) else ", **missed**")
         return (
             f"| {self.work} | {ours} | {rival.name} | {theirs} | {with_range(self.ratios(rival), '.2f')} | {verdict} |"

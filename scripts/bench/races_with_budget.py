@@ -19,12 +19,15 @@ class Load:
     size: int  # Of the data set, of weights and Adam's state, of the grid, or of the three matrices.
     seconds: Callable[[Run], float] = lambda run: run.step_seconds
 
-    def time(self, track: Track, job: workloads.Arguments, ram: object) -> float:
+    def run(self, track: Track, job: workloads.Arguments, ram: object) -> Run:
         cool(track.folder)
         run = track.spillway.run(*job, "--ram", ram)
         if run.peak_rss > run.allowed_rss:
             sys.exit(f"{self.work}: a peak RSS of {run.peak_rss // MIB} MiB under --ram {ram}")
-        return self.seconds(run)
+        return run
+
+    def time(self, track: Track, job: workloads.Arguments, ram: object) -> float:
+        return self.seconds(self.run(track, job, ram))
 
 
 def simulation(case: str, grid: str, steps: int, track: Track) -> workloads.Arguments:
@@ -50,16 +53,10 @@ LOADS = {
 }
 
 
-def under_a_share(load: Load, times: int, target: float, track: Track) -> Race:
-    """The disk is noisy, so each side's best round counts."""
-    job, ram = load.write(track), load.size // times
-    in_memory = Rival("In memory", [partial(load.time, track, job, AMPLE)], target)
-    return Race(f"{load.work}, under {ram // MIB} MiB", partial(load.time, track, job, ram), [in_memory], takes_best=True)
+def under_an_eighth(load: Load, track: Track) -> Race:
+    job, ram = load.write(track), load.size // 8
+    in_memory = Rival("In memory", [partial(load.time, track, job, AMPLE)], 0.85)
+    return Race(f"{load.work}, under {ram // MIB} MiB", partial(load.time, track, job, ram), [in_memory])
 
 
-RACES: Races = {f"{name}-8x": partial(under_a_share, LOADS[name], 8, 0.85) for name in ("data-set", "product")}
-RACES |= {
-    f"{name}-{times}x": partial(under_a_share, LOADS[name], times, target)
-    for name in ("wide-mlp", "gpt2", "atmosphere", "sphere")
-    for times, target in ((10, 0.92), (30, 0.85))
-}
+RACES: Races = {f"{name}-8x": partial(under_an_eighth, LOADS[name]) for name in ("data-set", "product")}

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <array>
@@ -142,6 +143,16 @@ ssize_t pwrite(int descriptor, const void* data, size_t bytes, off_t offset) {
 
 ssize_t pwrite64(int descriptor, const void* data, size_t bytes, off_t offset) {
   return pwrite(descriptor, data, bytes, offset);
+}
+
+// These move their first part alone, as they may.
+
+ssize_t preadv(int descriptor, const iovec* parts, int /*count*/, off_t offset) {
+  return pread(descriptor, parts->iov_base, parts->iov_len, offset);
+}
+
+ssize_t pwritev(int descriptor, const iovec* parts, int /*count*/, off_t offset) {
+  return pwrite(descriptor, parts->iov_base, parts->iov_len, offset);
 }
 
 int ftruncate(int descriptor, off_t bytes) noexcept {

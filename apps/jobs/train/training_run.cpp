@@ -152,7 +152,7 @@ void TrainingRun::announce(device::Device& device) const {
   if (device.accelerates(options_.precision)) return;
   reporter.note(options_.precision == device::Precision::tf32
                     ? "this device has no TF32, so products are in float32"
-                    : "this device has no bf16 instructions, so factors are rounded "
+                    : "this device has no bf16 instructions, so numbers are rounded "
                       "but multiplied no faster; ``precision=f32`` is quicker here");
 }
 

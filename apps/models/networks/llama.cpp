@@ -75,6 +75,7 @@ class Llama final : public LanguageModel {
     if (attention_.head_size % 2 != 0 || attention_.head_size == 0)
       config_.refuse_setting("head_dim", "heads must have an even size");
     attention_.scale = 1 / std::sqrt(static_cast<float>(attention_.head_size));
+    attention_.has_far_keys = attention_biased_ || family_.starts_with("qwen");
     attention_.dropout = static_cast<float>(config_.real("attention_dropout", 0, kFraction));
     attention_.rotary_frequencies = read_rotary_frequencies(config_, attention_.head_size, longest_context_);
 

@@ -56,8 +56,10 @@ class CausalAttention {
     for (const SequenceGroup& sequences : sequences_) {
       for (int64_t heads = 0; heads < key_heads_.count(); ++heads) {
         std::vector<TokenBlock> strand;
+        std::optional<tiles::Matrix> origins;
         for (int64_t block = 0; block * blocks_.edge < sequences.length; ++block) {
           strand.push_back(gather(inputs, sequences, key_heads_[heads], block));
+          centre(strand.back().keys, origins);
           HeadTile outputs(queue_, strand.back().queries.region(), tiles::Storage::padded);
           for_each_strip(strand, [&](const ScoreStrip& strip, int64_t /*earlier*/) { strip.attend(outputs); });
           outputs.scatter_outputs(y, strand.back().softmax);
@@ -125,6 +127,14 @@ class CausalAttention {
     block.softmax = schedule::Tile(queue_, block.queries.region().rows() * sizeof(RunningSoftmax));
     rotate(block, number, 1);
     return block;
+  }
+
+  /// A softmax ignores what all keys have in common. In some models that is a bias so large that scores in bf16 would
+  /// keep nothing else, so keys are taken from the first of their sequence.
+  void centre(HeadTile& keys, std::optional<tiles::Matrix>& origins) const {
+    if (!attention_.has_far_keys || factors_ != tiles::Storage::narrow) return;
+    if (!origins) origins = keys.first_tokens();
+    keys.subtract(*origins);
   }
 
   void rotate(TokenBlock& block, int64_t number, float direction) const {

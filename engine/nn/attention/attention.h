@@ -18,6 +18,7 @@ struct Attention {
   float dropout = 0;
   std::vector<float> rotary_frequencies{};  ///< One for each pair of features, or none.
   int64_t window = 0;                       ///< How many tokens each sees, itself included; zero for all.
+  bool has_far_keys = false;  ///< What its keys have in common may be much larger than what tells them apart.
 };
 
 /// Heads that lie side by side in a matrix with a row for each token. Several may share one matrix, which they fill.

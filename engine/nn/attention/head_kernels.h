@@ -83,6 +83,19 @@ struct JoinOutputs : JoinHeads {
   }
 };
 
+/// Takes from each key the origin of its head and sequence.
+struct CentreKeys {
+  static constexpr const char* kName = "attention: centre keys";
+
+  device::Ports<Port::in, Port::update> ports;
+  int32_t tokens;
+
+  SPILLWAY_HD device::Route route(int64_t row) const {
+    return {static_cast<int32_t>(row) / tokens * ports.operands[0].stride, row * ports.operands[1].stride};
+  }
+  SPILLWAY_HD void operator()(float origin, float& key) const { key -= origin; }
+};
+
 /// Turns each feature of a head's first half with its partner in the second half, by its position's angle.
 struct Rotate {
   static constexpr const char* kName = "attention: rotary positions";

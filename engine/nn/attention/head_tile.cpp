@@ -83,6 +83,20 @@ void HeadTile::scatter_outputs(tiles::Matrix& tokens, const schedule::Tile& soft
   });
 }
 
+tiles::Matrix HeadTile::first_tokens() const {
+  const device::Extent extent{region_.rows() / region_.tokens.count, region_.head_size};
+  tiles::Matrix firsts(queue(), extent, heads_.storage());
+  tiles::submit_kernel<tiles::AddTo>(queue(), extent, device::NoSettings(),
+                                     read().with_stride(region_.tokens.count * read().stride),
+                                     firsts.overwrite({0, 0}));
+  return firsts;
+}
+
+void HeadTile::subtract(const tiles::Matrix& origins) {
+  tiles::submit_kernel<CentreKeys>(queue(), {region_.rows(), region_.head_size},
+                                   static_cast<int32_t>(region_.tokens.count), origins.read({0, 0}), contribute());
+}
+
 void HeadTile::rotate(schedule::Operand<const float> angles, float direction) {
   const int64_t half = region_.head_size / 2;
   const Rotate::Settings settings{static_cast<int32_t>(region_.tokens.count), static_cast<int32_t>(region_.group),

@@ -39,6 +39,10 @@ class HeadTile {
   /// Divides each row by the sum in its `RunningSoftmax` on the way.
   void scatter_outputs(tiles::Matrix& tokens, const schedule::Tile& softmax) const;
 
+  /// For keys: a row for each head of each sequence, with its first token.
+  tiles::Matrix first_tokens() const;
+  void subtract(const tiles::Matrix& origins);
+
   /// Applies rotary positions, or with a `direction` of -1 undoes them. `angles` is a tile of `rotary_angles`.
   void rotate(schedule::Operand<const float> angles, float direction);
 

@@ -14,6 +14,7 @@ SPILLWAY_KERNEL(nn::AddEmbeddingGradient);
 SPILLWAY_KERNEL(nn::SplitHeads);
 SPILLWAY_KERNEL(nn::JoinHeads);
 SPILLWAY_KERNEL(nn::JoinOutputs);
+SPILLWAY_KERNEL(nn::CentreKeys);
 SPILLWAY_KERNEL(nn::Rotate);
 SPILLWAY_KERNEL(device::Then<nn::FindTopScore, nn::WeighScores<false>>);
 SPILLWAY_KERNEL(device::Then<nn::FindTopScore, nn::WeighScores<true>>);

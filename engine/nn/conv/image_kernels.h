@@ -24,8 +24,14 @@ struct MaxPool {
 
   SPILLWAY_HD static State identity() { return {-INFINITY, 0}; }
   SPILLWAY_HD static State combine(State a, State b) {
-    const bool keeps = (b.value <= a.value) | (a.value != a.value);  // NOLINT(misc-redundant-expression): NaN.
-    return {keeps ? a.value : b.value, keeps ? a.pixel : b.pixel};
+    // As a mask, since compilers make branches of the choice and then give up on vectors.
+    const uint32_t keeps =
+        0U - ((b.value <= a.value) | (a.value != a.value));  // NOLINT(misc-redundant-expression): NaN.
+    const auto choose = [keeps](float kept, float other) {
+      return reinterpret_bits<float>((reinterpret_bits<uint32_t>(kept) & keeps) |
+                                     (reinterpret_bits<uint32_t>(other) & ~keeps));
+    };
+    return {choose(a.value, b.value), choose(a.pixel, b.pixel)};
   }
   SPILLWAY_HD device::Patch patch(int64_t row) const { return sweep.read_by(row); }
   SPILLWAY_HD State load(const device::Patch& window, int32_t y, int32_t x, int64_t /*column*/, float value) const {

@@ -160,6 +160,31 @@ TEST_P(EveryBackend, AttentionMatchesAPlainOne) {
   }
 }
 
+TEST_P(EveryBackend, ScoresInBf16SurviveKeysThatAreFarFromZero) {
+  // Whole keys near 200 lose nothing in bf16, but their scores would be rounded to multiples of 4.
+  constexpr int64_t kSize = 4;
+  std::mt19937 generator(1);
+  std::vector<Dense> joined{Dense::random(2 * 23, 6 * kSize, generator)};
+  for (int64_t token = 0; token < joined[0].rows; ++token) {
+    for (int64_t column = 0; column < 2 * kSize; ++column) {
+      joined[0](token, column) = 1 + std::round(4 * joined[0](token, column)) / 8;
+      joined[0](token, 2 * kSize + column) = 200 + std::round(2 * joined[0](token, 2 * kSize + column));
+    }
+  }
+  const Attention attention{.sequences = {23}, .heads = 2, .key_heads = 2, .head_size = kSize, .has_far_keys = true};
+  const Dense expected = PlainAttention(attention, joined[0], RandomStream(3)).outputs();
+  for (const TileRule rule : {TileRule{8}, TileRule{256}}) {
+    Dense found(expected.rows, expected.columns);
+    run(kAmpleRoom, [&](TaskQueue& queue) {
+      queue.set_precision(Precision::bf16);
+      TiledOperands operands(queue, joined, Storage::narrow);
+      Tape tape;
+      fetch(*attend_to(tape, operands.variable(0, rule), attention, rule).value, found);
+    });
+    EXPECT_TRUE(all_near(found.values, expected.values, 0.02));
+  }
+}
+
 TEST_P(EveryBackend, AttentionsMemoryIsLinearInTheContext) {
   const auto live_bytes = [&](int64_t context) {
     Rehearsal rehearsal(*device_);

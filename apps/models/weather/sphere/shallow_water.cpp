@@ -53,6 +53,10 @@ class ShallowWater final : public Model {
 
   int stages() const override { return 3; }
   bool shares_corners() const override { return true; }
+  double effort(int64_t plane) const override {
+    constexpr double kWithFilter = 1.55;
+    return plane < filtered_south_.end() || plane >= filtered_north_.first ? kWithFilter : 1;
+  }
   double cell_weight(int64_t plane) const override { return std::sin(face(plane + 1)) - std::sin(face(plane)); }
 
   /// The constants are the circles, the two rows of cosines, and the filter's decays.
