@@ -120,8 +120,8 @@ Site Planner::choose_site(const Access& access, bool for_kernel) const {
   // Reads keep their order, so one that had to wait for its slot would hold up the rest. The search is not worth a
   // short one.
   constexpr size_t kLongRead = 256 * kKiB;
-  if (active_ == &host_ && access.mode != Mode::overwrite && tiles_[access.tile].bytes >= kLongRead)
-    return Site::longest_idle;
+  const bool is_read = active_ == &host_ && access.mode != Mode::overwrite && !pool_.find(access.tile);
+  if (is_read && tiles_[access.tile].bytes >= kLongRead) return Site::longest_idle;
   if (!residency_ || pager_ || active_ != &pool_) return is_made_here ? Site::warm : Site::best_fit;
   if (stays_long(access)) return is_made_here ? Site::lowest : Site::highest;
   return is_made_here ? Site::warm : Site::longest_idle;

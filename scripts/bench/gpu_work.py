@@ -39,7 +39,9 @@ class Emulator:
 def count_stencils(emulator: Emulator, targets: Targets) -> None:
     for case, most in (("heat", 45), ("thermal", 2000)):
         each = emulator.per_step("simulate", case, "--grid", "x".join(map(str, GRID)))["instructions"] / np.prod(GRID)
-        targets.report(f"`{case}`, instructions for a cell's step: {each:,.0f}", f"at most {most:,}", bool(each <= most))
+        targets.report(
+            f"`{case}`, instructions for a cell's step: {each:,.0f}", f"at most {most:,}", bool(each <= most)
+        )
 
 
 def count_gpt2(emulator: Emulator, targets: Targets) -> None:

@@ -58,7 +58,7 @@ done < <(sed -n 's|^\t\(.* => \)\?\(/.*\) (0x[0-9a-f]*)$|\2|p' <<<"$needed" | so
 
 # xz with its filter for machine code saves a third over gzip. The outer archive stays gzip, which every tar reads.
 # The tests hold the library's kernels again, which a dictionary this long finds.
-tar -c --owner=0 --group=0 --sort=name -C "$work" programs | xz --threads=1 --x86 --lzma2=preset=2,dict=128MiB >"$top/programs.tar.xz"
+tar -c --owner=0 --group=0 --sort=name -C "$work" programs | xz --threads=1 --x86 --lzma2=preset=6,dict=128MiB >"$top/programs.tar.xz"
 tar -c --owner=0 --group=0 -C "$work" spillway-gpu-check | gzip --fast >"$work/bundle.tar.gz"
 
 bytes=$(stat -c %s "$work/bundle.tar.gz")

@@ -151,7 +151,7 @@ def bundle(tmp_path_factory):
 
 def test_the_bundle_has_room_for_five_architectures(bundle):
     missing = max(0, 5 - output_of(Spillway.binary, "--version").count("sm_"))
-    assert bundle.stat().st_size + missing * 1.25 * MIB <= 30 * MIB
+    assert bundle.stat().st_size + missing * 1.35 * MIB <= 30 * MIB
 
 
 def test_a_bundle_that_is_too_large_is_not_written(monkeypatch):

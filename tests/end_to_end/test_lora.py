@@ -64,8 +64,9 @@ def test_four_steps_agree_with_peft(spillway, name, dtype, settings, budget):
     options = ["--optimizer", "adamw", "--lr", 0.003, "--eps", 1e-5, "--shuffle", "none"]
     result = spillway.summary(*JOB, "--init", "adapter", *options, *budget, "--out", "run")["result"]
 
-    losses = train_in_pytorch(model, rows, 3, 4, torch.optim.AdamW(model.parameters(), 0.003, eps=1e-5))
-    model.save_pretrained("expected")
+    # Adam magnifies the rounding of small gradients, so the reference keeps its own out of the comparison.
+    losses = train_in_pytorch(model.double(), rows, 3, 4, torch.optim.AdamW(model.parameters(), 0.003, eps=1e-5))
+    model.float().save_pretrained("expected")
     assert result["first_losses"] == pytest.approx(losses, abs=1e-5)
     assert (result["trained_parameters"], result["parameters"]) == model.get_nb_trainable_parameters()
     assert_same_update("run", "expected", "adapter")

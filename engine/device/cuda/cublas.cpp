@@ -49,12 +49,18 @@ void check_cublas(cublasStatus_t status, const char* action) {
 // NOLINTNEXTLINE(bugprone-exception-escape): where there is a handle, the library has been loaded.
 void Cublas::Destroyer::operator()(cublasContext* handle) const noexcept { api().destroy(handle); }
 
-Cublas::Cublas(cudaStream_t stream, size_t workspace_bytes)
-    : workspace_(try_allocate(workspace_bytes, false)), lt_(stream, workspace_.get(), workspace_bytes) {
+cublasContext* Cublas::start() const {
   if (!workspace_) fail(cudaErrorMemoryAllocation, "starting cuBLAS");
   cublasHandle_t handle = nullptr;
   check_cublas(api().create(&handle), "starting");
-  handle_.reset(handle);
+  return handle;
+}
+
+Cublas::Cublas(cudaStream_t stream, size_t workspace_bytes)
+    : workspace_(try_allocate(workspace_bytes, false)),
+      handle_(start()),
+      lt_(handle_.get(), stream, workspace_.get(), workspace_bytes) {
+  cublasHandle_t handle = handle_.get();
   check_cublas(api().set_stream(handle, stream), "starting");  // First, since it forgets the workspace.
   check_cublas(api().set_workspace(handle, workspace_.get(), workspace_bytes), "starting");
   check_cublas(api().set_mode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "starting");

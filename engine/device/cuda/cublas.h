@@ -19,6 +19,8 @@ class Cublas {
     void operator()(cublasContext* handle) const noexcept;
   };
 
+  cublasContext* start() const;
+
   DeviceBuffer workspace_;
   std::unique_ptr<cublasContext, Destroyer> handle_;
   CublasLt lt_;

@@ -11,8 +11,6 @@ namespace {
 
 struct LtApi {
   BlasLibrary library{"cublasLt"};
-  SPILLWAY_LT_FUNCTION(create, cublasLtCreate);
-  SPILLWAY_LT_FUNCTION(destroy, cublasLtDestroy);
   SPILLWAY_LT_FUNCTION(describe, cublasLtGetStatusString);
   SPILLWAY_LT_FUNCTION(init_product, cublasLtMatmulDescInit_internal);
   SPILLWAY_LT_FUNCTION(set_product, cublasLtMatmulDescSetAttribute);
@@ -85,26 +83,20 @@ struct CublasLt::Plan {
   bool has_algorithm = false;
 };
 
-CublasLt::CublasLt(cudaStream_t stream, void* workspace, size_t workspace_bytes)
-    : stream_(stream), workspace_(workspace), workspace_bytes_(workspace_bytes) {
-  cublasLtHandle_t handle = nullptr;
-  check_lt(lt().create(&handle));
-  handle_.reset(handle, lt().destroy);
-}
-
 // A product with an epilogue has whole tiles for operands, so their addresses are as aligned as any algorithm wants.
 bool CublasLt::multiply(const MatmulShape& shape, const Arrays& arrays) {
   constexpr int64_t kStrideOfGelu = 8;
   if (shape.epilogue == Epilogue::gelu_tanh && shape.c.stride % kStrideOfGelu != 0) return false;
+  auto* const handle = reinterpret_cast<cublasLtHandle_t>(handle_);
   std::shared_ptr<Plan>& plan = plans_[shape];
   const bool is_new = !plan;
   if (is_new) plan = std::make_shared<Plan>(shape);
   plan->set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, arrays.bias);
   if (arrays.before) plan->set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, arrays.before);
-  if (is_new) plan->choose_algorithm(handle_.get(), workspace_bytes_);
+  if (is_new) plan->choose_algorithm(handle, workspace_bytes_);
   if (!plan->has_algorithm) return false;
   const Weights weights(shape);
-  check_lt(lt().multiply(handle_.get(), &plan->product, weights.of_product, arrays.b, &plan->b, arrays.a, &plan->a,
+  check_lt(lt().multiply(handle, &plan->product, weights.of_product, arrays.b, &plan->b, arrays.a, &plan->a,
                          weights.of_old, arrays.c, &plan->c, arrays.c, &plan->c, &plan->chosen.algo, workspace_,
                          workspace_bytes_, stream_));
   return true;

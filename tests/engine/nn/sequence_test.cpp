@@ -165,14 +165,17 @@ TEST_P(EveryBackend, ScoresInBf16SurviveKeysThatAreFarFromZero) {
   constexpr int64_t kSize = 4;
   std::mt19937 generator(1);
   std::vector<Dense> joined{Dense::random(2 * 23, 6 * kSize, generator)};
-  for (int64_t token = 0; token < joined[0].rows; ++token) {
+  Dense near_zero = joined[0];
+  for (int64_t token = 0; token < near_zero.rows; ++token) {
     for (int64_t column = 0; column < 2 * kSize; ++column) {
-      joined[0](token, column) = 1 + std::round(4 * joined[0](token, column)) / 8;
-      joined[0](token, 2 * kSize + column) = 200 + std::round(2 * joined[0](token, 2 * kSize + column));
+      joined[0](token, column) = near_zero(token, column) = 1 + std::round(4 * joined[0](token, column)) / 8;
+      double& key = near_zero(token, 2 * kSize + column);
+      key = std::round(2 * key);
+      joined[0](token, 2 * kSize + column) = 200 + key;
     }
   }
   const Attention attention{.sequences = {23}, .heads = 2, .key_heads = 2, .head_size = kSize, .has_far_keys = true};
-  const Dense expected = PlainAttention(attention, joined[0], RandomStream(3)).outputs();
+  const Dense expected = PlainAttention(attention, near_zero, RandomStream(3)).outputs();
   for (const TileRule rule : {TileRule{8}, TileRule{256}}) {
     Dense found(expected.rows, expected.columns);
     run(kAmpleRoom, [&](TaskQueue& queue) {

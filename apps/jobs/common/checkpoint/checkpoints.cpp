@@ -161,11 +161,11 @@ void Checkpoints::wait_until_durable(schedule::TaskQueue& queue) const {
 
 void Checkpoints::save_last(schedule::TaskQueue& queue, const Snapshot& snapshot) {
   if (!are_kept_) return;
+  queue.finish();  // No step follows that it could be written beside.
   if (!job_.options().is_dry()) {
     submit(queue, snapshot);
     return wait_until_durable(queue);
   }
-  queue.finish();
   const SnapshotTarget target{job_.place_to_write(path_), job_.host().traffic};
   queue.repeat(count_on_the_way(job_.seconds_estimated()) + 1, [&](int64_t /*turn*/) {
     submit_snapshot(queue, snapshot, target);
