@@ -84,7 +84,7 @@ class MapNode final : public Node {
   /// Under a tight budget a chain is cut sooner, so that fusing never raises the least budget by much.
   static size_t most_tiles(const Evaluation& evaluation, const Box& box) {
     constexpr size_t kTasksInRoom = 4;
-    const size_t tile_bytes = round_up<size_t>(volume_of(box) * sizeof(double), kPageBytes);
+    const auto tile_bytes = round_up<size_t>(volume_of(box) * sizeof(double), kPageBytes);
     return std::clamp<size_t>(evaluation.room_bytes() / kTasksInRoom / tile_bytes, kLeastChainTiles,
                               ChainProgram::kMostTiles);
   }

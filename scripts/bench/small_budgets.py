@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Runs four jobs under a tenth and a thirtieth of their state, and prints the share of their speed that they keep.
 
-The disk is noisy, so the best round of each counts. Where a job misses its target, it also runs in memory beside as much
-disk traffic as it caused, which shows what that traffic alone takes from this machine's cores.
+The disk is noisy, so the best round of each counts. Where a job misses its target, it also runs in memory beside as
+much disk traffic as it caused, which shows what that traffic alone takes from this machine's cores.
 """
 
 import mmap
@@ -64,7 +64,8 @@ def measure(load: Load, track: Track, rounds: int, targets: Targets) -> None:
     for run, target in zip(scarce, SHARES.values(), strict=True):
         share = load.seconds(ample) / load.seconds(run)
         rate = (run.memory["disk_read"] + run.memory["disk_written"]) / run.seconds
-        figure = f"Under {run.memory['ram_budget'] // MIB} MiB: {load.seconds(run):.3g} s, {rate / 1e9:.2f} GB/s, {share:.0%}"
+        budget = run.memory["ram_budget"] // MIB
+        figure = f"Under {budget} MiB: {load.seconds(run):.3g} s, {rate / 1e9:.2f} GB/s, {share:.0%}"
         targets.report(figure, f"{target:.0%}", share >= target)
         if share < target:
             with disk_traffic(track.folder, rate):

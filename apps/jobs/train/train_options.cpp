@@ -89,7 +89,7 @@ void TrainOptions::declare_model(OptionTable& table) {
             "alike)",
             [this](const std::string& text) { class_weights = ClassWeights::parse(text); });
   table.add("precision", "f32|tf32|bf16",
-            "What products read, and in bf16 what activations are kept in; weights and sums stay float32 (default: f32)",
+            "What products read, and for bf16 what activations are; weights and sums stay float32 (default: f32)",
             [this](const std::string& text) {
               std::vector<std::string> names = precision_names();
               names.insert(names.end(), {"fp32", "float32"});

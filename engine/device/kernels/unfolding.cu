@@ -67,7 +67,7 @@ class Unfolder {
     // Patches take no more than nine bytes for each number of the largest operand.
     const int64_t largest =
         std::max({shape.input_rows() * shape.in_channels, shape.output_rows() * shape.out_channels, shape.weights()});
-    const int64_t fitting = ceil_div<int64_t>(9 * largest, patches().stride * size_of(patches().type));
+    const auto fitting = ceil_div<int64_t>(9 * largest, patches().stride * size_of(patches().type));
     at_once_ = is_pointwise_ ? rows() : ceil_div(rows(), ceil_div(rows(), fitting));
   }
 

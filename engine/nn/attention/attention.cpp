@@ -39,7 +39,7 @@ class CausalAttention {
         group_(attention_.heads / attention_.key_heads),
         factors_(tiles::factor_storage(queue.precision())) {
     // Short strips skip more of the scores that the mask would discard, and long ones multiply faster.
-    const int64_t longest_strip = ceil_div<int64_t>(rule.edge, 4);
+    const auto longest_strip = ceil_div<int64_t>(rule.edge, 4);
     const int64_t least_strip = std::min({context_, longest_strip, std::max<int64_t>(128, rule.edge / 16)});
     const int64_t area = rule.edge * rule.edge;
     const int64_t of_key = group_ * std::max(least_strip, attention_.head_size);

@@ -54,7 +54,7 @@ struct SplitGradient : device::Summing<float> {
   SPILLWAY_HD device::Route route(int64_t row) const {
     return overlap.to_heads(row, ports.operands[0], ports.operands[2]);
   }
-  SPILLWAY_HD State load(float output, float gradient, float& of_head) const {
+  SPILLWAY_HD static State load(float output, float gradient, float& of_head) {
     of_head = gradient;
     return output * gradient;
   }

@@ -34,11 +34,11 @@ struct MaxPool {
     return {choose(a.value, b.value), choose(a.pixel, b.pixel)};
   }
   SPILLWAY_HD device::Patch patch(int64_t row) const { return sweep.read_by(row); }
-  SPILLWAY_HD State load(const device::Patch& window, int32_t y, int32_t x, int64_t /*column*/, float value) const {
+  SPILLWAY_HD static State load(const device::Patch& window, int32_t y, int32_t x, int64_t /*column*/, float value) {
     return {value, static_cast<float>(y * window.width + x)};
   }
   /// `winner` is the pixel of its sample that the value came from.
-  SPILLWAY_HD void store(int64_t /*row*/, int64_t /*column*/, State top, float& value, float& winner) const {
+  SPILLWAY_HD static void store(int64_t /*row*/, int64_t /*column*/, State top, float& value, float& winner) {
     value = top.value;
     winner = top.pixel;
   }
@@ -57,7 +57,7 @@ struct AddMaxPoolGradient : device::Summing<float> {
                          float dy) const {
     return winner == static_cast<float>(fed.y * sweep.x.inputs + fed.x) ? dy : 0;
   }
-  SPILLWAY_HD void store(int64_t /*row*/, int64_t /*column*/, State sum, float& dx) const { dx += sum; }
+  SPILLWAY_HD static void store(int64_t /*row*/, int64_t /*column*/, State sum, float& dx) { dx += sum; }
 };
 
 /// Backwards, it takes the outputs' gradient to the inputs'.

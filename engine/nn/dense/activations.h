@@ -17,7 +17,7 @@ Variable silu(Tape& tape, const Variable& x);
 Variable sigmoid(Tape& tape, const Variable& x);
 
 /// `value` gets the outputs and the inputs; `gradient` gets the inputs' gradient, the inputs and the outputs' gradient.
-Variable foreign_activation(Tape& tape, const Variable& x, const tiles::ForeignKernelPtr& value,
+Variable foreign_activation(Tape& tape, const Variable& given, const tiles::ForeignKernelPtr& value,
                             tiles::ForeignKernelPtr gradient);
 
 /// silu(gate) times x.

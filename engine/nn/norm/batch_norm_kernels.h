@@ -36,7 +36,7 @@ struct MomentTerms : device::Summing<Pair> {
 
   device::Ports<Port::in, Port::in> ports;
 
-  SPILLWAY_HD State load(float x, float origin) const { return {x - origin, (x - origin) * (x - origin)}; }
+  SPILLWAY_HD static State load(float x, float origin) { return {x - origin, (x - origin) * (x - origin)}; }
 };
 
 /// Ranks have origins of their own, so they move their sums to zero before they add them. Doubles leave enough digits.

@@ -39,7 +39,7 @@ struct SumSquares : device::Summing<float> {
   device::Ports<Port::in> ports;
   device::View<float> sums;
 
-  SPILLWAY_HD State load(float value) const { return value * value; }
+  SPILLWAY_HD static State load(float value) { return value * value; }
   SPILLWAY_HD void store(int64_t row, State sum) const { sums(row, 0) = sum; }
 };
 

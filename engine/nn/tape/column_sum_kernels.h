@@ -36,13 +36,13 @@ struct PlainTerms : device::Summing<float> {
 
   device::Ports<Port::in> ports;
 
-  SPILLWAY_HD State load(float value) const { return value; }
+  SPILLWAY_HD static State load(float value) { return value; }
 };
 
 struct PairTerms : device::Summing<Pair> {
   device::Ports<Port::in, Port::in> ports;
 
-  SPILLWAY_HD State load(float first, float second) const { return {first, second}; }
+  SPILLWAY_HD static State load(float first, float second) { return {first, second}; }
 };
 
 /// Takes two rows of doubles to two of floats.

@@ -14,7 +14,8 @@ namespace spillway::test {
 /// The operands of a check as tiles. Asking again for the same one gives the same tiles.
 class TiledOperands {
  public:
-  TiledOperands(TaskQueue& queue, const std::vector<Dense>& values, Storage storage = Storage::dense) : queue_(queue), values_(values), storage_(storage) {}
+  TiledOperands(TaskQueue& queue, const std::vector<Dense>& values, Storage storage = Storage::dense)
+      : queue_(queue), values_(values), storage_(storage) {}
 
   TaskQueue& queue() const { return queue_; }
   /// Cut as `shape` is.

@@ -163,7 +163,7 @@ TEST_P(EveryBackend, AttentionMatchesAPlainOne) {
 TEST_P(EveryBackend, ScoresInBf16SurviveKeysThatAreFarFromZero) {
   // Whole keys near 200 lose nothing in bf16, but their scores would be rounded to multiples of 4.
   constexpr int64_t kSize = 4;
-  std::mt19937 generator(1);
+  std::mt19937 generator(static_cast<unsigned>(GetParam()));
   std::vector<Dense> joined{Dense::random(2 * 23, 6 * kSize, generator)};
   Dense near_zero = joined[0];
   for (int64_t token = 0; token < near_zero.rows; ++token) {
