@@ -14,6 +14,7 @@
 #include "engine/device/cpu/primitive.h"
 #include "engine/device/cpu/threads.h"
 #include "engine/device/staging.h"
+#include "engine/device/unfolding.h"
 
 namespace spillway::device {
 namespace {
@@ -69,9 +70,13 @@ class CpuDevice final : public Device {
 
   void matmul(const MatmulShape& shape, const Arrays& arrays) override { prepared(shape).run(*this, arrays); }
 
-  size_t convolution_workspace(const ConvolutionShape& shape) override { return workspace_for(shape); }
+  size_t convolution_workspace(const ConvolutionShape& shape) override {
+    return unfolds(shape) ? unfolding_workspace(*this, shape) : workspace_for(shape);
+  }
 
-  void convolve(const ConvolutionShape& shape, const Arrays& arrays) override { prepared(shape).run(*this, arrays); }
+  void convolve(const ConvolutionShape& shape, const Arrays& arrays) override {
+    unfolds(shape) ? convolve_unfolded(*this, shape, arrays) : prepared(shape).run(*this, arrays);
+  }
 
  private:
   struct Prepared {
@@ -86,6 +91,13 @@ class CpuDevice final : public Device {
     std::unique_ptr<cpu::Primitive> primitive{};  ///< Null while it has made room for others.
     size_t workspace_bytes = 0;
   };
+
+  /// Where oneDNN 2.6 gathers the pixels for a 1x1 filter with a stride, its threads may overwrite each other's, and
+  /// the gradient of filters with few channels comes out wrong.
+  static bool unfolds(const ConvolutionShape& shape) {
+    const Sweep& sweep = shape.sweep;
+    return shape.pass == ConvolutionPass::weight_gradient && sweep.taps() == 1 && sweep.y.stride * sweep.x.stride > 1;
+  }
 
   static Staging::Terms terms_for(const MatmulShape& /*shape*/) { return {.reads_narrow = cpu::multiplies_bf16()}; }
 

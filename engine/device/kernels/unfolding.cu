@@ -72,7 +72,10 @@ class Unfolder {
   }
 
   size_t workspace_bytes(Device& device) const {
-    return bank_bytes() + patch_bytes() + device.matmul_workspace(product({0, at_once_}));
+    size_t most = 0;
+    for (int64_t first = 0; first < rows(); first += at_once_)
+      most = std::max(most, device.matmul_workspace(product(piece_from(first))));
+    return bank_bytes() + patch_bytes() + most;
   }
 
   void run(Device& device, const Arrays& arrays) const {
@@ -84,12 +87,13 @@ class Unfolder {
     if (refolds() && at_once_ < rows() && !shape_.accumulate)
       launch(device, {shape_.input_rows(), shape_.in_channels}, Clear{{floats_at(arrays.c, shape_.inputs())}});
     for (int64_t first = 0; first < rows(); first += at_once_)
-      run_piece(device, {first, std::min(at_once_, rows() - first)}, arrays, arranged.data, start + bank_bytes());
+      run_piece(device, piece_from(first), arrays, arranged.data, start + bank_bytes());
     if (finds_filters) arrange(device, filters, arranged, true);
   }
 
  private:
   int64_t rows() const { return shape_.output_rows(); }
+  Range piece_from(int64_t first) const { return {first, std::min(at_once_, rows() - first)}; }
   int32_t depth() const { return static_cast<int32_t>(shape_.in_channels / shape_.groups); }
   int32_t height() const { return static_cast<int32_t>(shape_.out_channels / shape_.groups); }
   bool refolds() const { return shape_.pass == ConvolutionPass::input_gradient && !is_pointwise_; }

@@ -157,6 +157,39 @@ TEST_P(EveryBackend, ConvolutionsMatchAPlainOne) {
   }
 }
 
+TEST_P(EveryBackend, ConvolutionsOfRandomShapesMatchAPlainOne) {
+  std::mt19937 generator(static_cast<unsigned>(GetParam()));
+  const auto draw = [&](int32_t least, int32_t most) { return std::uniform_int_distribution(least, most)(generator); };
+  const TileRule rule{128};
+  for (int trial = 0; trial < (device_->gpu() ? 4 : 60); ++trial) {
+    const int32_t size = trial % 2 == 0 ? 1 : draw(1, 4);
+    const int32_t stride = trial % 2 == 0 ? 2 : draw(1, 3);
+    const int32_t pad = draw(0, size - 1);
+    const int64_t groups = trial % 3 == 0 ? draw(1, 3) : 1;
+    const Convolution convolution{
+        {Slide::fixed(2 * draw(2, 6), size, stride, pad), Slide::fixed(2 * draw(2, 6), size, stride, pad)},
+        groups * draw(1, 5),
+        groups * draw(1, 20),
+        groups};
+    const int64_t images = draw(1, 5);
+    const ImageShape input{convolution.in_channels, convolution.sweep.y.inputs, convolution.sweep.x.inputs};
+    const Extent filters{convolution.out_channels, convolution.filter_columns(rule).length};
+    SCOPED_TRACE(trial);
+    const auto tiled = [&](Tape& tape, TiledOperands& operands) {
+      return convolve(tape, operands.variable(0, rule.images(operands.queue(), images, input)), convolution,
+                      operands.parameter(1, convolution.filter_rows(rule).edge, filters.columns), nullptr, rule);
+    };
+    const auto plain = [&](const std::vector<Dense>& in) {
+      return plain_convolution(convolution, in[0], in[1], Dense(1, filters.rows));
+    };
+    const auto gradients = [&](const std::vector<Dense>& in, const Dense& dy) {
+      return plain_convolution_gradients(convolution, in[0], in[1], dy);
+    };
+    check_operation(*device_, GetParam(),
+                    {{{images * input.pixels(), input.channels}, filters}, tiled, plain, gradients, 4});
+  }
+}
+
 TEST_P(EveryBackend, WinogradsConvolutionsMatchAPlainOne) {
   struct Case {
     Convolution convolution;
