@@ -47,7 +47,7 @@ struct LookUp {
 /// Chains the rows that have the same id, so that one thread sums their gradients, always in the same order.
 struct Repeat {
   int32_t next;   ///< `kNone` at the end of the chain.
-  int32_t leads;  ///< 1 at its start, unless the id is not trained.
+  int32_t leads;  ///< 1 at its start, unless the id is not trained. A dry run's noise starts no chain.
 
   /// More than a tile has rows. Whatever is beyond it ends a chain too, as the noise of a dry run does.
   static constexpr int32_t kNone = 1 << 24;
@@ -84,7 +84,7 @@ struct AddEmbeddingGradient {
   device::View<float> gradient;
   IdRange range;
 
-  SPILLWAY_HD bool skips(int64_t row) const { return repeats(row, 0).leads == 0 || range.lacks(ids(row, 0)); }
+  SPILLWAY_HD bool skips(int64_t row) const { return repeats(row, 0).leads != 1 || range.lacks(ids(row, 0)); }
   SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
     float sum = 0;
     for (int64_t same = row; same < Repeat::kNone; same = repeats(same, 0).next) sum += dy(same, column);
