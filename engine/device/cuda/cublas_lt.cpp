@@ -7,18 +7,23 @@
 namespace spillway::device::cuda {
 namespace {
 
-#define SPILLWAY_LT_FUNCTION(member, name) decltype(&(name)) member = library.find<decltype(name)>(#name)
-
 struct LtApi {
   BlasLibrary library{"cublasLt"};
-  SPILLWAY_LT_FUNCTION(describe, cublasLtGetStatusString);
-  SPILLWAY_LT_FUNCTION(init_product, cublasLtMatmulDescInit_internal);
-  SPILLWAY_LT_FUNCTION(set_product, cublasLtMatmulDescSetAttribute);
-  SPILLWAY_LT_FUNCTION(init_layout, cublasLtMatrixLayoutInit_internal);
-  SPILLWAY_LT_FUNCTION(init_preference, cublasLtMatmulPreferenceInit_internal);
-  SPILLWAY_LT_FUNCTION(set_preference, cublasLtMatmulPreferenceSetAttribute);
-  SPILLWAY_LT_FUNCTION(choose, cublasLtMatmulAlgoGetHeuristic);
-  SPILLWAY_LT_FUNCTION(multiply, cublasLtMatmul);
+  decltype(&cublasLtGetStatusString) describe =
+      library.find<decltype(cublasLtGetStatusString)>("cublasLtGetStatusString");
+  decltype(&cublasLtMatmulDescInit_internal) init_product =
+      library.find<decltype(cublasLtMatmulDescInit_internal)>("cublasLtMatmulDescInit_internal");
+  decltype(&cublasLtMatmulDescSetAttribute) set_product =
+      library.find<decltype(cublasLtMatmulDescSetAttribute)>("cublasLtMatmulDescSetAttribute");
+  decltype(&cublasLtMatrixLayoutInit_internal) init_layout =
+      library.find<decltype(cublasLtMatrixLayoutInit_internal)>("cublasLtMatrixLayoutInit_internal");
+  decltype(&cublasLtMatmulPreferenceInit_internal) init_preference =
+      library.find<decltype(cublasLtMatmulPreferenceInit_internal)>("cublasLtMatmulPreferenceInit_internal");
+  decltype(&cublasLtMatmulPreferenceSetAttribute) set_preference =
+      library.find<decltype(cublasLtMatmulPreferenceSetAttribute)>("cublasLtMatmulPreferenceSetAttribute");
+  decltype(&cublasLtMatmulAlgoGetHeuristic) choose =
+      library.find<decltype(cublasLtMatmulAlgoGetHeuristic)>("cublasLtMatmulAlgoGetHeuristic");
+  decltype(&cublasLtMatmul) multiply = library.find<decltype(cublasLtMatmul)>("cublasLtMatmul");
 };
 
 const LtApi& lt() {
