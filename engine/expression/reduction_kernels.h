@@ -45,7 +45,6 @@ struct ClearTotals {
   static constexpr const char* kName = "reduce: clear";
 
   device::View<double> totals;
-  device::NoSettings settings;
 
   SPILLWAY_HD void operator()(int64_t /*row*/, int64_t column) const {
     totals(0, column) = 0;

@@ -53,7 +53,6 @@ TileId Engine::add_tile(size_t bytes, TileSource source) {
 
 void Engine::accept(std::unique_ptr<Task> task) {
   cancel_on_failure([&] {
-    task->accesses.shrink_to_fit();  // Thousands of tasks wait at once, outside the budget.
     planner_.submit(std::move(task));
     ++period_tasks_;
     if (planner_.unplanned_tasks() > options_.lookahead + options_.lookahead / kBatchesPerWindow) {

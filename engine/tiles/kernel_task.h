@@ -60,6 +60,16 @@ class Call {
   std::tuple<Part...> parts_;
 };
 
+/// How many accesses a part lists.
+template <class Part>
+inline constexpr size_t kAccessesOf = requires(Part part) {
+  part.access();
+};
+template <class T>
+inline constexpr size_t kAccessesOf<AsFloats<T>> = 1;
+template <class Kernel, class... Part>
+inline constexpr size_t kAccessesOf<Call<Kernel, Part...>> = (kAccessesOf<Part> + ... + 0);
+
 template <class Kernel, class... Part>
 Call<Kernel, Part...> call_with(Part... parts) {
   return Call<Kernel, Part...>(parts...);
@@ -88,7 +98,7 @@ auto call(const Settings& settings, schedule::Operand<T>... operands) {
     return std::make_tuple(std::get<kPorts + kIndex>(all)...);
   };
   const auto last = [&] {
-    if constexpr (std::is_same_v<Settings, device::NoSettings> && !requires { &Kernel::settings; }) {
+    if constexpr (std::is_same_v<Settings, device::NoSettings>) {
       return std::tuple();
     } else {
       return std::make_tuple(settings);
@@ -110,7 +120,7 @@ template <class Kernel, class... Part>
 void submit_call(schedule::TaskQueue& queue, const char* name, device::Extent extent,
                  const Call<Kernel, Part...>& call) {
   std::vector<schedule::Access> accesses;
-  accesses.reserve(8);
+  accesses.reserve(kAccessesOf<Call<Kernel, Part...>>);  // Thousands of tasks wait at once, outside the budget.
   call.list(accesses);
   for (auto first = accesses.begin(); first != accesses.end(); ++first) {
     for (auto later = first + 1; first->mode == schedule::Mode::overwrite && later != accesses.end(); ++later) {

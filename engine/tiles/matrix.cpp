@@ -44,7 +44,7 @@ schedule::Operand<const float> Matrix::factor(TileIndex at, device::Precision pr
     copy = schedule::Tile(*queue_, bytes(at, Storage::narrow));
     submit_call(
         *queue_, "round to bf16", extent(at),
-        call<AddTo>(device::NoSettings(), read(at), operand(copy, schedule::Mode::overwrite, at, Storage::narrow)));
+        call<Copy>(device::NoSettings(), read(at), operand(copy, schedule::Mode::overwrite, at, Storage::narrow)));
   }
   return operand(copy, schedule::Mode::read, at, Storage::narrow).as_read();
 }

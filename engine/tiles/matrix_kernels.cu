@@ -6,6 +6,7 @@ namespace spillway {
 SPILLWAY_KERNEL(tiles::Fill);
 SPILLWAY_KERNEL(tiles::FillUniform);
 SPILLWAY_KERNEL(tiles::RescaleColumns);
+SPILLWAY_KERNEL(tiles::Copy);
 SPILLWAY_KERNEL(tiles::AddTo);
 SPILLWAY_KERNEL(tiles::Scale);
 SPILLWAY_KERNEL(tiles::UnpackHalves);

@@ -113,7 +113,15 @@ struct RescaleColumns {
   SPILLWAY_HD void operator()(float offset, float divisor, float& value) const { value = (value - offset) / divisor; }
 };
 
-/// It copies where the sum does not add, and converts where the two are kept differently.
+/// It rounds where the copy is in bf16. Adding to zero would lose a zero's sign, and may flush subnormal numbers.
+struct Copy {
+  static constexpr const char* kName = "copy";
+
+  device::Ports<Port::in, Port::out> ports;
+
+  SPILLWAY_HD void operator()(float original, float& copy) const { copy = original; }
+};
+
 struct AddTo {
   static constexpr const char* kName = "add";
 

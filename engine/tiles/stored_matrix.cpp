@@ -41,7 +41,7 @@ Matrix StoredMatrix::unpack(TileIndex at, Storage storage) const {
     } else {
       const schedule::Operand<const float> in{numbers.tile, numbers.mode, numbers.stride, numbers.first,
                                               std::is_same_v<Stored, BrainFloat>};
-      submit_call(queue_, UnpackHalves::kName, extent, call<AddTo>(device::NoSettings(), in, out));
+      submit_call(queue_, UnpackHalves::kName, extent, call<Copy>(device::NoSettings(), in, out));
     }
   });
   return tile;

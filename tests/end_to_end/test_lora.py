@@ -212,6 +212,18 @@ def test_an_adapter_is_applied_however_it_is_named(spillway):
     assert scored(spillway, "merged") == loss
 
 
+@pytest.mark.parametrize("dtype", ["bf16", "f32"])
+def test_export_keeps_the_bits_of_what_is_not_adapted(spillway, dtype):
+    prepare(target_modules=["q_proj"])
+    base = load_file("model/model.safetensors")
+    name = "model.layers.0.mlp.up_proj.weight"
+    base[name][0, :3] = torch.tensor([-0x8000, 1, -0x7FFF], dtype=torch.int16).view(torch.bfloat16)  # -0, subnormals
+    save_file(base, "model/model.safetensors", {"format": "pt"})
+    spillway.summary("export", "adapter", "--dtype", dtype, "--out", "merged")
+    halves = load_file("merged/model.safetensors")[name].view(torch.int16)
+    assert torch.equal(halves if dtype == "bf16" else halves[:, 1::2], base[name].view(torch.int16))
+
+
 def test_export_rounds_once_to_bf16(spillway):
     prepare()
     spillway.summary("export", "adapter", "--out", "merged")

@@ -44,7 +44,7 @@ void fetch(const Matrix& from, TileIndex at, Dense& to) {
   };
   if (!from.is_narrow()) return from.queue().on_host("fetch", copy, from.read(at));
   Matrix floats(from.queue(), from.extent(at));
-  submit_kernel<AddTo>(from.queue(), from.extent(at), NoSettings(), from.read(at), floats.overwrite({0, 0}));
+  submit_kernel<Copy>(from.queue(), from.extent(at), NoSettings(), from.read(at), floats.overwrite({0, 0}));
   from.queue().on_host("fetch", copy, floats.read({0, 0}));
 }
 

@@ -141,9 +141,9 @@ Batch Network::next_tokens(loader::Loader& loader, tiles::Portion portion) const
     int64_t row = 0;
     for (const Range run : sequences.runs(tokens)) {
       column.rows().for_each_part(run, [&](int64_t band, Range part) {
-        tiles::submit_kernel<tiles::AddTo>(queue_, {1, part.count}, device::NoSettings(),
-                                           padded.read({0, 0}).from(row, part.first - run.first),
-                                           column.contribute({band, 0}).from(part.first - column.rows()[band].first));
+        tiles::submit_kernel<tiles::Copy>(queue_, {1, part.count}, device::NoSettings(),
+                                          padded.read({0, 0}).from(row, part.first - run.first),
+                                          column.contribute({band, 0}).from(part.first - column.rows()[band].first));
       });
       ++row;
     }

@@ -80,7 +80,7 @@ void save_tensor(Network& network, size_t index, uint64_t start, const Saving& s
     } else {
       const schedule::Tile packed(network.queue(), matrix.elements(at) * sizeof(BrainFloat));
       const schedule::Operand<float> narrow{packed.id(), schedule::Mode::overwrite, extent.columns, 0, true};
-      tiles::submit_kernel<tiles::AddTo>(network.queue(), extent, device::NoSettings(), floats(), narrow);
+      tiles::submit_kernel<tiles::Copy>(network.queue(), extent, device::NoSettings(), floats(), narrow);
       submit_write(network.queue(), packed.read<BrainFloat>(), {matrix, at}, start, saving);
     }
     matrix.release(at);

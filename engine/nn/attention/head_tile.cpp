@@ -86,9 +86,8 @@ void HeadTile::scatter_outputs(tiles::Matrix& tokens, const schedule::Tile& soft
 tiles::Matrix HeadTile::first_tokens() const {
   const device::Extent extent{region_.rows() / region_.tokens.count, region_.head_size};
   tiles::Matrix firsts(queue(), extent, heads_.storage());
-  tiles::submit_kernel<tiles::AddTo>(queue(), extent, device::NoSettings(),
-                                     read().with_stride(region_.tokens.count * read().stride),
-                                     firsts.overwrite({0, 0}));
+  tiles::submit_kernel<tiles::Copy>(queue(), extent, device::NoSettings(),
+                                    read().with_stride(region_.tokens.count * read().stride), firsts.overwrite({0, 0}));
   return firsts;
 }
 

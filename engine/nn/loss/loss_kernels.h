@@ -235,7 +235,6 @@ struct NameTopClass {
 
   device::View<const RowScore> scores;
   device::View<float> answers;
-  device::NoSettings settings;
 
   SPILLWAY_HD void operator()(int64_t row, int64_t column) const {
     const RowScore& score = scores(row, 0);

@@ -13,8 +13,8 @@ schedule::Tile measure_batch(const tiles::Matrix& x, int64_t tile, const BatchNo
                              const tiles::Portion& portion) {
   const int64_t columns = x.columns()[tile].count;
   schedule::Tile moments(x.queue(), 2 * columns * sizeof(float));
-  tiles::submit_kernel<tiles::AddTo>(x.queue(), {1, columns}, device::NoSettings(), x.read({0, tile}),
-                                     moments.overwrite<float>(columns));
+  tiles::submit_kernel<tiles::Copy>(x.queue(), {1, columns}, device::NoSettings(), x.read({0, tile}),
+                                    moments.overwrite<float>(columns));
   ColumnSums sums(x.queue(), columns);
   for (int64_t band = 0; band < x.rows().count(); ++band) {
     sums.add(x.rows()[band].count,

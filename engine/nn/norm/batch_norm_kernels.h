@@ -86,7 +86,6 @@ struct CountBatch {
   static constexpr const char* kName = "batch norm: count";
 
   device::View<float> batches;
-  device::NoSettings settings;
 
   SPILLWAY_HD void operator()(int64_t row, int64_t column) const { batches(row, column) += 1; }
 };
