@@ -1,5 +1,7 @@
 #include "engine/schedule/disk_lane.h"
 
+#include <utility>
+
 #include "engine/schedule/arena.h"
 
 namespace spillway::schedule {
@@ -10,18 +12,24 @@ size_t end_in_file(const Step& step) { return begin_in_file(step) + slot_bytes(s
 
 }  // namespace
 
-void DiskLane::add(Step step, TileSource source) {
+bool DiskLane::add(Step step, TileSource source) {
   const std::lock_guard lock(mutex_);
   waiting_.emplace_back(std::move(step), std::move(source));
+  return std::exchange(is_idle_, false);
 }
 
-DiskLane::Batch DiskLane::take(Ticket ready, const Scoreboard& board) {
+std::optional<Waits> DiskLane::next() {
+  const std::lock_guard lock(mutex_);
+  is_idle_ = waiting_.empty();
+  return is_idle_ ? std::nullopt : std::optional(waiting_.front().first.waits);
+}
+
+DiskLane::Batch DiskLane::take(const Scoreboard& board) {
   // The first step of a batch ends only with the last.
   constexpr size_t kMostBytes = 8 * kMiB;
   constexpr size_t kMostSteps = 64;
   const std::lock_guard lock(mutex_);
   Batch batch;
-  if (waiting_.empty() || waiting_.front().first.ticket.number != ready.number) return batch;
   batch.source = std::move(waiting_.front().second);
   size_t begin = begin_in_file(waiting_.front().first);
   size_t end = begin;

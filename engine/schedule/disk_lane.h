@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 
 #include "engine/schedule/scoreboard.h"
 
@@ -16,14 +17,18 @@ class DiskLane {
     Ticket last{};
   };
 
-  void add(Step step, TileSource source);
+  /// Returns whether the lane was idle. If so, the caller must have it served until `next` gives nothing.
+  bool add(Step step, TileSource source);
 
-  /// Begins with the step `ready`, which has nothing more to wait for. Empty if an earlier batch had that step.
-  Batch take(Ticket ready, const Scoreboard& board);
+  /// What the first step waits for. If there is no step, the lane is idle from now on.
+  std::optional<Waits> next();
+  /// Begins with the first step, which has nothing more to wait for.
+  Batch take(const Scoreboard& board);
 
  private:
   std::mutex mutex_;
   std::deque<std::pair<Step, TileSource>> waiting_;
+  bool is_idle_ = true;
 };
 
 }  // namespace spillway::schedule

@@ -53,7 +53,10 @@ void Executor::add_background(Step step, TileSource source) {
     return workers_of(ticket.lane).add([this, transfer] { guarded([&] { queue_transfer(*transfer); }); });
   }
   if (gpu_) gpu_->watch(step.waits);
-  if (ticket.lane != Lane::host) return add_to_disk(std::move(step), std::move(source));
+  if (ticket.lane != Lane::host) {
+    if (disk_lane(ticket.lane).add(std::move(step), std::move(source))) serve_disk(ticket.lane);
+    return;
+  }
 
   const auto shared = std::make_shared<Step>(std::move(step));
   if (const Task& task = *shared->task; task.is_message()) {
@@ -66,19 +69,18 @@ void Executor::add_background(Step step, TileSource source) {
   });
 }
 
-void Executor::add_to_disk(Step step, TileSource source) {
-  const Ticket ticket = step.ticket;
-  Waits in_turn = step.waits;
-  in_turn.add({ticket.lane, ticket.number - 1});
-  DiskLane& lane = ticket.lane == Lane::disk_read ? disk_reads_ : disk_writes_;
-  lane.add(std::move(step), std::move(source));
-  board_.when_done(in_turn, [this, &lane, ticket] {
-    workers_of(ticket.lane).add([this, &lane, ticket] { guarded([&] { run_on_disk(lane.take(ticket, board_)); }); });
-  });
+/// Only a lane's first step is on the scoreboard, since thousands may wait behind it, outside the budget.
+void Executor::serve_disk(Lane lane) {
+  const std::optional<Waits> waits = disk_lane(lane).next();
+  if (!waits) return;
+  const auto serve = [this, lane] {
+    run_on_disk(disk_lane(lane).take(board_));
+    serve_disk(lane);
+  };
+  board_.when_done(*waits, [this, lane, serve] { workers_of(lane).add([this, serve] { guarded(serve); }); });
 }
 
 void Executor::run_on_disk(const DiskLane::Batch& batch) {
-  if (batch.steps.empty()) return;
   const Clock::time_point start = Clock::now();
   stores_.transfer_on_disk(batch.steps, batch.source);
   size_t bytes = 0;

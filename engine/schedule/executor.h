@@ -60,7 +60,8 @@ class Executor {
 
   Workers& workers_of(Lane lane) { return lane == Lane::host ? host_task_workers_ : lane_workers_[index_of(lane)]; }
   void add_background(Step step, TileSource source);
-  void add_to_disk(Step step, TileSource source);
+  DiskLane& disk_lane(Lane lane) { return lane == Lane::disk_read ? disk_reads_ : disk_writes_; }
+  void serve_disk(Lane lane);
   void run_on_disk(const DiskLane::Batch& batch);
   void run_host_task(const Step& step);
   void queue_transfer(const Step& step);

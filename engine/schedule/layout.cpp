@@ -55,6 +55,13 @@ Load host_load(const Footprint& footprint, Placement placement, size_t in_pool) 
   return {least, std::min(live, left_over(live, in_pool) + least), kPageBytes, footprint.burst};
 }
 
+/// What the planner keeps on the heap for each tile. The program's own allowance covers that for the first ones.
+size_t record_bytes(const Footprint& footprint) {
+  constexpr size_t kTilesInAllowance = 32768;
+  constexpr size_t kBytesForEach = 512;
+  return round_up(left_over(footprint.tile_count, kTilesInAllowance) * kBytesForEach, kPageBytes);
+}
+
 size_t kept_in(const TierSize& pool) { return pool.capacity - pool.headroom; }
 
 bool pool_takes_ram(Placement placement) {
@@ -64,7 +71,7 @@ bool pool_takes_ram(Placement placement) {
 }  // namespace
 
 Allowance least_allowance(const Footprint& footprint, Placement placement) {
-  const size_t host = host_load(footprint, placement, 0).least;
+  const size_t host = host_load(footprint, placement, 0).least + record_bytes(footprint);
   if (placement == Placement::host) return {host, 0};
   const size_t pool = pool_load(footprint, placement).least;
   return {host + kLeastRing + (pool_takes_ram(placement) ? pool : 0),
@@ -72,11 +79,11 @@ Allowance least_allowance(const Footprint& footprint, Placement placement) {
 }
 
 size_t ample_ram(const Footprint& footprint, Placement placement, size_t vram) {
-  if (placement == Placement::host) return host_load(footprint, placement, 0).ample();
+  if (placement == Placement::host) return host_load(footprint, placement, 0).ample() + record_bytes(footprint);
   const Load load = pool_load(footprint, placement);
   const TierSize pool =
       placement == Placement::managed_pool ? load.fit(load.ample()) : load.fit_card(std::max(vram, load.least));
-  return host_load(footprint, placement, kept_in(pool)).ample() + kMostRing +
+  return host_load(footprint, placement, kept_in(pool)).ample() + record_bytes(footprint) + kMostRing +
          (pool_takes_ram(placement) ? pool.capacity : 0);
 }
 
@@ -86,7 +93,7 @@ Layout lay_out(const Footprint& footprint, Placement placement, Allowance allowa
   Layout layout;
   TierSizes& tiers = layout.tiers;
   if (placement == Placement::host) {
-    tiers.host = host_load(footprint, placement, 0).fit(allowance.ram);
+    tiers.host = host_load(footprint, placement, 0).fit(allowance.ram - record_bytes(footprint));
     return layout;
   }
 
@@ -104,7 +111,8 @@ Layout lay_out(const Footprint& footprint, Placement placement, Allowance allowa
   }
   tiers.pool = placement == Placement::managed_pool ? pool.fit(for_pool) : pool.fit_card(for_pool);
   // Where the disk is needed too, it is the slower link, and every byte that the card holds spares it.
-  const size_t for_host = allowance.ram - layout.ring_bytes - (pool_takes_ram(placement) ? tiers.pool.capacity : 0);
+  const size_t for_host = allowance.ram - record_bytes(footprint) - layout.ring_bytes -
+                          (pool_takes_ram(placement) ? tiers.pool.capacity : 0);
   tiers.foresees =
       placement == Placement::managed_pool || for_host >= host_load(footprint, placement, kept_in(tiers.pool)).ample();
   if (!tiers.foresees) tiers.pool = pool.fit(for_pool);

@@ -7,7 +7,11 @@ void raise(size_t& most, size_t value) { most = std::max(most, value); }
 
 }  // namespace
 
-TileId Rehearsal::add_tile(size_t bytes, TileSource /*source*/) { return tiles_.add({bytes}); }
+TileId Rehearsal::add_tile(size_t bytes, TileSource /*source*/) {
+  const TileId tile = tiles_.add({bytes});
+  footprint_.tile_count = tiles_.size();
+  return tile;
+}
 
 void Rehearsal::release_tile(TileId tile) noexcept {
   const TileRecord record = tiles_[tile];

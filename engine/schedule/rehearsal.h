@@ -22,6 +22,7 @@ struct Footprint {
   size_t written = 0;         ///< The most tiles at once that no file could give again.
   size_t mailed = 0;          ///< The most tiles at once that have been in a message.
   size_t burst = 0;           ///< What the workload moves at a stretch, and so wants room for beside its live tiles.
+  size_t tile_count = 0;      ///< The most at once, whether or not they take memory.
 };
 
 /// A queue that runs nothing, and measures what it is given. Showing it each kind of task that a job will submit

@@ -21,6 +21,8 @@ class TileTable {
     return tile;
   }
 
+  /// The most tiles that there have been at once.
+  size_t size() const { return records_.size(); }
   void remove(TileId tile) { unused_.push_back(tile); }
   Record& operator[](TileId tile) { return records_[index_of(tile)]; }
   const Record& operator[](TileId tile) const { return records_[index_of(tile)]; }

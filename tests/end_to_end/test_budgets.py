@@ -1,6 +1,7 @@
 """Budgets, as the system sees them: the peak resident size of a process that has no special settings."""
 
 import os
+import re
 import sys
 
 import h5py
@@ -69,3 +70,12 @@ def test_a_wide_table_of_categories(spillway):
     job = ["train", "--x", "t.csv", "--y", "y", "--model", "mlp:4", "--epochs", 1, "--device", "cpu", "--out", "run"]
     assert peak_mib(spillway.binary, *job, "--ram", "100M") <= 100 + ALLOWANCE
     assert "raise it" in spillway.run("predict", "run", "--x", "t.csv", "--ram", "4M").stderr
+
+
+def test_the_records_of_very_many_tiles(spillway):
+    np.save("x.npy", np.ones((8, 1024), np.float32))
+    np.save("y.npy", np.arange(8))
+    model = "mlp:" + ",".join(["1024"] * 16)
+    job = ["train", "--x=x.npy", "--y=y.npy", "--model", model, "--epochs=1", "--device=cpu", "--tile=1KiB"]
+    least = int(re.search(r"use at least --ram (\d+)MiB", spillway.run(*job, "--ram=8M").stderr)[1])
+    assert peak_mib(spillway.binary, *job, f"--ram={least + 16}M") <= least + 16 + ALLOWANCE
