@@ -107,6 +107,10 @@ size_t TrainingRun::adapt(device::Device& device, schedule::Allowance allowance)
   recomputation_ = {card_, held, number_bytes, allowance, device.gpu() != nullptr};
   // The other activations are several times as large as the logits, and must not spill for their sake.
   room_for_logits_ = left_over(device.gpu() ? allowance.vram : allowance.ram, held) / 8;
+  // Where the state spills anyway, the disk brings a logit back sooner than a few threads could make it again.
+  constexpr int64_t kWidthForEachThread = 128;
+  if (!device.gpu() && held > allowance.ram && card_.block_width >= kWidthForEachThread * job_.host().threads)
+    room_for_logits_ = held / 4;
   // On a GPU, what is downloaded for a checkpoint is a copy already.
   const size_t spare = left_over(allowance.ram, held + activations);
   room_for_copies_ = checkpoints_.are_frequent() && !device.gpu() ? spare / 3 : 0;
