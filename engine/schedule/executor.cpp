@@ -137,7 +137,8 @@ void Executor::retire_background() {
 }
 
 void Executor::work_down_to(size_t steps) {
-  const device::ComputeScope scope(device_);
+  std::optional<device::ComputeScope> scope;
+  if (gpu_ || !kernels_.empty()) scope.emplace(device_);
   const Clock::time_point start = Clock::now();
   for (retire_background(); backlog() > steps; retire_background()) {
     throw_if_failed();

@@ -49,6 +49,13 @@ def load_library(name: str, folders: list[Path]) -> str:
             return path
 
 
+def start_offload(options: argparse.Namespace, ram: str, vram: str) -> Any:
+    import spillway
+
+    os.environ["SPILLWAY_LIBRARY"] = load_library("libspillway.so.0", options.libraries)
+    return spillway.offload(ram=ram or None, vram=vram or None, scratch=options.scratch)
+
+
 def make_model(job: Json, device: str) -> Any:
     config = transformers.AutoConfig.for_model(**job["config"], use_cache=False)
     with torch.device(device):
@@ -115,12 +122,8 @@ def main() -> None:
     parser.add_argument("--libraries", type=Path, nargs="+", required=True)
     parser.add_argument("--scratch", required=True)
     options = parser.parse_args()
-    job, handle = options.job, None
-    if options.way == "offload":
-        import spillway
-
-        os.environ["SPILLWAY_LIBRARY"] = load_library("libspillway.so.0", options.libraries)
-        handle = spillway.offload(ram=job["ram"] or None, vram=job["vram"] or None, scratch=options.scratch)
+    job = options.job
+    handle = start_offload(options, job["ram"], job["vram"]) if options.way == "offload" else None
     entry: Json = {"status": results.SKIPPED, "reason": f"PyTorch {torch.__version__} cannot use the card"}
     try:
         if options.device == "cpu" or torch.cuda.is_available():

@@ -36,6 +36,7 @@ BatchLoader::BatchLoader(std::vector<Array> arrays, Options options)
   parsed_.declare(table);
   apply_options("a loader", given_, table);
   parsed_.job.device = {jobs::DeviceChoice::Kind::cpu, {}};  // The program moves batches to its own device.
+  parsed_.job.only_reads = true;
   if (arrays_.empty() == parsed_.samples.data.x.empty())
     refuse("a loader needs an array, or else ``x``; give it the inputs and the targets in one way");
   const LoaderSamples& samples = parsed_.samples;

@@ -21,6 +21,11 @@ fs::path real_place(const fs::path& path) {
   return fs::weakly_canonical(fs::absolute(sys::follow_links(path)), ignored);
 }
 
+int threads_for(const JobOptions& options, const sys::Machine& machine) {
+  const auto wanted = static_cast<int>(options.threads.value_or(machine.threads));
+  return options.only_reads ? wanted : device::cpu::granted_threads(wanted);
+}
+
 }  // namespace
 
 size_t ram_budget(const sys::Machine& machine, std::optional<Size> asked) {
@@ -38,8 +43,7 @@ Job::Job(const JobOptions& options, Listener& listener, const StopFlag& stop, bo
       // A dry run may be for a larger machine.
       host_(options.is_dry() && options.ram && options.ram->bytes > 0 ? options.ram->bytes
                                                                       : ram_budget(machine_, options.ram),
-            sys::choose_scratch(options.scratch),
-            device::cpu::granted_threads(static_cast<int>(options.threads.value_or(machine_.threads))), stop_) {
+            sys::choose_scratch(options.scratch), threads_for(options, machine_), stop_) {
   if (options.is_dry()) host_.omitted.emplace();
   if (options.assumed.any() && !options.is_dry())
     refuse("the ``assume`` options are for planning; add ``dry-run=true``, or leave them out");

@@ -62,6 +62,9 @@ struct JobOptions {
   bool resume = false;
   RunMode mode = RunMode::real;
   std::string trace;
+  /// It then leaves OpenMP alone. LLVM's counts each thread that calls it, and slows the host program's once there
+  /// are more than cores.
+  bool only_reads = false;
 
   std::optional<CheckpointInterval> checkpoint_every;
   std::optional<double> max_time;
