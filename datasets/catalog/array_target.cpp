@@ -89,8 +89,8 @@ std::unique_ptr<formats::ArrayWriter> ArrayTarget::create(formats::ArrayPlan pla
   return create(std::move(file), true, host);
 }
 
-std::unique_ptr<formats::LibraryWriter> ArrayTarget::create(formats::FilePlan plan, bool keeps_others,
-                                                            memory::Host& host) const {
+std::unique_ptr<formats::FileWriter> ArrayTarget::create(formats::FilePlan plan, bool keeps_others,
+                                                         memory::Host& host) const {
   for (formats::PlannedArray& array : plan.arrays) settle_storage(array, true);
   // A file that is there keeps its format, whatever its ending says.
   const std::optional<std::string> earlier =

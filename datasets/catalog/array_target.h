@@ -2,10 +2,6 @@
 
 #include "datasets/formats/format.h"
 
-namespace spillway::formats {
-class LibraryWriter;
-}
-
 namespace spillway::catalog {
 
 /// `FILE[:NAME]` as a result, whose format follows from its ending. Throws `InputError`.
@@ -22,7 +18,7 @@ struct ArrayTarget : formats::Destination {
   /// An HDF5 or NetCDF file that is there keeps its other arrays, which this copies.
   std::unique_ptr<formats::ArrayWriter> create(formats::ArrayPlan plan, memory::Host& host) const;
   /// The same for several arrays, in a format that `holds_several`. Without `keeps_others` the file is replaced.
-  std::unique_ptr<formats::LibraryWriter> create(formats::FilePlan plan, bool keeps_others, memory::Host& host) const;
+  std::unique_ptr<formats::FileWriter> create(formats::FilePlan plan, bool keeps_others, memory::Host& host) const;
 
   const formats::Format* format = nullptr;
 };

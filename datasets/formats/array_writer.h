@@ -11,8 +11,8 @@ struct ArrayPlan {
   Shape shape;
   ElementType type;
   labels::ArrayNotes notes;
-  int gzip_level = 0;
   bool is_boolean = false;  ///< Its type is uint8, and a format that has truth values stores it as those.
+  int gzip_level = 0;
 };
 
 /// Where an array is to be written.
@@ -33,6 +33,13 @@ class ArrayWriter {
 
   virtual void write(const Box& box, ConstBytes values) = 0;
   virtual void commit() = 0;
+};
+
+/// Writes all the arrays of a `FilePlan`, which may take turns. As an `ArrayWriter` it stands for the first.
+class FileWriter : public ArrayWriter {
+ public:
+  /// By its path. The arrays' workspaces add up to the file's, and only `commit` of the whole file counts.
+  virtual ArrayWriter& array(const std::string& path) = 0;
 };
 
 }  // namespace spillway::formats

@@ -73,7 +73,7 @@ std::map<std::string, catalog::ArraySource> ArrayGraph::files() const {
 jobs::ComputeOptions parse_array_options(const char* subject, const Options& given, bool has_file) {
   jobs::ComputeOptions options;
   jobs::OptionTable table;
-  if (has_file) options.declare_storage(table);
+  if (has_file) options.storage.declare(table);
   options.job.declare(table, "");
   apply_options(subject, given, table);
   require_real_run(options.job);

@@ -14,12 +14,6 @@ namespace {
 
 constexpr int64_t kMostPrinted = 1000;
 
-int parse_compression(const std::string& text) {
-  const size_t colon = text.find(':');
-  if (parse_choice(text.substr(0, colon), {"gzip", "none"}) == 1) return 0;
-  return colon == std::string::npos ? 4 : static_cast<int>(parse_whole(text.substr(colon + 1), {"from 1 to 9", 1, 9}));
-}
-
 void require_free_files(Job& job, const std::map<std::string, catalog::ArraySource>& inputs,
                         const std::optional<catalog::ArrayTarget>& target) {
   const JobOptions& options = job.options();
@@ -139,21 +133,9 @@ void ComputeOptions::declare(OptionTable& table) {
 
 void ComputeOptions::declare_result(OptionTable& table, const std::string& out_help) {
   declare_selection(table, selection);
-  declare_storage(table);
+  storage.declare(table);
   job.declare_reading(table);
   job.declare(table, out_help);
-}
-
-void ComputeOptions::declare_storage(OptionTable& table) {
-  table.add("chunks", "N,N,...",
-            "The shape of the chunks of a .h5 or .nc result (default: none, unless it is compressed)",
-            [this](const std::string& text) {
-              chunks.clear();
-              for (const std::string& length : split_list(text, text.find('x') == std::string::npos ? ',' : 'x'))
-                chunks.push_back(parse_whole(length, kAtLeastOne));
-            });
-  table.add("compression", "none|gzip[:LEVEL]", "Of a .h5 or .nc result (default: none; gzip's level is 4)",
-            [this](const std::string& text) { gzip_level = parse_compression(text); });
 }
 
 void ConvertOptions::declare(OptionTable& table) {
@@ -172,9 +154,8 @@ std::optional<catalog::ArrayTarget> claim_target(Job& job, const ComputeOptions&
 
 Outcome<ComputeResult> write_result(Job& job, ArrayJob& work, const Labelled& value, const ComputeOptions& options,
                                     catalog::ArrayTarget target) {
-  formats::ArrayPlan plan{value.shape(), target.storable(value.node->type), value.notes, options.gzip_level.value_or(0),
-                          value.is_boolean};
-  plan.notes.chunk = options.chunks;
+  formats::ArrayPlan plan{value.shape(), target.storable(value.node->type), value.notes, value.is_boolean};
+  options.storage.apply(plan);
   add_history(plan.notes, describe_command(options));
   target.path = job.place_to_write(target.path);
   const std::unique_ptr<formats::ArrayWriter> writer = target.create(plan, job.host());

@@ -4,6 +4,7 @@
 
 #include "apps/jobs/compute/array_job.h"
 #include "apps/jobs/compute/selection.h"
+#include "apps/jobs/compute/storage_options.h"
 #include "datasets/labels/decoding.h"
 
 namespace spillway::jobs {
@@ -37,12 +38,9 @@ struct ComputeOptions {
   std::string expression;
   std::map<std::string, catalog::ArraySource> inputs;
   Selection selection;
-  Shape chunks;
-  std::optional<int> gzip_level;
+  StorageOptions storage;
 
   void declare(OptionTable& table);
-  /// `chunks` and `compression`.
-  void declare_storage(OptionTable& table);
 
  protected:
   void declare_result(OptionTable& table, const std::string& out_help);

@@ -47,7 +47,7 @@ class FileConversion {
 
   Outcome<ComputeResult> run() {
     const bool keeps_others = target_holds_others();
-    const bool changes_nothing = options_.selection.entries.empty() && options_.chunks.empty() && !options_.gzip_level;
+    const bool changes_nothing = options_.selection.entries.empty() && options_.storage.empty();
     if (changes_nothing && !keeps_others && source_.files().size() == 1 &&
         catalog::can_copy_bytes(first_, target_, job_.host().traffic))
       return copy_bytes();
@@ -92,7 +92,7 @@ class FileConversion {
     const formats::FilePlan plan = plan_for(contents, arrays);
 
     target_.path = job_.place_to_write(target_.path);
-    const std::unique_ptr<formats::LibraryWriter> writer = target_.create(plan, keeps_others, job_.host());
+    const std::unique_ptr<formats::FileWriter> writer = target_.create(plan, keeps_others, job_.host());
     size_t bytes = 0;
     for (const formats::PlannedArray& array : plan.arrays) {
       if (!array.has_values) continue;
@@ -106,29 +106,21 @@ class FileConversion {
     return result();
   }
 
-  /// `chunks` is for the arrays that have as many axes. `arrays` are those that have values, after the selection.
+  /// `arrays` are those that have values, after the selection.
   formats::FilePlan plan_for(const FileContents& contents, const std::map<std::string, Labelled>& arrays) const {
     labels::Labels file{.groups = contents.groups};
     add_history(file, describe_command(options_));
     formats::FilePlan plan{{}, std::move(file.groups), inventory_};
-    bool has_chunks = options_.chunks.empty();
     for (const auto& [path, stored] : contents.arrays) {
       const io::ArrayInfo& info = stored->info();
       formats::PlannedArray& planned = plan.arrays.emplace_back(
-          formats::PlannedArray{{info.shape, target_.storable(info.type), stored->notes, 0, info.is_boolean},
+          formats::PlannedArray{{info.shape, target_.storable(info.type), stored->notes, info.is_boolean},
                                 path,
                                 !contents.carriers.contains(path)});
       if (arrays.contains(path))
         std::tie(planned.shape, planned.notes) = std::pair(arrays.at(path).shape(), arrays.at(path).notes);
-      if (!planned.shape.empty()) planned.gzip_level = options_.gzip_level.value_or(0);
-      const bool fits = planned.has_values && planned.shape.size() == options_.chunks.size();
-      planned.notes.chunk = fits ? options_.chunks : Shape();
-      has_chunks = has_chunks || fits;
     }
-    if (!has_chunks) {
-      refuse("``chunks`` has {} lengths, but no array of the result has so many axes; give one for each axis",
-             options_.chunks.size());
-    }
+    options_.storage.apply(plan);
     return plan;
   }
 

@@ -8,15 +8,13 @@
 
 namespace spillway::formats {
 
-/// Writes all the arrays of a plan, which may take turns. As an `ArrayWriter` it stands for the first.
-class LibraryWriter final : public ArrayWriter {
+class LibraryWriter final : public FileWriter {
  public:
   /// It has written the coordinates when it returns.
   LibraryWriter(const Format& format, const std::string& path, const FilePlan& plan, memory::Host& host);
   ~LibraryWriter() override;
 
-  /// By its path. Only `commit` of the whole file counts.
-  ArrayWriter& array(const std::string& path);
+  ArrayWriter& array(const std::string& path) override;
 
   Shape unit() const override;
   size_t workspace_bytes() const override;
