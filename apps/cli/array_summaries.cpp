@@ -56,15 +56,21 @@ std::string summarize(const jobs::StatsResult& result, const jobs::JobOptions& /
 }
 
 std::string summarize(const jobs::ComputeResult& result, const jobs::JobOptions& options) {
-  if (result.values.empty())
-    return line("Result", fmt::format("{} of {}, in {}", format_shape(result.shape), result.type_name(), options.out)) +
-           resource_lines(result.job);
-  const size_t width = result.shape.size() < 2 ? 1 : result.shape.back();
-  const int digits = !is_floating(result.type) ? 20 : (result.type == ElementType::f64 ? 15 : 12);
-  std::string text;
-  for (size_t i = 0; i < result.values.size(); ++i)
-    text += fmt::format("{:.{}g}{}", result.values[i], digits, (i + 1) % width == 0 ? '\n' : ' ');
-  return text;
+  const auto describe = [&](const std::string& name, const jobs::ArrayResult& array) {
+    if (array.values.empty()) {
+      return line("Result", fmt::format("{}{}{} of {}, in {}", name, name.empty() ? "" : ", ",
+                                        format_shape(array.shape), array.type_name(), options.out));
+    }
+    const size_t width = array.shape.size() < 2 ? 1 : array.shape.back();
+    const int digits = !is_floating(array.type) ? 20 : (array.type == ElementType::f64 ? 15 : 12);
+    std::string text = name.empty() ? "" : name + (array.shape.empty() ? ": " : ":\n");
+    for (size_t i = 0; i < array.values.size(); ++i)
+      text += fmt::format("{:.{}g}{}", array.values[i], digits, (i + 1) % width == 0 ? '\n' : ' ');
+    return text;
+  };
+  std::string text = result.named.empty() ? describe("", result) : "";
+  for (const auto& [name, array] : result.named) text += describe(name, array);
+  return result.values.empty() ? text + resource_lines(result.job) : text;
 }
 
 }  // namespace spillway::cli

@@ -22,7 +22,7 @@ class Picks {
   void add(int64_t place) {
     if (!runs_.empty()) {
       Run& last = runs_.back();
-      if (last.count == 1 && place != last.first) last.step = place - last.first;
+      if (last.count == 1) last.step = place - last.first;
       if (place == last.first + last.count * last.step) return static_cast<void>(++last.count);
     }
     runs_.push_back({size(), place, 1, 1});

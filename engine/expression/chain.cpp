@@ -10,16 +10,12 @@ namespace {
 /// The nodes that something other than an operator asks for while a box of `last` is made. They become tiles anyway.
 std::set<const Node*> made_as_tiles(const Node& last) {
   std::set<const Node*> made;
-  std::set<const Node*> seen;
-  for (std::vector<const Node*> unseen{&last}; !unseen.empty();) {
-    const Node* const node = unseen.back();
-    unseen.pop_back();
-    if (node->is_made_beforehand || !seen.insert(node).second) continue;
-    for (const NodePtr& operand : node->inputs) {
-      if (!node->element_wise()) made.insert(operand.get());
-      unseen.push_back(operand.get());
+  visit_graph(last, [&](const Node& node) {
+    for (const NodePtr& operand : node.inputs) {
+      if (!node.is_made_beforehand && !node.element_wise()) made.insert(operand.get());
     }
-  }
+    return !node.is_made_beforehand;
+  });
   return made;
 }
 

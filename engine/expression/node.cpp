@@ -4,26 +4,30 @@
 
 namespace spillway::expression {
 
-namespace {
-
-/// The nodes that are no operators, and from which only operators lead to `last`. They are asked for its own boxes.
-std::vector<const Node*> inputs_of_operators(const Node& last) {
-  std::vector<const Node*> found;
+void visit_graph(const Node& last, const std::function<bool(const Node&)>& visitor) {
   std::set<const Node*> seen;
   for (std::vector<const Node*> unseen{&last}; !unseen.empty();) {
     const Node* const node = unseen.back();
     unseen.pop_back();
-    if (!seen.insert(node).second) continue;
-    if (!node->element_wise()) {
-      found.push_back(node);
-      continue;
-    }
+    if (!seen.insert(node).second || !visitor(*node)) continue;
     for (const NodePtr& operand : node->inputs) unseen.push_back(operand.get());
   }
-  return found;
 }
 
-}  // namespace
+bool share_a_source(const Node& one, const Node& other) {
+  if (one.shape != other.shape) return false;
+  std::set<const Node*> read;
+  visit_graph(one, [&](const Node& node) {
+    if (node.inputs.empty() && !node.shape.empty()) read.insert(&node);
+    return !node.is_made_beforehand;
+  });
+  bool found = false;
+  visit_graph(other, [&](const Node& node) {
+    found = found || read.contains(&node);
+    return !node.is_made_beforehand;
+  });
+  return found;
+}
 
 void Node::follow(std::vector<NodePtr> operands) {
   inputs = std::move(operands);
@@ -42,15 +46,16 @@ void Node::add_order(AxisOrder order) {
 }
 
 bool Node::has_foreign_code() const {
-  std::set<const Node*> seen;
-  for (std::vector<const Node*> unseen{this}; !unseen.empty();) {
-    const Node* const node = unseen.back();
-    unseen.pop_back();
-    if (node->is_foreign) return true;
-    if (!seen.insert(node).second) continue;
-    for (const NodePtr& operand : node->inputs) unseen.push_back(operand.get());
-  }
-  return false;
+  bool found = false;
+  visit_graph(*this, [&](const Node& node) { return !(found = found || node.is_foreign); });
+  return found;
+}
+
+void Evaluation::expect(const Node& node) {
+  visit_graph(node, [&](const Node& one) {
+    if (one.pass() && !contains(passes, one.pass())) passes.push_back(one.pass());
+    return true;
+  });
 }
 
 void Evaluation::prepare(const Node& node) {
@@ -61,7 +66,11 @@ void Evaluation::prepare(const Node& node) {
 
 void Evaluation::prepare_cell_by_cell(const Node& node, const Shape& cell,
                                       const std::function<void(const Box&)>& body) {
-  const std::vector<const Node*> inputs = inputs_of_operators(node);
+  std::vector<const Node*> inputs;  // Only operators lead from these to `node`, so they are asked for its own boxes.
+  visit_graph(node, [&](const Node& one) {
+    if (!one.element_wise()) inputs.push_back(&one);
+    return one.element_wise().has_value();
+  });
   const auto found = std::ranges::find_if(inputs, &Node::is_made_in_rows);
   const Node* const streamed = found == inputs.end() ? nullptr : *found;
   for (const Node* const input : inputs) {
@@ -80,7 +89,7 @@ void Evaluation::prepare_cell_by_cell(const Node& node, const Shape& cell,
 
 Piece Evaluation::evaluate(const Node& node, const Box& box, std::optional<ElementType> wanted) {
   Piece piece = wanted ? node.evaluate_as(*this, box, *wanted) : node.evaluate(*this, box);
-  recent_.clear();
+  forget_inputs();
   return piece;
 }
 

@@ -10,6 +10,7 @@ namespace spillway::expression {
 
 class Evaluation;
 class Node;
+class Pass;
 using NodePtr = std::shared_ptr<const Node>;
 
 /// Axes from the fastest in a file to the slowest, without those of length 1.
@@ -46,6 +47,8 @@ class Node {
   /// Null unless it takes the axes of another array out of order. Otherwise it gives the same values with the axes in
   /// that array's order, and sets `order` to the axis of this node that each of them is.
   virtual NodePtr in_stored_order(std::vector<size_t>& /*order*/) const { return nullptr; }
+  /// Null unless its values are the result of one.
+  virtual const Pass* pass() const { return nullptr; }
   /// Whether a kernel of the user's own has a part in it.
   bool has_foreign_code() const;
 
@@ -64,6 +67,12 @@ class Node {
   void follow(std::vector<NodePtr> operands);
   void add_order(AxisOrder order);
 };
+
+/// Calls `visitor` once for `last`, and once for each input of a node for which it returns true.
+void visit_graph(const Node& last, const std::function<bool(const Node&)>& visitor);
+
+/// Whether they have one shape, and evaluating both at once would spare some reading.
+bool share_a_source(const Node& one, const Node& other);
 
 /// The evaluation of some nodes on a queue.
 class Evaluation {
@@ -87,7 +96,10 @@ class Evaluation {
   /// whatever that costs.
   Shape cell_to_write(const Node& node, const Shape& unit, size_t element_bytes) const;
 
+  /// Tells it of a node that will be prepared, so that passes for several can be shared.
+  void expect(const Node& node);
   void prepare(const Node& node);
+  bool is_prepared(const Node& node) const { return prepared_.contains(&node); }
   /// Prepares `node`, and calls `body` in C order with each cell, for it to evaluate that. If the node is a product, or
   /// a chain of operators on one, the first cells come while later rows are still to be multiplied.
   void prepare_cell_by_cell(const Node& node, const Shape& cell, const std::function<void(const Box&)>& body);
@@ -96,6 +108,8 @@ class Evaluation {
   Piece evaluate(const Node& node, const Box& box, std::optional<ElementType> wanted = {});
   /// For the inputs of a node. What a chain uses twice is computed once.
   Piece input(const Node& node, const Box& box);
+  /// Lets go of what `input` has computed, as `evaluate` does.
+  void forget_inputs() { recent_.clear(); }
 
   /// What nodes have prepared, under keys of their choice.
   std::map<const void*, PieceGrid> stored;
@@ -103,6 +117,8 @@ class Evaluation {
   std::map<const void*, std::shared_ptr<void>> kept;
   /// What a node may be asked for again.
   std::map<const Node*, Piece> last_made;
+  std::vector<const Pass*> passes;  ///< Those that are expected.
+  std::set<const Pass*> finished_passes;
 
  private:
   schedule::TaskQueue& queue_;

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "engine/core/picks.h"
-#include "engine/expression/node.h"
+#include "engine/expression/pass.h"
 #include "engine/expression/piece_kernels.h"
 #include "engine/expression/reduction_kernels.h"
 #include "engine/tiles/foreign_task.h"
@@ -67,7 +67,7 @@ NodePtr pick_node(NodePtr base, size_t axis, Picks picks);
 NodePtr product_node(NodePtr a, NodePtr b, ElementType type);
 
 /// Any number of statistics over the same axes of one array, from one pass.
-class Reduction : public std::enable_shared_from_this<Reduction> {
+class Reduction final : public Pass, public std::enable_shared_from_this<Reduction> {
  public:
   /// `reduced` has a flag for each axis. A transposed array is gone through as it is stored.
   Reduction(NodePtr input, std::vector<bool> reduced);
@@ -75,20 +75,22 @@ class Reduction : public std::enable_shared_from_this<Reduction> {
   /// With a `type` of 64-bit integers, the statistic is a sum, a least or a greatest, and it is exact.
   NodePtr node(const Statistic& statistic, ElementType type);
 
+  size_t bytes_of_column() const override { return Totals::kRows * sizeof(double); }
+  int64_t result_elements() const override { return element_count(kept(input_->shape)); }
+  bool depends_on_cell() const override { return true; }
+  Shape choose_cell(const Evaluation& evaluation) const override;
   /// Stores a grid for each statistic, under its address.
-  void run(Evaluation& evaluation) const;
+  std::unique_ptr<Visit> begin(Evaluation& evaluation, const Shape& cell) const override;
 
  private:
-  template <class T>
-  std::vector<T> kept(const std::vector<T>& per_axis) const;
-  /// `cell`, multiplied along the axes that are kept until it has about so many results.
-  Shape with_results(Shape cell, int64_t results) const;
-  Shape choose_cell(const Evaluation& evaluation) const;
-  Piece with_reduced_axes_first(const Piece& piece) const;
-  void reduce_columns(Evaluation& evaluation, const Box& group, const Shape& column, const Shape& cell) const;
+  class Gathering;
 
-  NodePtr input_;
-  std::vector<bool> reduced_;
+  template <class T>
+  std::vector<T> kept(const std::vector<T>& per_axis) const {
+    return kept_of(per_axis, reduced_);
+  }
+  Piece with_reduced_axes_first(const Piece& piece) const;
+
   std::vector<size_t> result_order_;  // Transposes the results back, unless it is empty.
   std::deque<Statistic> statistics_;
 };

@@ -4,27 +4,6 @@
 #include "engine/tiles/kernel_task.h"
 
 namespace spillway::expression {
-namespace {
-
-class StatisticNode final : public Node {
- public:
-  StatisticNode(std::shared_ptr<const Reduction> reduction, const Statistic& statistic)
-      : reduction_(std::move(reduction)), statistic_(statistic) {
-    is_made_beforehand = true;
-  }
-
-  void prepare(Evaluation& evaluation) const override {
-    if (!evaluation.stored.contains(&statistic_)) reduction_->run(evaluation);
-  }
-
-  Piece evaluate(Evaluation& evaluation, const Box& box) const override {
-    return evaluation.stored.at(&statistic_).get(box);
-  }
-
- private:
-  std::shared_ptr<const Reduction> reduction_;
-  const Statistic& statistic_;
-};
 
 /// The totals of some neighbouring results. Where those are few, each is gathered in several lanes, to give all
 /// threads work.
@@ -127,19 +106,7 @@ class Gatherer {
   std::map<const Statistic*, schedule::Tile> exact_;
 };
 
-}  // namespace
-
-template <class T>
-std::vector<T> Reduction::kept(const std::vector<T>& per_axis) const {
-  std::vector<T> result;
-  for (size_t axis = 0; axis < per_axis.size(); ++axis) {
-    if (!reduced_[axis]) result.push_back(per_axis[axis]);
-  }
-  return result;
-}
-
-Reduction::Reduction(NodePtr input, std::vector<bool> reduced)
-    : input_(std::move(input)), reduced_(std::move(reduced)) {
+Reduction::Reduction(NodePtr input, std::vector<bool> reduced) : Pass(std::move(input), std::move(reduced)) {
   std::vector<size_t> order;
   NodePtr stored = input_->in_stored_order(order);
   if (!stored) return;
@@ -153,23 +120,8 @@ Reduction::Reduction(NodePtr input, std::vector<bool> reduced)
 
 NodePtr Reduction::node(const Statistic& statistic, ElementType type) {
   statistics_.emplace_back(statistic).type = is_wide_integer(type) ? type : ElementType::f64;
-  const auto result = std::make_shared<StatisticNode>(shared_from_this(), statistics_.back());
-  result->shape = kept(input_->shape);
-  result->type = type;
-  result->grain = Shape(result->shape.size(), 1);
-  result->inputs = {input_};
-  if (result_order_.empty()) return result;
-  result->orders = {c_order(result->shape)};
-  std::erase(result->orders, AxisOrder());
-  return transposed_node(result, result_order_);
-}
-
-Shape Reduction::with_results(Shape cell, int64_t results) const {
-  const Shape grown = grown_cell(kept(cell), kept(input_->shape), results);
-  for (size_t axis = 0, next = 0; axis < cell.size(); ++axis) {
-    if (!reduced_[axis]) cell[axis] = grown[next++];
-  }
-  return cell;
+  const NodePtr result = result_node(shared_from_this(), &statistics_.back(), kept(input_->shape), type);
+  return result_order_.empty() ? result : transposed_node(result, result_order_);
 }
 
 Shape Reduction::choose_cell(const Evaluation& evaluation) const {
@@ -188,28 +140,8 @@ Shape Reduction::choose_cell(const Evaluation& evaluation) const {
   }
   // Each piece of a result has a record outside the budget, so their number is held down.
   constexpr int64_t kMostResultPieces = 8192;
-  return with_results(evaluation.cell_for(*input_, shape, grain),
+  return with_columns(evaluation.cell_for(*input_, shape, grain), shape, reduced_,
                       element_count(kept(shape)) * std::ssize(statistics_) / kMostResultPieces);
-}
-
-void Reduction::run(Evaluation& evaluation) const {
-  const Shape& shape = input_->shape;
-  const Shape cell = choose_cell(evaluation);
-  Shape column = shape;
-  for (size_t axis = 0; axis < shape.size(); ++axis) column[axis] = reduced_[axis] ? shape[axis] : cell[axis];
-  for (const Statistic& statistic : statistics_)
-    evaluation.stored.try_emplace(&statistic, evaluation.queue(), kept(shape), kept(cell), statistic.type);
-  // Column after column would open each of many files again, so as many as have room go through the files together.
-  // That does not change the order within any of them.
-  Shape group = column;
-  if (input_->file_axis && reduced_[*input_->file_axis])
-    group = with_results(column, static_cast<int64_t>(evaluation.room_bytes() / 2 / (Totals::kRows * sizeof(double))));
-  const auto reduce = [&](const Box& part) { reduce_columns(evaluation, part, column, cell); };
-  // A dry run must see all of a result that is large enough for its spilling to matter.
-  constexpr int64_t kNegligibleShare = 64;
-  if (element_count(kept(shape)) > element_count(shape) / kNegligibleShare)
-    return for_each_cell(whole_box(shape), group, reduce);
-  repeat_for_cells(evaluation.queue(), whole_box(shape), group, reduce);
 }
 
 Piece Reduction::with_reduced_axes_first(const Piece& piece) const {
@@ -230,32 +162,60 @@ Piece Reduction::with_reduced_axes_first(const Piece& piece) const {
   return turned;
 }
 
-void Reduction::reduce_columns(Evaluation& evaluation, const Box& group, const Shape& column, const Shape& cell) const {
-  schedule::TaskQueue& queue = evaluation.queue();
-  const int64_t values_each = volume_of(group) / volume_of(kept(group));
-  const int64_t most_columns = std::max<int64_t>(1, evaluation.tile_elements() / 16);
-  std::map<Box, std::deque<Gatherer>> gatherers;  // By the results of each column.
-  for_each_cell(group, column, [&](const Box& one) {
-    const int64_t results = volume_of(kept(one));
-    const int64_t lanes = std::clamp<int64_t>(
-        std::min<int64_t>(queue.device().gpu() ? 8192 : 512, most_columns) / results, 1, values_each);
-    for_each_cell({{0, results}}, {most_columns},
-                  [&](const Box& some) { gatherers[kept(one)].emplace_back(queue, some[0], lanes, statistics_); });
-  });
-  Shape layer = cell;
-  for (size_t axis = 0; axis < cell.size(); ++axis) layer[axis] = reduced_[axis] ? cell[axis] : group[axis].end();
-  repeat_for_cells(queue, group, layer, [&](const Box& part) {
-    for_each_cell(part, cell, [&](const Box& box) {
-      const Piece values = with_reduced_axes_first(evaluation.evaluate(*input_, box));
-      for (const Gatherer& gatherer : gatherers.at(kept(box))) gatherer.add(values, volume_of(kept(box)));
-    });
-  });
-  for (const Statistic& statistic : statistics_) {
-    for (const auto& [results, all] : gatherers) {
-      for (const Gatherer& gatherer : all)
-        gatherer.finish(statistic, values_each, evaluation.stored.at(&statistic).at(results));
+/// The columns of a cell have totals from their first box to their last.
+class Reduction::Gathering final : public Visit {
+ public:
+  Gathering(const Reduction& reduction, Evaluation& evaluation)
+      : reduction_(reduction),
+        evaluation_(evaluation),
+        values_each_(element_count(reduction.input_->shape) / reduction.result_elements()) {}
+
+  void take(const Box& box) override {
+    const Box results = reduction_.kept(box);
+    const std::deque<Gatherer>& gatherers = gatherers_of(results);
+    const Piece values = reduction_.with_reduced_axes_first(evaluation_.input(*reduction_.input_, box));
+    for (const Gatherer& gatherer : gatherers) gatherer.add(values, volume_of(results));
+    for (size_t axis = 0; axis < box.size(); ++axis) {
+      if (reduction_.reduced_[axis] && box[axis].end() < reduction_.input_->shape[axis]) return;
     }
+    close(results);
   }
+
+  void finish() override {
+    for (const Box& results : keys_of(gatherers_)) close(results);
+  }
+
+ private:
+  const std::deque<Gatherer>& gatherers_of(const Box& results) {
+    std::deque<Gatherer>& all = gatherers_[results];
+    if (!all.empty()) return all;
+    schedule::TaskQueue& queue = evaluation_.queue();
+    const int64_t most_columns = std::max<int64_t>(1, evaluation_.tile_elements() / 16);
+    const int64_t lanes = std::clamp<int64_t>(
+        std::min<int64_t>(queue.device().gpu() ? 8192 : 512, most_columns) / volume_of(results), 1, values_each_);
+    for_each_cell({{0, volume_of(results)}}, {most_columns},
+                  [&](const Box& some) { all.emplace_back(queue, some[0], lanes, reduction_.statistics_); });
+    return all;
+  }
+
+  void close(const Box& results) {
+    for (const Statistic& statistic : reduction_.statistics_) {
+      for (const Gatherer& gatherer : gatherers_.at(results))
+        gatherer.finish(statistic, values_each_, evaluation_.stored.at(&statistic).at(results));
+    }
+    gatherers_.erase(results);
+  }
+
+  const Reduction& reduction_;
+  Evaluation& evaluation_;
+  int64_t values_each_;
+  std::map<Box, std::deque<Gatherer>> gatherers_;  // By their results.
+};
+
+std::unique_ptr<Pass::Visit> Reduction::begin(Evaluation& evaluation, const Shape& cell) const {
+  for (const Statistic& statistic : statistics_)
+    evaluation.stored.try_emplace(&statistic, evaluation.queue(), kept(input_->shape), kept(cell), statistic.type);
+  return std::make_unique<Gathering>(*this, evaluation);
 }
 
 }  // namespace spillway::expression

@@ -90,12 +90,37 @@ struct AddToTotals {
 };
 
 struct Statistic {
-  enum class Kind : uint8_t { sum, mean, variance, spread, least, greatest, count };
+  // clang-format off
+  enum class Kind : uint8_t {
+    sum, mean, variance, spread, least, greatest, count,
+    place_of_least, place_of_greatest, quantile,  // Only for groups.
+  };
+  // clang-format on
+
+  /// Whether a series of `size` values, of which `count` are not NaN, has a result.
+  SPILLWAY_HD bool has_enough(double count, double size) const {
+    return (skips_nan | (count == size)) & (count >= least_count);
+  }
+
+  /// The sum is of the values, and the squares are about their mean.
+  SPILLWAY_HD double of(const Totals& all, double size) const {
+    const double degrees = all.count - lost_degrees;
+    const auto variance = [&] { return degrees > 0 ? (all.squares < 0 ? 0 : all.squares) / degrees : NAN; };
+    double value = kind == Kind::count ? all.count : all.sum;
+    if (kind == Kind::mean) value = all.sum / all.count;
+    if (kind == Kind::variance) value = variance();
+    if (kind == Kind::spread) value = sqrt(variance());
+    if (kind == Kind::least) value = all.count > 0 ? all.least : NAN;
+    if (kind == Kind::greatest) value = all.count > 0 ? all.greatest : NAN;
+    return has_enough(all.count, size) ? value : NAN;
+  }
 
   Kind kind;
   bool skips_nan = false;
   double lost_degrees = 0;              ///< NumPy's ddof.
   ElementType type = ElementType::f64;  ///< Of its totals.
+  double least_count = 0;               ///< xarray's min_periods.
+  double share = 0.5;                   ///< Of the values, that lie below a quantile.
 };
 
 /// Runs over lanes and results: each result has been gathered in several columns of the totals.
@@ -132,17 +157,7 @@ struct FinishStatistic {
     return part;
   }
   SPILLWAY_HD void store(int64_t result, State all) const {
-    using Kind = Statistic::Kind;
-    const Statistic& wanted = settings.statistic;
-    const double degrees = all.count - wanted.lost_degrees;
-    const double variance = degrees > 0 ? (all.squares < 0 ? 0 : all.squares) / degrees : NAN;
-    double value = wanted.kind == Kind::count ? all.count : all.sum;
-    if (wanted.kind == Kind::mean) value = all.sum / all.count;
-    if (wanted.kind == Kind::variance) value = variance;
-    if (wanted.kind == Kind::spread) value = sqrt(variance);
-    if (wanted.kind == Kind::least) value = all.count > 0 ? all.least : NAN;
-    if (wanted.kind == Kind::greatest) value = all.count > 0 ? all.greatest : NAN;
-    out(0, result) = wanted.skips_nan || all.count == settings.values_each ? value : NAN;
+    out(0, result) = settings.statistic.of(all, settings.values_each);
   }
 };
 

@@ -208,7 +208,8 @@ NodePtr transposed_node(const NodePtr& base, const std::vector<size_t>& order) {
 }
 
 NodePtr pick_node(NodePtr base, size_t axis, Picks picks) {
-  if (picks.runs().size() > 1) return std::make_shared<PickNode>(std::move(base), axis, std::move(picks));
+  if (picks.runs().size() > 1 || picks.runs()[0].step == 0)
+    return std::make_shared<PickNode>(std::move(base), axis, std::move(picks));
   std::vector<ViewAxis> axes;
   for (const int64_t length : base->shape) axes.push_back({length, axes.size()});
   axes[axis] = {picks.size(), axis, picks.size() > 1 ? picks.runs()[0].step : 1};

@@ -17,15 +17,23 @@ spillway::jobs::Arguments settings_of(const spillway::Options& options) {
   spillway::jobs::Arguments settings;
   spillway::jobs::OptionTable table;
   table.add("axis", "LIST", "", [&](const std::string& list) {
-    std::vector<spillway::jobs::AxisWord>& axes = settings.axes.emplace();
+    io::Json& axes = settings.named["axis"] = io::Json::array();
     for (const std::string& word : split_list(list)) {
       const bool is_number = word.find_first_not_of("-0123456789") == std::string::npos;
-      axes.push_back(is_number ? spillway::jobs::AxisWord(parse_whole(word, kAnyNumber)) : word);
+      axes.push_back(is_number ? io::Json(parse_whole(word, kAnyNumber)) : io::Json(word));
     }
   });
-  table.flag("keepdims", settings.keeps_axes, "");
-  table.add("ddof", "X", "", [&](const std::string& text) { settings.lost_degrees = parse_real(text, kAnyNumber); });
+  bool keeps_axes = false;
+  table.flag("keepdims", keeps_axes, "");
+  table.add("ddof", "X", "", [&](const std::string& text) { settings.named["ddof"] = parse_real(text, kAnyNumber); });
+  table.add("settings", "JSON", "", [&](const std::string& text) {
+    io::require_shallow_json(text, "the settings");
+    const io::Json given = io::Json::parse(text, nullptr, false, false);
+    if (!given.is_object()) throw InputError("the settings are no object in JSON; give one such as {\"time\": 31}");
+    settings.named.update(given);
+  });
   apply_options("a function", options, table);
+  if (keeps_axes) settings.named["keepdims"] = true;
   return settings;
 }
 
@@ -112,8 +120,8 @@ spillway_status spillway_array_call(const char* function, int count, const spill
 
 int spillway_function_inputs(const char* function, int* takes_axes) {
   const auto* const found = function ? spillway::Registered<spillway::jobs::ArrayFunction>::find(function) : nullptr;
-  if (takes_axes) *takes_axes = found && found->takes_axes;
-  return found ? static_cast<int>(found->arrays) : 0;
+  if (takes_axes) *takes_axes = found && spillway::contains(found->settings, "axis");
+  return found ? static_cast<int>(std::max<size_t>(found->arrays, 1)) : 0;
 }
 
 spillway_status spillway_array_index(const spillway_array* input, int count, const spillway_subscript* subscripts,

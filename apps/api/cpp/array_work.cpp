@@ -17,7 +17,7 @@ std::vector<std::string> write_flat(jobs::Job& job, const Array& array, ElementT
                                     const formats::FlatWriter::Sink& sink, io::Wholes wholes) {
   ArrayGraph graph(job, {array}, wholes);
   formats::FlatWriter writer(array.shape(), type, sink);
-  graph.work().write(graph.find(array)->node, type, writer);
+  graph.work().write(jobs::finished(*graph.find(array)).node, type, writer);
   job.run(graph.work());
   return keys_of(graph.files());
 }
@@ -94,7 +94,7 @@ Work read_work(const Array& array, Bytes out, const std::string& type, const Opt
       jobs::Job job(parsed, listener, stop);
       write_flat(job, array, wanted, formats::FlatWriter::into(out), wholes);
       return make_summary(
-          jobs::summary_json("compute", jobs::ComputeResult{job.summary(), array.shape(), wanted, {}, {}}, parsed));
+          jobs::summary_json("compute", jobs::ComputeResult{{array.shape(), wanted, {}, {}}, job.summary()}, parsed));
     };
     return is_floating(wanted) || ArrayRecipe::of(array).outline.is_boolean ? jobs::keeping_integers(run)
                                                                             : run(io::Wholes::checked);
@@ -103,6 +103,7 @@ Work read_work(const Array& array, Bytes out, const std::string& type, const Opt
 
 Work save_work(const Array& array, const std::string& file, const Options& options) {
   if (file.empty()) refuse("the name is empty; give " + catalog::ArrayTarget::describe_endings());
+  if (!ArrayRecipe::of(array).outline.members) jobs::finished(ArrayRecipe::of(array).outline);
   jobs::ComputeOptions parsed = parse_array_options("save", options, true);
   parsed.job.out = file;
   return [array, parsed](jobs::Listener& listener, const StopFlag& stop) mutable {

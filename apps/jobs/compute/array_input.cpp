@@ -7,8 +7,9 @@
 
 namespace spillway::jobs {
 
-ArrayInput::ArrayInput(std::shared_ptr<labels::StoredArray> array, memory::Host& host)
-    : host_(host), given_(std::move(array)), array_(given_->reversed()) {
+ArrayInput::ArrayInput(std::shared_ptr<labels::StoredArray> array, memory::Host& host,
+                       std::function<void(int64_t)> on_read)
+    : host_(host), on_read_(std::move(on_read)), given_(std::move(array)), array_(given_->reversed()) {
   const io::ArrayInfo& info = given_->info();
   if (info.bytes() == 0)
     refuse("{} has the shape {}, so it holds no values; name another array", info.label, format_shape(info.shape));
@@ -28,7 +29,11 @@ Labelled ArrayInput::labelled(int64_t most_elements) {
       .type = info.type,
       .chunk = can_read_directly_ ? stored.chunk : Shape(),
       .workspace_bytes = [this](int64_t elements) { return workspace_bytes(elements); },
-      .read = [this](const Box& box, Bytes out, Bytes workspace) { read(box, out, workspace); },
+      .read =
+          [this](const Box& box, Bytes out, Bytes workspace) {
+            read(box, out, workspace);
+            if (!array_->costs().in_memory) on_read_(volume_of(box));
+          },
       .expect =
           [this](const Box& box) {
             if (rehearsal_) survey_->add(box, rehearsal_->weight());
@@ -51,9 +56,10 @@ void ArrayInput::begin_survey(const schedule::Rehearsal& rehearsal) {
   if (!array_->costs().in_memory) rehearsal_ = &rehearsal;
 }
 
-void ArrayInput::end_survey() {
+int64_t ArrayInput::end_survey() {
   rehearsal_ = nullptr;
   survey_->finish();
+  return static_cast<int64_t>(survey_->elements_read());
 }
 
 size_t ArrayInput::least_ram_to_prepare() const {

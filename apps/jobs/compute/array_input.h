@@ -21,7 +21,8 @@ class ArrayInput {
     size_t staged_bytes = 0;
   };
 
-  ArrayInput(std::shared_ptr<labels::StoredArray> array, memory::Host& host);
+  /// `on_read` is told how many values each read from a file has brought, on that read's thread.
+  ArrayInput(std::shared_ptr<labels::StoredArray> array, memory::Host& host, std::function<void(int64_t)> on_read);
 
   size_t bytes() const { return array_->info().bytes(); }
 
@@ -31,7 +32,8 @@ class ArrayInput {
 
   /// The boxes that are submitted between these two calls replace those of any earlier survey.
   void begin_survey(const schedule::Rehearsal& rehearsal);
-  void end_survey();
+  /// Returns how many values they have.
+  int64_t end_survey();
 
   size_t least_ram_to_prepare() const;
   /// A cache may take `room`.
@@ -43,6 +45,7 @@ class ArrayInput {
   size_t workspace_bytes(int64_t elements) const;
 
   memory::Host& host_;
+  std::function<void(int64_t)> on_read_;
   std::shared_ptr<labels::StoredArray> given_;
   std::shared_ptr<labels::StoredArray> array_;  // The same with its axes as they are stored.
   bool can_read_directly_ = true;

@@ -36,7 +36,9 @@ ArrayJob::ArrayJob(Job& job, const std::map<std::string, catalog::ArraySource>& 
 }
 
 ArrayJob::ArrayJob(Job& job, const Arrays& arrays, size_t made_bytes) : job_(job), input_bytes_(made_bytes) {
-  for (const auto& [name, array] : arrays) input_bytes_ += sources_.emplace_back(array, job.host()).bytes();
+  for (const auto& [name, array] : arrays)
+    input_bytes_ +=
+        sources_.emplace_back(array, job.host(), [this](int64_t values) { count_progress(values); }).bytes();
   // The device is not known yet, and no device has smaller tiles than the CPU.
   tile_elements_ = choose_tile_elements(job, input_bytes_, nullptr);
   auto source = sources_.begin();
@@ -81,7 +83,9 @@ void ArrayJob::rehearse(schedule::TaskQueue& queue) {
   const auto& rehearsal = dynamic_cast<const schedule::Rehearsal&>(queue);
   for (ArrayInput& source : sources_) source.begin_survey(rehearsal);
   submit(queue);
-  for (ArrayInput& source : sources_) source.end_survey();
+  values_in_all_ = 0;
+  for (ArrayInput& source : sources_) values_in_all_ += source.end_survey();
+  for (const Request& request : requests_) values_in_all_ += element_count(request.node->shape);
   const schedule::Placement dearest =
       queue.device().gpu() ? schedule::Placement::managed_pool : schedule::Placement::host;
   const schedule::Footprint& footprint = rehearsal.footprint();
@@ -122,28 +126,41 @@ void ArrayJob::prepare(size_t spare_ram) {
 
 void ArrayJob::submit(schedule::TaskQueue& queue) {
   expression::Evaluation evaluation(queue, tile_elements_, room_bytes_);
-  for (const Request& request : requests_) submit_request(evaluation, request);
+  std::vector<std::vector<const Request*>> parties;
+  for (const Request& request : requests_) {
+    evaluation.expect(*request.node);
+    const auto joined = std::ranges::find_if(parties, [&](const std::vector<const Request*>& party) {
+      return party[0]->writer->unit() == request.writer->unit() && share_a_source(*party[0]->node, *request.node);
+    });
+    (joined == parties.end() ? parties.emplace_back() : *joined).push_back(&request);
+  }
+  for (const std::vector<const Request*>& party : parties) submit_requests(evaluation, party);
   if (program_) program_(evaluation);
 }
 
-void ArrayJob::submit_request(expression::Evaluation& evaluation, const Request& request) {
-  const expression::Node& node = *request.node;
+void ArrayJob::submit_requests(expression::Evaluation& evaluation, const std::vector<const Request*>& requests) {
+  const Request& first = *requests[0];
+  for (const Request* other : std::span(requests).subspan(1)) evaluation.prepare(*other->node);
   schedule::Turnstile in_order(evaluation.queue());
-  int64_t done = 0;
-  evaluation.prepare_cell_by_cell(
-      node, evaluation.cell_to_write(node, request.writer->unit(), size_of(request.type)), [&](const Box& box) {
-        const expression::Piece piece = evaluation.evaluate(node, box, request.type);
-        done += piece.elements();
-        const auto write = [this, &request, box, done, bytes = piece.elements() * size_of(piece.type())](
-                               device::View<const std::byte> values, device::View<std::byte> /*turn*/) {
-          request.writer->write(box, {values.data, bytes});
-          if (keepers_.empty())
-            job_.reporter().show_progress(done, element_count(request.node->shape), "values",
-                                          [this] { return job_.describe_memory(); });
-        };
-        evaluation.queue().on_host({"write", {.points = piece.elements()}}, write, piece.read<std::byte>(),
-                                   in_order.turn());
-      });
+  const Shape cell = evaluation.cell_to_write(*first.node, first.writer->unit(), size_of(first.type));
+  evaluation.prepare_cell_by_cell(*first.node, cell, [&](const Box& box) {
+    for (const Request* request : requests) {
+      const expression::Piece piece = request->node->evaluate_as(evaluation, box, request->type);
+      const auto write = [this, request, box](device::View<const std::byte> values, device::View<std::byte> /*turn*/) {
+        request->writer->write(box, {values.data, volume_of(box) * size_of(request->type)});
+        count_progress(volume_of(box));
+      };
+      if (request == requests.back()) evaluation.forget_inputs();
+      evaluation.queue().on_host({"write", {.points = piece.elements()}}, write, piece.read<std::byte>(),
+                                 in_order.turn());
+    }
+  });
+}
+
+void ArrayJob::count_progress(int64_t values) {
+  if (job_.options().is_dry()) return;
+  job_.reporter().show_progress(std::min(values_done_ += values, values_in_all_), values_in_all_, "values",
+                                [this] { return job_.describe_memory(); });
 }
 
 }  // namespace spillway::jobs

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 
 #include "apps/jobs/common/job.h"
@@ -60,7 +61,9 @@ class ArrayJob final : public Workload {
 
   /// One for each input.
   std::vector<ArrayInput::Route> choose_routes(size_t spare_ram) const;
-  void submit_request(expression::Evaluation& evaluation, const Request& request);
+  /// They have one shape, and are evaluated box by box together.
+  void submit_requests(expression::Evaluation& evaluation, const std::vector<const Request*>& requests);
+  void count_progress(int64_t values);
 
   Job& job_;
   size_t input_bytes_;
@@ -73,6 +76,8 @@ class ArrayJob final : public Workload {
   std::function<void(expression::Evaluation&)> program_;
   size_t output_bytes_ = 0;
   bool mostly_reads_ = false;
+  int64_t values_in_all_ = 0;  // That are read or written.
+  std::atomic<int64_t> values_done_ = 0;
   std::vector<Request> requests_;
   std::vector<std::unique_ptr<formats::ArrayWriter>> keepers_;
   std::deque<std::vector<double>> kept_;

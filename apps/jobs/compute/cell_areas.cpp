@@ -40,32 +40,14 @@ bool is_in_order(const labels::Values& angles) {
 
 /// The heights of the bands of latitude, or the widths of those of longitude.
 Coordinate band_sizes(const Coordinate& along) {
-  const labels::Values centres = in_radians(along, along.values);
-  const bool is_latitude = along.role() == Role::latitude;
-  std::optional<labels::Values> edges;
-  if (along.bounds && along.bounds->values.size() == 2 * centres.size())
-    edges = in_radians(along, along.bounds->values);
-  // A file may have its first meridian again at its end.
-  const int64_t last = centres.size() - 1;
-  const bool is_cyclic = !is_latitude && last > 1 && std::abs(turn_between(centres[0], centres[last])) < 1e-6;
-  const auto size = [=, has_order = is_in_order(centres)](int64_t place) -> labels::Number {
-    if (is_cyclic && place == last) return 0;
-    const auto centre = static_cast<double>(centres[place]);
-    if (!edges && !has_order) return is_latitude ? std::cos(centre) : 1;
-    const auto step = [&](int64_t to) {
-      to = std::clamp<int64_t>(to, 1, centres.size() - 1);
-      return is_latitude ? static_cast<double>(centres[to] - centres[to - 1])
-                         : turn_between(centres[to - 1], centres[to]);
-    };
-    const double from = edges ? static_cast<double>((*edges)[2 * place]) : centre - step(place) / 2;
-    const double to = edges ? static_cast<double>((*edges)[2 * place + 1]) : centre + step(place + 1) / 2;
-    if (!is_latitude) return centres.size() == 1 ? 1 : std::abs(turn_between(from, to));
-    const auto height = [](double latitude) {
-      return std::sin(std::clamp(latitude, -std::numbers::pi / 2, std::numbers::pi / 2));
-    };
-    return std::abs(height(to) - height(from));
+  const auto size = [bands = Bands(along), is_latitude = along.role() == Role::latitude,
+                     is_single = along.values.size() == 1](int64_t place) -> labels::Number {
+    if (bands.is_repeat(place)) return 0;
+    const std::optional<Bands::Band> band = bands(place);
+    if (!is_latitude) return band && !is_single ? band->size : 1;
+    return band ? band->size : std::cos(bands.centre(place));
   };
-  return {"", along.axes, {centres.shape, ElementType::f64, size}};
+  return {"", along.axes, {along.values.shape, ElementType::f64, size}};
 }
 
 Point point_at(const labels::Values& latitudes, const labels::Values& longitudes, int64_t index) {
@@ -166,6 +148,38 @@ const Coordinate* stored_areas(const labels::Labels& array) {
 }
 
 }  // namespace
+
+Bands::Bands(const Coordinate& along)
+    : centres_(in_radians(along, along.values)),
+      is_latitude_(along.role() == Role::latitude),
+      has_order_(is_in_order(centres_)) {
+  if (along.bounds && along.bounds->values.size() == 2 * centres_.size())
+    edges_ = in_radians(along, along.bounds->values);
+}
+
+bool Bands::is_repeat(int64_t place) const {
+  return !is_latitude_ && place > 1 && place + 1 == centres_.size() &&
+         std::abs(turn_between(centres_[0], centres_[place])) < 1e-6;
+}
+
+std::optional<Bands::Band> Bands::operator()(int64_t place) const {
+  if (!edges_ && !has_order_) return std::nullopt;
+  const auto step = [&](int64_t to) {
+    to = std::clamp<int64_t>(to, 1, centres_.size() - 1);
+    return is_latitude_ ? static_cast<double>(centres_[to] - centres_[to - 1])
+                        : turn_between(centres_[to - 1], centres_[to]);
+  };
+  const double from = edges_ ? static_cast<double>((*edges_)[2 * place]) : centre(place) - step(place) / 2;
+  const double to = edges_ ? static_cast<double>((*edges_)[2 * place + 1]) : centre(place) + step(place + 1) / 2;
+  if (!is_latitude_) {
+    const double turn = centres_.size() == 1 ? to - from : turn_between(from, to);
+    return Band{std::min(from, from + turn), std::abs(turn)};
+  }
+  const auto height = [](double latitude) {
+    return std::sin(std::clamp(latitude, -std::numbers::pi / 2, std::numbers::pi / 2));
+  };
+  return Band{std::min(height(from), height(to)), std::abs(height(to) - height(from))};
+}
 
 std::vector<size_t> horizontal_axes(const labels::Labels& array) {
   std::vector<size_t> axes;

@@ -43,27 +43,79 @@ std::string quoted_word(const std::string& word) {
   return '\'' + std::regex_replace(word, std::regex("'"), R"('\'')") + '\'';
 }
 
+using Members = std::vector<std::pair<std::string, Labelled>>;
+
+ComputeResult gather_results(const Job& job, const Labelled& value, const std::vector<ArrayResult>& results) {
+  ComputeResult all{results[0], job.summary()};
+  for (size_t index = 0; value.members && index < results.size(); ++index)
+    all.named.emplace_back((*value.members)[index].first, results[index]);
+  return all;
+}
+
+Outcome<ComputeResult> print_result(Job& job, ArrayJob& work, const Labelled& value) {
+  const auto kept_type = [](ElementType type) { return is_floating(type) ? ElementType::f64 : type; };
+  std::vector<ArrayResult> results;
+  std::deque<std::vector<std::byte>> stored;
+  std::deque<formats::FlatWriter> writers;
+  for (const auto& [name, array] : value.members ? *value.members : Members{{"", value}}) {
+    if (element_count(array.shape()) > kMostPrinted) {
+      refuse("the result has the shape {}, which is too large to print; name a file with ``out``",
+             format_shape(array.shape()));
+    }
+    const ElementType kept = kept_type(array.node->type);
+    const Bytes bytes = stored.emplace_back(element_count(array.shape()) * size_of(kept));
+    work.write(array.node, kept, writers.emplace_back(array.shape(), kept, formats::FlatWriter::into(bytes)));
+    results.push_back({array.shape(), array.node->type, array.units(), {}, array.is_boolean});
+  }
+  if (std::optional<Estimate> estimate = job.run(work)) return *estimate;
+  for (size_t index = 0; index < results.size(); ++index) {
+    const ElementType kept = kept_type(results[index].type);
+    for (size_t at = 0; at < stored[index].size(); at += size_of(kept))
+      results[index].values.push_back(labels::load_number(kept, &stored[index][at]));
+  }
+  return gather_results(job, value, results);
+}
+
+/// They go into the group that the target names, if any.
+Outcome<ComputeResult> write_several(Job& job, ArrayJob& work, const Labelled& value, const ComputeOptions& options,
+                                     catalog::ArrayTarget target) {
+  if (!target.format->holds_several) refuse("{} can hold only one array; name a .nc file for several", target.path);
+  const std::string group = catalog::ArrayTarget(options.job.out).name;
+  labels::Labels file{.groups = {{"", {}}}};
+  formats::FilePlan plan;
+  for (const auto& [name, array] : *value.members) {
+    if (name.empty() || name.find('/') != std::string::npos || name.starts_with('.'))
+      refuse("a result cannot be called '{}'; give it a name without a slash or a leading dot", name);
+    if (plan.arrays.empty() && array.notes.groups.contains("")) file.groups[""] = array.notes.groups.at("");
+    const std::string path = ("/" / std::filesystem::path(group) / name).lexically_normal().relative_path();
+    plan.arrays.push_back({{array.shape(), target.storable(array.node->type), array.notes, array.is_boolean}, path});
+  }
+  add_history(file, describe_command(options));
+  plan.groups = std::move(file.groups);
+  options.storage.apply(plan);
+  target.path = job.place_to_write(target.path);
+  const std::unique_ptr<formats::FileWriter> writer = target.create(plan, true, job.host());
+  std::vector<ArrayResult> results;
+  size_t bytes = 0;
+  for (const formats::PlannedArray& planned : plan.arrays) {
+    const Labelled& array = (*value.members)[results.size()].second;
+    work.write(array.node, planned.type, writer->array(planned.path));
+    bytes += target.least_bytes(planned);
+    results.push_back({planned.shape, planned.type, array.units(), {}, array.is_boolean});
+  }
+  work.expect_output(bytes);
+  if (std::optional<Estimate> estimate = job.run(work)) return *estimate;
+  writer->commit();
+  return gather_results(job, value, results);
+}
+
 Outcome<ComputeResult> compute_once(const ComputeOptions& options, Listener& listener, const StopFlag& stop) {
   Job job(options.job, listener, stop);
   const std::optional<catalog::ArrayTarget> target = claim_target(job, options);
   ArrayJob work(job, options.inputs, options.selection);
   Reducer reducer;
   const Labelled value = parse_expression(options.expression, work.inputs(), reducer);
-  if (target) return write_result(job, work, value, options, *target);
-  if (element_count(value.shape()) > kMostPrinted) {
-    refuse("the result has the shape {}, which is too large to print; name a file with ``out``",
-           format_shape(value.shape()));
-  }
-  const ElementType type = value.node->type;
-  const ElementType kept = is_floating(type) ? ElementType::f64 : type;
-  std::vector<std::byte> bytes(element_count(value.shape()) * size_of(kept));
-  formats::FlatWriter writer(value.shape(), kept, formats::FlatWriter::into(Bytes(bytes)));
-  work.write(value.node, kept, writer);
-  if (std::optional<Estimate> estimate = job.run(work)) return *estimate;
-  ComputeResult result{job.summary(), value.shape(), type, value.units(), {}, value.is_boolean};
-  for (size_t at = 0; at < bytes.size(); at += size_of(kept))
-    result.values.push_back(labels::load_number(kept, &bytes[at]));
-  return result;
+  return target ? write_result(job, work, value, options, *target) : print_result(job, work, value);
 }
 
 }  // namespace
@@ -114,7 +166,8 @@ Outcome<StatsResult> stats(const StatsOptions& options, Listener& listener, cons
 void ComputeOptions::declare(OptionTable& table) {
   table
       .text("EXPRESSION", "TEXT", expression,
-            "In NumPy's syntax, such as '(a - mean(a, 0)) / std(a, 0)'. The functions are " +
+            "In the syntax of NumPy and xarray, such as '(a - mean(a, 0)) / std(a, 0)', or several named results as in "
+            "'low = a.min(time); high = a.max(time)'. The functions are " +
                 list_names(Registered<ArrayFunction>::names(), SIZE_MAX))
       .required = true;
   table
@@ -154,6 +207,8 @@ std::optional<catalog::ArrayTarget> claim_target(Job& job, const ComputeOptions&
 
 Outcome<ComputeResult> write_result(Job& job, ArrayJob& work, const Labelled& value, const ComputeOptions& options,
                                     catalog::ArrayTarget target) {
+  if (value.members && (target.format->holds_several || value.members->size() > 1))
+    return write_several(job, work, value, options, std::move(target));
   formats::ArrayPlan plan{value.shape(), target.storable(value.node->type), value.notes, value.is_boolean};
   options.storage.apply(plan);
   add_history(plan.notes, describe_command(options));
@@ -163,7 +218,7 @@ Outcome<ComputeResult> write_result(Job& job, ArrayJob& work, const Labelled& va
   work.expect_output(target.least_bytes(plan));
   if (std::optional<Estimate> estimate = job.run(work)) return *estimate;
   writer->commit();
-  return ComputeResult{job.summary(), plan.shape, plan.type, value.units(), {}, value.is_boolean};
+  return ComputeResult{{plan.shape, plan.type, value.units(), {}, value.is_boolean}, job.summary()};
 }
 
 Outcome<ComputeResult> compute(const ComputeOptions& options, Listener& listener, const StopFlag& stop) {

@@ -51,8 +51,8 @@ struct ConvertOptions : ComputeOptions {
   void declare(OptionTable& table);
 };
 
-struct ComputeResult {
-  JobSummary job;
+/// What became of one array.
+struct ArrayResult {
   Shape shape;
   ElementType type;
   std::string units;
@@ -60,6 +60,12 @@ struct ComputeResult {
   bool is_boolean = false;
 
   std::string_view type_name() const { return is_boolean ? "bool" : name_of(type); }
+};
+
+/// Of several results, it stands for the first.
+struct ComputeResult : ArrayResult {
+  JobSummary job;
+  std::vector<std::pair<std::string, ArrayResult>> named{};  ///< If the results have names.
 };
 
 /// The line that a result's `history` gains. It has no date, so that the same job writes the same file.

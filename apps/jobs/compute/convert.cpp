@@ -126,13 +126,10 @@ class FileConversion {
 
   void note_size(const Shape& shape, ElementType type, const labels::Attributes& attributes, bool is_boolean) {
     if (element_count(shape) >= element_count(largest_.shape))
-      largest_ = {{}, shape, type, attributes.text("units"), {}, is_boolean};
+      largest_ = {shape, type, attributes.text("units"), {}, is_boolean};
   }
 
-  ComputeResult result() {
-    largest_.job = job_.summary();
-    return largest_;
-  }
+  ComputeResult result() { return {largest_, job_.summary()}; }
 
   const ConvertOptions& options_;
   Job job_;
@@ -140,7 +137,7 @@ class FileConversion {
   std::string first_;
   catalog::ArrayTarget target_;
   formats::Inventory inventory_;  // Of the first file.
-  ComputeResult largest_{{}, {0}, ElementType::f32, "", {}};
+  ArrayResult largest_{{0}, ElementType::f32, "", {}};
 };
 
 }  // namespace

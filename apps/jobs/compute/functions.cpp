@@ -1,9 +1,7 @@
 #include "apps/jobs/compute/functions.h"
 
 #include <numbers>
-#include <numeric>
 
-#include "apps/jobs/compute/cell_areas.h"
 #include "engine/core/refusal.h"
 
 namespace spillway::jobs {
@@ -11,46 +9,8 @@ namespace {
 
 using Operands = std::vector<Labelled>;
 
-std::vector<size_t> find_axes(const Labelled& array, const std::vector<AxisWord>& words) {
-  const int64_t rank = std::ssize(array.shape());
-  std::vector<size_t> axes;
-  for (const AxisWord& word : words) {
-    if (const auto* number = std::get_if<int64_t>(&word)) {
-      if (*number < -rank || *number >= rank)
-        refuse("the shape {} has no axis {}; they count from 0", format_shape(array.shape()), *number);
-      axes.push_back((*number + rank) % rank);
-    } else if (const std::optional<size_t> axis = array.notes.find_axis(std::get<std::string>(word))) {
-      axes.push_back(*axis);
-    } else {
-      const std::vector<std::string> names = array.notes.axis_names();
-      refuse("the array has no axis '{}'; {}{}", std::get<std::string>(word),
-             suggest(std::get<std::string>(word), names),
-             names.empty() ? "its axes have only numbers, from 0; to compare two arrays, use minimum or maximum"
-                           : "it has " + list_names(names));
-    }
-    if (std::count(axes.begin(), axes.end(), axes.back()) > 1) refuse("an axis is named twice; name each once");
-  }
-  return axes;
-}
-
-/// All of them in reverse, unless the arguments name some.
-std::vector<size_t> chosen_axes(const Arguments& arguments) {
-  if (arguments.axes) return find_axes(arguments.arrays[0], *arguments.axes);
-  std::vector<size_t> axes(arguments.arrays[0].shape().size());
-  std::iota(axes.rbegin(), axes.rend(), 0);
-  return axes;
-}
-
-std::vector<bool> reduced_axes(const Arguments& arguments, bool over_area = false) {
-  std::vector<bool> reduced(arguments.arrays[0].shape().size());
-  for (const size_t axis :
-       over_area && !arguments.axes ? horizontal_axes(arguments.arrays[0].notes) : chosen_axes(arguments))
-    reduced[axis] = true;
-  return reduced;
-}
-
 Labelled transposed(const Arguments& arguments, Reducer& /*reducer*/) {
-  const std::vector<size_t> axes = chosen_axes(arguments);
+  const std::vector<size_t> axes = arguments.axes();
   if (axes.size() != arguments.arrays[0].shape().size()) refuse("transpose needs all the axes, in their new order");
   return transpose(arguments.arrays[0], axes);
 }
@@ -59,7 +19,12 @@ Labelled truth_of(const Labelled& array) { return combine(expression::Operator::
 
 void add_pointwise(const char* name, size_t arrays, const std::function<Labelled(const Operands&)>& make) {
   const Registered<ArrayFunction> added(
-      {name, arrays, [make](const Arguments& arguments, Reducer&) { return make(arguments.arrays); }});
+      {name,
+       arrays,
+       [make](const Arguments& arguments, Reducer&) { return make(arguments.arrays); },
+       {},
+       false,
+       arrays == 2});
 }
 
 void add_operators() {
@@ -110,35 +75,8 @@ void add_operators() {
   add_pointwise("matmul", 2, [](const Operands& in) { return matrix_product(in[0], in[1]); });
 }
 
-void add_reductions() {
-  const auto add = [](const std::string& name, std::function<Labelled(const Arguments&, Reducer&)> make) {
-    const Registered<ArrayFunction> added({name, 1, std::move(make), true});
-  };
-  const auto statistic = [](expression::Statistic::Kind kind, bool skips_nan) {
-    return [=](const Arguments& in, Reducer& reducer) {
-      return reducer.reduce(in.arrays[0], reduced_axes(in), {kind, skips_nan, in.lost_degrees}, in.keeps_axes);
-    };
-  };
-  using Of = expression::Statistic::Kind;
-  for (const auto& [name, kind] : {std::pair("sum", Of::sum),
-                                   {"mean", Of::mean},
-                                   {"var", Of::variance},
-                                   {"std", Of::spread},
-                                   {"min", Of::least},
-                                   {"max", Of::greatest}}) {
-    add(name, statistic(kind, false));
-    add(std::string("nan") + name, statistic(kind, true));
-  }
-  add("count", statistic(Of::count, true));
-  for (const auto& [name, by_area] : {std::pair("areamean", &Reducer::area_mean), {"areastd", &Reducer::area_spread}}) {
-    add(name, [by_area = by_area](const Arguments& in, Reducer& reducer) {
-      return (reducer.*by_area)(in.arrays[0], reduced_axes(in, true), in.keeps_axes);
-    });
-  }
-  add("transpose", transposed);
-}
-
-const bool has_functions = (add_operators(), add_reductions(), true);
+const bool has_operators = (add_operators(), true);
+const Registered<ArrayFunction> transpose_function({"transpose", 1, transposed, {"axis"}});
 
 }  // namespace
 
@@ -149,11 +87,14 @@ const ArrayFunction& ArrayFunction::named(const std::string& name) {
          list_names(known, known.size()));
 }
 
-Labelled ArrayFunction::operator()(const Arguments& arguments, Reducer& reducer) const {
-  if (arguments.arrays.size() != arrays)
-    refuse("{} takes {} argument{}, and has {}", name, arrays, arrays == 1 ? "" : "s", arguments.arrays.size());
-  if (arguments.lost_degrees != 0 && (name == "areastd" || !(name.ends_with("std") || name.ends_with("var"))))
-    refuse("ddof is for std and var; leave it out");
+Labelled ArrayFunction::operator()(Arguments arguments, Reducer& reducer) const {
+  if (arrays == kList ? arguments.arrays.empty() : arguments.arrays.size() != arrays) {
+    refuse("{} takes {}, and has {}", name,
+           arrays == kList ? "a list of arrays" : fmt::format("{} argument{}", arrays, arrays == 1 ? "" : "s"),
+           arguments.arrays.size());
+  }
+  for (const Labelled& array : arguments.arrays) finished(takes_pending ? without_pending(array) : array);
+  arguments.bind(name, settings, takes_axis_names);
   return make(arguments, reducer);
 }
 

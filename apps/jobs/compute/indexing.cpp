@@ -1,5 +1,6 @@
 #include "apps/jobs/compute/indexing.h"
 
+#include "apps/jobs/compute/pending.h"
 #include "engine/core/lists.h"
 #include "engine/core/refusal.h"
 
@@ -44,7 +45,7 @@ Labelled view_of(const Labelled& array, Shape corner, const std::vector<expressi
 
 Labelled subscript(const Labelled& array, std::vector<Subscript> subscripts) {
   using Kind = Subscript::Kind;
-  const Shape& shape = array.shape();
+  const Shape& shape = finished(array).shape();
   const size_t used = std::ranges::count_if(subscripts, [](const Subscript& one) { return one.kind <= Kind::slice; });
   if (used > shape.size()) refuse("there are {} indices for the shape {}; give fewer", used, format_shape(shape));
   auto gap = std::ranges::find_if(subscripts, [](const Subscript& one) { return one.kind == Kind::ellipsis; });
@@ -83,7 +84,7 @@ Labelled pick(const Labelled& array, size_t axis, const Picks& picks) {
 }
 
 Labelled unlabelled(const Labelled& array) {
-  Labelled result{array.node, {}, array.is_literal, array.is_boolean, false, array.constant};
+  Labelled result{finished(array).node, {}, array.is_literal, array.is_boolean, false, array.constant};
   result.notes.axes.resize(array.shape().size());
   result.notes.whole_type = array.notes.whole_type;
   return result;

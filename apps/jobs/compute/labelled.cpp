@@ -2,6 +2,7 @@
 
 #include "apps/jobs/compute/alignment.h"
 #include "apps/jobs/compute/indexing.h"
+#include "apps/jobs/compute/pending.h"
 #include "apps/jobs/compute/promotion.h"
 #include "apps/jobs/compute/unit_rules.h"
 #include "engine/core/lists.h"
@@ -13,7 +14,20 @@ Labelled literal(labels::Number value, bool is_whole) {
   return {.node = expression::constant_node(value), .is_literal = true, .constant = {{value, is_whole}}};
 }
 
+Labelled several(std::vector<std::pair<std::string, Labelled>> members) {
+  Labelled result = members.at(0).second;
+  result.members = std::make_shared<const decltype(members)>(std::move(members));
+  return result;
+}
+
 Labelled combine(expression::Operator op, const std::vector<Labelled>& operands) {
+  for (size_t own = 0; operands.size() == 2 && own < 2; ++own) {
+    if (!operands[own].pending) continue;
+    const Labelled array = without_pending(operands[own]);
+    if (const std::optional<Labelled> other = operands[own].pending->spread(array, finished(operands[1 - own])))
+      return combine(op, own == 0 ? std::vector{array, *other} : std::vector{*other, array});
+  }
+  for (const Labelled& operand : operands) finished(operand);
   const bool are_single = std::ranges::all_of(operands, [](const Labelled& one) { return one.shape().empty(); });
   if (const std::optional<Labelled::Constant> folded = are_single ? fold(op, operands) : std::nullopt)
     return literal(folded->value, folded->is_whole);
@@ -38,8 +52,8 @@ Labelled invert(const Labelled& array) {
 }
 
 Labelled matrix_product(const Labelled& a, const Labelled& b) {
-  const Shape& left = a.shape();
-  const Shape& right = b.shape();
+  const Shape& left = finished(a).shape();
+  const Shape& right = finished(b).shape();
   const auto is_factor = [](const Shape& shape) { return shape.size() == 1 || shape.size() == 2; };
   if (!is_factor(left) || !is_factor(right) || left.back() != right[0]) {
     refuse("the shapes {} and {} cannot be multiplied; '@' takes matrices or vectors whose inner lengths agree",

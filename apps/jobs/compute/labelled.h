@@ -6,6 +6,8 @@
 
 namespace spillway::jobs {
 
+class Pending;
+
 struct Labelled {
   expression::NodePtr node;
   labels::ArrayNotes notes{};  ///< With a label, perhaps empty, for every axis.
@@ -28,13 +30,19 @@ struct Labelled {
     bool is_factor = false;  ///< A count or the like, which leaves units as they are.
   } quantity{};
 
+  std::shared_ptr<const Pending> pending{};  ///< How its next reduction is to go.
+  /// Where it stands for several named results. It is then like the first.
+  std::shared_ptr<const std::vector<std::pair<std::string, Labelled>>> members{};
+
   const Shape& shape() const { return node->shape; }
   std::string units() const { return notes.attributes.text("units"); }
 };
 
 Labelled literal(labels::Number value, bool is_whole = false);
 
-/// Matches the operands' axes and units.
+Labelled several(std::vector<std::pair<std::string, Labelled>> members);
+
+/// Matches the operands' axes and units. Beside the groups of one of two, the other has a value for each group.
 Labelled combine(expression::Operator op, const std::vector<Labelled>& operands);
 
 /// NumPy's `~`.

@@ -45,14 +45,30 @@ bool is_word_letter(char letter) { return std::isalnum(static_cast<unsigned char
 
 class Parser {
  public:
-  Parser(const std::string& text, const std::map<std::string, Labelled>& inputs, Reducer& reducer)
-      : text_(text), inputs_(inputs), reducer_(reducer) {}
+  Parser(const std::string& text, std::map<std::string, Labelled> inputs, Reducer& reducer)
+      : text_(text), inputs_(std::move(inputs)), reducer_(reducer) {}
 
+  /// One expression, or named ones between semicolons. Those whose names begin with '_' are only for later ones.
   Labelled parse() {
-    Labelled result = binary(kComparing);
-    if (place() < text_.size())
-      fail(place(), text_[at_] == '=' ? "to compare, write '=='" : "an operator or the end should come here");
-    return result;
+    std::vector<std::pair<std::string, Labelled>> results;
+    do {
+      const size_t position = place();
+      if (position == text_.size() && !results.empty()) break;
+      const std::string name = assigned_name();
+      if (inputs_.contains(name))
+        fail(at_ - 1, fmt::format("to compare, write '=='; to name a result, choose another name than '{}'", name));
+      const Labelled value = binary(kComparing);
+      if (place() < text_.size() && !sees(";") && (name.empty() || !begins_line()))
+        fail(place(), text_[at_] == '=' ? "to compare, write '=='" : "an operator or the end should come here");
+      if (!name.starts_with('_')) at(position, [&] { return finished(value); });
+      if (name.empty() && results.empty() && text_.find_first_not_of(" \t\r\n;", at_) == std::string::npos)
+        return value;
+      if (name.empty()) fail(position, "each of several results needs a name, as in low = a.min(); high = a.max()");
+      inputs_.emplace(name, value);
+      if (!name.starts_with('_')) results.emplace_back(name, value);
+    } while (takes(";") || place() < text_.size());
+    if (results.empty()) fail(text_.size(), "every name begins with '_', so there is no result");
+    return several(std::move(results));
   }
 
  private:
@@ -70,7 +86,7 @@ class Parser {
     }
   }
 
-  size_t place() { return at_ = std::min(text_.find_first_not_of(" \t\n", at_), text_.size()); }
+  size_t place() { return at_ = std::min(text_.find_first_not_of(" \t\r\n", at_), text_.size()); }
   bool sees(std::string_view symbol) { return std::string_view(text_).substr(place()).starts_with(symbol); }
 
   bool takes(std::string_view symbol) {
@@ -87,6 +103,20 @@ class Parser {
     const size_t start = place();
     while (at_ < text_.size() && is_word_letter(text_[at_])) ++at_;
     return text_.substr(start, at_ - start);
+  }
+
+  bool begins_line() const {
+    const size_t before = text_.find_last_not_of(" \t", at_ - 1);
+    return before != std::string::npos && text_[before] == '\n';
+  }
+
+  /// It takes a name and '=' if they come next.
+  std::string assigned_name() {
+    const size_t position = place();
+    const std::string name = word();
+    if (!name.empty() && !std::isdigit(static_cast<unsigned char>(name[0])) && !sees("==") && takes("=")) return name;
+    at_ = position;
+    return "";
   }
 
   template <class Number>
@@ -124,7 +154,7 @@ class Parser {
     if (++depth_ > kDeepest) fail(position, "it is nested too deeply; split the work into several jobs");
     const char sign = takes("-") || takes("+") || takes("~") ? text_[position] : ' ';
     Labelled result = sign == ' ' ? postfix() : unary();
-    if (sign == '-') result = combine(expression::Operator::negate, {result});
+    if (sign == '-') result = at(position, [&] { return combine(expression::Operator::negate, {result}); });
     if (sign == '~') {
       result = at(position, [&] { return invert(result); });
     }
@@ -151,9 +181,15 @@ class Parser {
       } else if (!takes(".")) {
         return result;
       } else if (const std::string name = word(); name == "T") {
-        result = ArrayFunction::named("transpose")({{result}, {}}, reducer_);
+        result = ArrayFunction::named("transpose")({{finished(result)}}, reducer_);
       } else if (name == "values") {
         result = unlabelled(result);
+      } else if (name == "polyfit_coefficients") {
+        continue;
+      } else if (!sees("(") && (result.notes.find(name) || result.notes.find_axis(name))) {
+        result = at(position, [&] {
+          return ArrayFunction::named("coordinate")({{result}, io::Json::array({name})}, reducer_);
+        });
       } else {
         result = call(name, position + 1, {result});
       }
@@ -179,6 +215,7 @@ class Parser {
         return whole && at_ == end_of_whole ? literal(*whole, true) : literal(*value);
     }
     if (!inputs_.contains("np")) takes("np.");
+    if (!inputs_.contains("xr")) takes("xr.");
     const std::string name = word();
     if (name.empty()) fail(position, "a name, a number or '(' should come here");
     if (sees("(")) return call(name, position, {});
@@ -217,59 +254,81 @@ class Parser {
     return all;
   }
 
-  void read_axes(std::vector<AxisWord>& axes) {
-    if (takes("(") || takes("[")) {
-      const char* closing = text_[at_ - 1] == '(' ? ")" : "]";
-      do {
-        if (!sees(closing)) read_axes(axes);
-      } while (takes(","));
-      return expect(closing);
+  /// Calls `item` for each of a list, which may end in a comma.
+  template <class Item>
+  void list_until(const char* closing, Item item) {
+    while (!takes(closing)) {
+      item();
+      if (!takes(",") && !sees(closing)) expect(closing);
     }
-    if (const std::optional<int64_t> index = number<int64_t>()) {
-      axes.emplace_back(*index);
-      return;
-    }
-    const size_t position = place();
-    const bool quoted = takes("'") || takes("\"");
-    const std::string name = word();
-    if (name.empty()) fail(position, "an axis should come here, by number or by name");
-    if (quoted) expect(text_.substr(position, 1));
-    axes.emplace_back(name);
   }
 
-  void read_setting(Arguments& arguments) {
+  /// One of Python's literals. A word without quotes is a text, so that axes need none.
+  io::Json setting(int depth = 0) {
+    constexpr int kDeepest = 8;
     const size_t position = place();
-    std::string key = word();
-    if (!takes("=")) {
-      at_ = position;
-      key = "axis";
+    if (depth > kDeepest) fail(position, "it is nested too deeply");
+    io::Json items = sees("{") ? io::Json::object() : io::Json::array();
+    const auto add_item = [&] { items.push_back(setting(depth + 1)); };
+    if (takes("(") || takes("[")) {
+      list_until(text_[position] == '(' ? ")" : "]", add_item);
+      return items;
     }
-    if (key == "keepdims") {
-      arguments.keeps_axes = takes("True") || takes("true") || takes("1");
-      if (!arguments.keeps_axes && !takes("false")) expect("False");
-    } else if (key == "ddof") {
-      arguments.lost_degrees = number<double>().value_or(0);
-    } else if (key != "axis" && key != "dim") {
-      fail(position, fmt::format("there is no setting '{}'; the settings are axis, keepdims and ddof", key));
-    } else if (!takes("None")) {
-      read_axes(arguments.axes ? *arguments.axes : arguments.axes.emplace());
+    if (takes("{")) {
+      list_until("}", [&] {
+        const std::string key = at(place(), [key = setting(depth + 1)] { return text_of(key, "a key"); });
+        expect(":");
+        items[key] = setting(depth + 1);
+      });
+      return items;
     }
+    if (takes("'") || takes("\"")) {
+      at_ = text_.find(text_[position], at_);
+      if (at_ == std::string::npos) fail(position, "this quote is never closed");
+      return text_.substr(position + 1, at_++ - position - 1);
+    }
+    if (!std::isalpha(static_cast<unsigned char>(text_[position]))) {
+      const std::optional<int64_t> whole = number<int64_t>();
+      const size_t end_of_whole = std::exchange(at_, position);
+      if (const std::optional<double> value = number<double>())
+        return whole && at_ == end_of_whole ? io::Json(*whole) : io::Json(*value);
+    }
+    const std::string name = word();
+    if (name.empty()) fail(position, "an axis should come here, by number or by name");
+    if (name == "slice" && takes("(")) {
+      list_until(")", add_item);
+      return {{"slice", items}};
+    }
+    if (name == "None") return nullptr;
+    if (name == "True" || name == "true" || name == "False" || name == "false") return name.size() == 4;
+    return name;
   }
 
   Labelled call(const std::string& name, size_t position, std::vector<Labelled> given) {
     const ArrayFunction& function = *at(position, [&] { return &ArrayFunction::named(name); });
-    Arguments arguments{std::move(given), {}};
+    Arguments arguments{std::move(given)};
+    const bool has_settings = !function.settings.empty() || function.takes_axis_names;
+    const auto add_array = [&] { arguments.arrays.push_back(binary(kComparing)); };
     expect("(");
-    while (!takes(")")) {
-      function.takes_axes && !arguments.arrays.empty() ? read_setting(arguments)
-                                                       : arguments.arrays.push_back(binary(kComparing));
-      if (!takes(",") && !sees(")")) expect(")");
-    }
+    list_until(")", [&] {
+      if (function.arrays == ArrayFunction::kList && arguments.arrays.empty()) {
+        const size_t opening = place();
+        return takes("[") || takes("(") ? list_until(text_[opening] == '[' ? "]" : ")", add_array) : add_array();
+      }
+      const size_t start = place();
+      const std::string key = assigned_name();
+      const bool names_array = key == "other" || key == "weights";
+      if ((key.empty() || names_array) && (!has_settings || arguments.arrays.size() < function.arrays))
+        return add_array();
+      if (key.empty()) return arguments.positional.push_back(setting());
+      if (arguments.named.contains(key)) fail(start, fmt::format("'{}' is given twice; give it once", key));
+      arguments.named[key] = setting();
+    });
     return at(position, [&] { return function(arguments, reducer_); });
   }
 
   const std::string& text_;
-  const std::map<std::string, Labelled>& inputs_;
+  std::map<std::string, Labelled> inputs_;  // And the results so far.
   Reducer& reducer_;
   size_t at_ = 0;
   int depth_ = 0;

@@ -23,15 +23,22 @@ ElementType type_of_statistic(Statistic::Kind kind, const Labelled& array) {
 }
 
 /// In CF's words.
-std::string method_of(Statistic::Kind kind) {
+std::string method_of(const Statistic& statistic) {
   using enum Statistic::Kind;
+  const Statistic::Kind kind = statistic.kind;
+  if (kind == quantile && statistic.share == 0.5) return "median";
   const std::map<Statistic::Kind, const char*> methods{{sum, "sum"},           {mean, "mean"},
                                                        {variance, "variance"}, {spread, "standard_deviation"},
                                                        {least, "minimum"},     {greatest, "maximum"}};
   return methods.contains(kind) ? methods.at(kind) : "";
 }
 
-/// The labels of a statistic, whose node has lost the reduced axes unless it `keeps_axes`.
+bool gives_places(const Statistic& statistic) {
+  return statistic.kind == Statistic::Kind::place_of_least || statistic.kind == Statistic::Kind::place_of_greatest;
+}
+
+}  // namespace
+
 Labelled as_statistic(expression::NodePtr node, const Labelled& array, const std::vector<bool>& reduced,
                       const Statistic& statistic, bool keeps_axes) {
   Labelled result{std::move(node), array.notes};
@@ -53,16 +60,15 @@ Labelled as_statistic(expression::NodePtr node, const Labelled& array, const std
     if (!array.notes.axes[axis].name.empty()) methods += array.notes.axes[axis].name + ": ";
   }
   result.notes.arrange(kept);
-  derive_units(statistic, count, array, result);
-  if (const std::string method = method_of(statistic.kind); !methods.empty() && !method.empty()) {
+  derive_units(gives_places(statistic) ? Statistic{Statistic::Kind::count} : statistic, count, array, result);
+  if (const std::string method = method_of(statistic); !methods.empty() && !method.empty()) {
     const std::string earlier = array.notes.attributes.text("cell_methods");
     result.notes.attributes.set_text("cell_methods", earlier + (earlier.empty() ? "" : " ") + methods + method);
   }
   return result;
 }
 
-/// A coordinate as an array that broadcasts against its own. A value that is missing counts as zero.
-Labelled weights_of(labels::Coordinate coordinate, const Shape& whole) {
+Labelled coordinate_array(labels::Coordinate coordinate, const Shape& whole) {
   constexpr int64_t kMostKept = 1 << 20;
   const labels::Values given = coordinate.values;
   if (given.size() <= kMostKept)
@@ -72,24 +78,21 @@ Labelled weights_of(labels::Coordinate coordinate, const Shape& whole) {
   for (const size_t axis : coordinate.axes) shape[axis] = whole[axis];
   const auto read = [coordinate](const Box& box, Bytes out, Bytes /*workspace*/) {
     Shape position = collect(box, &Range::first);
-    for (double& weight : std::span(reinterpret_cast<double*>(out.data()), out.size() / sizeof(double))) {
-      weight = static_cast<double>(coordinate.values[coordinate.index_at(position)]);
-      if (std::isnan(weight)) weight = 0;
+    for (double& value : std::span(reinterpret_cast<double*>(out.data()), out.size() / sizeof(double))) {
+      value = static_cast<double>(coordinate.values[coordinate.index_at(position)]);
       for (size_t axis = box.size(); axis-- > 0;) {
         if (++position[axis] < box[axis].first + box[axis].count) break;
         position[axis] = box[axis].first;
       }
     }
   };
-  Labelled weights{expression::source_node(
-                       {shape, ElementType::f64, Shape(shape.size(), 1), [](int64_t) { return kPageBytes; }, read}),
-                   {},
-                   true};
-  weights.notes.axes.resize(shape.size());
-  return weights;
+  Labelled array{expression::source_node(
+                     {shape, ElementType::f64, Shape(shape.size(), 1), [](int64_t) { return kPageBytes; }, read}),
+                 {},
+                 true};
+  array.notes.axes.resize(shape.size());
+  return array;
 }
-
-}  // namespace
 
 expression::NodePtr Reducer::statistic_of(const expression::NodePtr& node, const std::vector<bool>& reduced,
                                           const Statistic& statistic, ElementType type) {
@@ -98,9 +101,50 @@ expression::NodePtr Reducer::statistic_of(const expression::NodePtr& node, const
   return reduction->node(statistic, type);
 }
 
+expression::NodePtr Reducer::statistic_of_groups(const Labelled& array, size_t axis, expression::GroupsPtr groups,
+                                                 const std::string& key, const Statistic& statistic) {
+  const bool ranks = statistic.kind == Statistic::Kind::quantile;
+  std::shared_ptr<expression::GroupStatistics>& known = groupings_[{array.node, axis, key, ranks}];
+  if (!known) {
+    known = ranks ? expression::ranked_groups(array.node, axis, std::move(groups))
+                  : expression::folded_groups(array.node, axis, std::move(groups));
+  }
+  if (gives_places(statistic))
+    return expression::rounded_node(known->node(statistic, ElementType::f64), ElementType::i64);
+  return known->node(statistic, statistic.kind == Statistic::Kind::count ? ElementType::f64 : arithmetic_type({array}));
+}
+
+expression::NodePtr Reducer::statistic_of_series(const Labelled& array, const std::vector<bool>& reduced,
+                                                 const Statistic& statistic) {
+  const auto count = static_cast<size_t>(std::ranges::count(reduced, true));
+  const size_t kept = reduced.size() - count;
+  expression::NodePtr& flat = flattened_[{array.node, reduced}];
+  if (!flat && count != 1) {
+    std::vector<expression::ViewAxis> axes;
+    for (const int64_t length : array.shape()) axes.push_back({length, axes.size()});
+    std::ranges::stable_partition(axes, [&](const expression::ViewAxis& axis) { return !reduced[axis.of.value()]; });
+    if (count == 0) axes.push_back({1});
+    flat =
+        expression::flattened_node(expression::view_node(array.node, Shape(reduced.size()), axes), axes.size() - kept);
+  }
+  const Labelled series{count == 1 ? array.node : flat};
+  const size_t axis = count == 1 ? std::ranges::find(reduced, true) - reduced.begin() : kept;
+  const expression::NodePtr one =
+      statistic_of_groups(series, axis, expression::one_group(series.shape()[axis]), "", statistic);
+  std::vector<expression::ViewAxis> others;
+  for (size_t other = 0; other < one->shape.size(); ++other) {
+    if (other != axis) others.push_back({one->shape[other], other});
+  }
+  return expression::view_node(one, Shape(one->shape.size()), others);
+}
+
 Labelled Reducer::reduce(const Labelled& array, const std::vector<bool>& reduced, const Statistic& statistic,
                          bool keeps_axes) {
-  expression::NodePtr node = statistic_of(array.node, reduced, statistic, type_of_statistic(statistic.kind, array));
+  const ElementType type =
+      statistic.least_count > 0 ? arithmetic_type({array}) : type_of_statistic(statistic.kind, array);
+  expression::NodePtr node = gives_places(statistic) || statistic.kind == Statistic::Kind::quantile
+                                 ? statistic_of_series(array, reduced, statistic)
+                                 : statistic_of(array.node, reduced, statistic, type);
   if (keeps_axes) {
     std::vector<expression::ViewAxis> axes(reduced.size(), {1});
     for (size_t axis = 0, own = 0; axis < reduced.size(); ++axis) {
@@ -113,8 +157,10 @@ Labelled Reducer::reduce(const Labelled& array, const std::vector<bool>& reduced
 
 Labelled Reducer::area_mean(const Labelled& array, const std::vector<bool>& reduced, bool keeps_axes) {
   std::optional<Labelled> weights;
-  for (const labels::Coordinate& factor : area_factors(labels::held_still(array.notes))) {
-    const Labelled own = weights_of(factor, array.shape());
+  for (labels::Coordinate& factor : area_factors(labels::held_still(array.notes))) {
+    factor.values =
+        factor.values.changed(ElementType::f64, [](labels::Number area) { return std::isnan(area) ? 0 : area; });
+    const Labelled own = coordinate_array(factor, array.shape());
     weights = weights ? combine(Operator::multiply, {*weights, own}) : own;
   }
   const Labelled values = unlabelled(array);

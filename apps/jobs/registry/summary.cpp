@@ -158,11 +158,17 @@ io::Json result_json(const StatsResult& result, const JobOptions& /*options*/) {
   return json;
 }
 
-io::Json result_json(const ComputeResult& result, const JobOptions& /*options*/) {
+io::Json array_json(const ArrayResult& result) {
   io::Json json{{"shape", result.shape}, {"type", result.type_name()}};
   if (!result.units.empty()) json["units"] = result.units;
   for (const labels::Number value : result.values) json["values"].push_back(number_json(value, result.type));
   if (!result.values.empty() && result.shape.empty()) json["value"] = number_json(result.values[0], result.type);
+  return json;
+}
+
+io::Json result_json(const ComputeResult& result, const JobOptions& /*options*/) {
+  io::Json json = array_json(result);
+  for (const auto& [name, array] : result.named) json["arrays"][name] = array_json(array);
   return json;
 }
 

@@ -59,8 +59,8 @@ spillway_status spillway_array_compute(const char* expression, int count, const 
                                        const spillway_array* const* inputs, spillway_array** array);
 /* A number, which leaves the type of a result to the arrays beside it. */
 spillway_status spillway_array_number(double value, spillway_array** array);
-/* One function of an expression, such as "add" or "mean". The options are "axis", as in "0,time", "keepdims" and
- * "ddof". */
+/* One function of an expression, such as "add" or "mean". The options are "axis", as in "0,time", "keepdims",
+ * "ddof", and "settings" for any others as an object in JSON, such as {"time": 31, "center": true}. */
 spillway_status spillway_array_call(const char* function, int count, const spillway_array* const* inputs,
                                     const spillway_options* options, spillway_array** array);
 /* How many arrays a function takes, or 0 if there is none of that name. `takes_axes` may be NULL. */

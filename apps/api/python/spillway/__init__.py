@@ -1,6 +1,6 @@
 """Spillway runs jobs that do not fit in memory: arrays, training and simulation."""
 
-from ._array import Array, asarray, open
+from ._array import Array, asarray, concat, open, save
 from ._commands import Prediction, doctor, export, predict, render, simulate, train
 from ._errors import Error, InputError, Suspended
 from ._jobs import Result, configure
@@ -18,6 +18,7 @@ __all__ = [
     "Result",
     "Suspended",
     "asarray",
+    "concat",
     "configure",
     "doctor",
     "export",
@@ -25,6 +26,7 @@ __all__ = [
     "open",
     "predict",
     "render",
+    "save",
     "simulate",
     "train",
     "version",

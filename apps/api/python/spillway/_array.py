@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import json
@@ -11,7 +12,7 @@ import operator
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from ctypes import c_char_p, c_int, c_int64
 from typing import Any
 
@@ -23,12 +24,12 @@ from ._errors import InputError
 from ._jobs import Result, make_options, run_job, with_configured
 from ._labels import Coordinates, Labels, attributes_of, json_of_data_array, selection_entry, to_data_array, values_of
 from ._library import Handle, Subscript, c_text, check, library, pointers_to, text_of
+from ._reductions import Axes, Fit, Grouped, Reductions, _reduction
 
-Axes = int | str | tuple[int | str, ...] | None
 _labels_lock = threading.Lock()  # A handle keeps one text at a time.
 
 
-class Array(NDArrayOperatorsMixin):
+class Array(Reductions, NDArrayOperatorsMixin):
     """An array of any size, with NumPy's operators, slices and functions. It holds only how to get its values, so
     each `np.asarray`, `read`, `float` or `save` is a job of its own. `spillway.open` and `spillway.asarray` make one.
     """
@@ -118,37 +119,75 @@ class Array(NDArrayOperatorsMixin):
 
     def transpose(self, *axes: Any) -> Array:
         order = axes[0] if len(axes) == 1 else axes or None
-        return _call("transpose", self, axis=_axes(order))
+        return _call("transpose", self, axis=order)
 
     def clip(self, min: Any = None, max: Any = None) -> Array:
         return _call("clip", self, -math.inf if min is None else min, math.inf if max is None else max)
 
-    # An axis may be given by its name in the file, as in `z.mean("time")`.
+    def _apply(self, function: str, /, *others: Any, **settings: object) -> Array:
+        return _call(function, self, *others, **settings)
 
-    def sum(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
-        return _reduce("sum", self, axis, keepdims=keepdims)
+    def _along(self, function: str, by_axis: Mapping[str, object], **settings: object) -> Array:
+        return self._apply(function, **{**by_axis, **settings})
 
-    def mean(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
-        return _reduce("mean", self, axis, keepdims=keepdims)
+    argmin, nanargmin = _reduction("argmin"), _reduction("nanargmin")
+    argmax, nanargmax = _reduction("argmax"), _reduction("nanargmax")
+    cumsum, nancumsum = _reduction("cumsum"), _reduction("nancumsum")
+    trend = _reduction("trend", "The slope of the line of least squares, which along dates is for each year.")
+    nantrend = _reduction("nantrend")
+    areamean = _reduction("areamean", "Weighted by the cells' areas and skipping NaN, by default over the map.")
+    areastd = _reduction("areastd")
 
-    def var(self, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
-        return _reduce("var", self, axis, ddof=ddof, keepdims=keepdims)
+    # These are spelt as in xarray.
 
-    def std(self, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
-        return _reduce("std", self, axis, ddof=ddof, keepdims=keepdims)
+    def groupby(self, group: str) -> Grouped:
+        """By a part of the dates, as in "time.month", or by the values of a coordinate."""
+        return Grouped(self._apply("groupby", group=group))
 
-    def min(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
-        return _reduce("min", self, axis, keepdims=keepdims)
+    def resample(self, indexer: Mapping[str, str] | None = None, **settings: object) -> Grouped:
+        """As in `resample(time="YS")`, with `closed` and `label`."""
+        return Grouped(self._along("resample", indexer or {}, **settings))
 
-    def max(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
-        return _reduce("max", self, axis, keepdims=keepdims)
+    def rolling(self, dim: Mapping[str, int] | None = None, **settings: object) -> Grouped:
+        """As in `rolling(time=31)`, with `center` and `min_periods`."""
+        return Grouped(self._along("rolling", dim or {}, **settings))
 
-    def areamean(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
-        """Weighted by the areas of the cells and skipping NaN, by default over latitude and longitude."""
-        return _reduce("areamean", self, axis, keepdims=keepdims)
+    def weighted(self, weights: ArrayLike | Array) -> Grouped:
+        return Grouped(self._apply("weighted", weights))
 
-    def areastd(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
-        return _reduce("areastd", self, axis, keepdims=keepdims)
+    def isel(self, indexers: Mapping[str, object] | None = None, **named: object) -> Array:
+        """By position, as in `isel(time=slice(0, 10), level=2)`."""
+        return self._along("isel", indexers or {}, **named)
+
+    def shift(self, shifts: Mapping[str, int] | None = None, **settings: object) -> Array:
+        """As in `shift(time=1)`, with `fill_value`."""
+        return self._along("shift", shifts or {}, **settings)
+
+    def roll(self, shifts: Mapping[str, int] | None = None, **settings: object) -> Array:
+        """As in `roll(lon=180)`, with `roll_coords`."""
+        return self._along("roll", shifts or {}, **settings)
+
+    def stack(self, dim: Mapping[str, Sequence[str]] | None = None, **named: Sequence[str]) -> Array:
+        """Makes one axis of several, as in `stack(point=("lat", "lon"))`."""
+        return self._along("stack", dim or {}, **named)
+
+    def diff(self, dim: int | str, n: int = 1, *, label: str = "upper") -> Array:
+        return self._apply("diff", axis=dim, n=n, label=label)
+
+    def polyfit(self, dim: int | str, deg: int, skipna: bool | None = None) -> Fit:
+        """Only of degree 1. A slope along dates is for each nanosecond; `trend` gives it for each year."""
+        return Fit(self._apply("polyfit", axis=dim, deg=deg, skipna=skipna))
+
+    def interp_like(self, other: ArrayLike | Array, method: str = "linear") -> Array:
+        """On the latitudes and longitudes of `other`. `method` may also be "nearest" or "conservative"."""
+        return self._apply("interp_like", other, method=method)
+
+    def __getattr__(self, name: str) -> Array:
+        """A coordinate of numbers as an array, as in `np.cos(np.deg2rad(a.lat))`."""
+        if not name.startswith("_"):
+            with contextlib.suppress(InputError):
+                return self._apply("coordinate", name=name)
+        raise AttributeError(f"a lazy array has no attribute or coordinate of numbers called '{name}'")
 
     def any(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
         return _call("not_equal", self, 0).max(axis, keepdims=keepdims)
@@ -192,6 +231,8 @@ class Array(NDArrayOperatorsMixin):
         return self.read().astype(dtype or self.dtype, copy=False)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+        if any(isinstance(one, Grouped) for one in inputs):
+            return NotImplemented
         name = "divide" if ufunc.__name__ == "true_divide" else ufunc.__name__
         # `a += 1` makes a new array, as it does of a number.
         outputs = keywords.pop("out", ())
@@ -206,8 +247,8 @@ class Array(NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
         name = {"amin": "min", "amax": "max"}.get(function.__name__, function.__name__)
         inputs, takes_axes = _describe(name)
-        lazy = _FUNCTIONS.get(name) or (functools.partial(_reduce, name) if takes_axes else None)
-        if not lazy and len(arguments) == inputs and not keywords:
+        lazy = _FUNCTIONS.get(name) or (functools.partial(_reduce, name) if takes_axes and name not in _OTHERWISE else None)
+        if not lazy and not takes_axes and len(arguments) == inputs and not keywords:
             return _call(name, *arguments)
         if not lazy:
             raise _not_lazy(name)
@@ -237,19 +278,22 @@ def _operand(one: Any) -> Handle:
     return asarray(one)._handle
 
 
-def _call(function: str, *operands: Any, **settings: object) -> Array:
+def _literal(setting: Any) -> Any:
+    """What JSON lacks."""
+    if isinstance(setting, slice):
+        return {"slice": [setting.start, setting.stop, setting.step]}
+    if isinstance(setting, np.ndarray | np.generic | range):
+        return np.asarray(setting).tolist()
+    raise InputError(f"a setting cannot be a {type(setting).__name__}; give a number, a text or a list")
+
+
+def _call(function: str, /, *operands: Any, **settings: object) -> Array:
     handles = [_operand(one) for one in operands]
-    arguments = c_text(function), len(handles), pointers_to(handles), make_options(settings)
+    # NaN is the default wherever it can be given.
+    given = {name: one for name, one in settings.items() if not (isinstance(one, float) and math.isnan(one))}
+    text = json.dumps({name: one for name, one in given.items() if one is not None}, default=_literal)
+    arguments = c_text(function), len(handles), pointers_to(handles), make_options({"settings": text})
     return Array(Handle("array", library().spillway_array_call, *arguments, needs=handles))
-
-
-def _axes(axes: Axes) -> list[int | str] | None:
-    if axes is None:
-        return None
-    return [
-        axis if isinstance(axis, str) else operator.index(axis)
-        for axis in (axes if isinstance(axes, tuple | list) else [axes])
-    ]
 
 
 def _subscript(index: Any) -> Subscript:
@@ -269,11 +313,21 @@ def _subscript(index: Any) -> Subscript:
     )
 
 
-def _reduce(name: str, a: Array, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
-    return _call(name, a, axis=_axes(axis), keepdims=bool(keepdims), ddof=float(ddof))
+def _reduce(name: str, a: Array, axis: Axes = None, *, ddof: float | None = None, keepdims: bool | None = None) -> Array:
+    return _call(name, a, axis=axis, keepdims=keepdims, ddof=ddof)
 
 
+def _quantile(name: str, a: Array, q: Any, axis: Axes = None, *, method: str = "linear", keepdims: bool = False) -> Array:
+    return _call(name, a, q=q, axis=axis, method=method, keepdims=keepdims)
+
+
+_OTHERWISE = {"polyfit"}  # NumPy means something else by these.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: functools.partial(_quantile, name) for name in ("quantile", "nanquantile", "percentile", "nanpercentile")},
+    "diff": lambda a, n=1, axis=-1: a.diff(axis, n),
+    "roll": lambda a, shift, axis=None: _call("roll", a, shift=shift, axis=axis),
+    "concatenate": lambda arrays, axis=0: concat(arrays, operator.index(axis)),
+    "stack": lambda arrays, axis=0: _call("stack", *arrays, axis=axis),
     "clip": lambda a, a_min=None, a_max=None, **named: asarray(a).clip(**{"min": a_min, "max": a_max} | named),
     "transpose": lambda a, axes=None: a.transpose(axes),
     "any": Array.any,
@@ -288,6 +342,16 @@ def open(name: str | os.PathLike[str], **options: object) -> Array:
     """`FILE[:NAME]`, where FILE may be a pattern. The options are `sel`, `nearest`, `decimal` and `dates`."""
     given = make_options(with_configured(options) | {"quiet": None})
     return Array(Handle("array", library().spillway_array_open, c_text(name), given))
+
+
+def concat(arrays: Sequence[ArrayLike | Array], dim: int | str) -> Array:
+    """One after another along an axis. A name that the first lacks makes a new axis, which comes first."""
+    return _call("concat", *arrays, axis=dim)
+
+
+def save(arrays: Mapping[str, ArrayLike | Array], file: str | os.PathLike[str], **options: object) -> Result:
+    """Several arrays under their names, into one file and in one job, in which they share their passes."""
+    return _call("dataset", *arrays.values(), names=list(arrays)).save(file, **options)
 
 
 def asarray(values: ArrayLike | Array) -> Array:

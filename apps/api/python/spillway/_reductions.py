@@ -1,0 +1,73 @@
+"""The reductions of lazy arrays, and of their groups, windows and weights."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+if TYPE_CHECKING:
+    from ._array import Array
+
+Axes = int | str | Sequence[int | str] | None
+
+
+def _reduction(name: str, doc: str | None = None) -> Any:
+    def reduce(self: Reductions, axis: Axes = None, **settings: object) -> Array:
+        return self._apply(name, axis=axis, **settings)
+
+    reduce.__name__, reduce.__doc__ = name, doc
+    return reduce
+
+
+class Reductions:
+    """Each takes axes by number or by name, also as `dim=`, and the settings `keepdims`, `skipna`, `ddof` and
+    `min_count` where they apply. NaN spreads, unless the name begins with "nan" or `skipna` is true.
+    """
+
+    def _apply(self, function: str, /, *others: Any, **settings: object) -> Array:
+        raise NotImplementedError
+
+    sum, nansum = _reduction("sum"), _reduction("nansum")
+    mean, nanmean = _reduction("mean"), _reduction("nanmean")
+    var, nanvar = _reduction("var"), _reduction("nanvar")
+    std, nanstd = _reduction("std"), _reduction("nanstd")
+    min, nanmin = _reduction("min"), _reduction("nanmin")
+    max, nanmax = _reduction("max"), _reduction("nanmax")
+    median, nanmedian = _reduction("median"), _reduction("nanmedian")
+    count = _reduction("count", "Of the values that are not NaN.")
+
+    def quantile(self, q: Any, axis: Axes = None, **settings: object) -> Array:
+        """Exact, with NumPy's linear method. Several `q` make an axis called "quantile"."""
+        return self._apply("quantile", q=q, axis=axis, **settings)
+
+    def nanquantile(self, q: Any, axis: Axes = None, **settings: object) -> Array:
+        return self._apply("nanquantile", q=q, axis=axis, **settings)
+
+
+class Grouped(Reductions, NDArrayOperatorsMixin):
+    """What `groupby`, `resample`, `rolling` and `weighted` give. A reduction makes an array of it, and so does
+    arithmetic between groups and such a result.
+    """
+
+    def __init__(self, waiting: Array) -> None:
+        self._waiting = waiting
+
+    def _apply(self, function: str, /, *others: Any, **settings: object) -> Array:
+        return self._waiting._apply(function, *others, **settings)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
+        arrays = [one._waiting if isinstance(one, Grouped) else one for one in inputs]
+        keywords.pop("out", None)  # `groups -= mean` makes a new array.
+        return self._waiting.__array_ufunc__(ufunc, method, *arrays, **keywords)
+
+
+class Fit:
+    """What `polyfit` gives: the slope and the intercept, along an axis called "degree"."""
+
+    def __init__(self, coefficients: Array) -> None:
+        self.polyfit_coefficients = coefficients
+
+    def __getitem__(self, name: str) -> Array:
+        return {"polyfit_coefficients": self.polyfit_coefficients}[name]

@@ -1,0 +1,43 @@
+// Sets of places along an axis, each of which gives one result.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "engine/core/shape.h"
+
+namespace spillway::expression {
+
+class Groups {
+ public:
+  /// Neighbouring places of one group.
+  struct Run {
+    Range places;
+    int64_t group;
+  };
+
+  virtual ~Groups() = default;
+
+  virtual int64_t count() const = 0;
+  /// Runs are numbered so that both their first places and their last ones rise.
+  virtual Run run(int64_t number) const = 0;
+  /// The numbers of those that reach into `places`.
+  virtual Range runs_within(Range places) const = 0;
+  virtual int64_t size(int64_t group) const = 0;
+  /// From its first place to its last.
+  virtual Range extent(int64_t group) const = 0;
+  /// Whether some group has several runs.
+  virtual bool interleave() const = 0;
+};
+
+using GroupsPtr = std::shared_ptr<const Groups>;
+
+/// The runs are in order, and do not overlap. A group may have none, and so may a place.
+GroupsPtr listed_groups(std::vector<Groups::Run> runs, int64_t count);
+
+inline GroupsPtr one_group(int64_t length) { return listed_groups({{{0, length}, 0}}, 1); }
+
+/// A window for each place of an axis, which reaches so far before and after it, but not past the ends.
+GroupsPtr windows(int64_t length, int64_t before, int64_t after);
+
+}  // namespace spillway::expression
