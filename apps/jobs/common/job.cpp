@@ -44,6 +44,7 @@ Job::Job(const JobOptions& options, Listener& listener, const StopFlag& stop, bo
       host_(options.is_dry() && options.ram && options.ram->bytes > 0 ? options.ram->bytes
                                                                       : ram_budget(machine_, options.ram),
             sys::choose_scratch(options.scratch), threads_for(options, machine_), stop_) {
+  reporter_.watch(host_);
   if (options.is_dry()) host_.omitted.emplace();
   if (options.assumed.any() && !options.is_dry())
     refuse("the ``assume`` options are for planning; add ``dry-run=true``, or leave them out");

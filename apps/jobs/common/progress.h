@@ -5,6 +5,7 @@
 #include <string>
 
 #include "engine/core/units.h"
+#include "engine/memory/host.h"
 
 namespace spillway::jobs {
 
@@ -16,9 +17,9 @@ struct Progress {
   std::string draw() const;
 
   int64_t done;
-  int64_t total;
-  const char* unit;
-  double rate;  ///< Units in a second.
+  int64_t total;     ///< 0 where it is not known.
+  const char* unit;  ///< "bytes" are shown in MiB and the like.
+  double rate;       ///< Units in a second.
   std::string detail;
 };
 
@@ -50,6 +51,9 @@ class Reporter {
   /// `detail` is called only when the listener is due an event.
   void show_progress(int64_t done, int64_t total, const char* unit, const std::function<std::string()>& detail);
   void end_progress();
+
+  /// From now on, shows the phases that are metered on `host`, which must not outlive this.
+  void watch(memory::Host& host);
 
  private:
   Listener& listener_;
