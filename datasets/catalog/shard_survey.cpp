@@ -7,6 +7,7 @@
 #include "datasets/labels/variables.h"
 #include "engine/core/lists.h"
 #include "engine/core/refusal.h"
+#include "engine/memory/progress_meter.h"
 
 namespace spillway::catalog {
 namespace {
@@ -293,8 +294,10 @@ void ShardSurvey::refuse_pair(size_t one, size_t other, const std::string& diffe
 
 ShardSurvey survey_shards(ShardPattern pattern, memory::Host& host) {
   Surveyor surveyor(pattern, host);
+  memory::ProgressMeter meter(host, "opening the files", std::ssize(pattern.paths), "files");
   for (const std::string& path : pattern.paths) {
     host.stop.throw_if_requested();
+    meter.advance(1);
     if (surveyor.add(path)) continue;
     pattern.wholes = io::Wholes::checked;  // One file's marker of missing values may be a value in another.
     return survey_shards(pattern, host);

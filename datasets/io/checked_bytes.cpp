@@ -11,6 +11,7 @@
 #include "datasets/io/array_reader.h"
 #include "engine/core/lists.h"
 #include "engine/core/units.h"
+#include "engine/memory/progress_meter.h"
 
 namespace spillway::io {
 namespace {
@@ -80,10 +81,13 @@ class CheckedBytes final : public ByteSource {
   uint32_t compute_crc() const {
     std::vector<std::byte> piece(256 * kKiB);
     uint32_t crc = 0;
+    std::optional<memory::ProgressMeter> meter;
+    if (host_) meter.emplace(*host_, "checking the archive", static_cast<int64_t>(member_.bytes), "bytes");
     for (uint64_t done = 0, count = 1; count > 0; done += count) {
       if (host_) host_->stop.throw_if_requested();
       count = bytes_->read_some(done, piece);
       crc = libdeflate_crc32(crc, piece.data(), count);
+      if (meter) meter->advance(static_cast<int64_t>(count));
     }
     return crc;
   }

@@ -47,7 +47,7 @@ void scan(io::ArrayReader& array, memory::Host& host, const std::function<void(R
   const size_t lane = std::max(array.workspace_bytes(band_rows), kPageBytes);
   const size_t lanes = std::clamp<size_t>(left_over(budget.available(), band) / lane, 1, host.threads);
   const memory::HostBuffer buffer(budget, band + lanes * lane, "reading the data");
-  memory::SetUpPass pass(host, array.info().rows());
+  memory::SetUpPass pass(host, array.info().rows(), "reading through the data", "rows");
   for (int64_t first = 0; first < array.info().rows() && pass.goes_on_after(first); first += band_rows) {
     const Range rows{first, std::min(band_rows, array.info().rows() - first)};
     const Bytes numbers = buffer.bytes().first(rows.count * array.info().row_bytes());

@@ -57,6 +57,11 @@ class RecordReader {
   /// False at the end.
   bool next(TextRecord& record);
 
+  /// It reads a little ahead of the records.
+  int64_t bytes_read() const { return static_cast<int64_t>(offset_); }
+  /// 0 where only reading to the end would tell.
+  int64_t size() const { return static_cast<int64_t>(source_->size().value_or(0)); }
+
  private:
   static constexpr int kEnd = -1;
 

@@ -8,6 +8,7 @@
 #include "datasets/formats/format.h"
 #include "engine/core/lists.h"
 #include "engine/core/refusal.h"
+#include "engine/memory/progress_meter.h"
 
 namespace spillway::formats {
 namespace {
@@ -131,8 +132,11 @@ void Table::read_part(size_t part, const std::function<void(const TableRow&)>& v
   TextRecord empty_row;
   int64_t waiting = 0;  // Rows of empty cells count only once a row of data follows them.
   counts.headings += form.second_headers;
+  memory::ProgressMeter meter(host_, "reading the table", reader.size(), "bytes");
+  int64_t metered = 0;
   for (TextRecord record; counts.total < most && reader.next(record);) {
     host_.stop.throw_if_requested();
+    if (const int64_t read = reader.bytes_read(); read > metered) meter.advance(read - std::exchange(metered, read));
     if (record.line < form.first_line) {
       if (form.may_repeat_header && record.line >= form.header_line && !record.is_empty()) headings.push_back(record);
     } else if (record.is_empty()) {
@@ -153,10 +157,12 @@ void Table::read_part(size_t part, const std::function<void(const TableRow&)>& v
 
 RowCounts Table::for_each_row(const std::function<void(const TableRow&)>& visitor, int64_t most) const {
   RowCounts counts;
+  memory::ProgressMeter meter(host_, "reading the table", std::ssize(parts_), "files");
   for (size_t part = 0; part < parts_.size() && counts.total < most; ++part) {
     const int64_t before = counts.total;
     read_part(part, visitor, most, counts);
     counts.of_parts.push_back(counts.total - before);
+    meter.advance(1);
   }
   if (counts.total > 0) return counts;
   refuse(label_ +

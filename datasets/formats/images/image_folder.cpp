@@ -91,7 +91,7 @@ void ImageFolder::try_all(bool needs_classes) {
       left_over(host_.ram.limit(), host_.ram.used()) / host_.threads / kPageBytes * kPageBytes, kPageBytes, kMostRoom);
   const memory::HostBuffer lanes(host_.ram, lane_bytes * host_.threads, "checking images");
   std::mutex mutex;
-  memory::SetUpPass pass(host_, std::ssize(images_));
+  memory::SetUpPass pass(host_, std::ssize(images_), "checking the images", "files");
   int64_t begun = 0;
   io::for_each_in_lanes(std::ssize(images_), lanes.bytes(), lane_bytes, [&](int64_t index, Bytes lane) {
     Image& image = images_[index];

@@ -11,6 +11,7 @@
 #include "datasets/io/lookalikes.h"
 #include "engine/core/refusal.h"
 #include "engine/core/text.h"
+#include "engine/memory/progress_meter.h"
 #include "engine/system/temporaries.h"
 
 namespace spillway::formats {
@@ -57,10 +58,12 @@ std::unique_ptr<labels::ArrayFile> open_unpacked(const InputFile& input, const s
                  "free some space, or choose another folder with ``scratch``", host.traffic);
   const std::unique_ptr<io::ByteSource> packed = io::ZipArchive(input.file).stream(member, input.label + ":" + member);
   std::vector<std::byte> piece(256 * kKiB);
+  memory::ProgressMeter meter(host, "unpacking", static_cast<int64_t>(packed->size().value_or(0)), "bytes");
   for (uint64_t done = 0, count = 1; count > 0; done += count) {
     host.stop.throw_if_requested();
     count = packed->read_some(done, piece);
     copy.write(done, ConstBytes(piece).first(count));
+    meter.advance(static_cast<int64_t>(count));
   }
   // HDF5 resolves the path that it is given, so the one in /proc will not do.
   const std::string by_descriptor = fmt::format("/proc/self/fd/{}", descriptor);

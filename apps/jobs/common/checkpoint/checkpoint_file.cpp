@@ -75,7 +75,8 @@ CheckpointReader::CheckpointReader(const std::filesystem::path& path, memory::Ho
     return;
   }
   Checksum checksum;
-  checksum.add(*file_, sizeof header, number_bytes_, host);
+  memory::ProgressMeter meter(host, "checking the checkpoint", static_cast<int64_t>(number_bytes_), "bytes");
+  checksum.add(*file_, sizeof header, number_bytes_, host, meter);
   if (checksum.value() != header.number_checksum) refuse_damaged("its numbers fail their checksum");
 }
 

@@ -134,7 +134,7 @@ void Checkpoints::pass_boundary(schedule::TaskQueue& queue, const Snapshot& snap
              .is_asked_to_stop = job_.host().stop.requested(),
              .is_due = is_due(snapshot.step)});
   const bool stops = verdict.is_late || verdict.is_asked_to_stop;
-  if ((stops || verdict.is_due) && snapshot.step > saved_step_) submit(queue, snapshot);
+  if ((stops || verdict.is_due) && snapshot.step > saved_step_) submit(queue, snapshot, stops);
   if (!stops) return;
   if (submitted_ > 0) wait_until_durable(queue);
   throw Suspended(fmt::format("stopped {} after step {} of {}, which {} holds; add ``resume=true`` to go on",
@@ -142,14 +142,17 @@ void Checkpoints::pass_boundary(schedule::TaskQueue& queue, const Snapshot& snap
                               path_.string()));
 }
 
-void Checkpoints::submit(schedule::TaskQueue& queue, const Snapshot& snapshot) {
+void Checkpoints::submit(schedule::TaskQueue& queue, const Snapshot& snapshot, bool is_awaited) {
   const auto on_commit = [this](double seconds) {
     seconds_to_save_ = seconds;
     committed_at_ = Clock::now();
     ++committed_;
   };
   io::Json heading{{"command", command_}, {"step", snapshot.step}, {"identity", identity_.entries()}};
-  submit_snapshot(queue, snapshot, {path_, job_.host().traffic, std::move(heading), on_commit});
+  const auto meter = is_awaited ? std::make_shared<memory::ProgressMeter>(job_.host(), "writing the checkpoint",
+                                                                          static_cast<int64_t>(bytes_), "bytes")
+                                : nullptr;
+  submit_snapshot(queue, snapshot, {path_, job_.host().traffic, std::move(heading), on_commit, meter});
   saved_step_ = snapshot.step;
   ++submitted_;
 }
@@ -163,7 +166,7 @@ void Checkpoints::save_last(schedule::TaskQueue& queue, const Snapshot& snapshot
   if (!are_kept_) return;
   queue.finish();  // No step follows that it could be written beside.
   if (!job_.options().is_dry()) {
-    submit(queue, snapshot);
+    submit(queue, snapshot, true);
     return wait_until_durable(queue);
   }
   const SnapshotTarget target{job_.place_to_write(path_), job_.host().traffic};

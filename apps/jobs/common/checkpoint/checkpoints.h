@@ -58,7 +58,7 @@ class Checkpoints {
 
  private:
   void require_same_run() const;
-  void submit(schedule::TaskQueue& queue, const Snapshot& snapshot);
+  void submit(schedule::TaskQueue& queue, const Snapshot& snapshot, bool is_awaited);
   void wait_until_durable(schedule::TaskQueue& queue) const;
   bool is_under_way() const { return job_.leads() && committed_ < submitted_; }
   bool is_due(int64_t step) const;

@@ -13,7 +13,8 @@ Checksum::Checksum() : state_(XXH3_createState(), XXH3_freeState) {
 
 void Checksum::add(ConstBytes bytes) { XXH3_64bits_update(state_.get(), bytes.data(), bytes.size()); }
 
-void Checksum::add(const sys::File& file, uint64_t offset, uint64_t bytes, memory::Host& host) {
+void Checksum::add(const sys::File& file, uint64_t offset, uint64_t bytes, memory::Host& host,
+                   memory::ProgressMeter& meter) {
   const memory::HostBuffer buffer(host.ram, std::clamp(host.ram.available(), kPageBytes, 256 * kKiB),
                                   "checking a file");
   for (uint64_t done = 0; done < bytes; done += buffer.bytes().size()) {
@@ -21,6 +22,7 @@ void Checksum::add(const sys::File& file, uint64_t offset, uint64_t bytes, memor
     const Bytes part = buffer.bytes().first(std::min<uint64_t>(buffer.bytes().size(), bytes - done));
     file.read_through(offset + done, part);
     add(part);
+    meter.advance(std::ssize(part));
   }
 }
 

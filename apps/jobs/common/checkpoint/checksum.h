@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/memory/host.h"
+#include "engine/memory/progress_meter.h"
 #include "engine/system/file.h"
 
 struct XXH3_state_s;
@@ -16,7 +16,7 @@ class Checksum {
 
   void add(ConstBytes bytes);
   /// A range of a file, read within the budget.
-  void add(const sys::File& file, uint64_t offset, uint64_t bytes, memory::Host& host);
+  void add(const sys::File& file, uint64_t offset, uint64_t bytes, memory::Host& host, memory::ProgressMeter& meter);
   uint64_t value() const;
 
  private:

@@ -44,10 +44,11 @@ std::optional<uint64_t> ContentChecksums::of(const FileSet& files) {
 
 uint64_t ContentChecksums::read(const FileSet& files) {
   Checksum all;
+  memory::ProgressMeter meter(host_, "taking a checksum of the input", static_cast<int64_t>(files.bytes()), "bytes");
   files.for_each([&](const std::string& path) {
     const std::shared_ptr<sys::File> file = sys::File::open_input(path, host_.traffic);
     Checksum own;
-    own.add(*file, 0, file->size(), host_);
+    own.add(*file, 0, file->size(), host_, meter);
     const uint64_t value = own.value();
     all.add(std::as_bytes(std::span(&value, 1)));
   });

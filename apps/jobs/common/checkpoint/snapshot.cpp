@@ -24,6 +24,7 @@ class CheckpointUnderWay {
   void append(ConstBytes numbers) {
     if (!writer_) writer_.emplace(target_.path, target_.traffic);
     writer_->append(numbers);
+    if (target_.meter) target_.meter->advance(std::ssize(numbers));
   }
 
   void commit() {

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "datasets/io/json.h"
+#include "engine/memory/progress_meter.h"
 #include "engine/schedule/task_queue.h"
 #include "engine/system/file.h"
 
@@ -49,6 +50,7 @@ struct SnapshotTarget {
   std::optional<io::Json> heading{};
   /// The leader's last task tells it how long the file took to become durable.
   std::function<void(double seconds)> on_commit{};
+  std::shared_ptr<memory::ProgressMeter> meter{};  ///< Of bytes, where the job waits for them.
 };
 
 /// Submits the tasks that write a checkpoint, and waits for none. Kernels that are submitted afterwards do wait until
