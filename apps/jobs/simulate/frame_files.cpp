@@ -2,6 +2,7 @@
 
 #include "datasets/formats/netcdf/netcdf_frame_reader.h"
 #include "engine/core/refusal.h"
+#include "engine/memory/progress_meter.h"
 
 namespace spillway::jobs {
 namespace {
@@ -147,6 +148,11 @@ void FrameFiles::read_back(formats::NetcdfWriter* writer) const {
   const size_t element = size_of(layout_.type);
   const Shape cell = cell_within(layout_.chunk, host.ram.available() / element);
   const memory::HostBuffer buffer(host.ram, element_count(cell) * element, "reading the frames");
+  int64_t frames = 0;
+  for (const Source& source : sources_) frames += source.frames.count;
+  memory::ProgressMeter meter(
+      host, writer ? "joining the frames" : "checking the frames",
+      frames * std::ssize(layout_.fields) * element_count(shape_) * static_cast<int64_t>(element), "bytes");
   uint64_t checksum = 0;
   for (const Source& source : sources_) {
     const formats::NetcdfFrameReader reader(source.path, layout_, host.traffic);
@@ -165,6 +171,7 @@ void FrameFiles::read_back(formats::NetcdfWriter* writer) const {
           reader.read(field, stored, values);
           checksum += sum_lines(field, box, values);
           if (writer) writer->write(field, box, values);
+          meter.advance(std::ssize(values));
         });
       }
     }

@@ -6,6 +6,7 @@
 #include "apps/jobs/simulate/findings.h"
 #include "datasets/labels/calendar.h"
 #include "engine/core/refusal.h"
+#include "engine/memory/progress_meter.h"
 
 namespace spillway::jobs {
 
@@ -249,7 +250,11 @@ void SimulationRun::submit_passes(Submission& submission, int64_t steps) {
 
 /// Sums the mass of the present state, and writes it as a frame, which a forecast counts `frames_counted` times.
 void SimulationRun::survey(Submission& submission, std::vector<double>& plane_masses, double frames_counted) {
-  const auto weigh = [&plane_masses](const grid::Window& state, Bytes /*workspace*/) {
+  const int64_t step = submission.stepper.steps_done();
+  const auto meter = std::make_shared<memory::ProgressMeter>(
+      job_.host(), step == 0 ? "making the first state" : "going through the last state",
+      model_.grid().cells() / submission.queue.rank().count, "cells");
+  const auto weigh = [&plane_masses, meter](const grid::Window& state, Bytes /*workspace*/) {
     std::vector<double> line(state.grid.columns.cells);
     for (int64_t plane = state.planes.first; plane < state.planes.end(); ++plane) {
       for (int64_t row = 0; row < state.grid.rows.cells; ++row) {
@@ -257,8 +262,8 @@ void SimulationRun::survey(Submission& submission, std::vector<double>& plane_ma
         plane_masses[plane] += std::reduce(line.begin(), line.end());
       }
     }
+    meter->advance(state.planes.count * state.grid.rows.cells * state.grid.columns.cells);
   };
-  const int64_t step = submission.stepper.steps_done();
   std::vector<grid::Observer> observers{
       {step, [&](const grid::SlabLook& slab) { slab.on_host("sum mass", weigh, &submission.order); }}};
   if (writer_ && step != submission.last_frame_step)

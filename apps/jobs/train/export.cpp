@@ -12,7 +12,7 @@ namespace {
 
 class ExportRun final : public Workload {
  public:
-  ExportRun(const Job& job, const ModelCard& card, WeightSources sources, Saving saving)
+  ExportRun(Job& job, const ModelCard& card, WeightSources sources, Saving saving)
       : job_(job), card_(card), sources_(std::move(sources)), saving_(std::move(saving)) {}
 
   bool flushes_subnormals() const override { return false; }
@@ -26,10 +26,10 @@ class ExportRun final : public Workload {
     start_weights(network, sources_, RandomStream(0));
     Saving saving = saving_;
     saving.file = file;
-    save_weights(network, saving);
+    save_weights(network, saving, job_.host());
   }
 
-  const Job& job_;
+  Job& job_;
   const ModelCard& card_;
   WeightSources sources_;
   Saving saving_;

@@ -7,6 +7,7 @@
 #include "apps/jobs/train/tile_choice.h"
 #include "apps/jobs/train/weights_file.h"
 #include "engine/core/refusal.h"
+#include "engine/memory/progress_meter.h"
 #include "engine/nn/optim/clipping.h"
 #include "engine/nn/optim/sharding.h"
 
@@ -133,7 +134,7 @@ void TrainingRun::rehearse(schedule::TaskQueue& queue) {
   if (data_.test) submit_scoring(*state, *data_.test, true);
   state->tally.report([](const nn::Score&) {});
   if (data_.validation || data_.test) report_metrics(state->scores, card_, [](const Metrics&) {});
-  if (queue.rank().leads()) save_weights(state->network, {nullptr, [] {}});
+  if (queue.rank().leads()) save_weights(state->network, {nullptr, [] {}}, job_.host());
 }
 
 void TrainingRun::announce(device::Device& device) const {
@@ -179,8 +180,10 @@ void TrainingRun::submit(schedule::TaskQueue& queue) {
     });
   }
   if (queue.rank().leads()) {
-    save_weights(state->network, {folder_ ? &folder_->weights() : nullptr,
-                                  [this] { losses_.fail_diverged("the weights are no longer finite"); }});
+    save_weights(state->network,
+                 {folder_ ? &folder_->weights() : nullptr,
+                  [this] { losses_.fail_diverged("the weights are no longer finite"); }},
+                 job_.host());
   }
 }
 
@@ -342,9 +345,12 @@ std::optional<int64_t> TrainingRun::submit_step(TrainingState& state, loader::Lo
 }
 
 void TrainingRun::submit_scoring(TrainingState& state, const loader::Feed& feed, bool rehearsing) {
+  const auto meter = std::make_shared<memory::ProgressMeter>(job_.host(), "scoring", feed.geometry.rows, "samples");
   for_each_batch(state.network, feed, options_.batch_size, rehearsing, [&](const nn::Outputs& outputs, Batch& batch) {
     score_outputs(card_.loss, outputs, batch, state.scores);
-    if (!rehearsing) pass_boundary(state);
+    if (rehearsing) return;
+    state.network.queue().when_done([meter, rows = batch.portion.batch_samples] { meter->advance(rows); });
+    pass_boundary(state);
   });
 }
 

@@ -6,6 +6,7 @@
 #include "engine/core/box.h"
 #include "engine/core/lists.h"
 #include "engine/core/refusal.h"
+#include "engine/memory/progress_meter.h"
 #include "engine/nn/dense/low_rank.h"
 #include "engine/tiles/kernel_task.h"
 
@@ -50,20 +51,26 @@ std::optional<nn::LowRank> change_to(Network& network, size_t index) {
                      network.card().adapted()->lora().scale()};
 }
 
+/// What the tasks of one call of `save_weights` share.
+struct MeteredSaving : Saving {
+  std::shared_ptr<memory::ProgressMeter> meter;
+};
+
 template <class Stored>
 void submit_write(schedule::TaskQueue& queue, schedule::Operand<const Stored> numbers, StoredTile tile, uint64_t start,
-                  const Saving& saving) {
+                  const MeteredSaving& saving) {
   const auto write = [tile, start, saving](device::View<const Stored> weights) {
     tile.for_each_run([&](int64_t first, Range run) {
       const ConstBytes bytes = std::as_bytes(std::span(weights.data + run.first, run.count));
       if (!all_finite(saving.type, bytes)) saving.on_non_finite();
       if (saving.file) saving.file->write(start + first * sizeof(Stored), bytes);
     });
+    saving.meter->advance(tile.rows.count * tile.columns.count * static_cast<int64_t>(sizeof(Stored)));
   };
   queue.on_host("save weights", write, numbers);
 }
 
-void save_tensor(Network& network, size_t index, uint64_t start, const Saving& saving) {
+void save_tensor(Network& network, size_t index, uint64_t start, const MeteredSaving& saving) {
   nn::Parameter& parameter = network.parameters()[index];
   tiles::Matrix& matrix = parameter.value;
   const std::optional<nn::LowRank> change = change_to(network, index);
@@ -126,23 +133,27 @@ void start_weights(Network& network, const WeightSources& sources, RandomStream 
   }
 }
 
-void save_weights(Network& network, const Saving& saving) {
+void save_weights(Network& network, const Saving& saving, const memory::Host& host) {
   const bool saves_adapter = network.card().adapted() && !saving.merges;
   std::vector<size_t> saved;
+  int64_t bytes = 0;
   std::vector<formats::TensorEntry> entries;
   for (size_t index = 0; index < network.tensors().size(); ++index) {
     const models::TensorSpec& tensor = network.tensors()[index];
     if (tensor.is_of_adapter != saves_adapter) continue;
     const char* const dtype = saving.type == ElementType::f32 ? "F32" : "BF16";
     saved.push_back(index);
+    bytes += element_count(tensor.shape) * static_cast<int64_t>(size_of(saving.type));
     entries.push_back({tensor.name, tensor.shape, tensor.role == models::TensorSpec::Role::counter ? "I64" : dtype});
   }
   const std::string header = formats::lay_out_safetensors(entries);
   if (saving.file) saving.file->write(0, std::as_bytes(std::span(header)));
 
+  const MeteredSaving metered{saving,
+                              std::make_shared<memory::ProgressMeter>(host, "writing the weights", bytes, "bytes")};
   for (size_t place = 0; place < saved.size(); ++place) {
     if (entries[place].dtype != "I64") {
-      save_tensor(network, saved[place], entries[place].offset, saving);
+      save_tensor(network, saved[place], entries[place].offset, metered);
       continue;
     }
     const auto write = [file = saving.file, offset = entries[place].offset](device::View<const float> counter) {

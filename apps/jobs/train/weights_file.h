@@ -22,6 +22,6 @@ struct Saving {
 };
 
 /// Submits the tasks that write the weights, and releases those.
-void save_weights(Network& network, const Saving& saving);
+void save_weights(Network& network, const Saving& saving, const memory::Host& host);
 
 }  // namespace spillway::jobs
