@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import xarray as xr
 from conftest import ROOT
 
 EXAMPLES = ROOT / "apps/examples/batch"
@@ -157,7 +158,11 @@ def test_the_tasks_of_an_array_run_each_job_once(spillway, chain):
         ("{copy.out}", "{copy.otu}", ["line 12", "did you mean 'copy.out'"]),
         ('array = "a.npy"', 'array = "a.npy"\nneeds = "total"', ["circle"]),
         ('array = "a.npy"', 'array = "a.npy"\nneeds = ["aprt"]', ["did you mean 'apart'"]),
-        ("[2, 3]", "{ min = 2, max = 3 }", ["line 10", "samples"]),
+        ("[2, 3]", "{ min = 2, max = 3.0 }", ["line 10", "not both whole", "samples"]),
+        ("[2, 3]", "{ min = 2, max = 3, log = true }", ["line 10", "logarithmic", "samples"]),
+        ("[2, 3]", "{ min = 0, max = 1_000_000_000_000 }", ["line 10", "more than 10000"]),
+        ("{scale.out}", "{scale.*.factor}", ["line 8", "JOB.*.out"]),
+        ("{scale.out}", "{apart.*.out}", ["line 8", "names nothing"]),
         ('"sum(a)"', '"sum(a)"\nout = "copy.h5:b"', ["both write copy.h5"]),
     ],
 )
@@ -169,3 +174,79 @@ def test_a_mistake_is_named_before_anything_runs(chain, right, wrong, parts):
     for part in parts:
         assert part in refused.stderr
     assert len(list(Path("my jobs").iterdir())) == 3
+
+
+GATHERING = """
+[jobs.all]
+command = "compute"
+expression = "a"
+inputs.a = "{part.*.out}"
+out = "all.npy"
+
+[jobs.part]
+command = "compute"
+expression = "a * {k}"
+inputs.a = "in{k}.npy"
+out = "parts [old]/part.h5:a"
+sweep.k = { min = -1, max = 2 }
+rank-by = "seconds"
+"""
+
+
+@pytest.fixture
+def gathering(spillway):
+    Path("my jobs").mkdir()
+    for k in range(-1, 3):
+        np.save(f"my jobs/in{k}.npy", np.ones((1, 2)))
+
+    def run(text=GATHERING, folder="my jobs"):
+        Path(folder, "jobs.toml").write_text(text)
+        return spillway.run("run", f"{folder}/jobs.toml", "--json")
+
+    return run
+
+
+def test_a_job_gathers_just_the_present_trials_in_their_order(gathering):
+    first = gathering()
+    assert set(states(first)) == {"part.k--1", "part.k-0", "part.k-1", "part.k-2", "all"}
+    assert np.load("my jobs/all.npy")[:, 0].tolist() == [-1, 0, 1, 2]
+    assert re.findall(r"\[=* *\] +(\d+)%.* left", first.stderr) == ["20", "40", "60", "80"]
+    Path("my jobs").rename("moved")
+    assert set(states(gathering(folder="moved")).values()) == {"skipped"}
+    fewer = gathering(GATHERING.replace("{ min = -1, max = 2 }", "[2, -1]"), "moved")
+    assert states(fewer) == {"part.k-2": "skipped", "part.k--1": "skipped", "all": "done"}
+    assert np.load("moved/all.npy")[:, 0].tolist() == [2, -1]
+    gathering(GATHERING.replace("min = -1", "min = 2"), "moved")
+    assert np.load("moved/all.npy").tolist() == [[2, 2]]
+
+
+def test_nothing_is_gathered_until_every_trial_has_worked(gathering):
+    Path("my jobs/in1.npy").rename("aside.npy")
+    partial = gathering()
+    assert (partial.returncode, states(partial)["all"], Path("my jobs/all.npy").exists()) == (1, "blocked", False)
+    Path("aside.npy").rename("my jobs/in1.npy")
+    assert [name for name, state in states(gathering()).items() if state == "done"] == ["all", "part.k-1"]
+    assert len(np.load("my jobs/all.npy")) == 4
+
+
+def test_simulations_are_gathered_as_members(spillway):
+    Path("jobs.toml").write_text("""
+        [jobs.runs]
+        command = "simulate"
+        case = "density-current"
+        grid = "32x8"
+        until = 30
+        out = "run.nc"
+        sweep.viscosity = { min = 74, max = 76 }
+
+        [jobs.spread]
+        command = "compute"
+        expression = "std(w, member)"
+        inputs.w = "{runs.*.out}:w"
+        out = "spread.npy"
+    """)
+    spillway.summary("run", "jobs.toml")
+    members = [xr.load_dataset(f"run-viscosity-{viscosity}.nc").w for viscosity in (74, 75, 76)]
+    expected = np.std(members, axis=0, dtype=float)
+    assert expected.max() > 0
+    np.testing.assert_allclose(np.load("spread.npy"), expected, atol=1e-4 * expected.max())

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "apps/jobs/batch/child.h"
+#include "apps/jobs/batch/gathering.h"
 #include "apps/jobs/batch/record.h"
 #include "apps/jobs/batch/trial_inputs.h"
 #include "apps/jobs/common/exit_status.h"
@@ -46,6 +47,7 @@ class BatchRun {
   }
 
   std::vector<JobOutcome> run() {
+    for (int64_t index = 0; index < std::ssize(trials_); ++index) picked_ += is_picked(index) ? 1 : 0;
     for (int64_t index = 0; index < std::ssize(trials_); ++index) {
       if (is_picked(index)) settle(trials_[index].job->name, !options_.index);
     }
@@ -65,8 +67,9 @@ class BatchRun {
     if (settled_.contains(name)) return settled_.at(name);
     JobOutcome job;
     for (int64_t index = 0; index < std::ssize(trials_); ++index) {
-      if (trials_[index].job->name == name && (whole || is_picked(index)))
-        settle_trial(job.trials.emplace_back(TrialOutcome{index, trials_[index]}));
+      if (trials_[index].job->name != name || !(whole || is_picked(index))) continue;
+      settle_trial(job.trials.emplace_back(TrialOutcome{index, trials_[index]}));
+      if (is_picked(index)) ++picked_settled_;
     }
     job.rank();
     order_.push_back(name);
@@ -81,15 +84,20 @@ class BatchRun {
         return !trial.is_done() && trial.state != TrialState::failed;
       };
       // A sweep serves if some of it has worked, since trying what fails is part of its purpose.
-      if (!needed.trials[0].is_done() || !needed.problem.empty() || std::ranges::any_of(needed.trials, is_open)) {
+      // What is gathered must be complete, or a mean over the years would quietly lack one.
+      const bool lacks_some =
+          contains(outcome.trial.gathers, need) && !std::ranges::all_of(needed.trials, &TrialOutcome::is_done);
+      if (!needed.trials[0].is_done() || !needed.problem.empty() || std::ranges::any_of(needed.trials, is_open) ||
+          lacks_some) {
         outcome.state = has_stopped_ || options_.list ? TrialState::waiting : TrialState::blocked;
-        outcome.detail = "needs " + need;
+        outcome.detail = (lacks_some ? "needs all of " : "needs ") + need;
         return;
       }
       for (const TrialOutcome& trial : needed.trials) marks[trial.trial.name()] = trial.mark;
     }
     outcome.trial = with_references_resolved(outcome.trial, [&](const std::string& job, const std::string& key) {
-      return settled_.at(job).trials[0].trial.value_of(key);
+      return key == kAllOutputs ? gather_outputs(settled_.at(job), records_)
+                                : settled_.at(job).trials[0].trial.value_of(key);
     });
     const io::Json recipe =
         io::Json::parse(io::json_text({{"arguments", command_line(outcome.trial, true)}, {"needs", marks}}));
@@ -163,6 +171,14 @@ class BatchRun {
     record.store(record_path(trial));
   }
 
+  /// It goes into a trial's heading, since the trial draws its own bar below. The time left assumes that the other
+  /// trials take as long as those so far.
+  std::string overall_bar() const {
+    if (trials_started_ == 0 || picked_ < 2) return "";
+    const double rate = static_cast<double>(trials_started_) / seconds_since(began_);
+    return "  " + Progress{picked_settled_, picked_, "trials", rate, "in the whole file"}.draw();
+  }
+
   /// Adds those of `more` that the trial's command has. Returns the exit status.
   int start(TrialOutcome& outcome, Settings more) {
     if (options_.job.is_dry() && !job_kind(outcome.trial.job->command).make_request()->table.find("dry-run")) return 0;
@@ -171,7 +187,9 @@ class BatchRun {
     if (options_.job.quiet) more["quiet"] = {{"true"}};
     Trial trial = outcome.trial;
     for (const auto& [key, setting] : more) trial.settings[key] = setting;
-    reporter_.note(fmt::format("== {} ({} of {})", outcome.trial.name(), outcome.index + 1, trials_.size()));
+    reporter_.note(
+        fmt::format("== {} ({} of {}){}", outcome.trial.name(), outcome.index + 1, trials_.size(), overall_bar()));
+    ++trials_started_;
     has_started_ = true;
     const ChildOutcome child = run_child(command_line(trial), folder_, stop_);
     if (child.status == 0) outcome.summary = io::Json::parse(child.output, nullptr, false);
@@ -197,6 +215,9 @@ class BatchRun {
   TrialInputs inputs_{folder_};
   std::map<std::string, JobOutcome> settled_;
   std::vector<std::string> order_;
+  int64_t picked_ = 0;
+  int64_t picked_settled_ = 0;
+  int64_t trials_started_ = 0;
   bool has_started_ = false;  // Until then no time limit applies, so that every run gets somewhere.
   bool has_stopped_ = false;
 };

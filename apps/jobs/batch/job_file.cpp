@@ -202,7 +202,8 @@ class JobFileParser {
     axis.most = range["max"].value_or(std::nan(""));
     axis.logarithmic = range["log"].value_or(false);
     axis.whole = range["min"].is_integer() && range["max"].is_integer();
-    if (!(axis.least < axis.most && std::isfinite(axis.most - axis.least)) || (axis.logarithmic && axis.least <= 0))
+    const bool is_ordered = axis.whole ? axis.least <= axis.most : axis.least < axis.most;
+    if (!(is_ordered && std::isfinite(axis.most - axis.least)) || (axis.logarithmic && axis.least <= 0))
       file_.refuse_line(axis.line,
                         fmt::format("sweep.{} needs a min below its max, and with log above 0. {}", name, way_out));
     return axis;

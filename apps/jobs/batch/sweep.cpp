@@ -28,15 +28,27 @@ std::string value_at(const SweepAxis& axis, double share) {
   return rounded > axis.least && rounded < axis.most ? brief : fmt::format("{:.9g}", value);
 }
 
+/// How many values an axis gives to a whole grid.
+double grid_length(const SweepAxis& axis) {
+  if (!axis.values.empty()) return static_cast<double>(axis.values.size());
+  if (!axis.whole || axis.logarithmic)
+    refuse("sweep.{} is {}, so say how many to draw, as in samples = 10", axis.name,
+           axis.logarithmic ? "a logarithmic range" : "a range whose ends are not both whole numbers");
+  return axis.most - axis.least + 1;
+}
+
 std::vector<Choices> whole_grid(const std::vector<SweepAxis>& axes) {
   std::vector<Choices> points(1);
   for (const SweepAxis& axis : axes) {
-    if (axis.values.empty()) refuse("sweep.{} is a range, so say how many to draw, as in samples = 10", axis.name);
-    if (std::ssize(points) * std::ssize(axis.values) > kMostTrials)
+    const double length = grid_length(axis);
+    if (static_cast<double>(points.size()) * length > kMostTrials)
       refuse("the grid has more than {} points; draw from it, as in samples = 100", kMostTrials);
+    std::vector<std::string> values = axis.values;
+    while (values.size() < static_cast<size_t>(length))
+      values.push_back(std::to_string(static_cast<int64_t>(axis.least) + std::ssize(values)));
     std::vector<Choices> longer;
     for (const Choices& point : points) {
-      for (const std::string& value : axis.values) longer.emplace_back(point).emplace_back(axis.name, value);
+      for (const std::string& value : values) longer.emplace_back(point).emplace_back(axis.name, value);
     }
     points = std::move(longer);
   }

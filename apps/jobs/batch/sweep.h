@@ -7,7 +7,7 @@
 
 namespace spillway::jobs {
 
-/// A list of values, or else a range to draw from.
+/// A list of values, or else a range: of whole numbers to go through, or of any to draw from.
 struct SweepAxis {
   std::string name;
   int64_t line = 0;

@@ -74,6 +74,7 @@ class TrialMaker {
           return choice;
         }
         trial.needs.push_back(referred_job(name, setting.line));
+        if (split_reference(name).second == kAllOutputs) trial.gathers.push_back(trial.needs.back());
         refers = true;
         return std::nullopt;
       });
@@ -94,10 +95,12 @@ class TrialMaker {
     for (const JobEntry& other : file_.jobs) {
       for (const auto& [own, setting] : other.settings) known.push_back(other.name + "." + own);
       for (const SweepAxis& axis : other.sweep.axes) known.push_back(other.name + "." + axis.name);
+      if (contains(known, other.name + ".out")) known.push_back(other.name + "." + kAllOutputs);
     }
     if (contains(known, reference)) return name;
-    file_.refuse_line(line, fmt::format("{{{}}} names nothing; {}braces hold an axis of this job's sweep, or JOB.KEY",
-                                        reference, suggest(reference, known)));
+    file_.refuse_line(
+        line, fmt::format("{{{}}} names nothing; {}braces hold an axis of this job's sweep, JOB.KEY, or JOB.*.out",
+                          reference, suggest(reference, known)));
   }
 
   void require_complete(const Trial& trial, const OptionTable& table) const {

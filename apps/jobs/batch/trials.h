@@ -4,6 +4,9 @@
 
 namespace spillway::jobs {
 
+/// `{JOB.*.out}` stands for the outputs of all of a job's trials. This is the part after JOB and its dot.
+inline constexpr const char* kAllOutputs = "*.out";
+
 /// One run of a command: a job, or one point of its sweep.
 struct Trial {
   /// "fit", or "fit.lr-0.01_width-64".
@@ -15,8 +18,9 @@ struct Trial {
 
   const JobEntry* job;
   Choices choices;
-  Settings settings;               ///< With the choices put in. References to other jobs are still there.
-  std::vector<std::string> needs;  ///< Those that the job names, and those that it refers to.
+  Settings settings;                   ///< With the choices put in. References to other jobs are still there.
+  std::vector<std::string> needs;      ///< Those that the job names, and those that it refers to.
+  std::vector<std::string> gathers{};  ///< Those of them whose every trial it reads.
 };
 
 /// All of a file's, in its order. Throws `InputError` for whatever can be seen to be wrong before any runs.
