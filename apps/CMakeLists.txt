@@ -5,6 +5,9 @@ spillway_add_kernels(spillway_apps EXACT models/weather/*/*.cu)
 target_link_libraries(spillway_apps PUBLIC spillway_datasets nlohmann_json::nlohmann_json
                       PRIVATE CLI11::CLI11 PNG::PNG GIF::GIF Freetype::Freetype system::xxhash tomlplusplus::tomlplusplus)
 set_source_files_properties(jobs/render/font.cpp PROPERTIES COMPILE_DEFINITIONS SPILLWAY_FONT="${SPILLWAY_FONT}")
+set(coastline ${CMAKE_CURRENT_SOURCE_DIR}/jobs/render/coastline.bin)
+set_source_files_properties(jobs/render/coastline.cpp PROPERTIES COMPILE_DEFINITIONS SPILLWAY_COASTLINE="${coastline}"
+                                                                 OBJECT_DEPENDS ${coastline})
 
 # Everything is in the one shared library. Its own sources see the CPU's loops through the public headers, so they must
 # launch none of the engine's kernels themselves: that would give those a second form, without GPU code.

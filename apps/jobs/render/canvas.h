@@ -17,15 +17,26 @@ struct Rectangle {
   int bottom() const { return top + height; }
 };
 
-/// Pixels that index a `Palette`. What falls outside is cut off.
+/// A point of a canvas. The centre of the first pixel is at (0.5, 0.5).
+struct Pixel {
+  double x;
+  double y;
+};
+
+/// Pixels that index a `Palette`, under a sheet on which a pen draws smooth lines. What falls outside is cut off.
 class Canvas {
  public:
   Canvas(int width, int height)
-      : width_(width), height_(height), pixels_(static_cast<size_t>(width) * height, kPaper) {}
+      : width_(width),
+        height_(height),
+        pixels_(static_cast<size_t>(width) * height, kPaper),
+        coverage_(pixels_.size()) {}
 
   int width() const { return width_; }
   int height() const { return height_; }
-  const std::vector<uint8_t>& pixels() const { return pixels_; }
+  std::vector<Colour> colours(const Palette& palette) const;
+  /// For a format that has only the palette. The pen's lines become grey, and its faint ones vanish over colours.
+  std::vector<uint8_t> indices(const Palette& palette) const;
 
   void set(int x, int y, uint8_t colour) {
     if (x >= 0 && x < width_ && y >= 0 && y < height_) pixels_[static_cast<size_t>(y) * width_ + x] = colour;
@@ -49,10 +60,24 @@ class Canvas {
     }
   }
 
+  /// Lets the pen cover at least this share of a pixel.
+  void cover(int x, int y, double share);
+  void uncover(int x, int y);
+  /// A line with round ends.
+  void stroke(Pixel from, Pixel to, double thickness, Rectangle within);
+  /// Writes with the pen, centred on (x, y), so that the text shows over whatever is painted there.
+  void inscribe(const Lettering& text, int x, int y);
+
+  Colour pen{20, 20, 20};
+
  private:
+  double halo_at(size_t pixel, Colour colour) const;
+  Colour colour_at(size_t pixel, const Palette& palette) const;
+
   int width_;
   int height_;
   std::vector<uint8_t> pixels_;
+  std::vector<uint8_t> coverage_;
 };
 
 }  // namespace spillway::jobs

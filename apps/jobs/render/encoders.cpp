@@ -26,11 +26,10 @@ class PngEncoder final : public Encoder {
     image.version = PNG_IMAGE_VERSION;
     image.width = frame.width();
     image.height = frame.height();
-    image.format = PNG_FORMAT_RGB_COLORMAP;
-    image.colormap_entries = palette_.size();
+    image.format = PNG_FORMAT_RGB;
     png_alloc_size_t bytes = PNG_IMAGE_PNG_SIZE_MAX(image);
     std::string encoded(bytes, '\0');
-    if (png_image_write_to_memory(&image, encoded.data(), &bytes, 0, frame.pixels().data(), 0, palette_.data()) == 0) {
+    if (png_image_write_to_memory(&image, encoded.data(), &bytes, 0, frame.colours(palette_).data(), 0, nullptr) == 0) {
       throw Error(fmt::format("libpng failed: {}; try a smaller ``width``", image.message));
     }
     output_.append({encoded.data(), bytes});
@@ -45,6 +44,7 @@ class GifEncoder final : public Encoder {
  public:
   GifEncoder(sys::OutputFile& output, const FilmFormat& format)
       : output_(output),
+        palette_(format.palette),
         hundredths_(std::max(2, static_cast<int>(std::lround(100 / format.frames_per_second)))),
         gif_(EGifOpen(this, collect, nullptr)) {
     std::array<GifColorType, 256> colours{};
@@ -64,7 +64,7 @@ class GifEncoder final : public Encoder {
     const GraphicsControlBlock control{DISPOSE_DO_NOT, false, hundredths_, NO_TRANSPARENT_COLOR};
     std::array<GifByteType, 4> extension{};
     EGifGCBToExtension(&control, extension.data());
-    std::vector<uint8_t> pixels = frame.pixels();  // The library writes to them.
+    std::vector<uint8_t> pixels = frame.indices(palette_);  // The library writes to them.
     check(EGifPutExtension(gif_.get(), GRAPHICS_EXT_FUNC_CODE, 4, extension.data()) &&
           EGifPutImageDesc(gif_.get(), 0, 0, frame.width(), frame.height(), false, nullptr) &&
           EGifPutLine(gif_.get(), pixels.data(), static_cast<int>(pixels.size())));
@@ -92,6 +92,7 @@ class GifEncoder final : public Encoder {
   }
 
   sys::OutputFile& output_;
+  Palette palette_;
   int hundredths_;
   std::string encoded_;
   std::unique_ptr<GifFileType, Closer> gif_;
@@ -143,8 +144,7 @@ class Mp4Encoder final : public Encoder {
   }
 
   void add(const Canvas& frame) override {
-    std::vector<Colour> colours(frame.pixels().size());
-    for (size_t i = 0; i < colours.size(); ++i) colours[i] = palette_[frame.pixels()[i]];
+    const std::vector<Colour> colours = frame.colours(palette_);
     for (ConstBytes left = std::as_bytes(std::span(colours)); !left.empty();) {
       const ssize_t sent = send(feed_, left.data(), left.size(), MSG_NOSIGNAL);
       if (sent < 0 && errno != EINTR) fail();

@@ -11,7 +11,11 @@ namespace spillway::jobs {
 using Colour = std::array<uint8_t, 3>;
 using Palette = std::array<Colour, 256>;
 
+/// From 0 to 255, as the eye weighs the channels.
+inline int brightness_of(Colour colour) { return (54 * colour[0] + 183 * colour[1] + 19 * colour[2]) / 256; }
+
 inline constexpr uint8_t kPaper = 0;
+inline constexpr uint8_t kFaintLine = 2;
 inline constexpr uint8_t kMissing = 6;
 inline constexpr uint8_t kInk = 14;
 inline constexpr int kFirstShade = kInk + 1;

@@ -2,14 +2,17 @@
 
 #include "apps/jobs/common/job.h"
 #include "apps/jobs/render/palette.h"
+#include "apps/jobs/render/projection.h"
 
 namespace spillway::jobs {
 
 struct RenderOptions {
   JobOptions job;
   std::string field;
-  std::string time;
-  std::string slice;
+  Subset::Request subset;
+  MapView view = MapView::flat;
+  std::optional<double> central_longitude;
+  std::optional<bool> coastlines;
   std::string title;
   std::optional<std::pair<double, double>> range;
   ColourMap colour_map = ColourMap::automatic;
@@ -26,7 +29,10 @@ struct RenderResult {
   int height = 0;
   double least = 0;  ///< Of what is drawn, after averaging, as is the next.
   double greatest = 0;
-  std::string colour_map;
+  std::string colour_map;  ///< Empty for a line.
+  std::string kind;        ///< "map", "section" or "line".
+  std::string title;
+  std::string time;  ///< The caption of the last frame.
 };
 
 RenderResult render(const RenderOptions& options, Listener& listener, const StopFlag& stop);

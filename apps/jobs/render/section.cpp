@@ -4,30 +4,11 @@
 
 #include "datasets/labels/lookup.h"
 #include "engine/core/lists.h"
-#include "engine/core/parsing.h"
 #include "engine/core/refusal.h"
 #include "engine/core/text.h"
 
 namespace spillway::jobs {
 namespace {
-
-constexpr int64_t kLeastPieceCells = 512;
-constexpr int64_t kUsualPieceCells = 262144;
-constexpr size_t kMostPieceBytes = 16 * kMiB;
-
-/// Its own coordinate, or else an auxiliary one along it, or else the numbers of its cells.
-labels::Coordinate places_along(const labels::StoredArray& array, size_t axis) {
-  const labels::Labels& notes = array.notes;
-  if (const labels::Coordinate* const own = notes.own_coordinate(axis)) return *own;
-  for (const labels::Coordinate& other : notes.coordinates) {
-    if (other.axes == std::vector{axis} && other.role() <= labels::Role::pressure) return other;
-  }
-  if (const labels::Coordinate* const index = notes.index_of(axis)) return *index;
-  const bool is_named = axis < notes.axes.size() && !notes.axes[axis].name.empty();
-  return {is_named ? notes.axes[axis].name : fmt::format("dim_{}", axis),
-          {axis},
-          {{array.info().shape[axis]}, ElementType::i64, [](int64_t index) { return index; }}};
-}
 
 bool is_height(const labels::Coordinate& places) {
   return places.role() == labels::Role::pressure || places.name == "z" || places.attributes.has("positive") ||
@@ -40,191 +21,166 @@ bool runs_across(const labels::Coordinate& places) {
 
 bool grows_downwards(const labels::Coordinate& places) {
   const std::string positive = lower_case(places.attributes.text("positive"));
-  return positive.empty() ? places.role() == labels::Role::pressure || places.name == "depth" : positive == "down";
+  if (!positive.empty()) return positive == "down";
+  return places.role() == labels::Role::pressure || places.role() == labels::Role::time || places.name == "depth";
 }
 
-/// On a curvilinear grid, whether a latitude or a longitude falls along the middle of an axis.
-bool falls_along(const labels::StoredArray& array, size_t axis, labels::Role role) {
-  const labels::Coordinate* const places = array.notes.find(role);
-  if (!places || places->axes.size() != 2 || places->values.is_text() || array.notes.own_coordinate(axis)) return false;
-  Shape position = collect(array.info().shape, [](int64_t length) { return length / 2; });
-  const labels::Number middle = places->values[places->index_at(position)];
-  position[axis] = std::max<int64_t>(0, position[axis] - 1);
-  return std::remainder(middle - places->values[places->index_at(position)], 360) < 0;
+/// How fast the true latitude or longitude grows along an axis of a curvilinear grid, in the middle of its picks.
+double growth_along(const Subset& subset, size_t axis, double LonLat::*angle) {
+  Shape position = collect(subset.picks, [](const Picks& picks) { return picks[picks.size() / 2]; });
+  const double middle = subset.cell_places->at(position).*angle;
+  position[axis] = subset.picks[axis][subset.picks[axis].size() / 2 - 1];
+  return std::remainder(middle - subset.cell_places->at(position).*angle, 360);
 }
 
-/// The cell that holds a value, which may be followed by its units. Levels, dates and names must be met exactly.
-int64_t cell_at(const labels::Coordinate& places, const std::string& text) {
-  const bool is_exact = places.values.is_text() || places.role() == labels::Role::pressure || places.time_scale();
-  const labels::FoundPlaces found = labels::look_up(places, text, !is_exact);
-  if (!found.is_single) refuse("is more than one place; give one value");
-  const int64_t cell = found.picks[0];
-  const int64_t last = places.values.size() - 1;
-  if (is_exact || (cell > 0 && cell < last)) return cell;
+bool is_curvilinear_axis(const Subset& subset, size_t axis) {
+  return subset.cell_places && contains(subset.cell_places->axes(), axis);
+}
 
-  // A value beyond the grid is nearest to its end too. Places a little over half a cell beyond the ends catch those.
-  const labels::Number end = places.values[cell];
-  labels::Number step = end - places.values[cell == 0 ? std::min<int64_t>(1, last) : last - 1];
-  const bool is_circle = places.role() == labels::Role::longitude && places.to_usual_units().is_identity();
-  if (is_circle) step = std::remainder(step, 360);
-  labels::Coordinate rim = places;
-  rim.values = labels::Values::of({static_cast<double>(end), static_cast<double>(end + 1.02L * step)});
-  if (labels::look_up(rim, text, last > 0).picks[0] == 0) return cell;
-  const auto [least, greatest] = std::minmax({places.values[0], places.values[last]});
-  refuse("is outside the grid; give a value from {:g} to {:g}", least, greatest);
+/// Gives a direction places that are plain numbers.
+void settle_places(Direction& direction, const labels::Labels& notes) {
+  constexpr int64_t kMostNames = 400;
+  labels::Coordinate& places = direction.places;
+  if (places.values.is_text()) {
+    const int64_t length = places.values.size();
+    std::map<int64_t, int64_t> order;
+    for (int64_t pick = 0; pick < direction.cells() && direction.cells() <= kMostNames; ++pick) {
+      direction.names.push_back(places.values.text(direction.picks[pick]));
+      order[direction.picks[pick]] = pick;
+    }
+    places.values = {
+        {length}, ElementType::i64, [order](int64_t index) { return order.empty() ? index : order.at(index); }};
+  } else if (const std::optional<labels::TimeScale> scale = places.time_scale()) {
+    const labels::Number start = is_idealised(notes) ? labels::seconds_of({2000, 1, 1}, scale->calendar()).value() : 0;
+    places.values = places.values.changed(
+        ElementType::f64, [scale, start](labels::Number value) { return scale->seconds(value) - start; });
+    places.attributes.set_text("units", "s");
+    if (!is_idealised(notes)) direction.calendar = scale->calendar();
+  } else if (places.role() <= labels::Role::latitude && !places.to_usual_units().is_identity()) {
+    places.values = places.in_usual_units();
+    places.attributes.set_text("units", "degrees");
+  }
 }
 
 }  // namespace
 
-Section::Section(labels::StoredArray& array, const std::string& choices)
-    : array_(array), times_(array), box_(whole_box(array.info().shape)) {
-  const std::string& label = array.info().label;
-  if (volume_of(box_) == 0) refuse(label + " is empty; name a field that has values");
-  std::vector<size_t> open;
-  for (size_t axis = 0; axis < box_.size(); ++axis) {
-    places_.push_back(places_along(array, axis));
-    if (!contains(times_.axes(), axis)) open.push_back(axis);
+bool is_idealised(const labels::Labels& notes) {
+  return notes.groups.contains("") && notes.groups.at("").text(labels::kTimeOriginAttribute) == "arbitrary";
+}
+
+double Direction::share_of(double value) const {
+  const double sign = marks.back() - marks[0];
+  const auto after =
+      std::partition_point(marks.begin() + 1, marks.end() - 1, [&](double mark) { return (mark - value) * sign < 0; });
+  const auto centres = static_cast<double>(marks.size() - 2);
+  const auto place = [&](auto mark) {
+    return std::clamp(static_cast<double>(mark - marks.begin()) - 0.5, 0.0, centres);
+  };
+  return std::lerp(place(after - 1), place(after), (value - after[-1]) / (after[0] - after[-1])) / centres;
+}
+
+double Direction::value_at(double share) const {
+  const auto centres = static_cast<double>(marks.size() - 2);
+  const double centre = share * centres + 0.5;
+  const double before = std::clamp(std::floor(centre), 1.0, centres - 1);
+  return std::lerp(marks[static_cast<size_t>(before)], marks[static_cast<size_t>(before) + 1], centre - before);
+}
+
+Section::Section(Subset subset) : subset_(std::move(subset)) {
+  std::vector<size_t> open = choose_axes();
+  if (open.size() == 1) {
+    directions_ = {direction(open[0], false)};
+    return;
   }
-  const auto names = collect(open, [&](size_t axis) { return places_[axis].name; });
-  for (const std::string& choice : split_list(choices)) {
-    const std::vector<std::string> sides = split_list(choice, '=');
-    const auto axis = std::ranges::find_if(open, [&](size_t at) {
-      return sides.size() == 2 && (places_[at].name == sides[0] || array.notes.find_axis(sides[0]) == at);
-    });
-    if (axis == open.end())
-      refuse("``slice={}`` is not understood; write NAME=VALUE, once for any of {}", choice, list_names(names));
-    fix(*axis, sides[1]);
-    open.erase(axis);
-  }
-  if (open.size() < 2) refuse(label + " has fewer than two axes left to draw; name another field, or ``slice`` less");
-  while (open.size() > 2) {
-    const size_t axis = least_wanted(open);
-    fix(axis, std::nullopt);
-    std::erase(open, axis);
-  }
-  if (runs_across(places_[open[0]]) || (is_height(places_[open[1]]) && !is_height(places_[open[0]])))
+  const std::vector<labels::Coordinate>& places = subset_.places;
+  if (runs_across(places[open[0]]) || (is_height(places[open[1]]) && !is_height(places[open[0]])))
     std::swap(open[0], open[1]);
   directions_ = {direction(open[1], false), direction(open[0], true)};
 }
 
+/// Time is drawn only where fewer than two other axes are left.
+std::vector<size_t> Section::choose_axes() {
+  std::vector<size_t> open;
+  std::optional<size_t> time;
+  for (size_t axis = 0; axis < subset_.picks.size(); ++axis) {
+    if (subset_.picks[axis].size() == 1) continue;
+    if (!subset_.is_like_time(axis)) {
+      open.push_back(axis);
+    } else if (!time || subset_.picks[axis].size() > subset_.picks[*time].size()) {
+      time = axis;
+    }
+  }
+  const auto is_member = [&](size_t axis) { return subset_.places[axis].role() == labels::Role::member; };
+  while (open.size() > 2 || (time && std::ranges::any_of(open, is_member))) fix_least_wanted(open);
+  if (open.size() < 2 && time) open.push_back(*time);
+  if (open.empty())
+    refuse("{} has a single value here, and no axis left to draw; name another field, or choose less with ``sel``",
+           subset_.array.info().label);
+  return open;
+}
+
 /// A map is drawn where there is one, and otherwise a vertical section along x.
-size_t Section::least_wanted(const std::vector<size_t>& open) const {
+void Section::fix_least_wanted(std::vector<size_t>& open) {
   const auto worth = [&](size_t axis) {
-    const std::string& name = places_[axis].name;
-    const labels::Role role = places_[axis].role();
-    if (box_[axis].count == 1 || role == labels::Role::member) return 0;
-    if (role == labels::Role::latitude || role == labels::Role::longitude) return 4;
+    const std::string& name = subset_.places[axis].name;
+    const labels::Role role = subset_.places[axis].role();
+    if (role == labels::Role::member) return 0;
+    if (role <= labels::Role::latitude || is_curvilinear_axis(subset_, axis)) return 4;
     return name == "x" || name == "z" ? 3 : role == labels::Role::pressure ? 1 : 2;
   };
-  return *std::ranges::min_element(open, [&](size_t a, size_t b) { return worth(a) < worth(b); });
+  const size_t axis = std::ranges::min(open, {}, worth);
+  std::erase(open, axis);
+  Picks& picks = subset_.picks[axis];
+  labels::Coordinate places = subset_.places[axis];
+  places.values = places.values.picked(0, picks);
+  int64_t pick = places.role() == labels::Role::member ? 0 : picks.size() / 2;
+  if (places.role() == labels::Role::pressure && !places.values.is_text())
+    pick = labels::look_up(places, "500", true).picks[0];
+  picks = {picks[pick], 1};
 }
 
-void Section::fix(size_t axis, const std::optional<std::string>& text) {
-  const labels::Coordinate& places = places_[axis];
-  int64_t cell = places.role() == labels::Role::member ? 0 : box_[axis].count / 2;
-  try {
-    if (text) cell = cell_at(places, *text);
-  } catch (const InputError& error) {
-    refuse("``slice={}``={} {}", places.name, text.value_or(""), error.message());
-  }
-  if (!text && places.role() == labels::Role::pressure && !places.values.is_text())
-    cell = labels::look_up(places, "500", true).picks[0];
-  box_[axis] = {cell, 1};
-  const bool is_number = !places.values.is_text() && !places.time_scale();
-  const std::string units = is_number && places.units() != "1" ? places.units() : "";
-  place_ += fmt::format("{}{} = {}{}", place_.empty() ? "" : ", ", places.name,
-                        is_number ? fmt::format("{:g}", places.values[cell]) : places.show(cell),
-                        units.empty() ? "" : " " + units);
-}
-
-Section::Direction Section::direction(size_t axis, bool downwards) const {
+Direction Section::direction(size_t axis, bool downwards) const {
   constexpr int64_t kMostMarks = 16384;
-  const labels::Coordinate& places = places_[axis];
-  const labels::Role role = places.role();
-  const bool is_in_radians = role <= labels::Role::latitude && !places.to_usual_units().is_identity();
-  const labels::Values values = is_in_radians ? places.in_usual_units() : places.values;
-  Direction result{axis, places.name, is_in_radians ? "degrees" : places.units(), {}};
-  const int64_t cells = values.size();
-  const int64_t marks = std::min(cells, kMostMarks);
-  for (int64_t mark = 0; mark < marks; ++mark) {
-    const int64_t cell = (2 * mark + 1) * cells / (2 * marks);
-    auto place = static_cast<double>(values.is_text() ? cell : values[cell]);
+  Direction result{axis, subset_.picks[axis], false, subset_.places[axis]};
+  const bool should_ascend = !downwards || grows_downwards(result.places);
+  const bool is_circle = result.places.role() == labels::Role::longitude && !result.places.units().ends_with('m');
+  settle_places(result, subset_.array.notes);
+  std::vector<double>& marks = result.marks;
+  const int64_t count = std::min(result.cells(), kMostMarks);
+  for (int64_t mark = 0; mark < count; ++mark) {
+    auto place = static_cast<double>(result.places.values[result.picks[(2 * mark + 1) * result.cells() / (2 * count)]]);
     if (!std::isfinite(place))
-      refuse("{} has a gap in '{}'; fill that coordinate in", array_.info().label, places.name);
+      refuse("{} has a gap in '{}'; fill that coordinate in", subset_.array.info().label, result.places.name);
     // Longitudes that start again from -180 or 0 on the way are counted on.
-    if (mark > 0 && role == labels::Role::longitude)
-      place -= 360 * std::round((place - result.coordinates.back()) / 360);
-    result.coordinates.push_back(place);
+    if (mark > 0 && is_circle) place -= 360 * std::round((place - marks.back()) / 360);
+    marks.push_back(place);
   }
-  const bool should_ascend = !downwards || grows_downwards(places);
-  result.reversed = (result.coordinates.front() < result.coordinates.back()) != should_ascend;
-  if (falls_along(array_, axis, downwards ? labels::Role::latitude : labels::Role::longitude))
+  result.reversed = (marks.front() < marks.back()) != should_ascend;
+  if (is_curvilinear_axis(subset_, axis) && !subset_.array.notes.own_coordinate(axis) &&
+      growth_along(subset_, axis, downwards ? &LonLat::lat : &LonLat::lon) < 0)
     result.reversed = !downwards;
-  if (result.reversed) std::ranges::reverse(result.coordinates);
+  if (result.reversed) std::ranges::reverse(marks);
+  marks.push_back(1.5 * marks[count - 1] - 0.5 * marks[count - 2]);
+  marks.insert(marks.begin(), 1.5 * marks[0] - 0.5 * marks[1]);
   return result;
 }
 
-int64_t Section::pixel_of(const Direction& direction, int64_t cell, int64_t pixels) const {
-  const int64_t cells = box_[direction.axis].count;
-  return (direction.reversed ? cells - 1 - cell : cell) * pixels / cells;
+bool Section::draws(size_t axis) const { return find_by(directions_, axis, &Direction::axis) != nullptr; }
+
+int64_t Section::frames() const {
+  int64_t count = 1;
+  for (size_t axis = 0; axis < subset_.picks.size(); ++axis) count *= draws(axis) ? 1 : subset_.picks[axis].size();
+  return count;
 }
 
-size_t Section::least_bytes_to_read() const {
-  const size_t workspace = array_.box_workspace_bytes(kMostPieceBytes / sizeof(double));
-  return kLeastPieceCells * sizeof(double) + (workspace > 16 * kMiB ? workspace : 0);  // As a `SideBuffer` charges.
-}
-
-void Section::add_piece(const Box& box, std::span<const double> values, Raster& sums,
-                        std::vector<uint32_t>& counts) const {
-  const auto offsets = [&](const Direction& direction, int64_t pixels, int64_t stride) {
-    std::vector<int64_t> found(box[direction.axis].count);
-    for (int64_t cell = 0; cell < std::ssize(found); ++cell)
-      found[cell] = stride * pixel_of(direction, box[direction.axis].first + cell, pixels);
-    return found;
-  };
-  std::vector<int64_t> outer = offsets(down(), sums.height, sums.width);
-  std::vector<int64_t> inner = offsets(across(), sums.width, 1);
-  if (across().axis < down().axis) std::swap(outer, inner);
-  auto value = values.begin();
-  for (const int64_t line : outer) {
-    for (const int64_t cell : inner) {
-      if (std::isfinite(*value)) {
-        sums.values[line + cell] += *value;
-        ++counts[line + cell];
-      }
-      ++value;
-    }
+Shape Section::position(int64_t frame) const {
+  Shape indices(subset_.picks.size());
+  for (size_t axis = indices.size(); axis-- > 0;) {
+    const int64_t length = draws(axis) ? 1 : subset_.picks[axis].size();
+    indices[axis] = subset_.picks[axis][frame % length];
+    frame /= length;
   }
-}
-
-Raster Section::read(int64_t frame, int64_t most_width, int64_t most_height, memory::Host& host) const {
-  Raster raster{std::min(most_width, box_[across().axis].count), std::min(most_height, box_[down().axis].count), {}};
-  raster.values.resize(raster.width * raster.height);
-  std::vector<uint32_t> counts(raster.values.size());
-  Box box = box_;
-  times_.select(frame, box);
-
-  // Blocks are whole chunks. The budget only cuts them into pieces, so the order of the sums does not depend on it.
-  const Shape ones(box.size(), 1);
-  Shape chunk = array_.notes.chunk.empty() ? ones : array_.notes.chunk;
-  for (size_t axis = 0; axis < box.size(); ++axis) chunk[axis] = std::min(chunk[axis], box[axis].count);
-  const Shape block = grown_cell(chunk, shape_of(box), kUsualPieceCells);
-  const size_t room = std::min(kMostPieceBytes - kPageBytes, left_over(host.ram.available(), least_bytes_to_read()));
-  const int64_t most = std::min(
-      element_count(block), kLeastPieceCells + static_cast<int64_t>(room / kPageBytes * kPageBytes / sizeof(double)));
-  const memory::HostBuffer buffer(host.ram, most * sizeof(double), "reading the field");
-  for_each_cell(box, block, [&](const Box& part) {
-    for_each_cell(whole_box(shape_of(part)), grown_cell(ones, shape_of(part), most), [&](Box piece) {
-      host.stop.throw_if_requested();
-      for (size_t axis = 0; axis < piece.size(); ++axis) piece[axis].first += part[axis].first;
-      const std::span values(reinterpret_cast<double*>(buffer.bytes().data()), volume_of(piece));
-      array_.read_doubles(piece, values, host);
-      add_piece(piece, values, raster, counts);
-    });
-  });
-  for (size_t pixel = 0; pixel < counts.size(); ++pixel)
-    raster.values[pixel] = counts[pixel] > 0 ? raster.values[pixel] / counts[pixel] : NAN;
-  return raster;
+  return indices;
 }
 
 }  // namespace spillway::jobs

@@ -1,57 +1,60 @@
 #pragma once
 
-#include <array>
-
-#include "apps/models/weather/valid_times.h"
+#include "apps/jobs/render/subset.h"
 
 namespace spillway::jobs {
 
-/// Means over rectangles of cells; NaN where all are missing.
-struct Raster {
-  int64_t width = 0;
-  int64_t height = 0;
-  std::vector<double> values;  ///< The top row first.
+/// An axis of an array as a picture shows it: from the left, or from the top.
+struct Direction {
+  int64_t cells() const { return picks.size(); }
+  /// The array's index for the cell with this number in the picture.
+  int64_t index_of(int64_t cell) const { return picks[reversed ? cells() - 1 - cell : cell]; }
+  /// How far along the axis a value lies, from 0 to 1, if all cells are drawn equally large.
+  double share_of(double value) const;
+  /// The opposite.
+  double value_at(double share) const;
+
+  size_t axis = 0;
+  Picks picks;
+  bool reversed = false;  ///< The picture goes through the picks backwards.
+  /// For all of the axis. Angles are in degrees, dates in seconds since 1970, and texts count from 0.
+  labels::Coordinate places;
+  std::optional<labels::Calendar> calendar{};  ///< For dates.
+  std::vector<std::string> names{};            ///< For texts, if they are few.
+  /// The centres of the cells in the picture's order, with the outer edges before and after them. A long axis has fewer
+  /// centres here than it has cells.
+  std::vector<double> marks{};
 };
 
-/// The two dimensions of a variable that a picture shows, with one place chosen along each of the others.
+/// The one or two axes of a subset that a picture shows. Frames follow each other along times and groups, and one
+/// place is chosen along each other axis.
 class Section {
  public:
-  struct Direction {
-    size_t axis = 0;
-    std::string name;
-    std::string units;
-    /// In the picture's order: from the left, or from the top. A long axis has fewer of them than it has cells.
-    std::vector<double> coordinates;
-    bool reversed = false;  ///< That is against the file's order.
-  };
+  /// Throws `InputError`.
+  explicit Section(Subset subset);
 
-  /// `choices` are such as "z=5000,number=3". Throws `InputError`.
-  Section(labels::StoredArray& array, const std::string& choices);
-
+  const Subset& subset() const { return subset_; }
+  bool is_line() const { return directions_.size() == 1; }
   const Direction& across() const { return directions_[0]; }
   const Direction& down() const { return directions_[1]; }
-  /// "y = 5000 m"; empty if nothing had to be chosen.
-  const std::string& place() const { return place_; }
+  bool draws(size_t axis) const;
+  int64_t cells() const { return across().cells() * (is_line() ? 1 : down().cells()); }
 
-  const models::ValidTimes& times() const { return times_; }
-
-  size_t least_bytes_to_read() const;
-  /// Reads one frame in pieces, within the budget, averaging it down to at most that size.
-  Raster read(int64_t frame, int64_t most_width, int64_t most_height, memory::Host& host) const;
+  int64_t frames() const;
+  /// An index for each of the array's axes. Along those that are drawn, it is the first pick.
+  Shape position(int64_t frame) const;
 
  private:
-  void fix(size_t axis, const std::optional<std::string>& text);
-  size_t least_wanted(const std::vector<size_t>& open) const;
+  std::vector<size_t> choose_axes();
+  void fix_least_wanted(std::vector<size_t>& open);
   Direction direction(size_t axis, bool downwards) const;
-  int64_t pixel_of(const Direction& direction, int64_t cell, int64_t pixels) const;
-  void add_piece(const Box& box, std::span<const double> values, Raster& sums, std::vector<uint32_t>& counts) const;
 
-  labels::StoredArray& array_;
-  std::vector<labels::Coordinate> places_;  // For each axis.
-  models::ValidTimes times_;
-  Box box_;
-  std::array<Direction, 2> directions_;
-  std::string place_;
+  Subset subset_;
+  std::vector<Direction> directions_;
 };
+
+/// Whether the array is a simulation's, whose dates only count the time since its start and whose world is not the
+/// Earth.
+bool is_idealised(const labels::Labels& notes);
 
 }  // namespace spillway::jobs
