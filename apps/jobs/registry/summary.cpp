@@ -101,7 +101,8 @@ io::Json result_json(const SimulateResult& result, const JobOptions& options) {
 
 io::Json result_json(const RenderResult& result, const JobOptions& /*options*/) {
   return {{"frames", result.frames}, {"width", result.width},  {"height", result.height},
-          {"min", result.least},     {"max", result.greatest}, {"colormap", result.colour_map}};
+          {"min", result.least},     {"max", result.greatest}, {"colormap", result.colour_map},
+          {"kind", result.kind},     {"title", result.title},  {"time", result.time}};
 }
 
 io::Json result_json(const Diagnosis& diagnosis, const JobOptions& /*options*/) {
