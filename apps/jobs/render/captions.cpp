@@ -92,7 +92,13 @@ std::string describe_field(const labels::Labels& notes, const std::string& name)
          (field.empty() ? labels::base_name(name) : field.substr(0, 200));
 }
 
-/// Those that have one value throughout a frame and say where or when it is, with levels first and members last.
+/// Levels come first, and members last.
+int order_in_title(const labels::Coordinate* coordinate) {
+  if (coordinate->role() == labels::Role::pressure || coordinate->name == "height") return 0;
+  return coordinate->role() == labels::Role::latitude ? 1 : coordinate->role() == labels::Role::member ? 3 : 2;
+}
+
+/// Those that have one value throughout a frame, and say where or when it is.
 std::vector<const labels::Coordinate*> fixed_coordinates(const Section& section) {
   const Subset& subset = section.subset();
   const std::optional<CellPlaces>& cells = subset.cell_places;
@@ -114,10 +120,7 @@ std::vector<const labels::Coordinate*> fixed_coordinates(const Section& section)
     if (is_place || (names_a_statistic(single.name) && (!has_dates || single.name == "quantile")))
       found.push_back(&single);
   }
-  std::ranges::stable_sort(found, {}, [](const labels::Coordinate* coordinate) {
-    if (coordinate->role() == labels::Role::pressure || coordinate->name == "height") return 0;
-    return coordinate->role() == labels::Role::latitude ? 1 : coordinate->role() == labels::Role::member ? 3 : 2;
-  });
+  std::ranges::stable_sort(found, {}, order_in_title);
   return found;
 }
 
