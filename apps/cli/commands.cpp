@@ -9,8 +9,10 @@ namespace {
 
 void require_one_process(const std::string& name, const ranks::Team& team) {
   if (team.rank().is_alone()) return;
-  refuse("{} runs in one process, and only train and simulate are distributed; start it without mpirun or srun, or {}",
-         name, ranks::kAdviceToRunApart);
+  refuse(
+      "{} runs in one process, and only train, simulate, compute and convert are distributed; start it without mpirun "
+      "or srun, or {}",
+      name, ranks::kAdviceToRunApart);
 }
 
 /// Answers go to standard output if nothing else is asked for. They are then the only result, so the job ends once they

@@ -15,6 +15,9 @@ class StopFlag {
   /// One that is also raised by `outer`, and at the deadline.
   StopFlag(const StopFlag& outer, std::optional<Clock::time_point> deadline) : outer_(&outer), deadline_(deadline) {}
 
+  /// Before any other thread looks at it.
+  void forget_deadline() { deadline_.reset(); }
+
   void request() noexcept { requested_.store(true, std::memory_order_relaxed); }
   bool requested() const noexcept {
     return requested_.load(std::memory_order_relaxed) || (outer_ && outer_->requested()) || is_late();

@@ -78,13 +78,14 @@ bool share_a_source(const Node& one, const Node& other);
 class Evaluation {
  public:
   /// `room_bytes` is the memory that kernels have. It decides the order of tasks and where chains are cut, never a
-  /// value.
-  Evaluation(schedule::TaskQueue& queue, int64_t tile_elements, size_t room_bytes)
-      : queue_(queue), tile_elements_(tile_elements), room_bytes_(room_bytes) {}
+  /// value. The same goes for `shares`, the number of ranks that it keeps busy at once.
+  Evaluation(schedule::TaskQueue& queue, int64_t tile_elements, size_t room_bytes, int64_t shares = 1)
+      : queue_(queue), tile_elements_(tile_elements), room_bytes_(room_bytes), shares_(shares) {}
 
   schedule::TaskQueue& queue() const { return queue_; }
   int64_t tile_elements() const { return tile_elements_; }
   size_t room_bytes() const { return room_bytes_; }
+  int64_t shares() const { return shares_; }
 
   /// Grains that are larger than this are not honoured.
   static int64_t most_elements(int64_t tile_elements) { return 8 * tile_elements; }
@@ -124,6 +125,7 @@ class Evaluation {
   schedule::TaskQueue& queue_;
   int64_t tile_elements_;
   size_t room_bytes_;
+  int64_t shares_;
   std::set<const Node*> prepared_;
   std::map<std::pair<const Node*, Box>, Piece> recent_;
 };

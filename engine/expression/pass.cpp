@@ -91,10 +91,7 @@ class Party {
       Shape layer = cell_;
       for (size_t axis = 0; axis < layer.size(); ++axis) layer[axis] = reduced_[axis] ? cell_[axis] : band[axis].end();
       repeat_for_cells(evaluation_.queue(), band, layer, [&](const Box& part) {
-        for_each_cell(part, cell_, [&](const Box& box) {
-          for (const auto& visit : visits) visit->take(box);
-          evaluation_.forget_inputs();
-        });
+        for_each_cell(part, cell_, [&](const Box& box) { take(visits, box); });
       });
       for (const auto& visit : visits) visit->finish();
     };
@@ -109,6 +106,21 @@ class Party {
   }
 
  private:
+  /// Each cell of columns stays with one rank. Where there are too few of those, the ranks take turns at making the
+  /// boxes.
+  void take(const std::vector<std::unique_ptr<Pass::Visit>>& visits, const Box& box) const {
+    const Shape columns = kept_of(cell_, reduced_);
+    const int64_t owner = diagonal_of(kept_of(box, reduced_), columns);
+    const bool are_few = volume_of(cells_under(whole_box(kept_of(shape_, reduced_)), columns)) < evaluation_.shares();
+    evaluation_.queue().on_rank(are_few ? diagonal_of(box, cell_) : owner, [&] {
+      for (const Pass* pass : passes_) evaluation_.input(*pass->input(), box);
+    });
+    evaluation_.queue().on_rank(owner, [&] {
+      for (const auto& visit : visits) visit->take(box);
+    });
+    evaluation_.forget_inputs();
+  }
+
   static size_t state_bytes(const Pass& pass, const Shape& band) {
     return pass.bytes_of_column() * element_count(kept_of(band, pass.reduced()));
   }
@@ -136,7 +148,8 @@ class Party {
     const int64_t columns = element_count(kept_of(narrow, reduced_));
     size_t bytes = 0;
     for (const Pass* pass : passes_) bytes += state_bytes(*pass, narrow) / columns;
-    return is_wide ? with_columns(narrow, shape_, reduced_, columns_with_room(evaluation_, bytes)) : narrow;
+    const int64_t for_each_rank = is_wide ? std::max(columns, columns_with_room(evaluation_, bytes)) : columns;
+    return with_columns(narrow, shape_, reduced_, for_each_rank * evaluation_.shares());
   }
 
   Evaluation& evaluation_;

@@ -139,6 +139,12 @@ void repeat_for_cells(schedule::TaskQueue& queue, const Box& box, const Shape& c
   queue.repeat(volume_of(cells), [&](int64_t number) { body(overlap_of(box, cell_number(cells, cell, number))); });
 }
 
+int64_t diagonal_of(const Box& box, const Shape& cell) {
+  int64_t number = 0;
+  for (size_t axis = 0; axis < box.size(); ++axis) number += box[axis].first / cell[axis];
+  return number;
+}
+
 Box PieceGrid::cell_of(const Box& part) const {
   Box box;
   for (size_t axis = 0; axis < part.size(); ++axis)

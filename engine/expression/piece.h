@@ -92,6 +92,10 @@ class Piece {
 void repeat_for_cells(schedule::TaskQueue& queue, const Box& box, const Shape& cell,
                       const std::function<void(const Box&)>& body);
 
+/// A number for the cell in which `box` begins, that is one more for the next cell along any axis. Ranks take cells by
+/// it.
+int64_t diagonal_of(const Box& box, const Shape& cell);
+
 /// A whole array as a grid of pieces, which the engine may spill.
 class PieceGrid {
  public:

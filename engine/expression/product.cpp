@@ -52,7 +52,9 @@ class ProductNode final : public Node {
       const Range depth = cut.depth[k];
       if (columns.first == 0 && (rows.first == 0 || !cut.is_roomy)) a.fill_bands_from({rows, depth});
       if (rows.first == 0) b.fill_bands_from({depth, columns});
-      for_each_cell(block, cut.tile, [&](const Box& tile) { add_tile_product(a, b, depth, c.sum_at(tile)); });
+      for_each_cell(block, cut.tile, [&](const Box& tile) {
+        evaluation.queue().on_rank(diagonal_of(tile, cut.tile), [&] { add_tile_product(a, b, depth, c.sum_at(tile)); });
+      });
       // With room for it, the next row is read a whole row of products ahead.
       if (cut.is_roomy) a.fill_bands_from({Range{rows.end(), cut.block[0]}.overlap({0, shape[0]}), depth});
       if (columns.end() == shape[1]) a.release({rows, depth});

@@ -84,6 +84,9 @@ class TaskQueue {
     for (int64_t turn = 0; turn < count; ++turn) body(turn);
   }
 
+  /// Calls `body`. Where the ranks divide the tasks, those that it submits fall to rank `part`, counting round.
+  virtual void on_rank(int64_t /*part*/, const std::function<void()>& body) { body(); }
+
   /// Submits `body(Device&, View...)` for the device.
   template <class Body, class... T>
   void compute(const TaskLabel& label, Body body, Operand<T>... operands) {

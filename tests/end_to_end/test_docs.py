@@ -66,6 +66,10 @@ def write_weather():
     analysis.to_netcdf("era5.nc")
     for day in range(2):
         analysis.assign_coords(time=analysis.time + np.timedelta64(day, "D")).to_netcdf(f"era5/{day}.nc")
+    os.mkdir("heights")
+    for year in (1976, 1977):
+        heights = analysis.z.assign_coords(time=np.array([f"{year}-02-01"], "M8[ns]")) / 9.81 + year
+        heights.assign_attrs(units="m").rename("HGT").to_netcdf(f"heights/{year}.nc")
 
 
 def write_models(random):

@@ -23,13 +23,13 @@ void require_usable_shape(const Shape& shape, ElementType type) {
 }
 
 /// For an operation that is the same on outlines as on the nodes of a job.
-Array derive_alike(const std::vector<Array>& inputs,
+Array derive_alike(std::optional<io::Json> name, const std::vector<Array>& inputs,
                    const std::function<jobs::Labelled(const std::vector<jobs::Labelled>&, jobs::Reducer&)>& operation) {
   jobs::Reducer unused;
   return ArrayRecipe::derive(inputs, operation(outlines_of(inputs), unused),
                              [operation](const std::vector<jobs::Labelled>& made, Workspace& workspace) {
                                return operation(made, workspace.reducer);
-                             });
+                             }, std::move(name));
 }
 
 std::string absolute_name(const std::string& text) {
@@ -79,7 +79,7 @@ Array Array::open(const std::string& name, const Options& options) {
 Array label_array(const Array& array, const std::string& json) {
   static std::atomic<int64_t> count = 0;
   const labels::Labels given = jobs::labels_from_json(json, array.shape(), fmt::format("memory {}", ++count));
-  return derive_alike({array}, [given](const std::vector<jobs::Labelled>& made, jobs::Reducer&) {
+  return derive_alike(io::Json::array({"label", json}), {array}, [given](const std::vector<jobs::Labelled>& made, jobs::Reducer&) {
     jobs::Labelled result = jobs::unlabelled(made[0]);
     static_cast<labels::Labels&>(result.notes) = given;
     return result;
@@ -87,7 +87,7 @@ Array label_array(const Array& array, const std::string& json) {
 }
 
 Array select_array(const Array& array, const jobs::Selection& selection) {
-  return derive_alike({array}, [selection](const std::vector<jobs::Labelled>& inputs, jobs::Reducer&) {
+  return derive_alike(io::Json::array({"select", selection.entries, selection.nearest}), {array}, [selection](const std::vector<jobs::Labelled>& inputs, jobs::Reducer&) {
     std::map<std::string, jobs::Labelled> selected{{"", inputs[0]}};
     jobs::select_by_coordinates(selection, selected);
     return selected.at("");
@@ -110,7 +110,7 @@ Array Array::indices(const Shape& shape, int axis) {
   require_usable_shape(shape, ElementType::f64);
   if (axis < 0 || axis >= std::ssize(shape))
     refuse("the shape {} has no axis {}; they count from 0", format_shape(shape), axis);
-  return derive_alike({}, [shape, axis](const std::vector<jobs::Labelled>&, jobs::Reducer&) {
+  return derive_alike(io::Json::array({"indices", shape, axis}), {}, [shape, axis](const std::vector<jobs::Labelled>&, jobs::Reducer&) {
     auto axes = collect(shape, [&](int64_t length) { return expression::ViewAxis{length}; });
     axes[axis].of = 0;
     const expression::NodePtr line = expression::index_node(shape[axis]);
@@ -125,7 +125,7 @@ Array Array::compute(const std::string& expression, const std::map<std::string, 
     names.push_back(name);
     arrays.push_back(array);
   }
-  return derive_alike(arrays, [expression, names](const std::vector<jobs::Labelled>& made, jobs::Reducer& reducer) {
+  return derive_alike(io::Json::array({"compute", expression, names}), arrays, [expression, names](const std::vector<jobs::Labelled>& made, jobs::Reducer& reducer) {
     std::map<std::string, jobs::Labelled> named;
     for (size_t i = 0; i < names.size(); ++i) named.emplace(names[i], made[i]);
     return jobs::parse_expression(expression, named, reducer);
@@ -133,11 +133,12 @@ Array Array::compute(const std::string& expression, const std::map<std::string, 
 }
 
 Array number_array(double value) {
-  return derive_alike({}, [value](const std::vector<jobs::Labelled>&, jobs::Reducer&) { return jobs::literal(value); });
+  return derive_alike(io::Json::array({"number", value}), {}, [value](const std::vector<jobs::Labelled>&, jobs::Reducer&) { return jobs::literal(value); });
 }
 
 Array call_function(const std::string& name, const std::vector<Array>& inputs, const jobs::Arguments& settings) {
-  return derive_alike(inputs, [&function = jobs::ArrayFunction::named(name), settings](
+  const io::Json call = io::Json::array({"call", name, settings.positional, settings.named, settings.by_axis});
+  return derive_alike(call, inputs, [&function = jobs::ArrayFunction::named(name), settings](
                                   const std::vector<jobs::Labelled>& made, jobs::Reducer& reducer) {
     jobs::Arguments arguments = settings;
     arguments.arrays = made;
@@ -146,7 +147,10 @@ Array call_function(const std::string& name, const std::vector<Array>& inputs, c
 }
 
 Array subscript_array(const Array& array, const std::vector<jobs::Subscript>& subscripts) {
-  return derive_alike({array}, [subscripts](const std::vector<jobs::Labelled>& made, jobs::Reducer&) {
+  io::Json index = io::Json::array({"subscript"});
+  for (const auto& [kind, start, stop, step] : subscripts)
+    index.push_back({kind, start ? io::Json(*start) : io::Json(), stop ? io::Json(*stop) : io::Json(), step});
+  return derive_alike(index, {array}, [subscripts](const std::vector<jobs::Labelled>& made, jobs::Reducer&) {
     return jobs::subscript(made[0], subscripts);
   });
 }
@@ -172,7 +176,7 @@ Summary Array::save(const std::string& file, const Options& options) const {
 
 Array detail::map_arrays(device::ForeignKernel kernel, const std::vector<Array>& inputs, ElementType type) {
   require_one_shape(inputs, "map");
-  return derive_alike(inputs, [shared = std::make_shared<const device::ForeignKernel>(std::move(kernel)), type](
+  return derive_alike(std::nullopt, inputs, [shared = std::make_shared<const device::ForeignKernel>(std::move(kernel)), type](
                                   const std::vector<jobs::Labelled>& made, jobs::Reducer&) {
     jobs::Labelled result{expression::foreign_map_node(shared, nodes_of(made), type)};
     result.notes.axes = made[0].notes.axes;
@@ -182,7 +186,7 @@ Array detail::map_arrays(device::ForeignKernel kernel, const std::vector<Array>&
 }
 
 Array detail::fold_array(device::ForeignKernel kernel, double identity, const Array& input, ElementType type) {
-  return derive_alike({input}, [shared = std::make_shared<const device::ForeignKernel>(std::move(kernel)), identity,
+  return derive_alike(std::nullopt, {input}, [shared = std::make_shared<const device::ForeignKernel>(std::move(kernel)), identity,
                                 type](const std::vector<jobs::Labelled>& made, jobs::Reducer&) {
     return jobs::Labelled{expression::foreign_fold_node(shared, identity, made[0].node, type)};
   });

@@ -5,9 +5,9 @@
 namespace spillway {
 namespace detail {
 
-Array ArrayRecipe::derive(std::vector<Array> inputs, const jobs::Labelled& like, Maker make) {
+Array ArrayRecipe::derive(std::vector<Array> inputs, const jobs::Labelled& like, Maker make, std::optional<io::Json> operation) {
   constexpr int kDeepest = 1000;  // Evaluation is recursive.
-  ArrayRecipe recipe{.outline = like, .make = std::move(make)};
+  ArrayRecipe recipe{.outline = like, .make = std::move(make), .operation = std::move(operation)};
   recipe.outline.node = outline_of(like.shape(), like.node->type).node;
   for (const Array& input : inputs) recipe.depth = std::max(recipe.depth, of(input).depth + 1);
   if (recipe.depth > kDeepest)
@@ -18,6 +18,9 @@ Array ArrayRecipe::derive(std::vector<Array> inputs, const jobs::Labelled& like,
 
 Array ArrayRecipe::stored(catalog::ArraySource source, const io::ArrayInfo& info, labels::ArrayNotes notes,
                           io::ReadOptions reading) {
+  const io::Json operation = io::Json::array({"open", reading.decimal ? static_cast<int>(*reading.decimal) : -1,
+                           reading.dates ? static_cast<int>(*reading.dates) : -1,
+                           reading.na_values ? io::Json(*reading.na_values) : io::Json()});
   const auto open_unchanged = [source, info, reading = std::move(reading)](memory::Host& host, io::Wholes wholes) {
     io::ReadOptions how = reading;
     how.wholes = wholes;
@@ -28,6 +31,7 @@ Array ArrayRecipe::stored(catalog::ArraySource source, const io::ArrayInfo& info
   };
   ArrayRecipe recipe{outline_of(info.shape, info.type, std::move(notes)), std::move(source), open_unchanged};
   recipe.outline.is_boolean = info.is_boolean;
+  recipe.operation = operation;
   return Array(std::make_shared<ArrayRecipe>(std::move(recipe)));
 }
 

@@ -22,7 +22,8 @@ struct ArrayRecipe {
   using Maker = std::function<jobs::Labelled(const std::vector<jobs::Labelled>& inputs, Workspace&)>;
 
   /// One that is computed. `like` has its shape, type and notes.
-  static Array derive(std::vector<Array> inputs, const jobs::Labelled& like, Maker make);
+  static Array derive(std::vector<Array> inputs, const jobs::Labelled& like, Maker make,
+                      std::optional<io::Json> operation = {});
   /// One that is read.
   static Array stored(catalog::ArraySource source, const io::ArrayInfo& info, labels::ArrayNotes notes,
                       io::ReadOptions reading = {});
@@ -33,6 +34,8 @@ struct ArrayRecipe {
   std::function<std::shared_ptr<labels::StoredArray>(memory::Host&, io::Wholes)> open{};
   std::vector<Array> inputs{};
   Maker make{};
+  /// Tells `open` or `make` from any other, for a checkpoint. A program's own kernel has none.
+  std::optional<io::Json> operation{};
   int depth = 0;
 };
 

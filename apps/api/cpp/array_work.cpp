@@ -54,7 +54,27 @@ const jobs::Labelled& ArrayGraph::make(const Array& array) {
   if (const jobs::Labelled* known = find(array)) return *known;
   const ArrayRecipe& recipe = ArrayRecipe::of(array);
   const auto inputs = collect(recipe.inputs, [&](const Array& input) { return make(input); });
+  in_order_.push_back(&recipe);
   return made_[&recipe] = recipe.open ? work_.inputs().at(source_key(recipe)) : recipe.make(inputs, workspace_);
+}
+
+bool ArrayGraph::can_be_described() const {
+  return std::ranges::all_of(in_order_, [](const ArrayRecipe* recipe) { return recipe->operation.has_value(); });
+}
+
+void ArrayGraph::describe(jobs::RunIdentity& identity) const {
+  std::map<const ArrayRecipe*, size_t> numbers;
+  jobs::Checksum checksum;
+  int files = 0;
+  for (const ArrayRecipe* recipe : in_order_) {
+    const auto inputs = collect(recipe->inputs, [&](const Array& input) { return numbers.at(&ArrayRecipe::of(input)); });
+    // As text, NaN and the infinities would be alike.
+    const std::vector<uint8_t> bytes = io::Json::to_cbor(io::Json::array({recipe->operation.value(), inputs}));
+    checksum.add(std::as_bytes(std::span(bytes)));
+    numbers.emplace(recipe, numbers.size());
+    if (recipe->open) identity.add_array(fmt::format("input {}", ++files), recipe->source);
+  }
+  identity.add("the checksum of the operations", fmt::format("{:016x}", checksum.value()));
 }
 
 const jobs::Labelled* ArrayGraph::find(const Array& array) const {
@@ -112,6 +132,8 @@ Work save_work(const Array& array, const std::string& file, const Options& optio
       ArrayGraph graph(job, {array}, wholes);
       parsed.inputs = graph.files();
       const catalog::ArrayTarget target = jobs::claim_target(job, parsed).value();
+      if (graph.can_be_described())
+        graph.work().allow_checkpoints(target, std::bind_front(&ArrayGraph::describe, &graph));
       const jobs::Outcome<jobs::ComputeResult> written =
           jobs::write_result(job, graph.work(), *graph.find(array), parsed, target);
       return make_summary(jobs::summary_json("compute", std::get<jobs::ComputeResult>(written), parsed.job));

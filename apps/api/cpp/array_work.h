@@ -16,6 +16,11 @@ class ArrayGraph {
   /// What the results are read from, each under its own name.
   std::map<std::string, catalog::ArraySource> files() const;
 
+  /// Whether no kernel of the program's own has a part in the results.
+  bool can_be_described() const;
+  /// Adds the inputs, and all that is done to them.
+  void describe(jobs::RunIdentity& identity) const;
+
   /// Null unless it is one of the results, or is needed for one.
   const jobs::Labelled* find(const Array& array) const;
 
@@ -32,6 +37,7 @@ class ArrayGraph {
   jobs::ArrayJob work_;
   Workspace workspace_;
   std::map<const detail::ArrayRecipe*, jobs::Labelled> made_;
+  std::vector<const detail::ArrayRecipe*> in_order_;  // Each after its inputs.
 };
 
 /// The options of every job, and with `has_file` those for how a result is stored.

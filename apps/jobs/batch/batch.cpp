@@ -23,7 +23,12 @@ bool can_resume(const Trial& trial) { return keeps_checkpoints(trial) && !trial.
 
 fs::path checkpoint_of(const Trial& trial, const fs::path& folder) {
   const fs::path output = folder / trial.output();
-  return (trial.job->command == "train" ? output : FrameFiles::folder_for(output)) / kCheckpointFile;
+  return (trial.job->command == "train" ? output : Checkpoints::folder_beside(output)) / kCheckpointFile;
+}
+
+/// An array job pays for its checkpoints with a second copy of its result, so it is not asked for them.
+bool resumes(const Trial& trial, const fs::path& folder) {
+  return can_resume(trial) || (!trial.output().empty() && sys::is_there(checkpoint_of(trial, folder)));
 }
 
 class BatchRun {
@@ -149,7 +154,7 @@ class BatchRun {
     const bool may_replace = is_forced(outcome) || (earlier && earlier->output == trial.output());
     // At once, so that a kill cannot make the next run resume what this one gave up.
     const bool has_lost_output = earlier && !earlier->summary.is_null() && !has_output(trial);
-    if (std::error_code ignored; can_resume(trial) && (is_forced(outcome) || has_lost_output))
+    if (std::error_code ignored; resumes(trial, folder_) && (is_forced(outcome) || has_lost_output))
       fs::remove(checkpoint_of(trial, folder_), ignored);
     Record record{recipe, may_replace || !has_output(trial) ? trial.output() : "",
                   fmt::format("{:08x}", std::random_device()()), nullptr, inputs};
@@ -183,7 +188,7 @@ class BatchRun {
   int start(TrialOutcome& outcome, Settings more) {
     if (options_.job.is_dry() && !job_kind(outcome.trial.job->command).make_request()->table.find("dry-run")) return 0;
     more["json"] = {{"true"}};
-    if (can_resume(outcome.trial) && !is_forced(outcome)) more["resume"] = {{"true"}};
+    if (resumes(outcome.trial, folder_) && !is_forced(outcome)) more["resume"] = {{"true"}};
     if (options_.job.quiet) more["quiet"] = {{"true"}};
     Trial trial = outcome.trial;
     for (const auto& [key, setting] : more) trial.settings[key] = setting;

@@ -23,6 +23,12 @@ class Job {
   /// One that `keeps_checkpoints` is not stopped by the engine or the clock: it chooses its moment itself.
   Job(const JobOptions& options, Listener& listener, const StopFlag& stop, bool keeps_checkpoints = false);
 
+  /// For one that finds only later that it will. No work may have begun.
+  void keep_checkpoints() {
+    keeps_checkpoints_ = true;
+    stop_.forget_deadline();
+  }
+
   const JobOptions& options() const { return options_; }
   Reporter& reporter() { return reporter_; }
   memory::Host& host() { return host_; }

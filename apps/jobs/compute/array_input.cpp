@@ -31,7 +31,13 @@ Labelled ArrayInput::labelled(int64_t most_elements) {
       .workspace_bytes = [this](int64_t elements) { return workspace_bytes(elements); },
       .read =
           [this](const Box& box, Bytes out, Bytes workspace) {
-            read(box, out, workspace);
+            try {
+              read(box, out, workspace);
+            } catch (const labels::MissingWhole&) {
+              if (!lacks_whole_) throw;
+              *lacks_whole_ = true;
+              std::ranges::fill(out, std::byte{});
+            }
             if (!array_->costs().in_memory) on_read_(volume_of(box));
           },
       .expect =

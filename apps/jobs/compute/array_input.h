@@ -24,6 +24,9 @@ class ArrayInput {
   /// `on_read` is told how many values each read from a file has brought, on that read's thread.
   ArrayInput(std::shared_ptr<labels::StoredArray> array, memory::Host& host, std::function<void(int64_t)> on_read);
 
+  /// From now on a read that finds an integer missing sets `flag`, and gives zeros. A failure would end all ranks.
+  void note_missing_wholes(std::atomic<bool>& flag) { lacks_whole_ = &flag; }
+
   size_t bytes() const { return array_->info().bytes(); }
 
   /// Chunks of more than `most_elements` are too large for each read to decode by itself. The node refers to this
@@ -46,6 +49,7 @@ class ArrayInput {
 
   memory::Host& host_;
   std::function<void(int64_t)> on_read_;
+  std::atomic<bool>* lacks_whole_ = nullptr;
   std::shared_ptr<labels::StoredArray> given_;
   std::shared_ptr<labels::StoredArray> array_;  // The same with its axes as they are stored.
   bool can_read_directly_ = true;

@@ -4,12 +4,15 @@
 
 #include "apps/jobs/common/skew_room.h"
 #include "datasets/formats/flat_writer.h"
+#include "datasets/labels/decoding.h"
 #include "engine/core/lists.h"
+#include "engine/schedule/divided_queue.h"
 
 namespace spillway::jobs {
 namespace {
 
 ArrayJob::Arrays open_all(Job& job, const std::map<std::string, catalog::ArraySource>& files) {
+  job.require_same_inputs(collect(files, [](const auto& entry) { return entry.second.name; }));
   ArrayJob::Arrays arrays;
   for (const auto& [name, file] : files) arrays[name] = catalog::open_array(file, job.host(), job.options().text);
   return arrays;
@@ -36,18 +39,69 @@ ArrayJob::ArrayJob(Job& job, const std::map<std::string, catalog::ArraySource>& 
 }
 
 ArrayJob::ArrayJob(Job& job, const Arrays& arrays, size_t made_bytes) : job_(job), input_bytes_(made_bytes) {
-  for (const auto& [name, array] : arrays)
-    input_bytes_ +=
-        sources_.emplace_back(array, job.host(), [this](int64_t values) { count_progress(values); }).bytes();
+  const auto on_read = [this](int64_t values) { count_progress(values, job_.team().rank().count); };
+  for (const auto& [name, array] : arrays) {
+    input_bytes_ += sources_.emplace_back(array, job.host(), on_read).bytes();
+    if (job.team().messenger()) sources_.back().note_missing_wholes(lacks_whole_);
+  }
   // The device is not known yet, and no device has smaller tiles than the CPU.
-  tile_elements_ = choose_tile_elements(job, input_bytes_, nullptr);
+  cut_.tile_elements = choose_tile_elements(job, input_bytes_, nullptr);
   auto source = sources_.begin();
   for (const auto& [name, array] : arrays)
-    inputs_.emplace(name, source++->labelled(expression::Evaluation::most_elements(tile_elements_)));
+    inputs_.emplace(name, source++->labelled(expression::Evaluation::most_elements(cut_.tile_elements)));
+}
+
+void ArrayJob::allow_checkpoints(const catalog::ArrayTarget& result, std::function<void(RunIdentity&)> describe) {
+  run_resumably(job_.options(), [&] { checkpoints_.emplace(job_, result.path); });
+  describe_ = [this, name = result.name, describe = std::move(describe)](RunIdentity& identity) {
+    identity.add("the name of the result", name);
+    identity.add(mention("tile"), job_.options().tile);
+    describe(identity);
+  };
+}
+
+size_t ArrayJob::result_bytes() const {
+  size_t bytes = 0;
+  for (const Request& request : requests_) bytes += element_count(request.node->shape) * size_of(request.type);
+  return bytes;
+}
+
+/// Their journal holds the results a second time, so unasked they are kept only where that is little beside the
+/// reading.
+void ArrayJob::decide_on_checkpoints() {
+  constexpr size_t kLongReading = 16 * kGiB;
+  constexpr size_t kReadForEachWritten = 8;
+  if (!checkpoints_) return;
+  const JobOptions& options = job_.options();
+  const bool are_asked_for = options.resume || options.max_time || options.checkpoint_every;
+  const bool is_long = input_bytes_ >= std::max(kLongReading, kReadForEachWritten * result_bytes());
+  is_resumable_ = checkpoints_->earlier_cut() || (Checkpoints::are_kept(options) && (are_asked_for || is_long));
+  if (!is_resumable_) return;
+  if (Checkpoints::are_kept(options)) job_.keep_checkpoints();
+  if (RunIdentity* const identity = checkpoints_->identity()) describe_(*identity);
+}
+
+std::optional<Estimate> ArrayJob::run(formats::ArrayWriter& writer) {
+  decide_on_checkpoints();
+  const auto run_job = [&] { return job_.run(*this); };
+  try {
+    if (std::optional<Estimate> estimate = is_resumable_ ? run_resumably(job_.options(), run_job) : run_job())
+      return estimate;
+  } catch (const labels::MissingWhole&) {
+    if (checkpoints_ && !job_.options().is_dry()) checkpoints_->remove();
+    job_.team().gather(0);  // No rank may start again before it has gone.
+    throw;
+  }
+  writer.commit();
+  if (checkpoints_) checkpoints_->remove();
+  return std::nullopt;
 }
 
 void ArrayJob::write(expression::NodePtr node, ElementType type, formats::ArrayWriter& writer) {
-  requests_.push_back({std::move(node), type, &writer});
+  Shape unit = writer.unit();
+  unit.resize(job_.team().gather(unit.size())[Rank::kLeader]);
+  for (int64_t& length : unit) length = job_.team().gather(length)[Rank::kLeader];
+  requests_.push_back({std::move(node), type, &writer, std::move(unit)});
 }
 
 const std::vector<double>& ArrayJob::keep(expression::NodePtr node) {
@@ -72,17 +126,20 @@ size_t ArrayJob::ram_of_libraries() const {
 
 size_t ArrayJob::adapt(device::Device& device, schedule::Allowance allowance) {
   constexpr size_t kTilesInFlight = 24;
-  tile_elements_ = choose_tile_elements(job_, input_bytes_, device.gpu());
   allowance.ram = left_over(allowance.ram, ram_of_libraries());
   grid_room_ = skew_room(job_, device, allowance);
-  room_bytes_ = device.gpu() ? allowance.vram : allowance.ram;
-  return kTilesInFlight * tile_elements_ * sizeof(double);
+  ranks::Team& team = job_.team();
+  cut_ = {team.least(choose_tile_elements(job_, input_bytes_, device.gpu())),
+          team.least(device.gpu() ? allowance.vram : allowance.ram), team.rank().count};
+  if (checkpoints_) cut_ = checkpoints_->earlier_cut().value_or(cut_);
+  return kTilesInFlight * cut_.tile_elements * sizeof(double);
 }
 
 void ArrayJob::rehearse(schedule::TaskQueue& queue) {
   const auto& rehearsal = dynamic_cast<const schedule::Rehearsal&>(queue);
   for (ArrayInput& source : sources_) source.begin_survey(rehearsal);
-  submit(queue);
+  schedule::Turnstile in_order(queue);
+  evaluate(queue, to_writers(queue, in_order, nullptr));
   values_in_all_ = 0;
   for (ArrayInput& source : sources_) values_in_all_ += source.end_survey();
   for (const Request& request : requests_) values_in_all_ += element_count(request.node->shape);
@@ -124,42 +181,95 @@ void ArrayJob::prepare(size_t spare_ram) {
   }
 }
 
-void ArrayJob::submit(schedule::TaskQueue& queue) {
-  expression::Evaluation evaluation(queue, tile_elements_, room_bytes_);
+void ArrayJob::require_wholes(schedule::TaskQueue& engine) {
+  if (!job_.team().messenger()) return;
+  engine.finish();
+  if (job_.team().greatest<int>(lacks_whole_) > 0) throw labels::MissingWhole("an integer is missing");
+}
+
+void ArrayJob::submit(schedule::TaskQueue& engine) {
+  schedule::DividedQueue divided(engine);
+  schedule::TaskQueue& tasks = engine.rank().is_alone() ? engine : divided;
+  const auto bring = [&](schedule::TileId tile) {
+    if (!engine.rank().is_alone()) divided.bring(tile, Rank::kLeader);
+  };
+  schedule::Turnstile in_order(engine);
+  const bool replays = is_resumable_ && !job_.options().is_dry();
+  const Delivery write = to_writers(engine, in_order, replays ? &checkpoints_->journal() : nullptr);
+  const Delivery deliver = [&](const Request& request, const Box& box, schedule::Operand<const std::byte> values) {
+    bring(values.tile);
+    if (job_.leads()) write(request, box, values);
+  };
+  if (replays) {
+    const Delivery write_again = to_writers(engine, in_order, nullptr);
+    checkpoints_->submit(
+        {engine, tasks, in_order, bring, [&] { require_wholes(engine); }}, cut_, [&](schedule::ReplayQueue& replay) {
+          evaluate(replay, [&](const Request& request, const Box& box, schedule::Operand<const std::byte> values) {
+            if (replay.has_resumed()) {
+              values.tile = replay.inner_tile(values.tile);
+              deliver(request, box, values);
+            } else if (job_.leads() && !checkpoints_->is_counting()) {
+              const schedule::Tile earlier =
+                  checkpoints_->journal().next(engine, volume_of(box) * size_of(request.type));
+              write_again(request, box, earlier.read<std::byte>());
+            }
+          });
+        });
+  } else {
+    evaluate(tasks, deliver);
+  }
+  require_wholes(engine);
+  job_.team().require_alike(fmt::format("tasks with the checksum {:016x}", divided.digest()));
+}
+
+ArrayJob::Delivery ArrayJob::to_writers(schedule::TaskQueue& engine, schedule::Turnstile& in_order,
+                                        ResultJournal* journal) {
+  return [&, journal](const Request& request, const Box& box, schedule::Operand<const std::byte> operand) {
+    const auto write = [this, &request, box, journal](device::View<const std::byte> view,
+                                                      device::View<std::byte> /*turn*/) {
+      const ConstBytes values{view.data, volume_of(box) * size_of(request.type)};
+      request.writer->write(box, values);
+      if (journal) journal->append(values);
+      count_progress(volume_of(box));
+    };
+    engine.on_host({"write", {.points = volume_of(box)}}, write, operand, in_order.turn());
+  };
+}
+
+void ArrayJob::evaluate(schedule::TaskQueue& queue, const Delivery& deliver) {
+  expression::Evaluation evaluation(queue, cut_.tile_elements, cut_.room_bytes, cut_.shares);
   std::vector<std::vector<const Request*>> parties;
   for (const Request& request : requests_) {
     evaluation.expect(*request.node);
     const auto joined = std::ranges::find_if(parties, [&](const std::vector<const Request*>& party) {
-      return party[0]->writer->unit() == request.writer->unit() && share_a_source(*party[0]->node, *request.node);
+      return party[0]->unit == request.unit && share_a_source(*party[0]->node, *request.node);
     });
     (joined == parties.end() ? parties.emplace_back() : *joined).push_back(&request);
   }
-  for (const std::vector<const Request*>& party : parties) submit_requests(evaluation, party);
+  for (const std::vector<const Request*>& party : parties) evaluate_together(evaluation, party, deliver);
   if (program_) program_(evaluation);
 }
 
-void ArrayJob::submit_requests(expression::Evaluation& evaluation, const std::vector<const Request*>& requests) {
+void ArrayJob::evaluate_together(expression::Evaluation& evaluation, const std::vector<const Request*>& requests,
+                                 const Delivery& deliver) {
   const Request& first = *requests[0];
   for (const Request* other : std::span(requests).subspan(1)) evaluation.prepare(*other->node);
-  schedule::Turnstile in_order(evaluation.queue());
-  const Shape cell = evaluation.cell_to_write(*first.node, first.writer->unit(), size_of(first.type));
+  const Shape cell = evaluation.cell_to_write(*first.node, first.unit, size_of(first.type));
   evaluation.prepare_cell_by_cell(*first.node, cell, [&](const Box& box) {
-    for (const Request* request : requests) {
-      const expression::Piece piece = request->node->evaluate_as(evaluation, box, request->type);
-      const auto write = [this, request, box](device::View<const std::byte> values, device::View<std::byte> /*turn*/) {
-        request->writer->write(box, {values.data, volume_of(box) * size_of(request->type)});
-        count_progress(volume_of(box));
-      };
-      if (request == requests.back()) evaluation.forget_inputs();
-      evaluation.queue().on_host({"write", {.points = piece.elements()}}, write, piece.read<std::byte>(),
-                                 in_order.turn());
-    }
+    evaluation.queue().on_rank(expression::diagonal_of(box, cell), [&] {
+      for (const Request* request : requests) {
+        const expression::Piece piece = request->node->evaluate_as(evaluation, box, request->type);
+        if (request == requests.back()) evaluation.forget_inputs();
+        deliver(*request, box, piece.read<std::byte>());
+      }
+    });
   });
 }
 
-void ArrayJob::count_progress(int64_t values) {
+void ArrayJob::count_progress(int64_t values, int64_t times) {
   if (job_.options().is_dry()) return;
-  job_.reporter().show_progress(std::min(values_done_ += values, values_in_all_), values_in_all_, "values",
+  values_done_ += values;
+  job_.reporter().show_progress(std::min(progress_ += values * times, values_in_all_), values_in_all_, "values",
                                 [this] { return job_.describe_memory(); });
 }
 

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "apps/jobs/common/job.h"
+#include "apps/jobs/compute/array_checkpoints.h"
 #include "apps/jobs/compute/array_input.h"
 #include "apps/jobs/compute/selection.h"
 #include "datasets/catalog/array_target.h"
@@ -25,7 +26,16 @@ class ArrayJob final : public Workload {
   /// After the selection.
   const std::map<std::string, Labelled>& inputs() const { return inputs_; }
 
-  /// Asks for a result to go to `writer`, in that type.
+  /// Lets the job go on from a checkpoint beside `result`, and keep those if it is long or the user has asked for them.
+  /// `describe` adds what decides the answer.
+  void allow_checkpoints(const catalog::ArrayTarget& result, std::function<void(RunIdentity&)> describe);
+
+  /// Runs the job, and commits `writer` unless it is a dry run.
+  std::optional<Estimate> run(formats::ArrayWriter& writer);
+  /// All ranks call it.
+  JobSummary summary() const { return job_.summary_of_ranks("values", values_done_); }
+
+  /// Asks for a result to go to the leader's `writer`, in that type.
   void write(expression::NodePtr node, ElementType type, formats::ArrayWriter& writer);
   /// Asks for a small result in C order. It is there once the job has run.
   const std::vector<double>& keep(expression::NodePtr node);
@@ -50,34 +60,50 @@ class ArrayJob final : public Workload {
   void prepare(size_t spare_ram) override;
   void submit(schedule::TaskQueue& queue) override;
   size_t bytes_to_stage(size_t spare_ram) const override;
-  size_t output_bytes() const override { return output_bytes_; }
+  size_t output_bytes() const override { return output_bytes_ + (is_resumable_ ? result_bytes() : 0); }
 
  private:
   struct Request {
     expression::NodePtr node;
     ElementType type;
     formats::ArrayWriter* writer;
+    Shape unit;  ///< Of the leader's writer.
   };
+  /// Is handed each box of each result.
+  using Delivery = std::function<void(const Request&, const Box&, schedule::Operand<const std::byte>)>;
+
+  size_t result_bytes() const;
+  void decide_on_checkpoints();
+  void require_wholes(schedule::TaskQueue& engine);
+  void evaluate(schedule::TaskQueue& queue, const Delivery& deliver);
+  /// Submits the tasks that write on `engine`, and into `journal` too unless that is null.
+  Delivery to_writers(schedule::TaskQueue& engine, schedule::Turnstile& in_order, ResultJournal* journal);
 
   /// One for each input.
   std::vector<ArrayInput::Route> choose_routes(size_t spare_ram) const;
   /// They have one shape, and are evaluated box by box together.
-  void submit_requests(expression::Evaluation& evaluation, const std::vector<const Request*>& requests);
-  void count_progress(int64_t values);
+  static void evaluate_together(expression::Evaluation& evaluation, const std::vector<const Request*>& requests,
+                                const Delivery& deliver);
+  /// All ranks together are taken to have done `times` as many.
+  void count_progress(int64_t values, int64_t times = 1);
 
   Job& job_;
   size_t input_bytes_;
   std::deque<ArrayInput> sources_;
   std::map<std::string, Labelled> inputs_;
-  int64_t tile_elements_ = 0;
-  size_t room_bytes_ = 0;
+  ArrayCut cut_;
+  std::optional<ArrayCheckpoints> checkpoints_;
+  std::function<void(RunIdentity&)> describe_;
+  bool is_resumable_ = false;
+  std::atomic<bool> lacks_whole_ = false;
   size_t ram_of_tasks_ = 0;  // With which they run without spilling, though with little overlap.
   grid::SkewRoom grid_room_;
   std::function<void(expression::Evaluation&)> program_;
   size_t output_bytes_ = 0;
   bool mostly_reads_ = false;
-  int64_t values_in_all_ = 0;  // That are read or written.
-  std::atomic<int64_t> values_done_ = 0;
+  int64_t values_in_all_ = 0;             // That are read or written.
+  std::atomic<int64_t> values_done_ = 0;  // By this rank.
+  std::atomic<int64_t> progress_ = 0;
   std::vector<Request> requests_;
   std::vector<std::unique_ptr<formats::ArrayWriter>> keepers_;
   std::deque<std::vector<double>> kept_;

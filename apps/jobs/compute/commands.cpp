@@ -23,7 +23,7 @@ void require_free_files(Job& job, const std::map<std::string, catalog::ArraySour
   if (!options.trace.empty()) job.require_free(options.trace, read);
   if (!target) return;
   job.require_free(target->path, read, target->format->holds_several);
-  if (options.force || options.is_dry() || !sys::is_there(target->path)) return;
+  if (options.force || options.is_dry() || !job.leads() || !sys::is_there(target->path)) return;
   refuse("{} exists; add ``force=true`` to write '{}' into it and keep its other arrays, or choose another name",
          target->path, target->name);
 }
@@ -45,8 +45,8 @@ std::string quoted_word(const std::string& word) {
 
 using Members = std::vector<std::pair<std::string, Labelled>>;
 
-ComputeResult gather_results(const Job& job, const Labelled& value, const std::vector<ArrayResult>& results) {
-  ComputeResult all{results[0], job.summary()};
+ComputeResult gather_results(const ArrayJob& work, const Labelled& value, const std::vector<ArrayResult>& results) {
+  ComputeResult all{results[0], work.summary()};
   for (size_t index = 0; value.members && index < results.size(); ++index)
     all.named.emplace_back((*value.members)[index].first, results[index]);
   return all;
@@ -73,7 +73,7 @@ Outcome<ComputeResult> print_result(Job& job, ArrayJob& work, const Labelled& va
     for (size_t at = 0; at < stored[index].size(); at += size_of(kept))
       results[index].values.push_back(labels::load_number(kept, &stored[index][at]));
   }
-  return gather_results(job, value, results);
+  return gather_results(work, value, results);
 }
 
 /// They go into the group that the target names, if any.
@@ -94,7 +94,8 @@ Outcome<ComputeResult> write_several(Job& job, ArrayJob& work, const Labelled& v
   plan.groups = std::move(file.groups);
   options.storage.apply(plan);
   target.path = job.place_to_write(target.path);
-  const std::unique_ptr<formats::FileWriter> writer = target.create(plan, true, job.host());
+  const std::unique_ptr<formats::FileWriter> writer =
+      job.leads() ? target.create(plan, true, job.host()) : std::make_unique<AbsentWriter>();
   std::vector<ArrayResult> results;
   size_t bytes = 0;
   for (const formats::PlannedArray& planned : plan.arrays) {
@@ -104,9 +105,8 @@ Outcome<ComputeResult> write_several(Job& job, ArrayJob& work, const Labelled& v
     results.push_back({planned.shape, planned.type, array.units(), {}, array.is_boolean});
   }
   work.expect_output(bytes);
-  if (std::optional<Estimate> estimate = job.run(work)) return *estimate;
-  writer->commit();
-  return gather_results(job, value, results);
+  if (std::optional<Estimate> estimate = work.run(*writer)) return *estimate;
+  return gather_results(work, value, results);
 }
 
 Outcome<ComputeResult> compute_once(const ComputeOptions& options, Listener& listener, const StopFlag& stop) {
@@ -115,6 +115,7 @@ Outcome<ComputeResult> compute_once(const ComputeOptions& options, Listener& lis
   ArrayJob work(job, options.inputs, options.selection);
   Reducer reducer;
   const Labelled value = parse_expression(options.expression, work.inputs(), reducer);
+  if (target) work.allow_checkpoints(*target, std::bind_front(&ComputeOptions::describe, &options));
   return target ? write_result(job, work, value, options, *target) : print_result(job, work, value);
 }
 
@@ -164,22 +165,23 @@ Outcome<StatsResult> stats(const StatsOptions& options, Listener& listener, cons
 }
 
 void ComputeOptions::declare(OptionTable& table) {
-  table
-      .text("EXPRESSION", "TEXT", expression,
-            "In the syntax of NumPy and xarray, such as '(a - mean(a, 0)) / std(a, 0)', or several named results as in "
-            "'low = a.min(time); high = a.max(time)'. The functions are " +
-                list_names(Registered<ArrayFunction>::names(), SIZE_MAX))
-      .required = true;
-  table
-      .add("INPUTS", "NAME=ARRAY", "The arrays that it names, each as NAME=FILE[:NAME]",
-           [this](const std::string& text) {
-             std::smatch match;
-             if (!std::regex_match(text, match, std::regex(R"(([A-Za-z_]\w*)=(.+))")))
-               refuse("'{}' is not like a=data.h5:x; put quotes round the expression, and round a pattern", text);
-             if (!inputs.emplace(match[1], catalog::ArraySource{match[2]}).second)
-               refuse("'{}' is given twice; give each input a name of its own", match[1].str());
-           })
-      .repeatable = true;
+  Option& formula = table.text(
+      "EXPRESSION", "TEXT", expression,
+      "In the syntax of NumPy and xarray, such as '(a - mean(a, 0)) / std(a, 0)', or several named results as in "
+      "'low = a.min(time); high = a.max(time)'. The functions are " +
+          list_names(Registered<ArrayFunction>::names(), SIZE_MAX));
+  formula.required = true;
+  formula.bearing = Bearing::indirect;
+  Option& named = table.add(
+      "INPUTS", "NAME=ARRAY", "The arrays that it names, each as NAME=FILE[:NAME]", [this](const std::string& text) {
+        std::smatch match;
+        if (!std::regex_match(text, match, std::regex(R"(([A-Za-z_]\w*)=(.+))")))
+          refuse("'{}' is not like a=data.h5:x; put quotes round the expression, and round a pattern", text);
+        if (!inputs.emplace(match[1], catalog::ArraySource{match[2]}).second)
+          refuse("'{}' is given twice; give each input a name of its own", match[1].str());
+      });
+  named.repeatable = true;
+  named.bearing = Bearing::indirect;
   declare_result(table, "Where to write it: " + catalog::ArrayTarget::describe_endings() +
                             " (default: a small result is printed)");
 }
@@ -188,13 +190,17 @@ void ComputeOptions::declare_result(OptionTable& table, const std::string& out_h
   declare_selection(table, selection);
   storage.declare(table);
   job.declare_reading(table);
-  job.declare(table, out_help);
+  job.declare(table, out_help, Resumable::yes);
+  job.declare_ranks(table);
 }
 
 void ConvertOptions::declare(OptionTable& table) {
   expression = "a";
-  table.array("ARRAY", "FILE[:NAME]", inputs["a"], "The array, as FILE[:NAME]").required = true;
-  table.text("RESULT", "FILE[:NAME]", job.out, "Where to write it: " + catalog::ArrayTarget::describe_endings());
+  Option& array = table.array("ARRAY", "FILE[:NAME]", inputs["a"], "The array, as FILE[:NAME]");
+  array.required = true;
+  array.bearing = Bearing::indirect;
+  table.text("RESULT", "FILE[:NAME]", job.out, "Where to write it: " + catalog::ArrayTarget::describe_endings())
+      .bearing = Bearing::extent;
   declare_result(table, "Another way to give RESULT");
 }
 
@@ -205,6 +211,12 @@ std::optional<catalog::ArrayTarget> claim_target(Job& job, const ComputeOptions&
   return target;
 }
 
+void ComputeOptions::describe(RunIdentity& identity) const {
+  identity.add("the expression", expression);
+  identity.add(mention("sel"), fmt::to_string(fmt::join(selection.entries, ",")));
+  for (const auto& [name, source] : inputs) identity.add_array("the input " + name, source);
+}
+
 Outcome<ComputeResult> write_result(Job& job, ArrayJob& work, const Labelled& value, const ComputeOptions& options,
                                     catalog::ArrayTarget target) {
   if (value.members && (target.format->holds_several || value.members->size() > 1))
@@ -213,12 +225,12 @@ Outcome<ComputeResult> write_result(Job& job, ArrayJob& work, const Labelled& va
   options.storage.apply(plan);
   add_history(plan.notes, describe_command(options));
   target.path = job.place_to_write(target.path);
-  const std::unique_ptr<formats::ArrayWriter> writer = target.create(plan, job.host());
+  const std::unique_ptr<formats::ArrayWriter> writer =
+      job.leads() ? target.create(plan, job.host()) : std::make_unique<AbsentWriter>();
   work.write(value.node, plan.type, *writer);
   work.expect_output(target.least_bytes(plan));
-  if (std::optional<Estimate> estimate = job.run(work)) return *estimate;
-  writer->commit();
-  return ComputeResult{{plan.shape, plan.type, value.units(), {}, value.is_boolean}, job.summary()};
+  if (std::optional<Estimate> estimate = work.run(*writer)) return *estimate;
+  return ComputeResult{{plan.shape, plan.type, value.units(), {}, value.is_boolean}, work.summary()};
 }
 
 Outcome<ComputeResult> compute(const ComputeOptions& options, Listener& listener, const StopFlag& stop) {

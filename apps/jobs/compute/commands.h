@@ -41,6 +41,8 @@ struct ComputeOptions {
   StorageOptions storage;
 
   void declare(OptionTable& table);
+  /// Adds what decides the values, for a checkpoint.
+  void describe(RunIdentity& identity) const;
 
  protected:
   void declare_result(OptionTable& table, const std::string& out_help);
@@ -81,6 +83,14 @@ auto keeping_integers(Run run) {
     return run(io::Wholes::as_floats);
   }
 }
+
+/// Stands for the result on the ranks that do not write it.
+class AbsentWriter final : public formats::FileWriter {
+ public:
+  ArrayWriter& array(const std::string& /*path*/) override { return *this; }
+  void write(const Box& /*box*/, ConstBytes /*values*/) override { throw std::logic_error("only the leader writes"); }
+  void commit() override {}
+};
 
 /// Where `out` leads, if anywhere, once it is known to be free.
 std::optional<catalog::ArrayTarget> claim_target(Job& job, const ComputeOptions& options);

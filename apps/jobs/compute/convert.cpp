@@ -74,25 +74,28 @@ class FileConversion {
     ByteCopy work(sys::FileStamp::of(first_).bytes);
     if (std::optional<Estimate> estimate = job_.run(work)) return *estimate;
     target_.path = job_.place_to_write(target_.path);
-    catalog::copy_file(first_, target_, changed, job_.host());
+    if (job_.leads()) catalog::copy_file(first_, target_, changed, job_.host());
     for (const auto& [name, dimensions] : inventory_.variables) {
       const std::optional<labels::Variable> variable = inventory_.file->describe(name);
       if (variable && !variable->is_text) note_size(variable->shape, variable->type, variable->attributes, false);
     }
-    return result();
+    return ComputeResult{largest_, job_.summary()};
   }
 
   Outcome<ComputeResult> copy_arrays(bool keeps_others) {
     const FileContents contents = open_contents(source_, inventory_, job_.host(), options_.job.text);
     ArrayJob::Arrays filled = contents.arrays;
     std::erase_if(filled, [](const auto& entry) { return entry.second->info().bytes() == 0; });
+    job_.require_same_inputs({options_.inputs.begin()->second.name});
     ArrayJob work(job_, filled, 0);
     std::map<std::string, Labelled> arrays = work.inputs();
     select_by_coordinates(options_.selection, arrays);
     const formats::FilePlan plan = plan_for(contents, arrays);
 
+    work.allow_checkpoints(target_, std::bind_front(&ComputeOptions::describe, &options_));
     target_.path = job_.place_to_write(target_.path);
-    const std::unique_ptr<formats::FileWriter> writer = target_.create(plan, keeps_others, job_.host());
+    const std::unique_ptr<formats::FileWriter> writer =
+        job_.leads() ? target_.create(plan, keeps_others, job_.host()) : std::make_unique<AbsentWriter>();
     size_t bytes = 0;
     for (const formats::PlannedArray& array : plan.arrays) {
       if (!array.has_values) continue;
@@ -101,9 +104,8 @@ class FileConversion {
       note_size(array.shape, array.type, array.notes.attributes, array.is_boolean);
     }
     work.expect_output(bytes);
-    if (std::optional<Estimate> estimate = job_.run(work)) return *estimate;
-    writer->commit();
-    return result();
+    if (std::optional<Estimate> estimate = work.run(*writer)) return *estimate;
+    return ComputeResult{largest_, work.summary()};
   }
 
   /// `arrays` are those that have values, after the selection.
@@ -128,8 +130,6 @@ class FileConversion {
     if (element_count(shape) >= element_count(largest_.shape))
       largest_ = {shape, type, attributes.text("units"), {}, is_boolean};
   }
-
-  ComputeResult result() { return {largest_, job_.summary()}; }
 
   const ConvertOptions& options_;
   Job job_;

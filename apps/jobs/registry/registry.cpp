@@ -52,8 +52,8 @@ const std::vector<JobKind>& job_kinds() {
       {"render", make_request<RenderOptions, render>},
       {"info", make_request<InfoOptions, info>},
       {"stats", make_request<StatsOptions, stats>},
-      {"convert", make_request<ConvertOptions, convert>},
-      {"compute", make_request<ComputeOptions, compute>},
+      {"convert", make_request<ConvertOptions, convert>, true},
+      {"compute", make_request<ComputeOptions, compute>, true},
       {"doctor", make_request<DoctorOptions, run_doctor>},
   };
   return all;

@@ -1,5 +1,6 @@
 #include "apps/jobs/simulate/frame_files.h"
 
+#include "apps/jobs/common/checkpoint/checkpoints.h"
 #include "datasets/formats/netcdf/netcdf_frame_reader.h"
 #include "engine/core/refusal.h"
 #include "engine/memory/progress_meter.h"
@@ -25,18 +26,11 @@ Shape cell_within(Shape cell, size_t most_elements) {
 
 }  // namespace
 
-fs::path FrameFiles::folder_for(const std::string& out) {
-  if (out.empty()) return out;
-  // Parts are renamed to make the result, so they lie where a link leads, unless the run has begun beside the link.
-  const fs::path beside = out + ".checkpoint";
-  return sys::is_there(beside) ? beside : sys::follow_links(out).concat(".checkpoint");
-}
-
 FrameFiles::FrameFiles(Job& job, formats::FrameLayout layout)
     : job_(job),
       layout_(std::move(layout)),
       out_(job.options().out),
-      folder_(folder_for(job.options().out)),
+      folder_(Checkpoints::folder_beside(job.options().out)),
       place_(job.place_to_write(out_)),
       replaces_(fs::exists(out_)) {
   for (const formats::Coordinate& coordinate : layout_.coordinates) shape_.push_back(std::ssize(coordinate.values));

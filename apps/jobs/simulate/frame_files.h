@@ -9,9 +9,6 @@ namespace spillway::jobs {
 /// checkpoint seals the frames since the last one as a part, and the parts are joined at the end.
 class FrameFiles {
  public:
-  /// Where the checkpoint and the parts of a run are kept.
-  static std::filesystem::path folder_for(const std::string& out);
-
   FrameFiles(Job& job, formats::FrameLayout layout);
 
   /// Goes on from what `seal` gave. Reads the earlier frames, and refuses the checkpoint unless they are whole.

@@ -49,7 +49,7 @@ Outcome<SimulateResult> run_simulation(const SimulateOptions& options, Listener&
   options.require_consistent();
   Job job(options.job, listener, stop, Checkpoints::are_kept(options.job));
   if (!options.job.out.empty()) job.claim_output(options.job.out);
-  Checkpoints checkpoints(job, "simulate", FrameFiles::folder_for(options.job.out));
+  Checkpoints checkpoints(job, "simulate", Checkpoints::folder_beside(options.job.out));
   std::vector<std::string> inputs = options.init;
   inputs.insert(inputs.end(), options.verify.begin(), options.verify.end());
   for (const std::string& path : {options.job.out, options.job.trace}) {
@@ -57,7 +57,7 @@ Outcome<SimulateResult> run_simulation(const SimulateOptions& options, Listener&
   }
   // The parts of an earlier run are removed, and one of them could serve as `init`.
   std::error_code no_folder;
-  for (const auto& part : std::filesystem::directory_iterator(FrameFiles::folder_for(options.job.out), no_folder)) {
+  for (const auto& part : std::filesystem::directory_iterator(Checkpoints::folder_beside(options.job.out), no_folder)) {
     if (part.path().extension() == ".nc") job.require_free(part.path(), inputs, true);
   }
 

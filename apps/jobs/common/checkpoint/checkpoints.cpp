@@ -48,6 +48,13 @@ bool Checkpoints::are_kept(const JobOptions& options) {
   return !options.out.empty() && !never;
 }
 
+std::filesystem::path Checkpoints::folder_beside(const std::string& result) {
+  if (result.empty()) return result;
+  // Parts are renamed to make the result, so they lie where a link leads, unless the run has begun beside the link.
+  const std::filesystem::path beside = result + ".checkpoint";
+  return sys::is_there(beside) ? beside : sys::follow_links(result).concat(".checkpoint");
+}
+
 Checkpoints::Checkpoints(Job& job, std::string command, const std::filesystem::path& folder)
     : job_(job),
       command_(std::move(command)),
@@ -77,6 +84,11 @@ void Checkpoints::require_same_run() const {
       "cannot resume from {}: {}; give the same as before, or start again with ``force=true`` in place of "
       "``resume=true``",
       path_.string(), fmt::join(differences, ", and "));
+}
+
+void Checkpoints::forget_earlier() {
+  earlier_.reset();
+  saved_step_ = first_step_ = 0;
 }
 
 void Checkpoints::plan(int64_t steps, size_t bytes) {

@@ -18,6 +18,9 @@ class Checkpoints {
   /// Whether a job with these options saves any. Throws `InputError` for options that need an `out` it lacks.
   static bool are_kept(const JobOptions& options);
 
+  /// Where a job keeps them whose result is one file. Empty if that is.
+  static std::filesystem::path folder_beside(const std::string& result);
+
   /// `folder` holds the checkpoint, and is empty without `out`. The job has claimed that.
   Checkpoints(Job& job, std::string command, const std::filesystem::path& folder);
 
@@ -29,6 +32,10 @@ class Checkpoints {
 
   /// For the job to fill in before `plan`. Null if there is no use for it.
   RunIdentity* identity() { return (are_kept_ || earlier_) && job_.leads() ? &identity_ : nullptr; }
+  /// Throws `InputError` if the earlier run was another. `plan` does so too.
+  void require_same_run() const;
+  /// The job then starts from its beginning.
+  void forget_earlier();
   /// Tells the job's length and the size of its state. Throws `InputError` if the earlier run was another, or is
   /// past that end.
   void plan(int64_t steps, size_t bytes);
@@ -57,7 +64,6 @@ class Checkpoints {
   void remove() const;
 
  private:
-  void require_same_run() const;
   void submit(schedule::TaskQueue& queue, const Snapshot& snapshot, bool is_awaited);
   void wait_until_durable(schedule::TaskQueue& queue) const;
   bool is_under_way() const { return job_.leads() && committed_ < submitted_; }

@@ -48,6 +48,7 @@ void RunIdentity::add_set(const std::string& option, const std::string& selectio
       io::json_text(fmt::format("{}{}{} bytes", selection, selection.empty() ? "" : " of ", files.bytes())));
   only_given_.erase(option);
   outlines_[option] = {size, fmt::format("{} with the time stamp {:016x}", size, files.stamps())};
+  if (goes_by_time_ && files.is_large()) return add(option, outlines_[option].by_time);
   const std::optional<uint64_t> checksum = checksums_.of(files);
   entries_[option] = checksum ? fmt::format("{} with the checksum {:016x}", size, *checksum) : size;
 }

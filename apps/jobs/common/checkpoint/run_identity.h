@@ -37,6 +37,8 @@ class RunIdentity {
 
   // Inputs are known by their contents, wherever they are. Those of an array include the files behind it.
 
+  /// Large ones are then known by their sizes and times, for a job that reads them no more often than a checksum would.
+  void know_large_inputs_by_time() { goes_by_time_ = true; }
   void add_files(const std::string& option, const std::vector<std::string>& files, const std::string& selection = "");
   void add_array(const std::string& option, const catalog::ArraySource& source);
   void add_images(const std::string& option, const formats::ImageFolder& folder);
@@ -49,7 +51,7 @@ class RunIdentity {
   /// An entry for files, in the forms that do not need them to be read.
   struct Outline {
     std::string size;     ///< How the entry begins.
-    std::string by_time;  ///< Older checkpoints know a large input by this.
+    std::string by_time;  ///< Some checkpoints know a large input by this.
   };
 
   void add_set(const std::string& option, const std::string& selection, const FileSet& files);
@@ -60,6 +62,7 @@ class RunIdentity {
   io::Json entries_ = io::Json::object();
   std::map<std::string, Outline> outlines_;
   std::set<std::string> only_given_;
+  bool goes_by_time_ = false;
 };
 
 }  // namespace spillway::jobs
