@@ -16,6 +16,7 @@ set(spillway_objects spillway_engine spillway_datasets spillway_apps spillway_ap
 set(spillway_objects ${spillway_objects} PARENT_SCOPE)
 add_library(spillway_shared SHARED)
 target_link_libraries(spillway_shared PRIVATE ${spillway_objects})
+add_dependencies(spillway_shared eccodes_module)
 configure_file(api/c/exports.map.in exports.map)
 target_link_options(spillway_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map
                                             LINKER:-Bsymbolic-functions $<$<NOT:$<BOOL:${SPILLWAY_SANITIZE}>>:LINKER:--no-undefined>)

@@ -1,6 +1,7 @@
 #include "datasets/catalog/array_target.h"
 
 #include <fmt/ranges.h>
+#include <regex>
 
 #include "datasets/formats/hdf5/library_writer.h"
 #include "engine/core/refusal.h"
@@ -9,17 +10,55 @@
 namespace spillway::catalog {
 namespace {
 
-void settle_storage(formats::ArrayPlan& plan, bool has_chunks) {
+/// A shard is a whole number of chunks, which are chosen to suit it unless the user has.
+void settle_shards(formats::ArrayPlan& plan) {
+  constexpr int64_t kMostChunks = int64_t{1} << 20;
+  Shape& shard = plan.shard;
   Shape& chunk = plan.notes.chunk;
-  if ((!has_chunks || plan.shape.empty()) && (!chunk.empty() || plan.gzip_level > 0))
-    refuse("``chunks`` and ``compression`` are for arrays in .h5 and .nc files; leave them out");
-  if (!chunk.empty() && chunk.size() != plan.shape.size()) {
-    refuse("``chunks`` has {} lengths, but the result has the shape {}; give one for each axis", chunk.size(),
+  for (size_t axis = 0; axis < shard.size(); ++axis) {
+    const int64_t length = plan.shape[axis];
+    if (chunk.empty()) {
+      shard[axis] = std::min(shard[axis], length);
+    } else if (shard[axis] % chunk[axis] != 0) {
+      refuse("``shards`` has the length {}, which is no multiple of {} in ``chunks``; choose one that is", shard[axis],
+             chunk[axis]);
+    } else {
+      shard[axis] = std::min(shard[axis] / chunk[axis], ceil_div(length, chunk[axis])) * std::min(chunk[axis], length);
+    }
+  }
+  if (chunk.empty()) {
+    chunk = formats::default_chunk(shard, plan.type);
+    for (size_t axis = 0; axis < shard.size(); ++axis) {
+      while (shard[axis] % chunk[axis] != 0) --chunk[axis];
+    }
+  }
+  if (volume_of(cells_under(whole_box(shard), chunk)) > kMostChunks)
+    refuse("a shard would hold more than {} chunks; choose smaller ``shards`` or larger ``chunks``", kMostChunks);
+}
+
+/// Zarr always has chunks, and compresses them unless it is told not to. HDF5 shuffles them first, and has zlib's
+/// wrapper for what it calls gzip.
+void settle_storage(formats::ArrayPlan& plan, const formats::Format& format) {
+  const bool is_zarr = format.create_folder != nullptr;
+  Shape& chunk = plan.notes.chunk;
+  if ((!format.holds_several || plan.shape.empty()) && (!chunk.empty() || plan.compression.value_or(io::Compression())))
+    refuse("``chunks`` and ``compression`` are for arrays in .h5, .nc and .zarr files; leave them out");
+  if (!is_zarr && (!plan.shard.empty() || plan.zarr_format))
+    refuse("``shards`` and ``zarr-format`` are for .zarr results; leave them out");
+  for (const auto& [option, lengths] : {std::pair("chunks", &chunk), {"shards", &plan.shard}}) {
+    if (lengths->empty() || lengths->size() == plan.shape.size()) continue;
+    refuse("``{}`` has {} lengths, but the result has the shape {}; give one for each axis", option, lengths->size(),
            format_shape(plan.shape));
   }
-  if (element_count(plan.shape) == 0) std::tie(chunk, plan.gzip_level) = std::pair(Shape(), 0);
+  io::Compression how = plan.compression.value_or(is_zarr ? io::Compression{io::Codec::zstd, 3} : io::Compression());
+  if (!is_zarr && how.codec == io::Codec::gzip) how.codec = io::Codec::zlib;
+  how.shuffles = !is_zarr && how && how.codec != io::Codec::blosc;
+  if (element_count(plan.shape) == 0)
+    std::tie(chunk, plan.shard, how) = std::tuple(Shape(), Shape(), io::Compression());
+  plan.compression = how;
+  if (!plan.shard.empty()) settle_shards(plan);
   for (size_t axis = 0; axis < chunk.size(); ++axis) chunk[axis] = std::min(chunk[axis], plan.shape[axis]);
-  if (chunk.empty() && plan.gzip_level > 0) chunk = formats::default_chunk(plan.shape, plan.type);
+  if (chunk.empty() && (how || is_zarr)) chunk = formats::default_chunk(plan.shape, plan.type);
   if (element_count(chunk) * size_of(plan.type) > kGiB)
     refuse("``chunks`` makes chunks of more than 1 GiB; choose shorter lengths");
 }
@@ -42,7 +81,10 @@ std::map<std::string, labels::Attributes> groups_round(const std::string& path,
 
 }  // namespace
 
-ArrayTarget::ArrayTarget(const std::string& text) {
+ArrayTarget::ArrayTarget(const std::string& given) {
+  // A shell completes the name of a folder with a slash.
+  static const std::regex slash(R"((\.zarr)/+(?=:|$))", std::regex::icase);
+  const std::string text = std::regex_replace(given, slash, "$1");
   const std::string lower = lower_case(text) + ':';
   size_t end = 0;
   for (const formats::Format& known : Registered<formats::Format>::all()) {
@@ -73,12 +115,13 @@ ElementType ArrayTarget::storable(ElementType type) const {
 
 size_t ArrayTarget::least_bytes(const formats::ArrayPlan& plan) const {
   constexpr size_t kDigitAndComma = 2;
-  return plan.gzip_level > 0 ? 0 : element_count(plan.shape) * (format->is_text ? kDigitAndComma : size_of(plan.type));
+  const bool compresses = plan.compression ? static_cast<bool>(*plan.compression) : format->create_folder != nullptr;
+  return compresses ? 0 : element_count(plan.shape) * (format->is_text ? kDigitAndComma : size_of(plan.type));
 }
 
 std::unique_ptr<formats::ArrayWriter> ArrayTarget::create(formats::ArrayPlan plan, memory::Host& host) const {
   if (!format->holds_several) {
-    settle_storage(plan, false);
+    settle_storage(plan, *format);
     return format->create(*this, plan, false, host);
   }
   const std::string place = ("/" / std::filesystem::path(name)).lexically_normal().relative_path();
@@ -91,7 +134,11 @@ std::unique_ptr<formats::ArrayWriter> ArrayTarget::create(formats::ArrayPlan pla
 
 std::unique_ptr<formats::FileWriter> ArrayTarget::create(formats::FilePlan plan, bool keeps_others,
                                                          memory::Host& host) const {
-  for (formats::PlannedArray& array : plan.arrays) settle_storage(array, true);
+  for (formats::PlannedArray& array : plan.arrays) settle_storage(array, *format);
+  if (format->create_folder) {
+    plan.adds = keeps_others;
+    return format->create_folder(path, plan, host);
+  }
   // A file that is there keeps its format, whatever its ending says.
   const std::optional<std::string> earlier =
       keeps_others ? formats::library_format_of(path, host.traffic) : std::nullopt;

@@ -2,11 +2,14 @@
 
 #include <netcdf.h>
 
+#include "datasets/catalog/open_array.h"
+#include "datasets/formats/grib/grib_file.h"
 #include "datasets/formats/hdf5/hdf5_file.h"
 #include "datasets/formats/hdf5/hdf5_inventory.h"
 #include "datasets/formats/hdf5/hdf5_output.h"
 #include "datasets/formats/netcdf/netcdf_copy.h"
 #include "datasets/formats/netcdf/netcdf_output.h"
+#include "datasets/formats/zarr/zarr_store.h"
 
 namespace spillway::catalog {
 namespace {
@@ -14,6 +17,7 @@ namespace {
 enum class LibraryFile : uint8_t { none, netcdf3, netcdf4, hdf5 };
 
 LibraryFile library_file_at(const std::string& path, sys::Traffic& traffic) {
+  if (sys::is_folder(path)) return LibraryFile::none;
   const std::shared_ptr<sys::File> file = sys::File::open_input(path, traffic);
   if (formats::is_classic_netcdf(io::file_bytes(file)->read_start(4))) return LibraryFile::netcdf3;
   if (!formats::looks_like_hdf5(*file)) return LibraryFile::none;
@@ -42,7 +46,11 @@ bool is_library_file(const std::string& path, sys::Traffic& traffic) {
 
 formats::Inventory take_inventory(const std::string& path, memory::Host& host) {
   const LibraryFile kind = library_file_at(path, host.traffic);
-  if (kind == LibraryFile::none) return {};
+  if (formats::is_zarr(path)) return formats::inventory_by_names(formats::open_zarr_variables(path, host.traffic));
+  if (kind == LibraryFile::none && format_name(path, host) != formats::kGribFormat) return {};
+  if (kind == LibraryFile::none)
+    return formats::inventory_by_names(
+        formats::open_grib_variables(sys::File::open_input(path, host.traffic), path, host));
   const auto held = formats::hdf5::lock();
   if (kind == LibraryFile::hdf5) return formats::hdf5::take_inventory(path, host.traffic);
   return formats::NetcdfCopy(path, host).inventory();
@@ -50,8 +58,8 @@ formats::Inventory take_inventory(const std::string& path, memory::Host& host) {
 
 bool can_copy_bytes(const std::string& path, const ArrayTarget& target, sys::Traffic& traffic) {
   const LibraryFile kind = library_file_at(path, traffic);
-  return kind != LibraryFile::none && (kind == LibraryFile::hdf5) == (target.format->name == "HDF5") &&
-         formats::files_behind(path, "").empty();
+  return kind != LibraryFile::none && target.format->define &&
+         (kind == LibraryFile::hdf5) == (target.format->name == "HDF5") && formats::files_behind(path, "").empty();
 }
 
 void copy_file(const std::string& path, const ArrayTarget& target, const labels::Attributes& changed,

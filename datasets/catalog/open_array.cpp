@@ -6,6 +6,7 @@
 #include "datasets/formats/csv/csv_format.h"
 #include "datasets/formats/csv/table_columns.h"
 #include "datasets/formats/raw_array.h"
+#include "datasets/formats/zarr/zarr_store.h"
 #include "datasets/formats/zip/zipped_files.h"
 #include "datasets/io/lookalikes.h"
 #include "datasets/io/patterns.h"
@@ -49,12 +50,14 @@ const formats::Format& format_of(const formats::InputFile& input) {
 
 std::unique_ptr<labels::ArrayFile> open_one_file(const ArrayName& wanted, const std::string& label, memory::Host& host,
                                                  const io::ReadOptions& options) {
+  if (sys::is_folder(wanted.path)) return formats::open_zarr(wanted.path, host, options.wholes);
   const formats::InputFile input = examine_file(wanted, label, host, options);
   return format_of(input).open(input);
 }
 
 /// The file itself if it is text, or the one data member of a ZIP archive if that is a table.
 std::optional<formats::TableSource> find_table(const ArrayName& wanted, memory::Host& host) {
+  if (sys::is_folder(wanted.path)) return std::nullopt;
   const formats::InputFile input = examine_file(wanted, wanted.path, host, {});
   const std::string& format = format_of(input).name;
   const std::string member = format == formats::kZipFormat ? formats::lone_table_member(input) : "";
@@ -111,6 +114,10 @@ ArrayName::ArrayName(const std::string& text) : path(text) {
 std::vector<std::string> ArrayName::files() const {
   const std::vector<std::string> matches = sys::is_there(path) ? std::vector<std::string>() : io::expand_pattern(path);
   return matches.empty() ? std::vector{path} : matches;
+}
+
+std::string format_name(const std::string& path, memory::Host& host) {
+  return format_of(examine_file(ArrayName(path), path, host, {})).name;
 }
 
 std::shared_ptr<labels::StoredArray> pick_array(labels::ArrayFile& file, const ArrayName& wanted) {

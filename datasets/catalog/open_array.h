@@ -45,6 +45,9 @@ std::shared_ptr<labels::StoredArray> open_array(const ArraySource& source, memor
 std::unique_ptr<labels::ArrayFile> open_array_file(const ArrayName& name, memory::Host& host,
                                                    const io::ReadOptions& options = {});
 
+/// That of a plain file.
+std::string format_name(const std::string& path, memory::Host& host);
+
 /// The one that `wanted` names, or else the only one.
 std::shared_ptr<labels::StoredArray> pick_array(labels::ArrayFile& file, const ArrayName& wanted);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "datasets/io/codecs.h"
 #include "datasets/labels/stored_array.h"
 #include "engine/memory/host.h"
 #include "engine/system/output.h"
@@ -12,7 +13,9 @@ struct ArrayPlan {
   ElementType type;
   labels::ArrayNotes notes;
   bool is_boolean = false;  ///< Its type is uint8, and a format that has truth values stores it as those.
-  int gzip_level = 0;
+  std::optional<io::Compression> compression{};  ///< Without it, the format's usual one.
+  Shape shard{};                                 ///< Of Zarr: the chunks within this shape share a file.
+  std::optional<int> zarr_format{};
 };
 
 /// Where an array is to be written.

@@ -41,6 +41,8 @@ struct Format {
   std::unique_ptr<ArrayWriter> (*create)(const Destination&, const ArrayPlan&, bool adds, memory::Host&) = nullptr;
   /// Leaves an HDF5 file that lacks only the values of the new variables.
   FileChanges (*define)(sys::OutputFile&, const FilePlan&, memory::Host&) = nullptr;
+  /// In place of `define`, for a format whose results are folders. `plan.adds` keeps the arrays that are there.
+  std::unique_ptr<FileWriter> (*create_folder)(const std::string& path, const FilePlan&, memory::Host&) = nullptr;
 };
 
 /// For a format that holds one array, without a name.

@@ -11,7 +11,7 @@ struct Dimension {
   bool is_unlimited = false;
 };
 
-/// What a NetCDF or HDF5 file holds, by paths such as "model/lat". HDF5's dimensions are its dimension scales.
+/// What a file of variables holds, by paths such as "model/lat". HDF5's dimensions are its dimension scales.
 struct Inventory {
   /// Whether a dimension, a variable or a group has this path.
   bool has(const std::string& path) const {
@@ -31,5 +31,8 @@ struct Inventory {
   std::set<std::string> groups{};                               ///< As "model/", and without the root.
   std::shared_ptr<labels::VariableFile> file{};                 ///< For attributes and values.
 };
+
+/// For a format whose dimensions are only names. Each belongs to the group of its coordinate, or else of its user.
+Inventory inventory_by_names(std::shared_ptr<labels::VariableFile> file);
 
 }  // namespace spillway::formats

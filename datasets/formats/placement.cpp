@@ -1,6 +1,7 @@
 #include "datasets/formats/placement.h"
 
 #include <fmt/ranges.h>
+#include <array>
 #include <cmath>
 
 #include "datasets/formats/replacement.h"
@@ -121,7 +122,7 @@ class Placer {
     if (array.has_values) {
       add_own_bounds(attributes);
       add_variable({array.path, dimensions_, array.shape, array.type, std::move(attributes), std::nullopt,
-                    array.notes.chunk, array.gzip_level, array.is_boolean});
+                    array.notes.chunk, array.compression.value_or(io::Compression()), array.is_boolean, array.shard});
     }
     for (size_t index = first_new; index < changes_.variables.size(); ++index)
       rename_references(changes_.variables[index].attributes, names_);
@@ -244,11 +245,10 @@ class Placer {
   void add_values(const std::string& path, const std::vector<std::string>& dimensions, const labels::Values& values,
                   labels::Attributes attributes) {
     constexpr int64_t kLeastCompressed = 4096;
-    constexpr int64_t kElementsOfBox = 32768;  // Of `Values::for_each_box`, so that each chunk is written once.
-    const bool compresses = array_->gzip_level > 0 && !values.is_text() && values.size() >= kLeastCompressed;
+    const io::Compression compression = array_->compression.value_or(io::Compression());
+    const bool compresses = compression && !values.is_text() && values.size() >= kLeastCompressed;
     add_variable({path, dimensions, values.shape, values.type, std::move(attributes), values,
-                  compresses ? grown_cell(Shape(values.shape.size(), 1), values.shape, kElementsOfBox) : Shape(),
-                  compresses ? array_->gzip_level : 0});
+                  compresses ? coordinate_chunk(values.shape) : Shape(), compresses ? compression : io::Compression()});
   }
 
   void add_variable(PlacedVariable variable) {
@@ -337,6 +337,30 @@ FileChanges place(const FilePlan& plan, Inventory earlier, bool names_all_axes, 
   return Placer(plan, std::move(earlier), label, host).place_all(names_all_axes);
 }
 
+void settle_fill_value(PlacedVariable& variable) {
+  labels::Attributes& attributes = variable.attributes;
+  const std::vector<labels::Number> markers = attributes.all_numbers("_FillValue");
+  const auto fits = [&](labels::Number marker) {
+    std::array<std::byte, sizeof(double)> stored{};
+    if (is_floating(variable.type)) return true;
+    if (!(std::abs(marker) < 0x1p64L)) return false;
+    labels::store_number(variable.type, marker, stored.data());
+    return labels::load_number(variable.type, stored.data()) == marker;
+  };
+  attributes.erase({"_FillValue"});
+  if (variable.is_text()) return;
+  if (markers.size() == 1 && fits(markers[0])) {
+    attributes.numbers["_FillValue"] = {markers, variable.type};
+  } else if (!markers.empty()) {
+    std::vector<labels::Number> all = attributes.all_numbers("missing_value");
+    all.insert(all.end(), markers.begin(), markers.end());
+    attributes.erase({"missing_value"});
+    attributes.numbers["missing_value"] = {all};
+  } else if (is_floating(variable.type) && !variable.values) {
+    attributes.numbers["_FillValue"] = {{NAN}, variable.type};
+  }
+}
+
 bool are_equal(const labels::Values& first, const labels::Values& second) {
   if (first.shape != second.shape || first.is_text() != second.is_text()) return false;
   for (int64_t index = first.is_same_as(second) ? 0 : first.size(); index-- > 0;) {
@@ -345,6 +369,11 @@ bool are_equal(const labels::Values& first, const labels::Values& second) {
       return false;
   }
   return true;
+}
+
+Shape coordinate_chunk(const Shape& shape) {
+  constexpr int64_t kElementsOfBox = 32768;
+  return grown_cell(Shape(shape.size(), 1), shape, kElementsOfBox);
 }
 
 Shape default_chunk(const Shape& shape, ElementType type) {

@@ -1,4 +1,4 @@
-// Where arrays and their labels go in a NetCDF or HDF5 file, after the CF conventions.
+// Where arrays and their labels go in a NetCDF, HDF5 or Zarr file, after the CF conventions.
 #pragma once
 
 #include "datasets/formats/array_writer.h"
@@ -27,10 +27,12 @@ struct PlacedVariable {
   labels::Attributes attributes;
   std::optional<labels::Values> values{};  ///< Unless it is one of the plan's arrays.
   Shape chunk{};
-  int gzip_level = 0;
+  io::Compression compression{};
   bool is_boolean = false;
+  Shape shard{};
 
   bool is_text() const { return values && values->is_text(); }
+  size_t chunk_bytes() const { return element_count(chunk) * size_of(type); }
 };
 
 /// What to take out of a file, and what to put in.
@@ -47,8 +49,14 @@ struct FileChanges {
 FileChanges place(const FilePlan& plan, Inventory earlier, bool names_all_axes, const std::string& label,
                   memory::Host& host);
 
+/// Leaves at most one `_FillValue`, of the variable's own type. Any other marker stays as `missing_value`.
+void settle_fill_value(PlacedVariable& variable);
+
 /// Whether they have the same shape and the same numbers or texts, exactly.
 bool are_equal(const labels::Values& first, const labels::Values& second);
+
+/// The boxes of `Values::for_each_box`, so that each chunk is written once.
+Shape coordinate_chunk(const Shape& shape);
 
 /// About a megabyte, and whole along the last axes.
 Shape default_chunk(const Shape& shape, ElementType type);

@@ -32,6 +32,8 @@ void refuse_lookalike(const std::string& path, std::string_view start) {
   if (start.find("<html") != std::string_view::npos || start.find("<!DOCTYPE") != std::string_view::npos) {
     refuse_as("is a web page (HTML), probably from a failed download; download the data again");
   }
+  if (const std::string name = std::filesystem::path(path).filename(); name == "zarr.json" || name.starts_with(".z"))
+    refuse_as("only describes a Zarr store; name its folder");
   if (looks_like_json(start)) {
     refuse_as(
         "is JSON or JSON Lines; save it as CSV, as pandas does with read_json(FILE, lines=True).to_csv(NEW, "
@@ -40,11 +42,6 @@ void refuse_lookalike(const std::string& path, std::string_view start) {
   if (start.starts_with("MATLAB 5.0")) refuse_as("is an older MAT-file; save it in MATLAB with save(..., '-v7.3')");
   if (start.starts_with('\x80'))
     refuse_as("is a Python pickle; load it in Python and save the arrays as npy or safetensors");
-  if (start.starts_with("GRIB")) {
-    refuse_as(
-        fmt::format("is GRIB; convert it with ecCodes (Debian's libeccodes-tools): grib_to_netcdf -D NC_FLOAT -o {} {}",
-                    shell_word(std::filesystem::path(path).stem().string() + ".nc"), shell_word(path)));
-  }
 }
 
 void refuse_format(const std::shared_ptr<sys::File>& file, std::string_view wanted_formats) {

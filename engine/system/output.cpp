@@ -49,15 +49,15 @@ void remove_abandoned(const fs::path& path) {
   }
 }
 
-/// A hidden name on the file system of `path`. Missing parents are made only when the result is whole.
+}  // namespace
+
+/// Missing parents are made only when the result is whole.
 fs::path temporary_for(const fs::path& path) {
   remove_abandoned(path);
   const fs::path folder = nearest_existing_parent(path);
   return folder / fmt::format("{}{}-{:08x}{}", temporary_prefix(), getpid(), std::random_device()(),
                               temporary_ending(path, folder));
 }
-
-}  // namespace
 
 OutputFile::OutputFile(fs::path path, Traffic& traffic, Replaces replaces)
     : path_(std::move(path)),

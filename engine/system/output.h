@@ -89,4 +89,7 @@ class OutputFolder {
   std::vector<std::unique_ptr<OutputFile>> files_;
 };
 
+/// A hidden name on the file system of `path`. What killed processes have left under such names is removed.
+std::filesystem::path temporary_for(const std::filesystem::path& path);
+
 }  // namespace spillway::sys

@@ -39,6 +39,19 @@ install(FILES ${share}/_spillway DESTINATION ${share_folder}/zsh/vendor-completi
 install(DIRECTORY docs apps/examples DESTINATION ${share_folder}/doc/spillway USE_SOURCE_PERMISSIONS)
 install(FILES README.md DESTINATION ${share_folder}/doc/spillway)
 
+install(TARGETS eccodes_module DESTINATION lib/spillway)
+if(SKBUILD)
+  # A wheel stands alone, so it brings ecCodes' tables, unless those are built into that library. It has no links.
+  find_path(eccodes_DEFINITIONS boot.def PATHS ${CMAKE_PREFIX_PATH} /usr/local /usr
+            PATH_SUFFIXES share/eccodes/definitions)
+  if(eccodes_DEFINITIONS)
+    set(tables "\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/lib/spillway/eccodes")
+    install(CODE "execute_process(COMMAND \"${CMAKE_COMMAND}\" -E copy_directory \"${eccodes_DEFINITIONS}\" \"${tables}\"
+                                  COMMAND_ERROR_IS_FATAL ANY)
+                  file(REMOVE_RECURSE \"${tables}/bufr\" \"${tables}/metar\" \"${tables}/taf\")")
+  endif()
+endif()
+
 if(TARGET mpi_transport)
   add_dependencies(installable mpi_transport)
   install(TARGETS mpi_transport DESTINATION lib/spillway)

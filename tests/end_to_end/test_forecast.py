@@ -1,8 +1,5 @@
 """Starting from analyses: real files of each kind, and one known field in many layouts."""
 
-import shlex
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -75,12 +72,12 @@ def test_unusable_analyses_are_refused_with_the_cause(spillway, weather, name, o
     assert cause in refusal(spillway, "--init", weather / name, *options)
 
 
-@pytest.mark.skipif(not shutil.which("grib_to_netcdf"), reason="ecCodes is not installed")
 @pytest.mark.parametrize(("name", "date"), [("era5-levels-members", "2017-01-01"), ("pl_regular_ll", "2024-06-03")])
-def test_the_command_offered_for_grib_works(spillway, weather, name, date):
-    message = refusal(spillway, "--init", weather / f"{name}.grib")
-    subprocess.run(shlex.split(message[message.index("grib_to_netcdf") :]), check=True, capture_output=True)
-    assert first_frame(spillway, "--init", f"{name}.nc").time == np.datetime64(date)
+def test_grib_starts_the_forecast_that_cfgribs_netcdf_does(spillway, weather, name, date):
+    xr.load_dataset(weather / f"{name}.grib", engine="cfgrib", indexpath="").to_netcdf("converted.nc")
+    first = first_frame(spillway, "--init", weather / f"{name}.grib")
+    assert first.time == np.datetime64(date)
+    xr.testing.assert_equal(first, first_frame(spillway, "--init", "converted.nc"))
 
 
 def tilted_flow(lat, lon):

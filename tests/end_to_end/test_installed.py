@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import eccodes
 import h5py
 import numpy as np
 import pytest
@@ -38,6 +39,11 @@ def check_jobs(*program, **options):
     return result("doctor", "--device", "cpu")
 
 
+def check_grib(program):
+    Path("t.grib").write_bytes(eccodes.codes_get_message(eccodes.codes_grib_new_from_samples("GRIB2")))
+    assert json.loads(output_of(program, "stats", "t.grib:t", "--json"))["result"]["count"] == 16 * 31
+
+
 def check_stands_alone(program):
     """It loads nothing from the build folder, and the CUDA runtime from no toolkit."""
     libraries = output_of("ldd", program)
@@ -50,6 +56,7 @@ def check_stands_alone(program):
 def test_the_moved_prefix_runs_jobs(spillway, prefix):
     check_stands_alone(prefix / "bin/spillway")
     check_jobs(prefix / "bin/spillway")
+    check_grib(prefix / "bin/spillway")
 
 
 def test_the_deb_runs_jobs(spillway):
@@ -60,10 +67,12 @@ def test_the_deb_runs_jobs(spillway):
     (deb,) = Path("made").glob("*.deb")
     needs = output_of("dpkg-deb", "--field", deb, "Depends")
     assert "libhdf5" in needs
+    assert "libeccodes" in needs
     assert "cuda" not in needs
     output_of("dpkg-deb", "--extract", deb, "root")
     check_stands_alone("root/usr/bin/spillway")
     check_jobs("root/usr/bin/spillway")
+    check_grib("root/usr/bin/spillway")
 
 
 @pytest.mark.parametrize(("processor", "vectors"), [("Haswell", "AVX2"), ("Nehalem", "SSE")])

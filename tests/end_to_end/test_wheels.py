@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT, build_setting, output_of
-from test_installed import check_jobs, check_stands_alone
+from test_installed import check_grib, check_jobs, check_stands_alone
 
 pytestmark = pytest.mark.skipif(not os.environ.get("SPILLWAY_TEST_WHEELS"), reason="SPILLWAY_TEST_WHEELS is not set")
 
@@ -27,6 +27,8 @@ def check_install(requirement, monkeypatch):
     (package,) = Path().glob("venv/lib/python*/site-packages/spillway")
     check_stands_alone(package / "bin/spillway")
     check_jobs("venv/bin/spillway")
+    check_grib("venv/bin/spillway")
+    assert (package / "lib/spillway/eccodes/boot.def").exists()
     assert output_of("venv/bin/python", "-c", PROGRAM) == "50 3\n"
     assert (package / "py.typed").exists()
     assert Path("venv/share/man/man1/spillway.1").exists()

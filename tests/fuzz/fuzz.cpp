@@ -15,6 +15,7 @@
 #include "apps/jobs/train/saved_model.h"
 #include "apps/models/networks/hub_model.h"
 #include "datasets/catalog/open_array.h"
+#include "datasets/formats/grib/framing.h"
 #include "datasets/formats/numpy/npy.h"
 #include "datasets/labels/dates.h"
 #include "tests/support/rooms.h"
@@ -51,22 +52,47 @@ void run(const std::string& line) {
     throw Error(said.str());
 }
 
-void read_arrays(const std::string& input) {
+void read_file(const std::string& path) {
   constexpr int64_t kMostElements = 4096;
-  // These are other libraries' to read.
-  if (input.starts_with("PK") || input.starts_with("CDF") || input.find("\x89HDF") != std::string::npos) return;
-  const std::unique_ptr<ArrayFile> file = open_array_file(ArrayName(put("input", input)), host());
+  const std::unique_ptr<ArrayFile> file = open_array_file(ArrayName(path), host());
   Texts names = file->names();
   names.resize(std::min<size_t>(names.size(), 8));
   for (const std::string& name : names) {
     const std::shared_ptr<StoredArray> array = file->open(name);
-    if (!array || array->info().bytes() == 0) continue;
+    if (!array || array->info().bytes() == 0 || array->box_workspace_bytes(1) > host().ram.limit()) continue;
     Box box = whole_box(array->info().shape);
     int64_t elements = 1;
     for (Range& range : box) elements *= range.count = std::min(range.count, kMostElements / elements);
     std::vector<std::byte> values(elements * size_of(array->info().type));
     const Mapping workspace(array->box_workspace_bytes(elements));
     array->read_box(box, values, workspace.bytes());
+  }
+}
+
+void read_arrays(const std::string& input) {
+  // These are other libraries' to read.
+  if (input.starts_with("PK") || input.starts_with("CDF") || input.find("\x89HDF") != std::string::npos) return;
+  read_file(put("input", input));
+}
+
+/// The first line is an array's metadata, and the rest its first chunk or shard.
+void read_zarr(const std::string& input) {
+  const size_t end = std::min(input.find('\n'), input.size());
+  fs::remove_all("store");
+  fs::create_directory("store");
+  put(input.find("node_type") < end ? "store/zarr.json" : "store/.zarray", input.substr(0, end));
+  put("store/0.0", input.substr(std::min(end + 1, input.size())));
+  read_file("store");
+}
+
+/// Only its framing, since what lies within the sections is for ecCodes.
+void read_grib(const std::string& input) {
+  using formats::grib::Frame;
+  const std::string path = put("input", input);
+  const std::shared_ptr<sys::File> file = sys::File::open_input(path, host().traffic);
+  for (auto frame = Frame::find(*file, path, 0); frame; frame = Frame::find(*file, path, frame->end())) {
+    std::vector<std::byte> bytes(frame->field_bytes(frame->field_count() - 1));
+    frame->read(frame->field_count() - 1, true, bytes);
   }
 }
 
@@ -169,8 +195,27 @@ std::string small_safetensors() {
   return lay_out_safetensors(tensors) + std::string(24, '\1');
 }
 
+Texts small_stores() {
+  const std::string entry = std::string(8, '\0') + "\4" + std::string(7, '\0');
+  return {R"({"zarr_format":2,"shape":[2,3],"chunks":[2,2],"dtype":">i2","fill_value":1,"order":"F","compressor":null,)"
+          R"("filters":[{"id":"shuffle","elementsize":2}]})" "\nabcdefgh",
+          R"({"zarr_format":3,"node_type":"array","shape":[2,2],"data_type":"float16","fill_value":"NaN",)"
+          R"("chunk_grid":{"name":"regular","configuration":{"chunk_shape":[2,2]}},"chunk_key_encoding":"v2",)"
+          R"("dimension_names":["a",null],"attributes":{"missing_value":[NaN,1]},"codecs":[{"name":"sharding_indexed",)"
+          R"("configuration":{"chunk_shape":[1,2],"index_codecs":["bytes"],"codecs":[{"name":"transpose",)"
+          R"("configuration":{"order":[1,0]}},"bytes"]}}]})" "\nabcd" + entry + entry};
+}
+
+Texts small_gribs() {
+  std::string second = "GRIB\0\0\0\2\0\0\0\0\0\0\0\x50"s;
+  for (const char number : {1, 3, 4, 5, 6, 7, 4, 5, 6, 7}) second += "\0\0\0\6"s + number + '\0';
+  return {"GRIB\0\0\x20\1\0\0\x08\0\0\0\0\0\0\0\x0c"s + std::string(9, '\0') + "7777", second + "7777"};
+}
+
 std::map<std::string, Parser> parsers() {
   return {
+      {"zarr", starting_from(small_stores(), read_zarr)},
+      {"grib", starting_from(small_gribs(), read_grib)},
       {"npy", starting_from({contents_of("x.npy"), fortran_npy()}, read_arrays)},
       {"idx", starting_from({"\0\0\x08\x02\0\0\0\2\0\0\0\3abcdef"s, "\0\0\x0d\x01\0\0\0\1abcd"s}, read_arrays)},
       {"safetensors", starting_from({small_safetensors()}, read_arrays)},

@@ -8,6 +8,7 @@
 #include "datasets/catalog/open_array.h"
 #include "datasets/formats/hdf5/hdf5_file.h"
 #include "datasets/formats/images/decoder.h"
+#include "datasets/formats/zarr/zarr_store.h"
 #include "engine/core/lists.h"
 #include "engine/core/refusal.h"
 #include "engine/core/text.h"
@@ -52,6 +53,24 @@ bool is_part_of_model(const std::string& name) {
   return std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
 }
 
+/// Whether one of the files or stores that `input` names is that folder, or is somewhere in it.
+bool lies_within(const std::string& input, const fs::path& folder) {
+  std::error_code ignored;
+  for (const std::string& file : catalog::ArrayName(input).files()) {
+    for (fs::path place = fs::canonical(file, ignored); place.has_relative_path(); place = place.parent_path()) {
+      if (fs::equivalent(place, folder, ignored)) return true;
+    }
+  }
+  return false;
+}
+
+/// A folder that a Zarr result may be written into.
+bool takes_store(const fs::path& path) {
+  std::error_code ignored;
+  return lower_case(path.extension().string()) == ".zarr" && sys::is_folder(path) &&
+         (formats::is_zarr(path) || fs::is_empty(path, ignored));
+}
+
 bool is_read_for(const std::string& input, const std::filesystem::path& file) {
   bool has_data = false;
   bool is_read = false;
@@ -60,6 +79,7 @@ bool is_read_for(const std::string& input, const std::filesystem::path& file) {
     has_data = true;
     is_read = is_read || std::filesystem::equivalent(file, other, ignored);
   };
+  if (takes_store(file)) return lies_within(input, file);
   for_each_data_file(input, compare);
   if (!has_data) for_each_model_file(input, compare);
   return is_read;
@@ -68,9 +88,10 @@ bool is_read_for(const std::string& input, const std::filesystem::path& file) {
 }  // namespace
 
 void for_each_data_file(const std::string& input, const FileVisitor& visit) {
-  if (sys::is_folder(input)) return for_each_image(input, {}, visit);
+  if (sys::is_folder(input) && !formats::is_zarr(input)) return for_each_image(input, {}, visit);
   const catalog::ArrayName array(input);
   for (const std::string& file : array.files()) {
+    if (formats::is_zarr(file)) formats::for_each_zarr_file(file, array.name, visit);
     if (!sys::is_plain_file(file)) continue;
     visit(file);
     for (const std::string& other : formats::files_behind(file, array.name)) visit(other);
@@ -90,8 +111,8 @@ void require_free_output(const std::filesystem::path& path, const std::vector<st
     refuse("{} is an input of this job; write the result somewhere else", path.string());
   }
   if (!path.has_filename()) refuse("{} names a folder; name a file to write", path.string());
-  if (sys::is_there(path) && !sys::is_plain_file(path))
-    refuse("{} exists and is not a plain file; name a file to write", path.string());
+  if (sys::is_there(path) && !sys::is_plain_file(path) && !takes_store(path))
+    refuse("{} exists and is not a plain file or a Zarr store; name a file to write", path.string());
   if (sys::is_there(path) && !force)
     refuse("{} exists; add ``force=true`` to replace it, or choose another name", path.string());
   sys::require_writable(path);

@@ -5,6 +5,7 @@
 #include "apps/jobs/common/gpu_choice.h"
 #include "datasets/catalog/open_array.h"
 #include "datasets/formats/hdf5/hdf5_file.h"
+#include "datasets/formats/zarr/zarr_store.h"
 #include "datasets/labels/dates.h"
 #include "engine/core/refusal.h"
 #include "engine/device/cpu/threads.h"
@@ -70,10 +71,13 @@ void Job::require_same_inputs(const std::vector<std::string>& inputs) const {
   if (!team().messenger()) return;
   for (const std::string& input : inputs) {
     sys::FileStamp all;
-    for (const std::string& file : catalog::ArrayName(input).files()) {
+    const auto add = [&](const std::string& file) {
       const sys::FileStamp stamp = sys::is_plain_file(file) ? sys::FileStamp::of(file) : sys::FileStamp();
       all = {all.bytes + stamp.bytes, std::max(all.seconds, stamp.seconds)};
-    }
+    };
+    const catalog::ArrayName array(input);
+    for (const std::string& file : array.files())
+      formats::is_zarr(file) ? formats::for_each_zarr_file(file, array.name, add) : add(file);
     team().require_alike(
         fmt::format("{} bytes of {} from {}", all.bytes, input, labels::format_date(static_cast<double>(all.seconds))));
   }

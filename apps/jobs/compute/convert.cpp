@@ -1,6 +1,8 @@
 #include "apps/jobs/compute/commands.h"
 #include "apps/jobs/compute/file_contents.h"
 #include "datasets/catalog/file_copy.h"
+#include "datasets/formats/grib/framing.h"
+#include "datasets/formats/zarr/zarr_store.h"
 #include "datasets/io/lookalikes.h"
 #include "engine/core/lists.h"
 #include "engine/core/refusal.h"
@@ -27,11 +29,14 @@ bool names_whole_file(const catalog::ArraySource& source) {
   if (source.held) return false;
   const catalog::ArrayName name(source.name);
   const std::string first = name.files()[0];
-  if (!name.name.empty() || !sys::is_plain_file(first)) return false;
+  if (!name.name.empty()) return false;
   sys::Traffic uncounted;
+  if (formats::is_zarr(first)) return !contains(formats::open_zarr_variables(first, uncounted)->names(), "");
+  if (!sys::is_plain_file(first)) return false;
   const std::string start = io::file_bytes(sys::File::open_input(first, uncounted))->read_start(io::kTellingBytes);
   const bool is_npz = start.starts_with("PK") && start.find(".npy") != std::string::npos;
-  return is_npz || formats::looks_like_safetensors(start) || catalog::is_library_file(first, uncounted);
+  const bool is_grib = !start.starts_with("PK") && formats::grib::find_signature(start) != std::string::npos;
+  return is_npz || is_grib || formats::looks_like_safetensors(start) || catalog::is_library_file(first, uncounted);
 }
 
 /// Copies all the variables of a file or a pattern. Its result describes the largest.
@@ -56,7 +61,10 @@ class FileConversion {
 
  private:
   bool target_holds_others() {
-    if (options_.job.is_dry() || !formats::library_format_of(target_.path, job_.host().traffic)) return false;
+    if (options_.job.is_dry()) return false;
+    if (!formats::is_zarr(target_.path) &&
+        (sys::is_folder(target_.path) || !formats::library_format_of(target_.path, job_.host().traffic)))
+      return false;
     const formats::Inventory earlier = catalog::take_inventory(target_.path, job_.host());
     return !std::ranges::includes(keys_of(inventory_.variables), keys_of(earlier.variables)) ||
            !std::ranges::includes(inventory_.groups, earlier.groups);

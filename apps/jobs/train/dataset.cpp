@@ -6,6 +6,7 @@
 #include "datasets/catalog/open_array.h"
 #include "datasets/formats/images/decoder.h"
 #include "datasets/formats/images/image_arrays.h"
+#include "datasets/formats/zarr/zarr_store.h"
 #include "datasets/io/unicode.h"
 #include "engine/core/refusal.h"
 
@@ -90,7 +91,8 @@ void SampleSizes::declare(OptionTable& table) {
 
 Dataset::Dataset(const DataName& name, const ModelCard& card, bool needs_targets, Job& job)
     : host_(job.host()), reporter_(job.reporter()), needs_targets_(needs_targets) {
-  const bool names_images = sys::is_folder(name.x.name) || formats::is_image_file(name.x.name);
+  const bool names_images =
+      (sys::is_folder(name.x.name) && !formats::is_zarr(name.x.name)) || formats::is_image_file(name.x.name);
   require_right_options(name, card.takes_tokens(), names_images, needs_targets);
   if (card.schema.lookback > 0 && (names_images || card.takes_tokens()))
     refuse("``lookback`` is for a table; leave it out");

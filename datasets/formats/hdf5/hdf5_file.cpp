@@ -67,12 +67,12 @@ void examine_chunks(Dataset& dataset, hid_t creation, bool plain) {
     });
     dataset.filters.push_back(filter);
     dataset.filter_names +=
-        (i > 0 ? ", " : "") + (filter == H5Z_FILTER_DEFLATE ? "gzip" : name.substr(0, name.find(';')));
+        (i > 0 ? ", " : "") + (codec_name(filter).empty() ? name.substr(0, name.find(';')) : codec_name(filter));
     dataset.decode_here = dataset.decode_here && can_undo(filter);
     if (can_undo(filter) || H5Zfilter_avail(filter) > 0) continue;
     refuse(
         "{} needs the HDF5 filter {} ({}); set HDF5_PLUGIN_PATH to a folder with its plugin, "
-        "or save the array with gzip",
+        "or save the array with gzip, zstd or blosc",
         dataset.info.label, filter, name.substr(0, name.find(';')));
   }
 }

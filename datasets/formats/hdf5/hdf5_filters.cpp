@@ -1,111 +1,81 @@
 #include "datasets/formats/hdf5/hdf5_filters.h"
 
 #include <hdf5.h>
-#include <libdeflate.h>
 
-#include <utility>
-extern "C" {
-#include <lzf.h>
-}
-
-#include <algorithm>
 #include <array>
-#include <bit>
-#include <cstring>
 #include <memory>
+#include <utility>
+
+#include "engine/core/lists.h"
 
 namespace spillway::formats::hdf5 {
 namespace {
 
-/// h5py's, which the library lacks.
-constexpr int kLzfFilter = 32000;
+struct CodecFilter {
+  int id;  // As the HDF Group has registered it.
+  io::Codec codec;
+  const char* name;
+};
 
-std::optional<size_t> undo_lzf(ConstBytes packed, Bytes out) {
-  const unsigned bytes = lzf_decompress(packed.data(), packed.size(), out.data(), out.size());
-  return bytes > 0 ? std::optional<size_t>(bytes) : std::nullopt;
+constexpr std::array kCodecFilters{
+    CodecFilter{H5Z_FILTER_DEFLATE, io::Codec::zlib, "gzip"}, CodecFilter{32000, io::Codec::lzf, "lzf"},
+    CodecFilter{32001, io::Codec::blosc, "blosc"}, CodecFilter{32015, io::Codec::zstd, "zstd"}};
+
+// Places among the parameters of a filter.
+constexpr size_t kLzfChunkBytes = 2;
+constexpr size_t kBloscElementBytes = 2;
+constexpr size_t kBloscLevel = 4;
+constexpr size_t kZstdLevel = 0;
+
+/// Does for the library what a plugin would. Returns the new length of the chunk, or 0 for a failure.
+template <io::Codec kCodec>
+size_t run_filter(unsigned flags, size_t count, const unsigned* values, size_t bytes, size_t* room, void** buffer) try {
+  const auto parameter = [&](size_t place, size_t otherwise) -> size_t {
+    return place < count && values[place] > 0 ? values[place] : otherwise;
+  };
+  const ConstBytes given(static_cast<const std::byte*>(*buffer), bytes);
+  const bool undoes = (flags & H5Z_FLAG_REVERSE) != 0;
+  if (!undoes && kCodec == io::Codec::lzf) return 0;
+  size_t most = undoes ? io::unpacked_bound(kCodec, given) : io::packed_bound(bytes);
+  // A checksum may have been added before the chunk was compressed.
+  if (kCodec == io::Codec::lzf) most = io::packed_bound(parameter(kLzfChunkBytes, most));
+  std::unique_ptr<void, decltype(&H5free_memory)> made(H5allocate_memory(most, false), H5free_memory);
+  if (!made) return 0;
+  const Bytes out(static_cast<std::byte*>(made.get()), most);
+  const auto level = static_cast<int>(parameter(kCodec == io::Codec::blosc ? kBloscLevel : kZstdLevel, 3));
+  const size_t length = undoes ? io::unpack(kCodec, given, out).value_or(0)
+                               : io::pack({kCodec, level}, given, out, parameter(kBloscElementBytes, 1));
+  if (length == 0) return 0;
+  made.reset(std::exchange(*buffer, made.release()));
+  *room = most;
+  return length;
+} catch (const std::bad_alloc&) {
+  return 0;
 }
 
-std::optional<size_t> inflate(ConstBytes packed, Bytes out) {
-  thread_local const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> decompressor(
-      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-  if (!decompressor) throw std::bad_alloc();
-  size_t bytes = 0;
-  const auto status =
-      libdeflate_zlib_decompress(decompressor.get(), packed.data(), packed.size(), out.data(), out.size(), &bytes);
-  return status == LIBDEFLATE_SUCCESS ? std::optional(bytes) : std::nullopt;
-}
-
-/// The filter puts every element's first byte first, then every second byte, and leaves a remainder as it is. With the
-/// size known, the compiler interleaves whole vectors.
-template <size_t kBytes, bool kUndoes>
-void shuffle_elements(const std::byte* __restrict from, std::byte* __restrict to, size_t count) {
-  for (size_t i = 0; i < count; ++i) {
-    for (size_t plane = 0; plane < kBytes; ++plane) {
-      const size_t in_element = i * kBytes + plane;
-      const size_t in_plane = plane * count + i;
-      to[kUndoes ? in_element : in_plane] = from[kUndoes ? in_plane : in_element];
-    }
-  }
-}
-
-template <bool kUndoes>
-void shuffle(ConstBytes from, Bytes to, size_t element_bytes) {
-  constexpr std::array kBySize{shuffle_elements<1, kUndoes>, shuffle_elements<2, kUndoes>, shuffle_elements<4, kUndoes>,
-                               shuffle_elements<8, kUndoes>};
-  const size_t count = from.size() / element_bytes;
-  kBySize.at(std::countr_zero(element_bytes))(from.data(), to.data(), count);
-  const size_t whole = count * element_bytes;
-  std::memcpy(to.data() + whole, from.data() + whole, from.size() - whole);
-}
-
-/// Fletcher's sums of big-endian 16-bit words, which follow the data. They are compared modulo 65535.
-bool checksum_holds(ConstBytes chunk) {
-  constexpr uint64_t kModulus = 65535;
-  constexpr size_t kBytesBetweenReductions = size_t{1} << 20;
-  uint32_t stored = 0;
-  if (chunk.size() < sizeof stored) return false;
-  const size_t bytes = chunk.size() - sizeof stored;
-  std::memcpy(&stored, &chunk[bytes], sizeof stored);
-  uint64_t sum = 0;
-  uint64_t sum_of_sums = 0;
-  for (size_t at = 0; at < bytes;) {
-    for (const size_t end = std::min(bytes, at + kBytesBetweenReductions); at < end; at += 2) {
-      sum +=
-          std::to_integer<uint64_t>(chunk[at]) << 8 | (at + 1 < bytes ? std::to_integer<uint64_t>(chunk[at + 1]) : 0);
-      sum_of_sums += sum;
-    }
-    sum %= kModulus;
-    sum_of_sums %= kModulus;
-  }
-  return sum == (stored & 0xffffU) % kModulus && sum_of_sums == (stored >> 16) % kModulus;
+template <io::Codec kCodec>
+void register_filter() {
+  const CodecFilter& filter = *find_by(kCodecFilters, kCodec, &CodecFilter::codec);
+  static const H5Z_class2_t kind{H5Z_CLASS_T_VERS, filter.id, kCodec != io::Codec::lzf, 1, filter.name,
+                                 nullptr,          nullptr,   run_filter<kCodec>};
+  H5Zregister(&kind);
 }
 
 }  // namespace
 
-void register_lzf() {
-  static const H5Z_class2_t filter{H5Z_CLASS_T_VERS,
-                                   kLzfFilter,
-                                   0,
-                                   1,
-                                   "lzf",
-                                   nullptr,
-                                   nullptr,
-                                   [](unsigned /*flags*/, size_t count, const unsigned* values, size_t bytes,
-                                      size_t* room, void** buffer) -> size_t {
-                                     const size_t chunk_bytes = count > 2 && values[2] > 0 ? values[2] : 256 * bytes;
-                                     void* unpacked = H5allocate_memory(chunk_bytes, false);
-                                     const size_t length =
-                                         unpacked ? lzf_decompress(*buffer, bytes, unpacked, chunk_bytes) : 0;
-                                     H5free_memory(length > 0 ? std::exchange(*buffer, unpacked) : unpacked);
-                                     if (length > 0) *room = chunk_bytes;
-                                     return length;
-                                   }};
-  H5Zregister(&filter);
+void register_filters() {
+  register_filter<io::Codec::lzf>();
+  register_filter<io::Codec::blosc>();
+  register_filter<io::Codec::zstd>();
 }
 
 bool can_undo(int filter) {
-  return filter == H5Z_FILTER_DEFLATE || filter == kLzfFilter || filter == H5Z_FILTER_SHUFFLE ||
-         filter == H5Z_FILTER_FLETCHER32;
+  return !codec_name(filter).empty() || filter == H5Z_FILTER_SHUFFLE || filter == H5Z_FILTER_FLETCHER32;
+}
+
+std::string codec_name(int filter) {
+  const CodecFilter* const known = find_by(kCodecFilters, filter, &CodecFilter::id);
+  return known ? known->name : "";
 }
 
 std::optional<Bytes> undo_filters(const std::vector<int>& filters, StoredChunk chunk, Bytes spare,
@@ -114,27 +84,27 @@ std::optional<Bytes> undo_filters(const std::vector<int>& filters, StoredChunk c
     if ((chunk.skipped >> i & 1U) != 0) continue;
     const Bytes data = chunk.buffer.first(chunk.bytes);
     if (filters[i] == H5Z_FILTER_FLETCHER32) {
-      if (!checksum_holds(data)) return std::nullopt;
+      if (!io::fletcher32_holds(data)) return std::nullopt;
       chunk.bytes -= sizeof(uint32_t);
-    } else if (filters[i] != H5Z_FILTER_SHUFFLE) {
-      const std::optional<size_t> bytes = (filters[i] == kLzfFilter ? undo_lzf : inflate)(data, spare);
+    } else if (const CodecFilter* const known = find_by(kCodecFilters, filters[i], &CodecFilter::id)) {
+      const std::optional<size_t> bytes = io::unpack(known->codec, data, spare);
       if (!bytes) return std::nullopt;
       chunk.bytes = *bytes;
       std::swap(chunk.buffer, spare);
     } else if (element_bytes > 1) {
-      shuffle<true>(data, spare, element_bytes);
+      io::unshuffle_bytes(data, spare, element_bytes);
       std::swap(chunk.buffer, spare);
     }
   }
   return chunk.buffer.first(chunk.bytes);
 }
 
-Bytes shuffle_and_deflate(Bytes room, Bytes spare, size_t element_bytes, int level) {
-  shuffle<false>(room.first(spare.size()), spare, element_bytes);
-  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> compressor(
-      libdeflate_alloc_compressor(level), libdeflate_free_compressor);
-  if (!compressor) throw std::bad_alloc();
-  return room.first(libdeflate_zlib_compress(compressor.get(), spare.data(), spare.size(), room.data(), room.size()));
+Filter filter_for(const io::Compression& compression, size_t element_bytes, size_t chunk_bytes) {
+  const int id = find_by(kCodecFilters, compression.codec, &CodecFilter::codec)->id;
+  const auto level = static_cast<unsigned>(compression.level);
+  if (compression.codec != io::Codec::blosc) return {id, {level}};
+  // The versions of the filter and of Blosc's format come first. The last two ask for shuffled bytes and for LZ4.
+  return {id, {2, 2, static_cast<unsigned>(element_bytes), static_cast<unsigned>(chunk_bytes), level, 1, 1}};
 }
 
 }  // namespace spillway::formats::hdf5

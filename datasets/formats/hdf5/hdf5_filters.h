@@ -2,16 +2,19 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
-#include "engine/memory/host_buffer.h"
+#include "datasets/io/codecs.h"
 
 namespace spillway::formats::hdf5 {
 
-/// Lets the library read LZF too, as it must behind a virtual data set or another filter.
-void register_lzf();
+/// Gives the library LZF, Blosc and zstd, which it needs behind a virtual data set or another filter.
+void register_filters();
 
 bool can_undo(int filter);
+/// Empty unless it is one of the kinds of compression that can be undone here.
+std::string codec_name(int filter);
 
 struct StoredChunk {
   Bytes buffer;  ///< Starts with the chunk's bytes.
@@ -23,11 +26,12 @@ struct StoredChunk {
 std::optional<Bytes> undo_filters(const std::vector<int>& filters, StoredChunk chunk, Bytes spare,
                                   size_t element_bytes);
 
-/// Room for a chunk under gzip, however badly it compresses.
-inline size_t deflated_bound(size_t bytes) { return bytes + bytes / 64 + 64; }
+struct Filter {
+  int id;
+  std::vector<unsigned> parameters;
+};
 
-/// Applies the shuffle filter by way of `spare`, which is as long as the chunk, and then gzip. The chunk is the start
-/// of `room`, and so is the result.
-Bytes shuffle_and_deflate(Bytes room, Bytes spare, size_t element_bytes, int level);
+/// What a data set declares whose chunks are packed so, apart from their shuffling.
+Filter filter_for(const io::Compression& compression, size_t element_bytes, size_t chunk_bytes);
 
 }  // namespace spillway::formats::hdf5

@@ -4,6 +4,7 @@
 
 #include "datasets/formats/format.h"
 #include "datasets/formats/hdf5/hdf5_file.h"
+#include "datasets/formats/hdf5/hdf5_filters.h"
 #include "datasets/formats/hdf5/hdf5_inventory.h"
 #include "datasets/formats/hdf5/hdf5_opening.h"
 #include "datasets/formats/hdf5/hdf5_output.h"
@@ -132,9 +133,12 @@ class Hdf5Definer {
     H5Pset_obj_track_times(*creation, false);
     const std::vector<hsize_t> chunk(variable.chunk.begin(), variable.chunk.end());
     if (!chunk.empty()) H5Pset_chunk(*creation, static_cast<int>(chunk.size()), chunk.data());
-    if (variable.gzip_level > 0) {
-      H5Pset_shuffle(*creation);
-      H5Pset_deflate(*creation, variable.gzip_level);
+    if (variable.compression.shuffles) H5Pset_shuffle(*creation);
+    if (variable.compression) {
+      const hdf5::Filter filter =
+          hdf5::filter_for(variable.compression, size_of(variable.type), variable.chunk_bytes());
+      file_.check(
+          H5Pset_filter(*creation, filter.id, H5Z_FLAG_OPTIONAL, filter.parameters.size(), filter.parameters.data()));
     }
     // An attribute of more than 64 KiB needs the newer kind of header, which this brings about.
     constexpr size_t kMostPlainValues = 2048;

@@ -16,7 +16,7 @@ std::unique_lock<std::recursive_mutex> lock() {
   std::unique_lock held(mutex);
   // The library's clean-up at exit can crash after a failed call.
   [[maybe_unused]] static const herr_t no_clean_up = H5dont_atexit();
-  [[maybe_unused]] static const bool has_lzf = (register_lzf(), true);
+  [[maybe_unused]] static const bool has_filters = (register_filters(), true);
   // A thread-safe build keeps this setting for each thread.
   [[maybe_unused]] thread_local const herr_t silent = H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   return held;

@@ -3,8 +3,8 @@
 #include <cerrno>
 #include <mutex>
 
+#include "datasets/formats/chunk_compressor.h"
 #include "datasets/formats/flat_writer.h"
-#include "datasets/formats/hdf5/chunk_compressor.h"
 #include "datasets/formats/hdf5/hdf5_file.h"
 #include "datasets/formats/hdf5/hdf5_opening.h"
 #include "datasets/formats/hdf5/hdf5_output.h"
@@ -22,7 +22,7 @@ struct LibraryWriter::Shared {
 
   sys::OutputFile output;
   FileChanges changes;
-  hdf5::ChunkCompressor compressor;
+  ChunkCompressor compressor;
   hdf5::Output file;
   std::mutex turn;
 };
@@ -120,7 +120,7 @@ class LibraryWriter::VariableWriter final : public ArrayWriter {
   int64_t unwritten_;
   hdf5::Handle dataset_;
   std::optional<FlatWriter> flat_;
-  hdf5::ChunkCompressor::Store store_ = [this](const Box& place, ConstBytes stored) {
+  ChunkCompressor::Store store_ = [this](const Box& place, ConstBytes stored) {
     const auto held = hdf5::lock();
     check(H5Dwrite_chunk(*dataset_, H5P_DEFAULT, 0, hdf5::Hyperslab<hsize_t>(place).starts.data(), stored.size(),
                          stored.data()));

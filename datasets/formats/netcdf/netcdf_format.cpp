@@ -1,10 +1,11 @@
 #include <netcdf.h>
+#include <netcdf_filter.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "datasets/formats/format.h"
 #include "datasets/formats/hdf5/hdf5_file.h"
+#include "datasets/formats/hdf5/hdf5_filters.h"
 #include "datasets/formats/hdf5/hdf5_output.h"
 #include "datasets/formats/hdf5/library_writer.h"
 #include "datasets/formats/netcdf/netcdf_arrays.h"
@@ -15,31 +16,6 @@
 
 namespace spillway::formats {
 namespace {
-
-/// NetCDF wants one `_FillValue` of the variable's own type. Any other marker stays as `missing_value`.
-void settle_fill_value(PlacedVariable& variable) {
-  labels::Attributes& attributes = variable.attributes;
-  const std::vector<labels::Number> markers = attributes.all_numbers("_FillValue");
-  const auto fits = [&](labels::Number marker) {
-    std::array<std::byte, sizeof(double)> stored{};
-    if (is_floating(variable.type)) return true;
-    if (!(std::abs(marker) < 0x1p64L)) return false;
-    labels::store_number(variable.type, marker, stored.data());
-    return labels::load_number(variable.type, stored.data()) == marker;
-  };
-  attributes.erase({"_FillValue"});
-  if (variable.is_text()) return;
-  if (markers.size() == 1 && fits(markers[0])) {
-    attributes.numbers["_FillValue"] = {markers, variable.type};
-  } else if (!markers.empty()) {
-    std::vector<labels::Number> all = attributes.all_numbers("missing_value");
-    all.insert(all.end(), markers.begin(), markers.end());
-    attributes.erase({"missing_value"});
-    attributes.numbers["missing_value"] = {all};
-  } else if (is_floating(variable.type) && !variable.values) {
-    attributes.numbers["_FillValue"] = {{NAN}, variable.type};
-  }
-}
 
 class NetcdfDefiner {
  public:
@@ -112,7 +88,12 @@ class NetcdfDefiner {
     if (!variable.is_text()) check(nc_def_var_fill(parent, id, NC_NOFILL, nullptr));
     const std::vector<size_t> chunk(variable.chunk.begin(), variable.chunk.end());
     if (!chunk.empty()) check(nc_def_var_chunking(parent, id, NC_CHUNKED, chunk.data()));
-    if (variable.gzip_level > 0) check(nc_def_var_deflate(parent, id, 1, 1, variable.gzip_level));
+    if (variable.compression.shuffles) check(nc_def_var_deflate(parent, id, 1, 0, 0));
+    if (variable.compression) {
+      const hdf5::Filter filter =
+          hdf5::filter_for(variable.compression, size_of(variable.type), variable.chunk_bytes());
+      check(nc_def_var_filter(parent, id, filter.id, filter.parameters.size(), filter.parameters.data()));
+    }
     check(put_attributes(parent, id, variable.attributes));
   }
 

@@ -20,19 +20,24 @@ std::string ending_of(const std::string& member) {
   return lower_case(std::filesystem::path(member).extension().string());
 }
 
-bool is_for_hdf5(const std::string& member) {
-  return std::ranges::count(std::array{".nc", ".nc4", ".h5", ".hdf5"}, ending_of(member)) > 0;
+bool needs_unpacking(const std::string& member) {
+  return std::ranges::count(std::array{".nc", ".nc4", ".h5", ".hdf5", ".grib", ".grib2", ".grb", ".grb2"},
+                            ending_of(member)) > 0;
 }
 
 std::vector<std::string> data_members(const io::ZipArchive& archive) {
   std::vector<std::string> members = archive.members();
   if (contains(members, "xl/workbook.xml")) refuse(archive.label() + " is an Excel workbook; save the sheet as CSV");
+  for (const std::filesystem::path member : members) {
+    if (member.filename() == "zarr.json" || member.filename() == ".zarray")
+      refuse(archive.label() + " is a ZIP of a Zarr store; unpack it, and name the folder");
+  }
   // pandas names the member after the archive, without an ending.
   if (members.size() == 1 &&
       looks_like_text(archive.stream(members[0], archive.label())->read_start(io::kTellingBytes)))
     return members;
   std::erase_if(members, [](const std::string& name) {
-    return !is_for_hdf5(name) && ending_of(name) != ".csv" && ending_of(name) != ".tsv";
+    return !needs_unpacking(name) && ending_of(name) != ".csv" && ending_of(name) != ".tsv";
   });
   return members;
 }
@@ -106,7 +111,7 @@ class ZippedFiles final : public labels::ArrayFile {
 
   const std::vector<std::unique_ptr<labels::ArrayFile>>& files() {
     for (const std::string& member : std::span(members_).subspan(files_.size()))
-      files_.push_back(is_for_hdf5(member) ? open_unpacked(input_, member) : open_csv(input_, member));
+      files_.push_back(needs_unpacking(member) ? open_unpacked(input_, member) : open_csv(input_, member));
     return files_;
   }
 
@@ -131,7 +136,7 @@ std::string lone_table_member(const InputFile& input) {
   const io::ZipArchive archive(input.file);
   if (!open_npz(archive, input.host)->names().empty()) return "";
   const std::vector<std::string> members = data_members(archive);
-  return members.size() == 1 && !is_for_hdf5(members[0]) ? members[0] : "";
+  return members.size() == 1 && !needs_unpacking(members[0]) ? members[0] : "";
 }
 
 }  // namespace spillway::formats

@@ -5,6 +5,7 @@
 
 #include "apps/jobs/common/checkpoint/checksum.h"
 #include "datasets/formats/hdf5/hdf5_file.h"
+#include "datasets/formats/zarr/zarr_store.h"
 #include "datasets/loader/scan.h"
 
 namespace spillway::jobs {
@@ -55,7 +56,10 @@ void RunIdentity::add_set(const std::string& option, const std::string& selectio
 void RunIdentity::add_files(const std::string& option, const std::vector<std::string>& files,
                             const std::string& selection) {
   if (files.empty()) return;
-  add_set(option, selection, FileSet([&](const FileVisitor& visit) { std::ranges::for_each(files, visit); }));
+  add_set(option, selection, FileSet([&](const FileVisitor& visit) {
+            for (const std::string& file : files)
+              formats::is_zarr(file) ? formats::for_each_zarr_file(file, selection, visit) : visit(file);
+          }));
   std::vector<std::string> behind;
   for (const std::string& file : files)
     std::ranges::move(formats::files_behind(file, selection), std::back_inserter(behind));
@@ -75,7 +79,8 @@ void RunIdentity::add_array(const std::string& option, const catalog::ArraySourc
   const catalog::ArrayName parts(source.name);
   const std::vector<std::string> files = parts.files();
   // Columns of another option's table need no file of their own.
-  !files.empty() && sys::is_plain_file(files[0]) ? add_files(option, files, parts.name) : add(option, source.name);
+  const bool has_files = !files.empty() && (sys::is_plain_file(files[0]) || formats::is_zarr(files[0]));
+  has_files ? add_files(option, files, parts.name) : add(option, source.name);
 }
 
 void RunIdentity::add_images(const std::string& option, const formats::ImageFolder& folder) {

@@ -2,10 +2,10 @@
 
 #include "datasets/formats/placement.h"
 
-namespace spillway::formats::hdf5 {
+namespace spillway::formats {
 
 /// Cuts boxes into whole chunks. Those to be compressed are collected until each of a job's threads has some, and are
-/// then shuffled and deflated side by side. All the variables of a file share one.
+/// then compressed side by side. All the variables of a file share one.
 class ChunkCompressor {
  public:
   using Store = std::function<void(const Box& place, ConstBytes stored)>;
@@ -28,12 +28,13 @@ class ChunkCompressor {
 
   Bytes slot(size_t index) const;
 
-  size_t chunk_bytes_ = 0;  // Of the largest.
-  size_t lanes_ = 0;        // None unless something is compressed.
+  size_t chunk_bytes_ = 0;    // Of the largest.
+  size_t library_bytes_ = 0;  // For each lane.
+  size_t lanes_ = 0;          // None unless something is compressed.
   size_t slots_ = 1;
   // A spare chunk for each lane, and a slot for each chunk that waits.
   std::unique_ptr<std::byte[]> memory_;  // NOLINT(modernize-avoid-c-arrays)
   std::vector<Waiting> waiting_;
 };
 
-}  // namespace spillway::formats::hdf5
+}  // namespace spillway::formats
