@@ -16,6 +16,9 @@ OutputTree::OutputTree(const fs::path& path, Traffic& traffic)
   fs::create_directory(temporary_, failure);
   check(failure);
   inherit_permissions(temporary_, path_);  // What replaces a private folder is private from the start.
+  // In a project's folder, this bit gives new files the project's group.
+  if (const fs::file_status earlier = fs::status(path_, failure); fs::exists(earlier))
+    fs::permissions(temporary_, earlier.permissions() & fs::perms::set_gid, fs::perm_options::add, failure);
 }
 
 OutputTree::~OutputTree() {

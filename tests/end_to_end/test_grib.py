@@ -8,9 +8,9 @@ import cfgrib
 import eccodes
 import numpy as np
 import pytest
-import xarray as xr
-
 import spillway as sw
+import xarray as xr
+from test_budgets import ALLOWANCE, peak_mib
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
@@ -86,8 +86,12 @@ def test_real_files_agree_with_cfgrib(spillway, shared, name):
 def test_fields_in_any_order_and_with_gaps_are_stacked(spillway, edition):
     template = {"productDefinitionTemplateNumber": 1} if edition == 2 else {}
     made = [
-        message(f"regular_ll_pl_grib{edition}", gaps=level == 850, **template, **dict(
-            shortName=name, number=number, dataTime=time, stepRange=step, level=level))
+        message(
+            f"regular_ll_pl_grib{edition}",
+            gaps=level == 850,
+            **template,
+            **dict(shortName=name, number=number, dataTime=time, stepRange=step, level=level),
+        )
         for name, number, time, step, level in itertools.product("tu", (0, 3), (0, 1230), (0, 6), (500, 850))
     ]
     del made[5]
@@ -161,9 +165,9 @@ def test_a_long_message_of_edition_1_is_read_within_the_budget(spillway):
     made = message("regular_ll_pl_grib1", values, longitudeOfLastGridPointInDegrees=359.9, **fine)
     assert len(made) > 1 << 23
     write(made, message(shortName="u"))
-    summary = spillway.summary("stats", "a.grib:t", "--ram", "256M", "--device", "cpu")
-    assert summary["mean"] == pytest.approx(values.mean())
-    assert summary["peak_rss_bytes"] < (256 + 64) << 20
+    job = ["compute", "max(a, 1)", "a=a.grib:t2m", "--out", "ends.npy", "--ram", "240M", "--device", "cpu"]
+    assert peak_mib(spillway.binary, *job) <= 240 + ALLOWANCE
+    np.testing.assert_array_equal(np.load("ends.npy"), values.reshape(1201, 3600).max(1))
 
 
 def test_variables_whose_coordinates_differ_are_in_groups(spillway):

@@ -8,12 +8,12 @@ from pathlib import Path
 import numcodecs
 import numpy as np
 import pytest
+import spillway as sw
 import xarray as xr
 import zarr
+from test_budgets import ALLOWANCE, peak_mib
 from zarr import codecs
 from zarr.codecs import numcodecs as wrapped
-
-import spillway as sw
 
 # Both libraries warn of what version 3 has not standardised yet, such as consolidated metadata.
 pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning", "ignore::FutureWarning")
@@ -326,13 +326,12 @@ def test_a_job_file_runs_again_when_a_chunk_changes(spillway):
 
 
 def test_the_budget_is_kept_and_does_not_change_the_store(spillway):
-    values = np.random.default_rng(2).integers(0, 99, (128, 400, 500)).astype("f4")
+    values = np.random.default_rng(2).integers(0, 99, (96, 400, 500)).astype("f4")
     store(values=values, chunks=(1, 400, 500))
-    job = ["convert", "a.zarr", "--chunks", "128,20,20", "--shards", "128,200,200", "--device", "cpu"]
+    job = ["convert", "a.zarr", "--chunks", "96,20,20", "--shards", "96,200,200", "--device", "cpu"]
     assert spillway.run(*job, "--out", "dry.zarr", "--dry-run").returncode == 0
     assert os.listdir() == ["a.zarr"]
-    small = spillway.summary(*job, "--out", "small.zarr", "--ram", "16M")
+    assert peak_mib(spillway.binary, *job, "--out", "small.zarr", "--ram", "16M") <= 16 + ALLOWANCE
     spillway.summary(*job, "--out", "large.zarr")
-    assert small["peak_rss_bytes"] < (16 + 64) << 20
     assert files_of("small.zarr") == files_of("large.zarr")
     np.testing.assert_array_equal(zarr.open("small.zarr")["data"], values)

@@ -198,12 +198,15 @@ std::string small_safetensors() {
 Texts small_stores() {
   const std::string entry = std::string(8, '\0') + "\4" + std::string(7, '\0');
   return {R"({"zarr_format":2,"shape":[2,3],"chunks":[2,2],"dtype":">i2","fill_value":1,"order":"F","compressor":null,)"
-          R"("filters":[{"id":"shuffle","elementsize":2}]})" "\nabcdefgh",
+          R"("filters":[{"id":"shuffle","elementsize":2}]})"
+          "\nabcdefgh",
           R"({"zarr_format":3,"node_type":"array","shape":[2,2],"data_type":"float16","fill_value":"NaN",)"
           R"("chunk_grid":{"name":"regular","configuration":{"chunk_shape":[2,2]}},"chunk_key_encoding":"v2",)"
           R"("dimension_names":["a",null],"attributes":{"missing_value":[NaN,1]},"codecs":[{"name":"sharding_indexed",)"
           R"("configuration":{"chunk_shape":[1,2],"index_codecs":["bytes"],"codecs":[{"name":"transpose",)"
-          R"("configuration":{"order":[1,0]}},"bytes"]}}]})" "\nabcd" + entry + entry};
+          R"("configuration":{"order":[1,0]}},"bytes"]}}]})"
+          "\nabcd" +
+              entry + entry};
 }
 
 Texts small_gribs() {

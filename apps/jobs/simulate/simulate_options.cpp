@@ -110,6 +110,8 @@ void SimulateOptions::require_consistent() const {
   }
   if (job.out.ends_with(".png") || job.out.ends_with(".gif") || job.out.ends_with(".mp4"))
     refuse("simulate writes NetCDF; end ``out`` in .nc, and draw that file with 'spillway render'");
+  if (job.out.ends_with(".zarr"))
+    refuse("simulate writes NetCDF; end ``out`` in .nc, and make a store of that with 'spillway convert'");
   if (resolution && !grid.empty()) refuse("``resolution`` and ``grid`` both set the grid; give one of them");
   if (dt == 0 || every == 0 || until == 0) refuse("``dt``, ``every`` and ``until`` must be more than 0");
 }

@@ -20,7 +20,14 @@ class GribFile final : public labels::VariableFile {
         library_(LibraryCharge::of(host)),
         index_(index_file(*file_, label_, *library_, host)) {}
 
-  std::vector<std::string> names() override { return keys_of(index_->variables); }
+  /// Coordinates come last, since a message lists only the first few names.
+  std::vector<std::string> names() override {
+    std::vector<std::string> all = keys_of(index_->variables);
+    std::ranges::stable_partition(
+        all, [&](const std::string& name) { return index_->variables.at(name).attributes.has("coordinates"); });
+    return all;
+  }
+
   bool offers(const std::string& name) override { return find(name) != nullptr; }
 
   std::optional<labels::Variable> describe(const std::string& name) override {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <ctime>
 
 #include "datasets/formats/grib/cfgrib_attributes.h"
 #include "datasets/formats/grib/framing.h"
@@ -164,19 +165,22 @@ void Index::charge(LibraryCharge& library) const {
 std::shared_ptr<const Index> index_file(const sys::File& file, const std::string& label, LibraryCharge& library,
                                         memory::Host& host) {
   // A job may open its file several times, and a program may run several jobs on it.
+  constexpr int64_t kCoarsestTick = 2;  // Within so many seconds, a file may change again under the same version.
   static std::mutex mutex;
   static sys::FileVersion last_version;
   static std::string last_path;
   static std::shared_ptr<const Index> last;
   const sys::FileVersion version = sys::FileVersion::of(file.label());
   const std::lock_guard lock(mutex);
-  if (!last || last_path != file.label() || std::memcmp(&version, &last_version, sizeof version) != 0) {
-    last.reset();
-    last = std::make_shared<Index>(Indexer(label, library, host).index(file));
-    std::tie(last_version, last_path) = std::pair(version, file.label());
+  if (last && last_path == file.label() && std::memcmp(&version, &last_version, sizeof version) == 0) {
+    last->charge(library);
+    return last;
   }
-  last->charge(library);
-  return last;
+  last.reset();
+  const bool is_settled = std::time(nullptr) > version.change_seconds + kCoarsestTick;
+  std::shared_ptr<const Index> index = std::make_shared<Index>(Indexer(label, library, host).index(file));
+  if (is_settled) std::tie(last, last_version, last_path) = std::tuple(index, version, file.label());
+  return index;
 }
 
 }  // namespace spillway::formats::grib

@@ -58,13 +58,11 @@ auto Message::guarded(Call call) const {
 }
 
 Message::Message(ConstBytes bytes, const std::string& label, uint64_t offset)
-    : turn_(eccodes_mutex), label_(label), offset_(offset) {
+    : turn_(eccodes_mutex), label_(label), offset_(offset), handle_(nullptr, eccodes().delete_handle) {
   logged_error.clear();
-  handle_ = guarded([&] { return eccodes().new_handle(nullptr, bytes.data(), bytes.size()); });
+  handle_.reset(guarded([&] { return eccodes().new_handle(nullptr, bytes.data(), bytes.size()); }));
   if (!handle_) refuse_damaged("cannot be parsed");
 }
-
-Message::~Message() { eccodes().delete_handle(handle_); }
 
 void Message::refuse_damaged(const std::string& symptom) const {
   const std::string cause = logged_error.substr(0, logged_error.find('\n'));
@@ -74,19 +72,22 @@ void Message::refuse_damaged(const std::string& symptom) const {
 
 std::optional<int64_t> Message::whole(const char* key) const {
   long value = 0;
-  return guarded([&] { return eccodes().get_long(handle_, key, &value); }) == 0 ? std::optional(value) : std::nullopt;
+  return guarded([&] { return eccodes().get_long(handle_.get(), key, &value); }) == 0 ? std::optional(value)
+                                                                                      : std::nullopt;
 }
 
 std::optional<double> Message::real(const char* key) const {
   double value = 0;
-  return guarded([&] { return eccodes().get_double(handle_, key, &value); }) == 0 ? std::optional(value) : std::nullopt;
+  return guarded([&] { return eccodes().get_double(handle_.get(), key, &value); }) == 0 ? std::optional(value)
+                                                                                        : std::nullopt;
 }
 
 std::string Message::text(const char* key) const {
   std::array<char, 1024> letters{};
   size_t length = letters.size();
-  return guarded([&] { return eccodes().get_string(handle_, key, letters.data(), &length); }) == 0 ? letters.data()
-                                                                                                   : "";
+  return guarded([&] { return eccodes().get_string(handle_.get(), key, letters.data(), &length); }) == 0
+             ? letters.data()
+             : "";
 }
 
 void Message::add_attribute(const char* key, labels::Attributes& attributes) const {
@@ -94,7 +95,9 @@ void Message::add_attribute(const char* key, labels::Attributes& attributes) con
   const std::string name = std::string("GRIB_") + key;
   int type = 0;
   size_t count = 0;
-  if (guarded([&] { return eccodes().get_type(handle_, key, &type) || eccodes().get_size(handle_, key, &count); }))
+  if (guarded([&] {
+        return eccodes().get_type(handle_.get(), key, &type) || eccodes().get_size(handle_.get(), key, &count);
+      }))
     return;
   if (type == CODES_TYPE_STRING) {
     attributes.set_text(name, text(key));
@@ -102,7 +105,7 @@ void Message::add_attribute(const char* key, labels::Attributes& attributes) con
     if (const std::optional<double> value = real(key)) attributes.numbers[name] = {{*value}};
   } else if (type == CODES_TYPE_LONG && count > 0 && count <= kMostNumbers) {
     std::vector<long> values(count);
-    if (guarded([&] { return eccodes().get_longs(handle_, key, values.data(), &count); }) == 0)
+    if (guarded([&] { return eccodes().get_longs(handle_.get(), key, values.data(), &count); }) == 0)
       attributes.numbers[name] = {{values.begin(), values.end()}, ElementType::i64};
   }
 }
@@ -111,9 +114,9 @@ void Message::decode(const char* key, std::span<double> out) const {
   logged_error.clear();
   size_t count = 0;
   const int status = guarded([&] {
-    eccodes().set_double(handle_, "missingValue", kMissingValue);
-    const int sizing = eccodes().get_size(handle_, key, &count);
-    return sizing != 0 || count != out.size() ? sizing : eccodes().get_doubles(handle_, key, out.data(), &count);
+    eccodes().set_double(handle_.get(), "missingValue", kMissingValue);
+    const int sizing = eccodes().get_size(handle_.get(), key, &count);
+    return sizing != 0 || count != out.size() ? sizing : eccodes().get_doubles(handle_.get(), key, out.data(), &count);
   });
   if (status == CODES_NOT_IMPLEMENTED || status == CODES_FUNCTIONALITY_NOT_ENABLED) {
     refuse("{}: this ecCodes cannot give the {} of a {} field with {} packing; convert the file with a newer one",

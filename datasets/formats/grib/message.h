@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits>
+#include <memory>
 #include <mutex>
 #include <span>
 
@@ -20,9 +21,6 @@ class Message {
  public:
   /// `bytes` outlive it. `label` names the file, and `offset` is the message's place in that.
   Message(ConstBytes bytes, const std::string& label, uint64_t offset);
-  Message(const Message&) = delete;
-  Message& operator=(const Message&) = delete;
-  ~Message();
 
   // These give nothing for a key that the message lacks.
   std::optional<int64_t> whole(const char* key) const;
@@ -44,7 +42,7 @@ class Message {
   std::unique_lock<std::recursive_mutex> turn_;
   const std::string& label_;
   uint64_t offset_;
-  grib_handle* handle_ = nullptr;
+  std::unique_ptr<grib_handle, int (*)(grib_handle*)> handle_;
 };
 
 /// Charges a job for the memory that ecCodes takes by itself, once however many files it has open.

@@ -65,7 +65,7 @@ class ZarrNumbers final : public labels::StoredArray {
     const auto copy = [&](const Box& part, const std::byte* first, const Shape& strides) {
       copy_block(shape_of(part), {first, strides}, part_of(out.data(), box, part, element), element);
     };
-    const Box part = overlap_of(place, box);
+    const Box part = overlap_of(box, place);
     const std::optional<ChunkFiles::Stored> stored = files_.find(place);
     if (!stored) {
       std::array fill = layout_.fill;

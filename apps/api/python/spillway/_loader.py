@@ -22,6 +22,12 @@ def _names_files(text: str) -> bool:
     return any(os.path.exists(path) or glob.glob(path) for path in (text, text.rpartition(":")[0]))
 
 
+def _names_images(path: str | os.PathLike[str]) -> bool:
+    """A folder does, unless it is a Zarr store."""
+    documents = (os.path.join(path, name) for name in ("zarr.json", ".zarray", ".zgroup"))
+    return os.path.isdir(path) and not any(map(os.path.isfile, documents))
+
+
 class _Batch:
     """Gives its memory back once the last array that views it has gone."""
 
@@ -61,7 +67,7 @@ class Loader:
         like: Loader | None = None,
         **options: object,
     ) -> None:
-        if len(arrays) == 1 and isinstance(arrays[0], str | os.PathLike) and os.path.isdir(arrays[0]):
+        if len(arrays) == 1 and isinstance(arrays[0], str | os.PathLike) and _names_images(arrays[0]):
             options, arrays = options | {"x": arrays[0]}, ()
         if not arrays and not isinstance(options.get("x", ""), str | os.PathLike):
             arrays = tuple(cast(ArrayLike, options.pop(name)) for name in ("x", "y") if name in options)
