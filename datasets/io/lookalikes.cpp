@@ -1,6 +1,9 @@
 #include "datasets/io/lookalikes.h"
 
+#include <array>
+
 #include "datasets/io/byte_source.h"
+#include "engine/core/lists.h"
 #include "engine/core/refusal.h"
 #include "engine/core/text.h"
 
@@ -32,7 +35,8 @@ void refuse_lookalike(const std::string& path, std::string_view start) {
   if (start.find("<html") != std::string_view::npos || start.find("<!DOCTYPE") != std::string_view::npos) {
     refuse_as("is a web page (HTML), probably from a failed download; download the data again");
   }
-  if (const std::string name = std::filesystem::path(path).filename(); name == "zarr.json" || name.starts_with(".z"))
+  constexpr std::array<std::string_view, 5> kZarrFiles{"zarr.json", ".zarray", ".zgroup", ".zattrs", ".zmetadata"};
+  if (contains(kZarrFiles, std::filesystem::path(path).filename().string()))
     refuse_as("only describes a Zarr store; name its folder");
   if (looks_like_json(start)) {
     refuse_as(

@@ -165,8 +165,8 @@ def test_a_long_message_of_edition_1_is_read_within_the_budget(spillway):
     made = message("regular_ll_pl_grib1", values, longitudeOfLastGridPointInDegrees=359.9, **fine)
     assert len(made) > 1 << 23
     write(made, message(shortName="u"))
-    job = ["compute", "max(a, 1)", "a=a.grib:t2m", "--out", "ends.npy", "--ram", "240M", "--device", "cpu"]
-    assert peak_mib(spillway.binary, *job) <= 240 + ALLOWANCE
+    job = ["compute", "max(a, 1)", "a=a.grib:t2m", "--out", "ends.npy", "--ram", "256M", "--device", "cpu"]
+    assert peak_mib(spillway.binary, *job) <= 256 + ALLOWANCE
     np.testing.assert_array_equal(np.load("ends.npy"), values.reshape(1201, 3600).max(1))
 
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "datasets/labels/variables.h"
+#include "engine/system/file.h"
 
 namespace spillway::formats {
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 #include <ctime>
+#include <utility>
 
 #include "datasets/formats/grib/cfgrib_attributes.h"
 #include "datasets/formats/grib/framing.h"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "datasets/formats/grib/hypercube.h"
+#include "engine/system/file.h"
 
 namespace spillway::formats::grib {
 

@@ -7,6 +7,7 @@
 #include "datasets/formats/grib/eccodes_calls.h"
 #include "datasets/io/array_reader.h"
 #include "engine/core/refusal.h"
+#include "engine/system/file.h"
 #include "engine/system/system_files.h"
 
 namespace spillway::formats::grib {
@@ -139,7 +140,7 @@ std::shared_ptr<LibraryCharge> LibraryCharge::of(memory::Host& host) {
 void LibraryCharge::cover(int edition, int64_t points) {
   constexpr size_t kBytesForPoint = 24;
   const std::lock_guard lock(mutex_);
-  edition == 1 ? of_edition_1_ = 24 * kMiB : of_edition_2_ = 40 * kMiB;
+  edition == 1 ? of_edition_1_ = 24 * kMiB : of_edition_2_ = 56 * kMiB;
   of_field_ = std::max(of_field_, points * kBytesForPoint);
   reservation_.resize(of_edition_1_ + of_edition_2_ + of_field_);
 }

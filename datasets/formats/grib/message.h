@@ -6,6 +6,7 @@
 #include <span>
 
 #include "datasets/labels/attributes.h"
+#include "engine/core/bytes.h"
 #include "engine/memory/host.h"
 
 struct grib_handle;
