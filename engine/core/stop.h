@@ -16,7 +16,7 @@ class StopFlag {
   StopFlag(const StopFlag& outer, std::optional<Clock::time_point> deadline) : outer_(&outer), deadline_(deadline) {}
 
   /// Before any other thread looks at it.
-  void forget_deadline() { deadline_.reset(); }
+  void set_deadline(std::optional<Clock::time_point> deadline) { deadline_ = deadline; }
 
   void request() noexcept { requested_.store(true, std::memory_order_relaxed); }
   bool requested() const noexcept {

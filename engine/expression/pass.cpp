@@ -23,11 +23,6 @@ class ResultNode final : public Node {
   const void* key_;
 };
 
-/// Half of the memory is left for the boxes that come and go.
-int64_t columns_with_room(const Evaluation& evaluation, size_t bytes_of_column) {
-  return std::max<int64_t>(1, static_cast<int64_t>(evaluation.room_bytes() / 2 / bytes_of_column));
-}
-
 bool have_same_way(const Pass& one, const Pass& other) {
   return &one == &other || share_a_source(*one.input(), *other.input());
 }
@@ -163,6 +158,10 @@ class Party {
 
 Pass::Pass(NodePtr input) : input_(std::move(input)), reduced_(input_->shape.size()) { reduced_[0] = true; }
 
+int64_t columns_with_room(const Evaluation& evaluation, size_t bytes_of_column) {
+  return std::max<int64_t>(1, static_cast<int64_t>(evaluation.room_bytes() / 2 / bytes_of_column));
+}
+
 Shape with_columns(Shape cell, const Shape& shape, const std::vector<bool>& reduced, int64_t columns) {
   const Shape grown = grown_cell(kept_of(cell, reduced), kept_of(shape, reduced), columns);
   for (size_t axis = 0, next = 0; axis < cell.size(); ++axis) {
@@ -194,7 +193,7 @@ void Pass::run(Evaluation& evaluation) const {
     Passes ready = evaluation.passes;
     std::erase_if(ready, [&](const Pass* other) {
       return evaluation.finished_passes.contains(other) || !have_same_way(*this, *other) ||
-             !is_ready(evaluation, *other);
+             !other->is_one_pass(evaluation) || !is_ready(evaluation, *other);
     });
     // The one that is most particular about its cell leads.
     std::ranges::stable_sort(ready, std::greater(), [](const Pass* pass) {

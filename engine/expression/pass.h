@@ -23,6 +23,8 @@ class Pass {
   const NodePtr& input() const { return input_; }
   const std::vector<bool>& reduced() const { return reduced_; }
 
+  /// If not, it goes its own way, and `run` is not for it.
+  virtual bool is_one_pass(const Evaluation& /*evaluation*/) const { return true; }
   /// What it holds for each column that it has begun.
   virtual size_t bytes_of_column() const = 0;
   virtual int64_t result_elements() const = 0;
@@ -53,6 +55,9 @@ std::vector<T> kept_of(const std::vector<T>& per_axis, const std::vector<bool>& 
   }
   return result;
 }
+
+/// Half of the memory is left for the boxes that come and go.
+int64_t columns_with_room(const Evaluation& evaluation, size_t bytes_of_column);
 
 /// `cell`, multiplied along the axes that are not reduced until it has about so many columns.
 Shape with_columns(Shape cell, const Shape& shape, const std::vector<bool>& reduced, int64_t columns);

@@ -1,5 +1,7 @@
 // Quantiles need all of a series at once. As many series as have room are read together, and turned so that each is
 // one run of a tile. The results are exact, so those cuts may follow the budget.
+#include <ranges>
+
 #include "engine/core/lists.h"
 #include "engine/expression/pass.h"
 #include "engine/expression/ranking_kernels.h"
@@ -49,10 +51,10 @@ struct SortedGroups {
 };
 
 /// Its results have the groups along their last axis.
-class Ranking final : public GroupStatistics, public std::enable_shared_from_this<Ranking> {
+class Ranking final : public Pass, public GroupStatistics, public std::enable_shared_from_this<Ranking> {
  public:
-  Ranking(NodePtr input, size_t axis, GroupsPtr groups)
-      : input_(std::move(input)), axis_(axis), groups_(std::move(groups)), reduced_(input_->shape.size()) {
+  Ranking(const NodePtr& input, size_t axis, GroupsPtr groups)
+      : Pass(input, std::vector<bool>(input->shape.size())), axis_(axis), groups_(std::move(groups)) {
     reduced_[axis] = true;
     shape_ = shape_of(with_axis_last(whole_box(input_->shape), axis, {0, groups_->count()}));
     if (!groups_->interleave()) return;
@@ -71,7 +73,73 @@ class Ranking final : public GroupStatistics, public std::enable_shared_from_thi
     return with_axis_moved(result, shape_.size() - 1, axis_);
   }
 
+  /// Otherwise it goes through batches of its groups, or searches in several passes.
+  bool is_one_pass(const Evaluation& evaluation) const override {
+    const auto [groups, places] = batch_from(0, longest_series(evaluation));
+    return groups.count == groups_->count() && places.count == input_->shape[axis_] && can_select(evaluation, places);
+  }
+  size_t bytes_of_column() const override { return input_->shape[axis_] * size_of(float_or_double(input_->type)); }
+  int64_t result_elements() const override { return element_count(shape_); }
+  Shape choose_cell(const Evaluation& evaluation) const override {
+    const int64_t length = input_->shape[axis_];
+    const int64_t share = ceil_div(element_count(input_->shape) / length, evaluation.shares());
+    return cell_within(evaluation, *input_, reduced_, std::min(share, series_with_room(evaluation, length)));
+  }
+  std::unique_ptr<Visit> begin(Evaluation& evaluation, const Shape& /*cell*/) const override {
+    make_results(evaluation);
+    return std::make_unique<Selection>(*this, evaluation, Range{0, input_->shape[axis_]}, Range{0, groups_->count()});
+  }
+
  private:
+  /// Gathers whole series of some groups, and selects their quantiles.
+  class Selection final : public Visit {
+   public:
+    Selection(const Ranking& ranking, Evaluation& evaluation, Range places, Range groups)
+        : ranking_(ranking), evaluation_(evaluation), places_(places), groups_(groups) {}
+
+    void take(const Box& box) override {
+      const Piece values = evaluation_.input(*ranking_.input_, box).as(float_or_double(ranking_.input_->type));
+      const Box turned = with_axis_last(box, ranking_.axis_, places_);
+      std::vector<Piece>& series = strands_[turned];
+      if (series.empty()) series = make_series(turned, values.type());
+      for (Piece& one : series) ranking_.turn(values, one);
+    }
+
+    /// The latest come first, while they are in memory.
+    void finish() override {
+      for (auto& [turned, series] : std::views::reverse(strands_)) {
+        for (; !series.empty(); series.pop_back())
+          series.back().type() == ElementType::f32 ? select<float>(series.back()) : select<double>(series.back());
+      }
+      strands_.clear();
+    }
+
+   private:
+    std::vector<Piece> make_series(const Box& turned, ElementType type) const {
+      constexpr int64_t kTilesInBand = 8;
+      const int64_t elements = evaluation_.tile_elements();
+      const int64_t in_tile = std::clamp(ranking_.series_with_room(evaluation_, places_.count) / kTilesInBand,
+                                         elements / places_.count, Evaluation::most_elements(elements) / places_.count);
+      const Shape columns = shape_of(Box(turned.begin(), turned.end() - 1));
+      Shape tile = grown_cell(Shape(columns.size(), 1), columns, in_tile);
+      tile.push_back(ranking_.input_->shape[ranking_.axis_]);
+      std::vector<Piece> series;
+      for_each_cell(turned, tile, [&](const Box& part) { series.emplace_back(evaluation_.queue(), part, type); });
+      return series;
+    }
+
+    template <class Real>
+    void select(const Piece& series) const {
+      ranking_.select_in<Real>(evaluation_, ranking_.sorted_ ? ranking_.in_group_order<Real>(series) : series, groups_);
+    }
+
+    const Ranking& ranking_;
+    Evaluation& evaluation_;
+    Range places_;
+    Range groups_;
+    std::map<Box, std::vector<Piece>> strands_;
+  };
+
   class QuantileNode final : public Node {
    public:
     QuantileNode(std::shared_ptr<const Ranking> ranking, const Statistic& statistic)
@@ -79,9 +147,9 @@ class Ranking final : public GroupStatistics, public std::enable_shared_from_thi
       is_made_beforehand = true;
     }
 
+    const Pass* pass() const override { return ranking_.get(); }
     void prepare(Evaluation& evaluation) const override {
-      if (evaluation.stored.contains(&statistic_)) return;
-      ranking_->input_->type == ElementType::f32 ? ranking_->run<float>(evaluation) : ranking_->run<double>(evaluation);
+      ranking_->is_one_pass(evaluation) ? ranking_->run(evaluation) : ranking_->run_in_batches(evaluation);
     }
     Piece evaluate(Evaluation& evaluation, const Box& box) const override {
       return evaluation.stored.at(&statistic_).get(box);
@@ -110,21 +178,38 @@ class Ranking final : public GroupStatistics, public std::enable_shared_from_thi
     return {{first, end - first}, places.value_or(Range{0, 1})};
   }
 
-  template <class Real>
-  void run(Evaluation& evaluation) const {
-    const int64_t longest = Evaluation::most_elements(evaluation.tile_elements()) / 4;
+  static int64_t longest_series(const Evaluation& evaluation) {
+    return Evaluation::most_elements(evaluation.tile_elements()) / 4;
+  }
+  bool can_select(const Evaluation& evaluation, Range places) const {
+    return sorted_ || places.count <= longest_series(evaluation);
+  }
+  int64_t series_with_room(const Evaluation& evaluation, int64_t length) const {
+    return columns_with_room(evaluation, length * size_of(float_or_double(input_->type)));
+  }
+
+  void make_results(Evaluation& evaluation) const {
+    const int64_t elements = longest_series(evaluation) / 8;
     Shape cell(shape_.size(), 1);
     cell.back() = groups_in_cell();
-    cell = grown_cell(cell, shape_of(with_axis_last(whole_box(input_->shape), axis_, {0, cell.back()})), longest / 8);
-    cell = grown_cell(cell, shape_, longest / 8);
+    cell = grown_cell(cell, shape_of(with_axis_last(whole_box(input_->shape), axis_, {0, cell.back()})), elements);
+    cell = grown_cell(cell, shape_, elements);
     for (const Statistic& statistic : statistics_)
       evaluation.stored.try_emplace(&statistic, evaluation.queue(), shape_, cell, ElementType::f64);
-    for (int64_t first = 0; first < groups_->count();) {
-      const auto [groups, places] = batch_from(first, longest);
+  }
+
+  void run_in_batches(Evaluation& evaluation) const {
+    if (!evaluation.finished_passes.insert(this).second) return;
+    make_results(evaluation);
+    for (int64_t first = 0, batch = 0; first < groups_->count(); ++batch) {
+      Range groups;
       Box all = whole_box(input_->shape);
-      all[axis_] = places;
-      sorted_ || places.count <= longest ? select<Real>(evaluation, all, groups)
-                                         : search<Real>(evaluation, all, groups);
+      std::tie(groups, all[axis_]) = batch_from(first, longest_series(evaluation));
+      evaluation.queue().on_rank(batch, [&] {
+        if (can_select(evaluation, all[axis_])) return select(evaluation, all, groups);
+        input_->type == ElementType::f32 ? search<float>(evaluation, all, groups)
+                                         : search<double>(evaluation, all, groups);
+      });
       first = groups.end();
     }
   }
@@ -141,30 +226,18 @@ class Ranking final : public GroupStatistics, public std::enable_shared_from_thi
     to.copy(shared, from, source);
   }
 
-  template <class Real>
   void select(Evaluation& evaluation, const Box& all, Range groups) const {
-    constexpr int64_t kTilesInBand = 8;
-    const ElementType type = float_or_double(input_->type);
-    const int64_t length = all[axis_].count;
-    const auto fitting =
-        std::max<int64_t>(1, static_cast<int64_t>(evaluation.room_bytes() / 2 / sizeof(Real)) / length);
+    const int64_t fitting = series_with_room(evaluation, all[axis_].count);
     const Shape cell = cell_within(evaluation, *input_, reduced_, fitting);
     Shape band = with_columns(cell, input_->shape, reduced_, fitting);
     band[axis_] = input_->shape[axis_];
-    const int64_t in_tile = std::clamp(fitting / kTilesInBand, evaluation.tile_elements() / length,
-                                       Evaluation::most_elements(evaluation.tile_elements()) / length);
+    Selection selection(*this, evaluation, all[axis_], groups);
     repeat_for_cells(evaluation.queue(), all, band, [&](const Box& some) {
-      const Box turned = with_axis_last(some, axis_, some[axis_]);
-      Shape tile = grown_cell(Shape(turned.size() - 1, 1), kept_of(band, reduced_), in_tile);
-      tile.push_back(input_->shape[axis_]);
-      std::vector<Piece> series;
-      for_each_cell(turned, tile, [&](const Box& part) { series.emplace_back(evaluation.queue(), part, type); });
       for_each_cell(some, cell, [&](const Box& box) {
-        const Piece values = evaluation.evaluate(*input_, box, type);
-        for (Piece& one : series) turn(values, one);
+        selection.take(box);
+        evaluation.forget_inputs();
       });
-      for (; !series.empty(); series.pop_back())
-        select_in<Real>(evaluation, sorted_ ? in_group_order<Real>(series.back()) : series.back(), groups);
+      selection.finish();
     });
   }
 
@@ -267,10 +340,8 @@ class Ranking final : public GroupStatistics, public std::enable_shared_from_thi
     });
   }
 
-  NodePtr input_;
   size_t axis_;
   GroupsPtr groups_;
-  std::vector<bool> reduced_;
   Shape shape_;  // Of the results.
   std::shared_ptr<const SortedGroups> sorted_;
   std::deque<Statistic> statistics_;
@@ -278,8 +349,8 @@ class Ranking final : public GroupStatistics, public std::enable_shared_from_thi
 
 }  // namespace
 
-std::shared_ptr<GroupStatistics> ranked_groups(NodePtr input, size_t axis, GroupsPtr groups) {
-  return std::make_shared<Ranking>(std::move(input), axis, std::move(groups));
+std::shared_ptr<GroupStatistics> ranked_groups(const NodePtr& input, size_t axis, GroupsPtr groups) {
+  return std::make_shared<Ranking>(input, axis, std::move(groups));
 }
 
 }  // namespace spillway::expression

@@ -20,7 +20,7 @@ class GroupStatistics {
 std::shared_ptr<GroupStatistics> folded_groups(const NodePtr& input, size_t axis, GroupsPtr groups);
 
 /// For quantiles, which are exact.
-std::shared_ptr<GroupStatistics> ranked_groups(NodePtr input, size_t axis, GroupsPtr groups);
+std::shared_ptr<GroupStatistics> ranked_groups(const NodePtr& input, size_t axis, GroupsPtr groups);
 
 /// A statistic of `windows` other than a quantile. It is computed a box at a time, and each input is evaluated once
 /// if the boxes come in order.

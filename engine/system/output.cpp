@@ -35,7 +35,8 @@ std::string temporary_ending(const fs::path& path, const fs::path& folder) {
   return fmt::format("-{:x}", std::hash<std::string>()(fs::absolute(path).lexically_relative(folder)));
 }
 
-/// Removes what killed processes have left beside `path`: those of this machine, and any that wrote the same result.
+}  // namespace
+
 void remove_abandoned(const fs::path& path) {
   const fs::path folder = nearest_existing_parent(path);
   const std::string prefix = temporary_prefix();
@@ -48,8 +49,6 @@ void remove_abandoned(const fs::path& path) {
     if (has_died || (name.starts_with(kPartial) && name.ends_with(ending))) fs::remove_all(entry->path(), ignored);
   }
 }
-
-}  // namespace
 
 /// Missing parents are made only when the result is whole.
 fs::path temporary_for(const fs::path& path) {

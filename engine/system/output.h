@@ -53,6 +53,9 @@ class OutputFile {
   uint64_t appended_ = 0;
 };
 
+/// Removes what killed processes have left beside `path`: those of this machine, and any that wrote the same result.
+void remove_abandoned(const std::filesystem::path& path);
+
 /// Writes a small file that only Spillway writes, whole or not at all.
 void write_own_file(const std::filesystem::path& path, std::string_view text);
 

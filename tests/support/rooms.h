@@ -12,7 +12,9 @@ namespace estimate {}
 namespace tiles {}
 namespace expression {}
 namespace grid {}
-namespace nn {}
+namespace nn {
+struct Variable;
+}
 namespace io {}
 namespace labels {}
 namespace formats {}
@@ -40,5 +42,9 @@ using namespace loader;
 using namespace models;
 using namespace jobs;
 using namespace cli;
+
+namespace test {
+using nn::Variable;  // Files have variables too.
+}
 
 }  // namespace spillway

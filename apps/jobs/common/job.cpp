@@ -37,15 +37,13 @@ size_t ram_budget(const sys::Machine& machine, std::optional<Size> asked) {
 Job::Job(const JobOptions& options, Listener& listener, const StopFlag& stop, bool keeps_checkpoints)
     : options_(options),
       reporter_(listener, options.quiet),
-      keeps_checkpoints_(keeps_checkpoints),
-      stop_(stop, options.max_time && !keeps_checkpoints && !options.is_dry()
-                      ? std::optional(seconds_after(began_, *options.max_time))
-                      : std::nullopt),
+      stop_(stop, std::nullopt),
       // A dry run may be for a larger machine.
       host_(options.is_dry() && options.ram && options.ram->bytes > 0 ? options.ram->bytes
                                                                       : ram_budget(machine_, options.ram),
             sys::choose_scratch(options.scratch), threads_for(options, machine_), stop_) {
   reporter_.watch(host_);
+  keep_checkpoints(keeps_checkpoints);
   if (options.is_dry()) host_.omitted.emplace();
   if (options.assumed.any() && !options.is_dry())
     refuse("the ``assume`` options are for planning; add ``dry-run=true``, or leave them out");
@@ -66,6 +64,12 @@ Job::Job(const JobOptions& options, Listener& listener, const StopFlag& stop, bo
     reporter_.note(fmt::format("{} is held in memory, so spilling there frees none; a disk is better for ``scratch``",
                                host_.scratch.string()));
   }
+}
+
+void Job::keep_checkpoints(bool keeps) {
+  keeps_checkpoints_ = keeps;
+  const bool has_deadline = options_.max_time && !keeps && !options_.is_dry();
+  stop_.set_deadline(has_deadline ? std::optional(seconds_after(began_, *options_.max_time)) : std::nullopt);
 }
 
 void Job::require_same_inputs(const std::vector<std::string>& inputs) const {

@@ -23,11 +23,8 @@ class Job {
   /// One that `keeps_checkpoints` is not stopped by the engine or the clock: it chooses its moment itself.
   Job(const JobOptions& options, Listener& listener, const StopFlag& stop, bool keeps_checkpoints = false);
 
-  /// For one that finds only later that it will. No work may have begun.
-  void keep_checkpoints() {
-    keeps_checkpoints_ = true;
-    stop_.forget_deadline();
-  }
+  /// For one that finds out later, but before any work has begun.
+  void keep_checkpoints(bool keeps);
 
   const JobOptions& options() const { return options_; }
   Reporter& reporter() { return reporter_; }
@@ -77,7 +74,7 @@ class Job {
   JobOptions options_;
   Reporter reporter_;
   sys::Machine machine_ = options_.team->examine_share();
-  bool keeps_checkpoints_;
+  bool keeps_checkpoints_ = false;
   StopFlag stop_;
   memory::Host host_;
   std::unique_ptr<sys::OutputLock> output_lock_;

@@ -77,12 +77,12 @@ void ArrayJob::decide_on_checkpoints() {
   const bool is_long = input_bytes_ >= std::max(kLongReading, kReadForEachWritten * result_bytes());
   is_resumable_ = checkpoints_->earlier_cut() || (Checkpoints::are_kept(options) && (are_asked_for || is_long));
   if (!is_resumable_) return;
-  if (Checkpoints::are_kept(options)) job_.keep_checkpoints();
   if (RunIdentity* const identity = checkpoints_->identity()) describe_(*identity);
 }
 
 std::optional<Estimate> ArrayJob::run(formats::ArrayWriter& writer) {
   decide_on_checkpoints();
+  job_.keep_checkpoints(is_resumable_ && Checkpoints::are_kept(job_.options()));
   const auto run_job = [&] { return job_.run(*this); };
   try {
     if (std::optional<Estimate> estimate = is_resumable_ ? run_resumably(job_.options(), run_job) : run_job())

@@ -208,6 +208,8 @@ std::optional<catalog::ArrayTarget> claim_target(Job& job, const ComputeOptions&
   std::optional<catalog::ArrayTarget> target;
   if (!options.job.out.empty() && target.emplace(options.job.out).name.empty()) target->name = default_name(options);
   require_free_files(job, options.inputs, target);
+  // The time limit is not for opening the inputs, or a job might never get further than the last.
+  job.keep_checkpoints(target && Checkpoints::are_kept(options.job));
   return target;
 }
 

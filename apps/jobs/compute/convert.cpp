@@ -79,6 +79,7 @@ class FileConversion {
     std::erase_if(changed.lists, is_other);
     changed.numbers.clear();
 
+    job_.keep_checkpoints(false);
     ByteCopy work(sys::FileStamp::of(first_).bytes);
     if (std::optional<Estimate> estimate = job_.run(work)) return *estimate;
     target_.path = job_.place_to_write(target_.path);

@@ -199,6 +199,7 @@ void Checkpoints::tidy() const {
 void Checkpoints::remove() const {
   if (path_.empty() || !job_.leads()) return;
   unlink(path_.c_str());
+  sys::remove_abandoned(path_);
   rmdir(path_.parent_path().c_str());  // Unless there is more in it.
 }
 
