@@ -1,17 +1,18 @@
 #!/usr/bin/env python3
 """Runs Spillway and each peer by turns on the same work, and prints the table of docs/performance.md.
 
-It needs the packages of requirements.txt, a C++ compiler, oneDNN's headers and 10 GB of scratch.
+It needs the packages of requirements.txt, a C++ compiler, oneDNN's headers, CDO and 10 GB of scratch.
 """
 
 import sys
 
+import races_with_archives
 import races_with_budget
 import races_with_peers
 from common import Spillway, make_parser
 from race import Track, add_race_options, run_races
 
-RACES = races_with_peers.RACES | races_with_budget.RACES
+RACES = races_with_peers.RACES | races_with_archives.RACES | races_with_budget.RACES
 LIMITS = {
     "cpu_matmul_flops": "float32 products at {:.0f} GFLOP/s",
     "cpu_memory_bytes_per_second": "memory at {:.0f} GB/s",
