@@ -56,7 +56,11 @@ SERIES = [
     "xr.concat([a[:10], a[50:90] * 2], 'time')",
     "xr.concat([a.isel(lat=3), a.isel(lat=1)], 'lat')",
     "xr.concat([a, a + 1], 'run')",
-    *(f"a.weighted(np.cos(np.deg2rad(a.lat))).{way}{name}(('lat', 'lon'))" for name in STATISTICS[:4] for way in ("", "nan")),
+    *(
+        f"a.weighted(np.cos(np.deg2rad(a.lat))).{way}{name}(('lat', 'lon'))"
+        for name in STATISTICS[:4]
+        for way in ("", "nan")
+    ),
     "a.polyfit('time', 1).polyfit_coefficients",
     "a.isel(time=slice(2, 90, 7), lon=-1)",
 ]
@@ -106,6 +110,8 @@ def assert_like(found, expected, text, rtol=1e-9):
     for name, coordinate in expected.coords.items():
         np.testing.assert_array_equal(found[name].values, coordinate.values, err_msg=f"{name} of {text}")
     wanted = expected.values.astype(float)
-    scale = np.nanmax(np.abs(wanted), axis=tuple(range(1, wanted.ndim)) if "degree" in found.dims else None, keepdims=True, initial=0)
+    scale = np.nanmax(
+        np.abs(wanted), axis=tuple(range(1, wanted.ndim)) if "degree" in found.dims else None, keepdims=True, initial=0
+    )
     scale = np.where(scale > 0, scale, 1)
     np.testing.assert_allclose(found.values / scale, wanted / scale, rtol=0, atol=rtol, err_msg=text)

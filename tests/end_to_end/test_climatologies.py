@@ -57,14 +57,21 @@ def test_the_emulated_gpu_agrees(spillway, emulator, family):
 @pytest.mark.parametrize("frequency", ["W", "2W-WED", "7h"])
 def test_weeks_and_hours_of_the_real_calendar(spillway, frequency):
     a = archive()
-    for text in (f"a.resample(time='{frequency}').count()", *(f"a.groupby('time.{part}').nanmax()" for part in ("dayofweek", "quarter"))):
+    for text in (
+        f"a.resample(time='{frequency}').count()",
+        *(f"a.groupby('time.{part}').nanmax()" for part in ("dayofweek", "quarter")),
+    ):
         assert_like(eval(text, {"a": sw.asarray(a)}).to_xarray(), by_xarray(text, a=a), text)
 
 
 def test_periods_take_part_in_arithmetic_as_groups_do(spillway):
     a = archive()
     years = sw.asarray(a).resample(time="YS")
-    assert_like((years.nanmean() - years).to_xarray(), (a.groupby("time.year").mean() - a.groupby("time.year")).drop_vars("year"), "years")
+    assert_like(
+        (years.nanmean() - years).to_xarray(),
+        (a.groupby("time.year").mean() - a.groupby("time.year")).drop_vars("year"),
+        "years",
+    )
 
 
 @pytest.mark.filterwarnings("ignore:All-NaN")
@@ -134,13 +141,21 @@ def test_results_share_their_passes(spillway):
     assert count_reads(spillway, f"{monthly}.mean()") < 1.1
     first = f"_g = {monthly}; mean = _g.mean(); sd = _g.std(); top = a.resample(time='YS').max(); slope = a.trend()"
     assert count_reads(spillway, f"{first}; globe = a.areamean()") < 1.2
-    assert 2 <= count_reads(spillway, f"{first}; anomaly = _g - mean; scaled = anomaly.groupby('time.month') / sd") < 2.4
+    assert (
+        2 <= count_reads(spillway, f"{first}; anomaly = _g - mean; scaled = anomaly.groupby('time.month') / sd") < 2.4
+    )
 
 
 @each_family
 def test_a_dry_run_names_the_least_budget(spillway, family):
     archive().to_netcdf("t.nc")
-    job = ["compute", "; ".join(f"r{n} = {text}" for n, text in enumerate(FAMILIES[family][-6:])), *INPUT, "--out", "o.nc"]
+    job = [
+        "compute",
+        "; ".join(f"r{n} = {text}" for n, text in enumerate(FAMILIES[family][-6:])),
+        *INPUT,
+        "--out",
+        "o.nc",
+    ]
     least = spillway.summary(*job, "--dry-run")["result"]["min_ram"]
     assert spillway.summary(*job, "--ram", least)["memory"]["ram_peak"] <= least
 

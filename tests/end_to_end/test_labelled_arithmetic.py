@@ -276,6 +276,13 @@ def test_grids_round_different_poles_are_refused(spillway):
     assert "grid mappings differ" in refusal(spillway, "a - c", *inputs)
 
 
+def test_rotated_degrees_never_stand_for_true_ones(spillway):
+    xr.Dataset({"v": (("rlat", "rlon"), [[1.0, 2], [3, 4]])}, {"rlat": [0.0, 9], "rlon": [0.0, 9]}).to_netcdf("a.nc")
+    assert result(spillway, "a", "a=a.nc:v", "--sel", "rlat=9")["values"] == [3, 4]
+    assert "only 'rlat'" in refusal(spillway, "a", "a=a.nc:v", "--sel", "lat=5:20")
+    assert "rotated pole" in refusal(spillway, "a", "a=a.nc:v", "--sel", "lat=8,lon=1", "--nearest")
+
+
 def test_a_scalar_time_belongs_only_to_the_variables_that_list_it(spillway):
     save("a", [1.0, 2], "x")
     dated = save("b", [3.0, 4], "x", time=np.datetime64("2020-01-01"))

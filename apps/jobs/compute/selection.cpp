@@ -14,8 +14,7 @@ namespace {
 
 using labels::Coordinate;
 
-/// The coordinate that a name in a selection means, or null.
-const Coordinate* coordinate_named(const labels::Labels& array, const std::string& name) {
+const Coordinate* closest_coordinate(const labels::Labels& array, const std::string& name) {
   const labels::Role role = labels::role_by_name(name);
   const std::optional<size_t> axis = array.find_axis(name);
   const Coordinate* found = array.find(name);
@@ -28,6 +27,17 @@ const Coordinate* coordinate_named(const labels::Labels& array, const std::strin
     if (role != labels::Role::other && says_more && (found->units().empty() || found->role() != role)) return &other;
   }
   return found;
+}
+
+/// The coordinate that a name in a selection means, or null. Degrees about a rotated pole never stand for true ones.
+const Coordinate* coordinate_named(const labels::Labels& array, const std::string& name) {
+  const Coordinate* const found = closest_coordinate(array, name);
+  const labels::Role role = labels::role_by_name(name);
+  if (!found || found->name == name || role > labels::Role::latitude || !found->is_rotated()) return found;
+  for (const Coordinate& other : array.coordinates) {
+    if (other.role() == role && !other.is_rotated()) return &other;
+  }
+  refuse("the grid has only '{}', which is about a rotated pole; select by that name if it is meant", found->name);
 }
 
 /// Longitudes that were gathered across the file's seam go on rising.

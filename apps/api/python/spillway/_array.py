@@ -247,7 +247,9 @@ class Array(Reductions, NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
         name = {"amin": "min", "amax": "max"}.get(function.__name__, function.__name__)
         inputs, takes_axes = _describe(name)
-        lazy = _FUNCTIONS.get(name) or (functools.partial(_reduce, name) if takes_axes and name not in _OTHERWISE else None)
+        lazy = _FUNCTIONS.get(name) or (
+            functools.partial(_reduce, name) if takes_axes and name not in _OTHERWISE else None
+        )
         if not lazy and not takes_axes and len(arguments) == inputs and not keywords:
             return _call(name, *arguments)
         if not lazy:
@@ -313,11 +315,15 @@ def _subscript(index: Any) -> Subscript:
     )
 
 
-def _reduce(name: str, a: Array, axis: Axes = None, *, ddof: float | None = None, keepdims: bool | None = None) -> Array:
+def _reduce(
+    name: str, a: Array, axis: Axes = None, *, ddof: float | None = None, keepdims: bool | None = None
+) -> Array:
     return _call(name, a, axis=axis, keepdims=keepdims, ddof=ddof)
 
 
-def _quantile(name: str, a: Array, q: Any, axis: Axes = None, *, method: str = "linear", keepdims: bool = False) -> Array:
+def _quantile(
+    name: str, a: Array, q: Any, axis: Axes = None, *, method: str = "linear", keepdims: bool = False
+) -> Array:
     return _call(name, a, q=q, axis=axis, method=method, keepdims=keepdims)
 
 
