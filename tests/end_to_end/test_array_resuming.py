@@ -66,15 +66,18 @@ def test_what_has_been_read_is_not_read_again(spillway):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
-def test_a_job_resumes_after_a_signal(spillway, whole, how):
-    command = [spillway.binary, *JOB, "--out", "out.nc", "--checkpoint-every", "1"]
+def test_a_job_resumes_after_a_signal(spillway, how):
+    archive(shape=(1000, 6, 60), dtype="f4").to_netcdf("t.nc")
+    job = [*JOB[:-1], "16KiB"]  # Hundreds of steps are still to come when the signal does.
+    spillway.summary(*job, "--out", "whole.nc")
+    command = [spillway.binary, *job, "--out", "out.nc", "--checkpoint-every", "1"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None and not CHECKPOINT.with_name("results.spillway").exists():
+        while process.poll() is None and not CHECKPOINT.exists():
             time.sleep(0.001)
         process.send_signal(how)
     assert process.returncode == (STOPPED if how == signal.SIGTERM else -how)
-    assert "add --resume" in spillway.run(*JOB, "--out", "out.nc").stderr
-    spillway.summary(*JOB, "--out", "out.nc", "--resume")
+    assert "add --resume" in spillway.run(*job, "--out", "out.nc").stderr
+    spillway.summary(*job, "--out", "out.nc", "--resume")
     assert_same_bits()
 
 
