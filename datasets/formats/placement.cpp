@@ -153,10 +153,10 @@ class Placer {
 
   /// Tries `stem`, `stem_2` and so on, until one is free or `serves`. Returns its path, and whether it is free.
   std::pair<std::string, bool> find_name(const std::string& stem, const std::string& user_group, bool has_values,
-                                         const std::function<bool(const std::string&)>& serves) const {
+                                         const std::function<bool(const std::string&)>& serves, int first = 1) const {
     const std::optional<std::string> at_home = plan_.source.resolve(stem, user_group);
     const std::string home = at_home ? group_of(*at_home) : user_group;
-    for (int number = 1;; ++number) {
+    for (int number = first;; ++number) {
       const std::string name = number == 1 ? stem : fmt::format("{}_{}", stem, number);
       if (arrays_.contains(home + name) || (number > 1 && plan_.source.has(home + name))) continue;
       const std::optional<std::string> seen = file_.resolve(name, home);
@@ -208,8 +208,12 @@ class Placer {
   std::string place_coordinate(const labels::Coordinate& coordinate) {
     const std::vector<std::string> dimensions =
         collect(coordinate.axes, [&](size_t axis) { return dimensions_[axis]; });
-    const auto [path, is_new] = find_name(
-        coordinate.name, group(), true, [&](const std::string& other) { return holds(other, dimensions, coordinate); });
+    // An axis of another result has the better claim to a name.
+    const bool names_axis = !plan_.source.file && std::ranges::any_of(plan_.arrays, [&](const PlannedArray& other) {
+      return &other != array_ && contains(other.notes.axis_names(), coordinate.name);
+    });
+    const auto serves = [&](const std::string& other) { return holds(other, dimensions, coordinate); };
+    const auto [path, is_new] = find_name(coordinate.name, group(), true, serves, names_axis ? 2 : 1);
     put_coordinate(coordinate, path, dimensions, is_new);
     return path;
   }

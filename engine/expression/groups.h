@@ -32,10 +32,30 @@ class Groups {
 
 using GroupsPtr = std::shared_ptr<const Groups>;
 
-/// The runs are in order, and do not overlap. A group may have none, and so may a place.
-GroupsPtr listed_groups(std::vector<Groups::Run> runs, int64_t count);
+/// Collects runs, which come in order and do not overlap. A group may have none, and so may a place.
+class GroupList {
+ public:
+  /// Runs of one length that follow each other, as do their groups. The hours of a day are one.
+  struct Cycle {
+    Groups::Run first;
+    int64_t number;  ///< Of that run.
+    int64_t runs;
 
-inline GroupsPtr one_group(int64_t length) { return listed_groups({{{0, length}, 0}}, 1); }
+    Groups::Run run(int64_t own) const {
+      return {{first.places.first + own * first.places.count, first.places.count}, first.group + own};
+    }
+  };
+
+  void add(const Groups::Run& run);
+  size_t cycles() const { return cycles_.size(); }
+  /// It is empty afterwards.
+  GroupsPtr groups(int64_t count);
+
+ private:
+  std::vector<Cycle> cycles_;
+};
+
+GroupsPtr one_group(int64_t length);
 
 /// A window for each place of an axis, which reaches so far before and after it, but not past the ends.
 GroupsPtr windows(int64_t length, int64_t before, int64_t after);

@@ -1,7 +1,5 @@
 // Quantiles need all of a series at once. As many series as have room are read together, and turned so that each is
 // one run of a tile. The results are exact, so those cuts may follow the budget.
-#include <ranges>
-
 #include "engine/core/lists.h"
 #include "engine/expression/pass.h"
 #include "engine/expression/ranking_kernels.h"
@@ -23,13 +21,13 @@ Box with_axis_last(Box box, size_t axis, Range range) {
 /// The same groups with their places one after another, and where each of the old runs then begins.
 struct SortedGroups {
   SortedGroups(const Groups& given, int64_t length) {
-    std::vector<Groups::Run> runs;
+    GroupList runs;
     Shape next;
     for (int64_t group = 0, end = 0; group < given.count(); end += given.size(group++)) {
       next.push_back(end);
-      if (given.size(group) > 0) runs.push_back({{end, given.size(group)}, group});
+      if (given.size(group) > 0) runs.add({{end, given.size(group)}, group});
     }
-    groups = listed_groups(std::move(runs), given.count());
+    groups = runs.groups(given.count());
     for (int64_t number = 0; number < given.runs_within({0, length}).count; ++number) {
       const auto [places, group] = given.run(number);
       moves.emplace_back(places, std::exchange(next[group], next[group] + places.count));
@@ -107,11 +105,10 @@ class Ranking final : public Pass, public GroupStatistics, public std::enable_sh
 
     /// The latest come first, while they are in memory.
     void finish() override {
-      for (auto& [turned, series] : std::views::reverse(strands_)) {
-        for (; !series.empty(); series.pop_back())
+      for (; !strands_.empty(); strands_.erase(std::prev(strands_.end()))) {
+        for (std::vector<Piece>& series = strands_.rbegin()->second; !series.empty(); series.pop_back())
           series.back().type() == ElementType::f32 ? select<float>(series.back()) : select<double>(series.back());
       }
-      strands_.clear();
     }
 
    private:

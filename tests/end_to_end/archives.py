@@ -63,6 +63,12 @@ SERIES = [
     ),
     "a.polyfit('time', 1).polyfit_coefficients",
     "a.isel(time=slice(2, 90, 7), lon=-1)",
+    "a.isel(time=[9, 0, -1], lat=2).sel(lon=[0, 0])",
+    "a.diff('time', n=2)",
+    "a.where(a > 280)",
+    "a.where(a.time.dt.month == 7, other=-1).fillna(a['lat'])",
+    "a.isnull().sum('time') - a.notnull().sum('time', keep_attrs=True)",
+    "a.weighted(a.time.dt.days_in_month).nanmean('time')",
 ]
 FAMILIES = {"groups": GROUPS, "periods": PERIODS, "windows": WINDOWS, "series": SERIES}
 

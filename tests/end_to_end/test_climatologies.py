@@ -208,3 +208,36 @@ def test_a_refusal_names_the_cause(spillway, text, cause):
     archive(shape=(950, 3, 2)).to_netcdf("t.nc")
     done = spillway.run("compute", text, *INPUT, "--out", "out.nc")
     assert (done.returncode, cause in done.stderr, Path("out.nc").exists()) == (2, True, False), done.stderr
+
+
+def test_the_dates_that_are_named_are_those_that_count():
+    starts = xr.date_range("2001-01-29", periods=40, freq="D")
+    valid = ("time", starts + np.arange(40) * np.timedelta64(20, "h"))
+    a = xr.DataArray(np.arange(40.0) ** 2, {"time": starts, "valid_time": valid}, ["time"])
+    lazy = sw.asarray(a)
+    for text in ("a.groupby('valid_time.month').mean()", "a.resample(valid_time='MS').max()"):
+        assert_like(eval(text, {"a": lazy}).to_xarray(), by_xarray(text, a=a), text)
+    assert float(lazy.trend("valid_time")) == pytest.approx(float(lazy.trend("time")) * 24 / 44)
+    with pytest.raises(sw.InputError, match="'valid_time' lies along 0 axes"):
+        sw.asarray(a.assign_coords(valid_time=starts[0])).groupby("valid_time.month")
+    ends = sw.concat([lazy.isel(time=0), lazy.isel(time=39)], "time").to_xarray()
+    assert_like(ends, a.isel(time=[0, 39]), "concat")
+
+
+def test_the_hours_of_thirty_years():
+    hours = xr.date_range("1991-01-01T05", "2021-01-01", freq="h")
+    a = xr.DataArray(np.random.default_rng(0).random(len(hours)), {"time": hours})
+    text = "a.groupby('time.hour') - a.groupby('time.hour').mean()"
+    assert_like(eval(text, {"a": sw.asarray(a)}).to_xarray(), by_xarray(text, a=a), text)
+
+
+def test_an_axis_keeps_its_name_beside_a_coordinate_of_another_result(spillway):
+    archive().to_netcdf("t.nc")
+    text = "_m = a.groupby('time.month').mean(); anomaly = a.groupby('time.month') - _m; south = a[:, -1]; normal = _m"
+    spillway.summary("compute", text, *INPUT, "--out", "all.nc")
+    assert xr.load_dataset("all.nc").normal.dims == ("month", "lat", "lon")
+
+
+def test_the_method_where_needs_truth_values(spillway):
+    archive().to_netcdf("t.nc")
+    assert "where(mask, x, y)" in spillway.run("compute", "(a > 0).where(a, 1).mean()", *INPUT).stderr

@@ -85,3 +85,12 @@ def test_real_grids(spillway, shared):
     np.testing.assert_allclose(found.areamean().read(), fine.areamean().read(), rtol=1e-12)
     with pytest.raises(sw.InputError, match="different poles"):
         sw.open(f"{folder}/tas_rotated_grid_EUR11.nc:tas").interp_like(coarse)
+
+
+def test_a_gaussian_grid_covers_the_poles():
+    gaussian = field(np.rad2deg(np.arcsin(np.polynomial.legendre.leggauss(32)[0])), np.arange(0, 360, 5.625))
+    plain = field(np.linspace(90, -90, 73), np.arange(0, 360, 2.5), seed=1)
+    for old, new in ((gaussian, plain), (plain, gaussian)):
+        result = sw.asarray(old).interp_like(new, method="conservative")
+        assert np.isfinite(result.values).all()
+        np.testing.assert_allclose(result.areamean().values, sw.asarray(old).areamean().values, rtol=1e-12)

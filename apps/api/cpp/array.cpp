@@ -26,10 +26,12 @@ void require_usable_shape(const Shape& shape, ElementType type) {
 Array derive_alike(std::optional<io::Json> name, const std::vector<Array>& inputs,
                    const std::function<jobs::Labelled(const std::vector<jobs::Labelled>&, jobs::Reducer&)>& operation) {
   jobs::Reducer unused;
-  return ArrayRecipe::derive(inputs, operation(outlines_of(inputs), unused),
-                             [operation](const std::vector<jobs::Labelled>& made, Workspace& workspace) {
-                               return operation(made, workspace.reducer);
-                             }, std::move(name));
+  return ArrayRecipe::derive(
+      inputs, operation(outlines_of(inputs), unused),
+      [operation](const std::vector<jobs::Labelled>& made, Workspace& workspace) {
+        return operation(made, workspace.reducer);
+      },
+      std::move(name));
 }
 
 std::string absolute_name(const std::string& text) {
@@ -79,19 +81,21 @@ Array Array::open(const std::string& name, const Options& options) {
 Array label_array(const Array& array, const std::string& json) {
   static std::atomic<int64_t> count = 0;
   const labels::Labels given = jobs::labels_from_json(json, array.shape(), fmt::format("memory {}", ++count));
-  return derive_alike(io::Json::array({"label", json}), {array}, [given](const std::vector<jobs::Labelled>& made, jobs::Reducer&) {
-    jobs::Labelled result = jobs::unlabelled(made[0]);
-    static_cast<labels::Labels&>(result.notes) = given;
-    return result;
-  });
+  return derive_alike(io::Json::array({"label", json}), {array},
+                      [given](const std::vector<jobs::Labelled>& made, jobs::Reducer&) {
+                        jobs::Labelled result = jobs::unlabelled(made[0]);
+                        static_cast<labels::Labels&>(result.notes) = given;
+                        return result;
+                      });
 }
 
 Array select_array(const Array& array, const jobs::Selection& selection) {
-  return derive_alike(io::Json::array({"select", selection.entries, selection.nearest}), {array}, [selection](const std::vector<jobs::Labelled>& inputs, jobs::Reducer&) {
-    std::map<std::string, jobs::Labelled> selected{{"", inputs[0]}};
-    jobs::select_by_coordinates(selection, selected);
-    return selected.at("");
-  });
+  return derive_alike(io::Json::array({"select", selection.entries, selection.nearest}), {array},
+                      [selection](const std::vector<jobs::Labelled>& inputs, jobs::Reducer&) {
+                        std::map<std::string, jobs::Labelled> selected{{"", inputs[0]}};
+                        jobs::select_by_coordinates(selection, selected);
+                        return selected.at("");
+                      });
 }
 
 Array Array::borrow(const void* values, const std::string& type, const Shape& shape) {
@@ -110,12 +114,13 @@ Array Array::indices(const Shape& shape, int axis) {
   require_usable_shape(shape, ElementType::f64);
   if (axis < 0 || axis >= std::ssize(shape))
     refuse("the shape {} has no axis {}; they count from 0", format_shape(shape), axis);
-  return derive_alike(io::Json::array({"indices", shape, axis}), {}, [shape, axis](const std::vector<jobs::Labelled>&, jobs::Reducer&) {
-    auto axes = collect(shape, [&](int64_t length) { return expression::ViewAxis{length}; });
-    axes[axis].of = 0;
-    const expression::NodePtr line = expression::index_node(shape[axis]);
-    return jobs::unlabelled({shape.size() == 1 ? line : expression::view_node(line, {0}, axes)});
-  });
+  return derive_alike(io::Json::array({"indices", shape, axis}), {},
+                      [shape, axis](const std::vector<jobs::Labelled>&, jobs::Reducer&) {
+                        auto axes = collect(shape, [&](int64_t length) { return expression::ViewAxis{length}; });
+                        axes[axis].of = 0;
+                        const expression::NodePtr line = expression::index_node(shape[axis]);
+                        return jobs::unlabelled({shape.size() == 1 ? line : expression::view_node(line, {0}, axes)});
+                      });
 }
 
 Array Array::compute(const std::string& expression, const std::map<std::string, Array>& inputs) {
@@ -125,25 +130,28 @@ Array Array::compute(const std::string& expression, const std::map<std::string, 
     names.push_back(name);
     arrays.push_back(array);
   }
-  return derive_alike(io::Json::array({"compute", expression, names}), arrays, [expression, names](const std::vector<jobs::Labelled>& made, jobs::Reducer& reducer) {
-    std::map<std::string, jobs::Labelled> named;
-    for (size_t i = 0; i < names.size(); ++i) named.emplace(names[i], made[i]);
-    return jobs::parse_expression(expression, named, reducer);
-  });
+  return derive_alike(io::Json::array({"compute", expression, names}), arrays,
+                      [expression, names](const std::vector<jobs::Labelled>& made, jobs::Reducer& reducer) {
+                        std::map<std::string, jobs::Labelled> named;
+                        for (size_t i = 0; i < names.size(); ++i) named.emplace(names[i], made[i]);
+                        return jobs::parse_expression(expression, named, reducer);
+                      });
 }
 
 Array number_array(double value) {
-  return derive_alike(io::Json::array({"number", value}), {}, [value](const std::vector<jobs::Labelled>&, jobs::Reducer&) { return jobs::literal(value); });
+  return derive_alike(io::Json::array({"number", value}), {},
+                      [value](const std::vector<jobs::Labelled>&, jobs::Reducer&) { return jobs::literal(value); });
 }
 
 Array call_function(const std::string& name, const std::vector<Array>& inputs, const jobs::Arguments& settings) {
   const io::Json call = io::Json::array({"call", name, settings.positional, settings.named, settings.by_axis});
-  return derive_alike(call, inputs, [&function = jobs::ArrayFunction::named(name), settings](
-                                  const std::vector<jobs::Labelled>& made, jobs::Reducer& reducer) {
-    jobs::Arguments arguments = settings;
-    arguments.arrays = made;
-    return function(arguments, reducer);
-  });
+  return derive_alike(call, inputs,
+                      [&function = jobs::ArrayFunction::named(name), settings](const std::vector<jobs::Labelled>& made,
+                                                                               jobs::Reducer& reducer) {
+                        jobs::Arguments arguments = settings;
+                        arguments.arrays = made;
+                        return function(arguments, reducer);
+                      });
 }
 
 Array subscript_array(const Array& array, const std::vector<jobs::Subscript>& subscripts) {
@@ -176,20 +184,22 @@ Summary Array::save(const std::string& file, const Options& options) const {
 
 Array detail::map_arrays(device::ForeignKernel kernel, const std::vector<Array>& inputs, ElementType type) {
   require_one_shape(inputs, "map");
-  return derive_alike(std::nullopt, inputs, [shared = std::make_shared<const device::ForeignKernel>(std::move(kernel)), type](
-                                  const std::vector<jobs::Labelled>& made, jobs::Reducer&) {
-    jobs::Labelled result{expression::foreign_map_node(shared, nodes_of(made), type)};
-    result.notes.axes = made[0].notes.axes;
-    result.notes.coordinates = made[0].notes.coordinates;
-    return result;
-  });
+  return derive_alike(std::nullopt, inputs,
+                      [shared = std::make_shared<const device::ForeignKernel>(std::move(kernel)), type](
+                          const std::vector<jobs::Labelled>& made, jobs::Reducer&) {
+                        jobs::Labelled result{expression::foreign_map_node(shared, nodes_of(made), type)};
+                        result.notes.axes = made[0].notes.axes;
+                        result.notes.coordinates = made[0].notes.coordinates;
+                        return result;
+                      });
 }
 
 Array detail::fold_array(device::ForeignKernel kernel, double identity, const Array& input, ElementType type) {
-  return derive_alike(std::nullopt, {input}, [shared = std::make_shared<const device::ForeignKernel>(std::move(kernel)), identity,
-                                type](const std::vector<jobs::Labelled>& made, jobs::Reducer&) {
-    return jobs::Labelled{expression::foreign_fold_node(shared, identity, made[0].node, type)};
-  });
+  return derive_alike(std::nullopt, {input},
+                      [shared = std::make_shared<const device::ForeignKernel>(std::move(kernel)), identity, type](
+                          const std::vector<jobs::Labelled>& made, jobs::Reducer&) {
+                        return jobs::Labelled{expression::foreign_fold_node(shared, identity, made[0].node, type)};
+                      });
 }
 
 }  // namespace spillway

@@ -5,7 +5,8 @@
 namespace spillway {
 namespace detail {
 
-Array ArrayRecipe::derive(std::vector<Array> inputs, const jobs::Labelled& like, Maker make, std::optional<io::Json> operation) {
+Array ArrayRecipe::derive(std::vector<Array> inputs, const jobs::Labelled& like, Maker make,
+                          std::optional<io::Json> operation) {
   constexpr int kDeepest = 1000;  // Evaluation is recursive.
   ArrayRecipe recipe{.outline = like, .make = std::move(make), .operation = std::move(operation)};
   recipe.outline.node = outline_of(like.shape(), like.node->type).node;
@@ -19,8 +20,8 @@ Array ArrayRecipe::derive(std::vector<Array> inputs, const jobs::Labelled& like,
 Array ArrayRecipe::stored(catalog::ArraySource source, const io::ArrayInfo& info, labels::ArrayNotes notes,
                           io::ReadOptions reading) {
   const io::Json operation = io::Json::array({"open", reading.decimal ? static_cast<int>(*reading.decimal) : -1,
-                           reading.dates ? static_cast<int>(*reading.dates) : -1,
-                           reading.na_values ? io::Json(*reading.na_values) : io::Json()});
+                                              reading.dates ? static_cast<int>(*reading.dates) : -1,
+                                              reading.na_values ? io::Json(*reading.na_values) : io::Json()});
   const auto open_unchanged = [source, info, reading = std::move(reading)](memory::Host& host, io::Wholes wholes) {
     io::ReadOptions how = reading;
     how.wholes = wholes;

@@ -67,7 +67,8 @@ void ArrayGraph::describe(jobs::RunIdentity& identity) const {
   jobs::Checksum checksum;
   int files = 0;
   for (const ArrayRecipe* recipe : in_order_) {
-    const auto inputs = collect(recipe->inputs, [&](const Array& input) { return numbers.at(&ArrayRecipe::of(input)); });
+    const auto inputs =
+        collect(recipe->inputs, [&](const Array& input) { return numbers.at(&ArrayRecipe::of(input)); });
     // As text, NaN and the infinities would be alike.
     const std::vector<uint8_t> bytes = io::Json::to_cbor(io::Json::array({recipe->operation.value(), inputs}));
     checksum.add(std::as_bytes(std::span(bytes)));

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "apps/jobs/compute/functions.h"
+#include "apps/jobs/compute/grouping.h"
 #include "apps/jobs/compute/promotion.h"
 #include "apps/jobs/compute/selection.h"
 #include "engine/core/lists.h"
@@ -111,15 +112,30 @@ Labelled sel(const Arguments& in, Reducer& /*reducer*/) {
     return place.is_null() ? "" : (place.is_number() ? io::json_text(place) : text_of(place, "a place"));
   };
   Selection selection{{}, !in["method"].is_null() && in.choice("method", {"nearest"}) == "nearest"};
+  std::map<std::string, Labelled> selected{{"", in.arrays[0]}};
   for (const auto& entry : in.by_axis.items()) {
+    if (entry.value().is_array()) {
+      selected.at("") = select_each(selected.at(""), entry.key(), collect(entry.value(), spelt), selection.nearest);
+      continue;
+    }
     const std::optional<io::Json> ends = slice_in(entry.value());
     if (ends && !ends->at(2).is_null()) refuse("a slice in sel cannot have a step; take that afterwards, as in [::2]");
     selection.entries.push_back(entry.key() + "=" +
                                 (ends ? spelt(ends->at(0)) + ":" + spelt(ends->at(1)) : spelt(entry.value())));
   }
-  std::map<std::string, Labelled> selected{{"", in.arrays[0]}};
   select_by_coordinates(selection, selected);
   return selected.at("");
+}
+
+Picks listed_places(const io::Json& list, int64_t length) {
+  if (list.empty()) refuse("the list is empty; give at least one index");
+  Picks picks;
+  for (const io::Json& index : list) {
+    const int64_t place = whole_of(index, "an index");
+    if (place < -length || place >= length) refuse("the index {} is outside an axis of {} places", place, length);
+    picks.add((place + length) % length);
+  }
+  return picks;
 }
 
 Labelled isel(const Arguments& in, Reducer& /*reducer*/) {
@@ -127,15 +143,21 @@ Labelled isel(const Arguments& in, Reducer& /*reducer*/) {
   const auto bound = [](const io::Json& end) {
     return end.is_null() ? std::nullopt : std::optional(whole_of(end, "an index"));
   };
+  Labelled array = in.arrays[0];
   for (const auto& entry : in.by_axis.items()) {
+    const size_t axis = find_axis(array, entry.key());
+    if (entry.value().is_array()) {
+      array = pick(array, axis, listed_places(entry.value(), array.shape()[axis]));
+      continue;
+    }
     const std::optional<io::Json> ends = slice_in(entry.value());
-    Subscript& one = subscripts[find_axis(in.arrays[0], entry.key())];
+    Subscript& one = subscripts[axis];
     one =
         ends ? Subscript{Subscript::Kind::slice, bound(ends->at(0)), bound(ends->at(1)), bound(ends->at(2)).value_or(1)}
              : Subscript{Subscript::Kind::index, whole_of(entry.value(), "an index")};
     if (one.step == 0) refuse("a slice's step cannot be 0");
   }
-  return subscript(in.arrays[0], subscripts);
+  return subscript(array, subscripts);
 }
 
 /// As an array along the same axes, such as latitudes to weigh by.
@@ -145,6 +167,8 @@ Labelled coordinate(const Arguments& in, Reducer& /*reducer*/) {
   const std::optional<size_t> axis = array.notes.find_axis(name);
   const labels::Coordinate* found = array.notes.find(name);
   if (!found && axis) found = array.notes.own_coordinate(*axis);
+  labels::Coordinate part;
+  if (!found && contains(name, '.') && !name.ends_with(".season")) found = &(part = date_part(array, name));
   if (!found || found->values.is_text()) refuse("the array has no coordinate of numbers called '{}'", name);
   Labelled result = coordinate_array(*found, array.shape());
   result.is_literal = false;

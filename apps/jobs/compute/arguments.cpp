@@ -15,6 +15,8 @@ void Arguments::bind(const std::string& function, const std::vector<std::string>
   if (takes_axis_names && !positional.empty() && positional[0].is_object()) by_axis = positional[used++];
   for (size_t place = 0; used < positional.size(); ++place, ++used) {
     if (place == known.size()) refuse("{} has too many arguments; it takes {}", function, list_names(known));
+    // NumPy's diff has the order first, and xarray's the name of the axis.
+    if (known[place] == "n" && given.contains("n") && positional[used].is_string()) ++place;
     // Where the axes come last, they need no brackets.
     const bool lists_axes = known[place] == "axis" && (place + 1 == known.size() || known[place + 1] == "keepdims");
     if (lists_axes && used + 1 < positional.size()) {
@@ -25,6 +27,7 @@ void Arguments::bind(const std::string& function, const std::vector<std::string>
   }
   for (const auto& entry : given.items()) {
     const std::string key = entry.key() == "dim" ? "axis" : entry.key();
+    if (key == "keep_attrs" && entry.value() == true) continue;  // They always are.
     if (!contains(known, key) && !takes_axis_names) {
       refuse("there is no setting '{}'; {}", entry.key(),
              known.empty() ? function + " has none" : "the settings are " + list_names(known));
@@ -95,6 +98,16 @@ size_t find_axis(const Labelled& array, const io::Json& word) {
   refuse("the array has no axis '{}'; {}{}", name, suggest(name, names),
          names.empty() ? "its axes have only numbers, from 0; to compare two arrays, use minimum or maximum"
                        : "it has " + list_names(names));
+}
+
+const labels::Coordinate* find_index(const Labelled& array, const io::Json& word) {
+  const size_t axis = find_axis(array, word);
+  const labels::Coordinate* const named = word.is_string() ? array.notes.find(word.get<std::string>()) : nullptr;
+  if (!named || named == array.notes.own_coordinate(axis)) return array.notes.index_of(axis);
+  if (named->axes != std::vector{axis})
+    refuse("'{}' lies along {} axes; name a coordinate along one, or select until it is", named->name,
+           named->axes.size());
+  return named;
 }
 
 std::vector<size_t> find_axes(const Labelled& array, const io::Json& words) {

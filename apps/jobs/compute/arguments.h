@@ -33,6 +33,8 @@ struct Arguments {
 };
 
 size_t find_axis(const Labelled& array, const io::Json& word);
+/// The coordinate that `word` names, or else the one that identifies the places of that axis. Null if there is none.
+const labels::Coordinate* find_index(const Labelled& array, const io::Json& word);
 std::vector<size_t> find_axes(const Labelled& array, const io::Json& words);
 
 /// `name` is what a message calls it.

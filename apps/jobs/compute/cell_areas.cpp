@@ -178,7 +178,15 @@ std::optional<Bands::Band> Bands::operator()(int64_t place) const {
   const auto height = [](double latitude) {
     return std::sin(std::clamp(latitude, -std::numbers::pi / 2, std::numbers::pi / 2));
   };
-  return Band{std::min(height(from), height(to)), std::abs(height(to) - height(from))};
+  // Gaussian latitudes end three quarters of a step from the pole, and their cells reach it.
+  const auto at_end = [&](double edge, bool is_end) {
+    const bool is_polar = !edges_ && is_end && std::abs(edge) > std::abs(centre(place)) &&
+                          std::numbers::pi / 2 - std::abs(edge) < 0.3 * std::abs(step(place));
+    return is_polar ? std::copysign(1.0, edge) : height(edge);
+  };
+  const double first = at_end(from, place == 0);
+  const double second = at_end(to, place + 1 == centres_.size());
+  return Band{std::min(first, second), std::abs(second - first)};
 }
 
 std::vector<size_t> horizontal_axes(const labels::Labels& array) {

@@ -237,7 +237,7 @@ Outcome<ComputeResult> write_result(Job& job, ArrayJob& work, const Labelled& va
 
 Outcome<ComputeResult> compute(const ComputeOptions& options, Listener& listener, const StopFlag& stop) {
   if (options.job.text.wholes == io::Wholes::as_stored) return compute_once(options, listener, stop);
-  return keeping_integers([&](io::Wholes wholes) {
+  return run_array_command(options.job, [&](io::Wholes wholes) {
     ComputeOptions attempt = options;
     attempt.job.text.wholes = wholes;
     return compute_once(attempt, listener, stop);

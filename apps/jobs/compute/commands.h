@@ -84,6 +84,13 @@ auto keeping_integers(Run run) {
   }
 }
 
+/// A job that is to resume loses nothing by a stop before its first step, which is therefore a suspension.
+template <class Run>
+Outcome<ComputeResult> run_array_command(const JobOptions& options, Run run) {
+  return options.resume && !options.out.empty() ? run_resumably(options, [&] { return keeping_integers(run); })
+                                                : keeping_integers(run);
+}
+
 /// Stands for the result on the ranks that do not write it.
 class AbsentWriter final : public formats::FileWriter {
  public:

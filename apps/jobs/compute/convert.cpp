@@ -157,7 +157,7 @@ Outcome<ComputeResult> convert(const ConvertOptions& options, Listener& listener
   if (!target.format->holds_several) return compute(options, listener, stop);
   const bool is_whole = target.name.empty() && names_whole_file(options.inputs.begin()->second);
   // The files of a pattern may mark missing integers in different ways, and only floats can then hold them all.
-  return keeping_integers([&](io::Wholes wholes) {
+  return run_array_command(options.job, [&](io::Wholes wholes) {
     ConvertOptions attempt = options;
     attempt.job.text.wholes = wholes == io::Wholes::checked ? io::Wholes::as_stored : wholes;
     return is_whole ? FileConversion(attempt, listener, stop).run() : compute(attempt, listener, stop);

@@ -64,6 +64,11 @@ void add_operators() {
       return combine(multiply, {in[0], literal(factor)});
     });
   add_pointwise("logical_not", 1, [](const Operands& in) { return combine(equal, {in[0], literal(0)}); });
+  add_pointwise("isnull", 1, [](const Operands& in) { return combine(isnan, in); });
+  add_pointwise("notnull", 1, [](const Operands& in) { return invert(combine(isnan, in)); });
+  add_pointwise("fillna", 2, [](const Operands& in) {
+    return combine(where, {combine(isnan, {finished(in[0])}), finished(in[1]), in[0]});
+  });
   add_pointwise("invert", 1, [](const Operands& in) { return invert(in[0]); });
   add_pointwise("unlabelled", 1, [](const Operands& in) { return unlabelled(in[0]); });
   add_pointwise("positive", 1, [](const Operands& in) { return in[0]; });

@@ -31,10 +31,13 @@ class Grouped final : public Pending {
                   Reducer& reducer) const override {
     const auto& [axis, groups, names] = grouping_;
     const std::vector<bool> reduced = only_axis(array, axis, named, name_);
+    if (statistic.kind == Statistic::Kind::quantile &&
+        groups->runs_within({0, array.shape()[axis]}).count > kMostGroups)
+      refuse("for a quantile the group may change {} times along the axis; take a part of it at a time", kMostGroups);
     Labelled result = as_statistic(reducer.statistic_of_groups(array, axis, groups, key_, statistic), array, reduced,
                                    statistic, true);
     labels::Axis& own = result.notes.axes[axis];
-    own = new_axis(is_resampled() ? own.name : names.name, own);
+    own = new_axis(names.name, own);
     std::erase_if(result.notes.coordinates,
                   [&](const labels::Coordinate& old) { return old.name == grouping_.names.name; });
     result.notes.coordinates.push_back(names);
@@ -132,9 +135,9 @@ Labelled with_pending(Labelled array, Part... parts) {
 }
 
 /// The one setting that has the name of an axis.
-std::pair<size_t, io::Json> axis_setting(const Arguments& in, const char* example) {
-  if (in.by_axis.size() != 1) refuse("this takes one axis, as in {}", example);
-  return {find_axis(in.arrays[0], in.by_axis.begin().key()), in.by_axis.front()};
+std::pair<std::string, io::Json> axis_setting(const Arguments& in, const char* example) {
+  if (in.by_axis.size() != 1) refuse("this takes one axis and no other settings than in {}", example);
+  return {in.by_axis.begin().key(), in.by_axis.front()};
 }
 
 Labelled groupby(const Arguments& in, Reducer& /*reducer*/) {
@@ -143,13 +146,15 @@ Labelled groupby(const Arguments& in, Reducer& /*reducer*/) {
 }
 
 Labelled resample(const Arguments& in, Reducer& /*reducer*/) {
-  const auto [axis, frequency] = axis_setting(in, "resample(time='YS')");
-  return with_pending<Grouped>(in.arrays[0], "resample", io::json_text({frequency, in["closed"]}),
-                               group_periods(in.arrays[0], axis, text_of(frequency, "a frequency"), in));
+  const auto [name, frequency] = axis_setting(in, "resample(time='YS', closed='left', label='left')");
+  const labels::Coordinate& dates = dates_named(in.arrays[0], name);
+  return with_pending<Grouped>(in.arrays[0], "resample", io::json_text({frequency, in["closed"], dates.name}),
+                               group_periods(dates, text_of(frequency, "a frequency"), in));
 }
 
 Labelled rolling(const Arguments& in, Reducer& /*reducer*/) {
-  const auto [axis, length] = axis_setting(in, "rolling(time=31)");
+  const auto [name, length] = axis_setting(in, "rolling(time=31, center=True, min_periods=1)");
+  const size_t axis = find_axis(in.arrays[0], name);
   const int64_t window = whole_of(length, "a window", 1);
   const int64_t least = in["min_periods"].is_null() ? window : whole_of(in["min_periods"], "min_periods", 1);
   return with_pending<Rolling>(in.arrays[0], axis, window, in.flag("center") ? (window - 1) / 2 : 0, least);

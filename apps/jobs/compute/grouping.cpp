@@ -1,6 +1,7 @@
 #include "apps/jobs/compute/grouping.h"
 
 #include <cmath>
+#include <set>
 
 #include "apps/jobs/compute/pending.h"
 #include "engine/core/lists.h"
@@ -41,6 +42,11 @@ const std::map<std::string, DatePart>& date_parts() {
          if (!labels::is_real(calendar)) refuse("a model's calendar has no days of the week; group by another part");
          return (day_number(date, calendar) % 7 + 10) % 7;  // 1970 began on a Thursday, and Monday is 0.
        }},
+      {"days_in_month",
+       [](const CivilTime& date, Calendar calendar) {
+         return day_number({date.year + date.month / 12, date.month % 12 + 1}, calendar) -
+                day_number({date.year, date.month}, calendar);
+       }},
       {"hour", [](const CivilTime& date, Calendar) { return static_cast<int64_t>(date.seconds / 3600); }},
       {"minute", [](const CivilTime& date, Calendar) { return static_cast<int64_t>(date.seconds / 60) % 60; }},
   };
@@ -50,37 +56,32 @@ const std::map<std::string, DatePart>& date_parts() {
 /// Numbers the groups in the order of their keys, which it leaves in `keys`. A place without a key is in none.
 template <class Key, class KeyAt>
 expression::GroupsPtr groups_of_keys(int64_t length, KeyAt key_at, std::vector<Key>& keys) {
-  std::map<Key, int64_t> as_they_came;
+  std::set<Key> seen;
+  for (int64_t place = 0; place < length; ++place) {
+    if (const std::optional<Key> key = key_at(place)) seen.insert(*key);
+    if (std::ssize(seen) > kMostGroups)
+      refuse("there are more than {} groups; take a part of the axis at a time", kMostGroups);
+  }
+  if (seen.empty()) refuse("all the values to group by are missing; choose another coordinate");
+  keys.assign(seen.begin(), seen.end());
   GroupLister lister;
   for (int64_t place = 0; place < length; ++place) {
     const std::optional<Key> key = key_at(place);
-    lister.add(key ? as_they_came.try_emplace(*key, as_they_came.size()).first->second : -1);
+    lister.add(key ? std::ranges::lower_bound(keys, *key) - keys.begin() : -1);
   }
-  if (as_they_came.empty()) refuse("all the values to group by are missing; choose another coordinate");
-  Shape ranks(as_they_came.size());
-  for (const auto& [key, number] : as_they_came) {
-    ranks[number] = std::ssize(keys);
-    keys.push_back(key);
-  }
-  for (expression::Groups::Run& run : lister.runs()) run.group = ranks[run.group];
-  return expression::listed_groups(std::move(lister.runs()), std::ssize(keys));
+  return lister.groups(std::ssize(keys));
 }
 
-Grouping by_date_part(const Labelled& array, size_t axis, const std::string& part) {
-  if (!date_parts().contains(part)) {
-    refuse("dates have no part '{}'; {}they have {}", part, suggest(part, keys_of(date_parts())),
-           list_names(keys_of(date_parts()), SIZE_MAX));
-  }
-  const labels::Coordinate& dates = dates_along(array, axis);
-  const auto key_at = [&, scale = dates.time_scale().value(), &of = date_parts().at(part)](int64_t place) {
-    const std::optional<CivilTime> date = scale.date(dates.values[place]);
-    return date ? std::optional(static_cast<double>(of(*date, scale.calendar()))) : std::nullopt;
+Grouping by_date_part(const labels::Coordinate& parts) {
+  const auto key_at = [&](int64_t place) {
+    const auto part = static_cast<double>(parts.values[place]);
+    return std::isnan(part) ? std::nullopt : std::optional(part);
   };
   std::vector<double> keys;
-  const expression::GroupsPtr groups = groups_of_keys(dates.values.size(), key_at, keys);
-  if (part != "season") return {axis, groups, {part, {axis}, whole_values(keys)}};
+  const expression::GroupsPtr groups = groups_of_keys(parts.values.size(), key_at, keys);
+  if (parts.name != "season") return {parts.axes[0], groups, {parts.name, parts.axes, whole_values(keys)}};
   const auto seasons = collect(keys, [](double key) { return kSeasons[static_cast<size_t>(key)]; });
-  return {axis, groups, {part, {axis}, labels::Values::of_texts({groups->count()}, seasons)}};
+  return {parts.axes[0], groups, {parts.name, parts.axes, labels::Values::of_texts({groups->count()}, seasons)}};
 }
 
 Grouping by_values(const labels::Coordinate& coordinate) {
@@ -107,19 +108,31 @@ Grouping by_values(const labels::Coordinate& coordinate) {
 }  // namespace
 
 void GroupLister::add(int64_t group) {
-  const int64_t place = places_++;
-  if (group < 0) return;
-  if (!runs_.empty() && runs_.back().group == group && runs_.back().places.end() == place)
-    return static_cast<void>(++runs_.back().places.count);
-  if (std::ssize(runs_) == kMostGroupRuns)
-    refuse("the group changes more than {} times along the axis; take a part of it at a time", kMostGroupRuns);
-  runs_.push_back({{place, 1}, group});
+  if (group != run_.group) {
+    end_run();
+    run_ = {{run_.places.end(), 0}, group};
+  }
+  ++run_.places.count;
 }
 
-const labels::Coordinate& dates_along(const Labelled& array, size_t axis) {
-  const labels::Coordinate* const index = array.notes.index_of(axis);
+void GroupLister::end_run() {
+  constexpr size_t kMostCycles = 100'000;  // They are listed outside the budget.
+  if (run_.group >= 0) list_.add(run_);
+  if (list_.cycles() > kMostCycles)
+    refuse("the groups start over more than {} times along the axis; take a part of it at a time", kMostCycles);
+}
+
+expression::GroupsPtr GroupLister::groups(int64_t count) {
+  end_run();
+  return list_.groups(count);
+}
+
+const labels::Coordinate& dates_named(const Labelled& array, const std::string& word) {
+  const size_t axis = find_axis(array, word);
+  const labels::Coordinate* const index = find_index(array, word);
   if (index) index->require_decodable();
   if (index && index->time_scale()) return *index;
+  if (index != array.notes.index_of(axis)) refuse("'{}' holds no dates; name a coordinate that does", word);
   for (const labels::Coordinate& other : array.notes.coordinates) {
     if (other.axes == std::vector{axis} && other.time_scale()) return other;
   }
@@ -128,13 +141,27 @@ const labels::Coordinate& dates_along(const Labelled& array, size_t axis) {
          name.empty() ? std::to_string(axis) : "'" + name + "'");
 }
 
-Grouping group_by(const Labelled& array, const std::string& key) {
-  if (const labels::Coordinate* const coordinate = array.notes.find(key)) return by_values(*coordinate);
+labels::Coordinate date_part(const Labelled& array, const std::string& key) {
   const size_t dot = key.rfind('.');
   if (dot == std::string::npos)
     refuse("the array has no coordinate '{}'; name one, or a part of its dates such as 'time.month'", key);
-  const std::string stem = key.substr(0, key.substr(0, dot).ends_with(".dt") ? dot - 3 : dot);
-  return by_date_part(array, find_axis(array, stem), key.substr(dot + 1));
+  const std::string part = key.substr(dot + 1);
+  if (!date_parts().contains(part)) {
+    refuse("dates have no part '{}'; {}they have {}", part, suggest(part, keys_of(date_parts())),
+           list_names(keys_of(date_parts()), SIZE_MAX));
+  }
+  const labels::Coordinate& dates =
+      dates_named(array, key.substr(0, key.substr(0, dot).ends_with(".dt") ? dot - 3 : dot));
+  const auto part_of = [scale = dates.time_scale().value(), &of = date_parts().at(part)](labels::Number time) {
+    const std::optional<CivilTime> date = scale.date(time);
+    return date ? static_cast<labels::Number>(of(*date, scale.calendar())) : NAN;
+  };
+  return {part, dates.axes, dates.values.changed(ElementType::f64, part_of)};
+}
+
+Grouping group_by(const Labelled& array, const std::string& key) {
+  const labels::Coordinate* const coordinate = array.notes.find(key);
+  return coordinate ? by_values(*coordinate) : by_date_part(date_part(array, key));
 }
 
 }  // namespace spillway::jobs

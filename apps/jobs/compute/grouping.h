@@ -17,23 +17,28 @@ class GroupLister {
  public:
   /// A group is any number, or -1 for none.
   void add(int64_t group);
-  std::vector<expression::Groups::Run>& runs() { return runs_; }
+  expression::GroupsPtr groups(int64_t count);
 
  private:
-  std::vector<expression::Groups::Run> runs_;
-  int64_t places_ = 0;
+  void end_run();
+
+  expression::GroupList list_;
+  expression::Groups::Run run_{{}, -1};
 };
 
-/// Runs and groups are listed outside the budget.
-inline constexpr int64_t kMostGroupRuns = 250'000;
+/// Groups are listed outside the budget, and so are the runs of those that a quantile sorts.
+inline constexpr int64_t kMostGroups = 250'000;
 
-/// The coordinate of dates along an axis.
-const labels::Coordinate& dates_along(const Labelled& array, size_t axis);
+/// The coordinate of dates that `word` names, or that lies along that axis.
+const labels::Coordinate& dates_named(const Labelled& array, const std::string& word);
+
+/// The numbers of a part of the dates, as in "time.month".
+labels::Coordinate date_part(const Labelled& array, const std::string& key);
 
 /// By a part of the dates, as in "time.month", or by the values of a coordinate.
 Grouping group_by(const Labelled& array, const std::string& key);
 
 /// By periods of a frequency such as "YS", with the settings "closed" and "label".
-Grouping group_periods(const Labelled& array, size_t axis, const std::string& frequency, const Arguments& settings);
+Grouping group_periods(const labels::Coordinate& dates, const std::string& frequency, const Arguments& settings);
 
 }  // namespace spillway::jobs

@@ -170,9 +170,7 @@ const Registered<ArrayFunction> dataset_function({"dataset", ArrayFunction::kLis
 
 Labelled stack_on_new_axis(std::vector<Labelled> arrays, const std::string& name, size_t place) {
   convert_to_first_units(arrays);
-  const Coordinate* const single = arrays[0].notes.find(name);
-  const std::optional<Coordinate> names =
-      single && single->axes.empty() ? joined_coordinate(arrays, *single, place) : std::nullopt;
+  const std::vector<Labelled> given = arrays;
   const labels::ArrayNotes shared = align(arrays);
   std::vector<expression::ViewAxis> axes;
   for (const int64_t length : arrays[0].shape()) axes.push_back({length, axes.size()});
@@ -186,7 +184,11 @@ Labelled stack_on_new_axis(std::vector<Labelled> arrays, const std::string& name
   if (name.empty()) return result;
   result.notes.axes[place] = new_axis(name, shared.axes.empty() ? labels::Axis() : shared.axes[0]);
   std::erase_if(result.notes.coordinates, [&](const Coordinate& old) { return old.name == name; });
-  if (names) result.notes.coordinates.push_back(*names);
+  for (const Coordinate& single : given[0].notes.coordinates) {
+    if (!single.axes.empty() || single.kind != Coordinate::Kind::place || result.notes.find(single.name)) continue;
+    if (const std::optional<Coordinate> all = joined_coordinate(given, single, place))
+      result.notes.coordinates.push_back(*all);
+  }
   return result;
 }
 

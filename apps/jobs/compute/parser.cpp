@@ -175,7 +175,9 @@ class Parser {
     Labelled result = atom();
     while (true) {
       const size_t position = place();
-      if (takes("[")) {
+      if (sees("['") || sees("[\"")) {
+        result = coordinate(position, result, setting()[0]);
+      } else if (takes("[")) {
         const std::vector<Subscript> all = subscripts();
         result = at(position, [&] { return subscript(result, all); });
       } else if (!takes(".")) {
@@ -187,9 +189,7 @@ class Parser {
       } else if (name == "polyfit_coefficients") {
         continue;
       } else if (!sees("(") && (result.notes.find(name) || result.notes.find_axis(name))) {
-        result = at(position, [&] {
-          return ArrayFunction::named("coordinate")({{result}, io::Json::array({name})}, reducer_);
-        });
+        result = coordinate(position, result, takes(".dt.") ? name + "." + word() : name);
       } else {
         result = call(name, position + 1, {result});
       }
@@ -306,6 +306,7 @@ class Parser {
 
   Labelled call(const std::string& name, size_t position, std::vector<Labelled> given) {
     const ArrayFunction& function = *at(position, [&] { return &ArrayFunction::named(name); });
+    const bool is_method = !given.empty();
     Arguments arguments{std::move(given)};
     const bool has_settings = !function.settings.empty() || function.takes_axis_names;
     const auto add_array = [&] { arguments.arrays.push_back(binary(kComparing)); };
@@ -324,7 +325,22 @@ class Parser {
       if (arguments.named.contains(key)) fail(start, fmt::format("'{}' is given twice; give it once", key));
       arguments.named[key] = setting();
     });
+    if (is_method && name == "where") put_condition_first(position, arguments.arrays);
     return at(position, [&] { return function(arguments, reducer_); });
+  }
+
+  /// xarray's `a.where(condition, other)` is NumPy's `where(condition, a, other)`.
+  void put_condition_first(size_t position, std::vector<Labelled>& arrays) const {
+    if (arrays.size() < 2 || !arrays[1].is_boolean)
+      fail(position, "a.where takes truth values first, as in a.where(a > 0); NumPy's is written where(mask, x, y)");
+    if (arrays.size() == 2) arrays.push_back(literal(NAN));
+    std::swap(arrays[0], arrays[1]);
+  }
+
+  Labelled coordinate(size_t position, const Labelled& array, const io::Json& name) {
+    return at(position, [&] {
+      return ArrayFunction::named("coordinate")({{array}, io::Json::array({name})}, reducer_);
+    });
   }
 
   const std::string& text_;

@@ -111,9 +111,8 @@ labels::Coordinate coordinate_of(const labels::Coordinate& dates, std::vector<do
 
 }  // namespace
 
-Grouping group_periods(const Labelled& array, size_t axis, const std::string& frequency, const Arguments& settings) {
+Grouping group_periods(const labels::Coordinate& dates, const std::string& frequency, const Arguments& settings) {
   const Frequency period(frequency);
-  const labels::Coordinate& dates = dates_along(array, axis);
   const labels::TimeScale scale = dates.time_scale().value();
   const std::vector<std::string> sides =
       period.names_ends ? std::vector<std::string>{"right", "left"} : std::vector<std::string>{"left", "right"};
@@ -141,9 +140,9 @@ Grouping group_periods(const Labelled& array, size_t axis, const std::string& fr
       refuse("'{}' goes back in time at {}; resample needs rising dates", dates.name, dates.show(place));
     lister.add((units.number_at(seconds) - first_unit) / period.count);
   }
-  const int64_t count = lister.runs().back().group + 1;
-  if (count > kMostGroupRuns)
-    refuse("'{}' makes {} periods, where {} are the most; choose longer ones", frequency, count, kMostGroupRuns);
+  const int64_t count = (units.number_at(latest) - first_unit) / period.count + 1;
+  if (count > kMostGroups)
+    refuse("'{}' makes {} periods, where {} are the most; choose longer ones", frequency, count, kMostGroups);
 
   std::vector<double> names(count);
   const int64_t side = settings.choice("label", sides) == "right" ? 1 : 0;
@@ -151,7 +150,7 @@ Grouping group_periods(const Labelled& array, size_t axis, const std::string& fr
     names[group] = static_cast<double>(units.start_of(first_unit + (group + side) * period.count) -
                                        (period.names_ends ? kDay : 0));
   }
-  return {axis, expression::listed_groups(std::move(lister.runs()), count), coordinate_of(dates, std::move(names))};
+  return {dates.axes[0], lister.groups(count), coordinate_of(dates, std::move(names))};
 }
 
 }  // namespace spillway::jobs

@@ -128,6 +128,23 @@ void select_entry(const std::string& name, const std::string& text, bool nearest
 
 }  // namespace
 
+Labelled select_each(const Labelled& array, const std::string& name, const std::vector<std::string>& texts,
+                     bool nearest) {
+  const Coordinate* const coordinate = coordinate_named(array.notes, name);
+  if (!coordinate || coordinate->axes.size() != 1 || texts.empty())
+    refuse("a list needs at least one value, of a coordinate along one axis; '{}' does not fit", name);
+  Picks picks;
+  for (const std::string& text : texts) {
+    try {
+      const Picks found = labels::look_up(*coordinate, text, nearest).picks;
+      for (int64_t index = 0; index < found.size(); ++index) picks.add(found[index]);
+    } catch (const InputError& error) {
+      refuse("{}={} {}", name, text, error.message());
+    }
+  }
+  return pick(array, coordinate->axes[0], picks);
+}
+
 void select_by_coordinates(const Selection& selection, std::map<std::string, Labelled>& arrays) {
   if (selection.nearest) {
     for (auto& [input, array] : arrays) select_nearest_point(selection.entries, array);

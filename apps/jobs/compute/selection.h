@@ -13,4 +13,8 @@ struct Selection {
 /// of its year, month or day, and a value that matches one place drops the axis. Throws `InputError`.
 void select_by_coordinates(const Selection& selection, std::map<std::string, Labelled>& arrays);
 
+/// Keeps the places that each of `texts` means, in that order.
+Labelled select_each(const Labelled& array, const std::string& name, const std::vector<std::string>& texts,
+                     bool nearest);
+
 }  // namespace spillway::jobs

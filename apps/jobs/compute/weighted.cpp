@@ -76,12 +76,12 @@ Labelled weighted(const Arguments& in, Reducer& /*reducer*/) {
 
 /// The line of least squares along an axis, whose places are counted from their middle so that little cancels.
 struct Line {
-  /// Dates count in units of `seconds` since 1970.
-  Line(const Labelled& array, size_t axis, bool skips_nan, double seconds, Reducer& reducer)
+  /// Dates count in units of `seconds` since 1970. Without an `index` the places are numbered.
+  Line(const Labelled& array, size_t axis, const labels::Coordinate* index, bool skips_nan, double seconds,
+       Reducer& reducer)
       : reduced(array.shape().size()) {
     reduced[axis] = true;
     const int64_t length = array.shape()[axis];
-    const labels::Coordinate* const index = array.notes.index_of(axis);
     if (index) index->require_decodable();
     if (index && index->values.is_text()) refuse("'{}' holds texts, along which there is no slope", index->name);
     labels::Values places =
@@ -121,11 +121,15 @@ struct Line {
   Labelled intercept;
 };
 
+const labels::Coordinate* index_along(const Arguments& in, size_t axis) {
+  return find_index(in.arrays[0], in["axis"].is_string() ? in["axis"] : io::Json(axis));
+}
+
 /// xarray's slopes are for each nanosecond.
 Labelled polyfit(const Arguments& in, Reducer& reducer) {
   if (in["deg"] != 1) refuse("polyfit fits a straight line; give the degree 1");
   const Labelled& array = in.arrays[0];
-  const Line line(array, in.axis(), in.flag("skipna", true), 1e-9, reducer);
+  const Line line(array, in.axis(), index_along(in, in.axis()), in.flag("skipna", true), 1e-9, reducer);
   Labelled result =
       stack_on_new_axis({line.labelled(line.slope, array), line.labelled(line.intercept, array)}, "degree", 0);
   result.notes.coordinates.push_back({"degree", {0}, whole_values({1, 0})});
@@ -141,9 +145,9 @@ Labelled trend(bool skips_nan, const Arguments& in, Reducer& reducer) {
   const Labelled& array = in.arrays[0];
   const std::optional<size_t> time = in["axis"].is_null() ? array.notes.find_axis(labels::Role::time) : std::nullopt;
   const size_t axis = time ? *time : in.axis();
-  const labels::Coordinate* const index = array.notes.index_of(axis);
+  const labels::Coordinate* const index = index_along(in, axis);
   const std::optional<labels::TimeScale> scale = index ? index->time_scale() : std::nullopt;
-  const Line line(array, axis, in.flag("skipna", skips_nan), scale ? days_in_year(scale->calendar()) * 86400 : 1,
+  const Line line(array, axis, index, in.flag("skipna", skips_nan), scale ? days_in_year(scale->calendar()) * 86400 : 1,
                   reducer);
   Labelled result = line.labelled(line.slope, array);
   const std::string step = scale ? "year" : (index ? index->units() : "");

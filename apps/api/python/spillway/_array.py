@@ -22,9 +22,18 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._errors import InputError
 from ._jobs import Result, make_options, run_job, with_configured
-from ._labels import Coordinates, Labels, attributes_of, json_of_data_array, selection_entry, to_data_array, values_of
+from ._labels import (
+    Coordinates,
+    Labels,
+    attributes_of,
+    json_of_data_array,
+    place_text,
+    selection_entry,
+    to_data_array,
+    values_of,
+)
 from ._library import Handle, Subscript, c_text, check, library, pointers_to, text_of
-from ._reductions import Axes, Fit, Grouped, Reductions, _reduction
+from ._reductions import Axes, DateParts, Fit, Grouped, Reductions, _reduction
 
 _labels_lock = threading.Lock()  # A handle keeps one text at a time.
 
@@ -90,9 +99,12 @@ class Array(Reductions, NDArrayOperatorsMixin):
         """By coordinates, as in `sel(level=500, lat=slice(30, 60), time="2020-01")`. `method` may be "nearest"."""
         if method not in (None, "nearest"):
             raise InputError(f"sel has no method '{method}'; it has 'nearest'")
-        entries = [c_text(selection_entry(name, wanted)) for name, wanted in {**(indexers or {}), **named}.items()]
-        arguments = self._handle, len(entries), (c_char_p * len(entries))(*entries), method is not None
-        return Array(Handle("array", library().spillway_array_select, *arguments, needs=self))
+        given: dict[str, Any] = {**(indexers or {}), **named}
+        lists = {name: [place_text(one) for one in wanted] for name, wanted in given.items() if _is_list(wanted)}
+        array = self._along("sel", lists, method=method) if lists else self
+        entries = [c_text(selection_entry(name, wanted)) for name, wanted in given.items() if name not in lists]
+        arguments = array._handle, len(entries), (c_char_p * len(entries))(*entries), method is not None
+        return Array(Handle("array", library().spillway_array_select, *arguments, needs=array))
 
     def to_xarray(self, **options: object) -> Any:
         """All values, as a DataArray with the same labels. The options are those of `read`."""
@@ -113,6 +125,8 @@ class Array(Reductions, NDArrayOperatorsMixin):
         raise TypeError("a lazy array cannot be pickled or copied; open its file again")
 
     def __getitem__(self, index: Any) -> Array:
+        if isinstance(index, str):
+            return self._apply("coordinate", name=index)
         subscripts = [_subscript(one) for one in (index if isinstance(index, tuple) else [index])]
         arguments = self._handle, len(subscripts), (Subscript * len(subscripts))(*subscripts)
         return Array(Handle("array", library().spillway_array_index, *arguments, needs=self))
@@ -139,6 +153,19 @@ class Array(Reductions, NDArrayOperatorsMixin):
     areastd = _reduction("areastd")
 
     # These are spelt as in xarray.
+
+    def where(self, cond: ArrayLike | Array, other: ArrayLike | Array = math.nan) -> Array:
+        """Its own values where `cond` holds, and `other` elsewhere."""
+        return _call("where", cond, self, other)
+
+    def fillna(self, value: ArrayLike | Array) -> Array:
+        return self._apply("fillna", value)
+
+    def isnull(self) -> Array:
+        return self._apply("isnull")
+
+    def notnull(self) -> Array:
+        return self._apply("notnull")
 
     def groupby(self, group: str) -> Grouped:
         """By a part of the dates, as in "time.month", or by the values of a coordinate."""
@@ -186,14 +213,16 @@ class Array(Reductions, NDArrayOperatorsMixin):
         """A coordinate of numbers as an array, as in `np.cos(np.deg2rad(a.lat))`."""
         if not name.startswith("_"):
             with contextlib.suppress(InputError):
-                return self._apply("coordinate", name=name)
+                coordinate = self[name]
+                vars(coordinate)["dt"] = DateParts(self, name)
+                return coordinate
         raise AttributeError(f"a lazy array has no attribute or coordinate of numbers called '{name}'")
 
     def any(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
-        return _call("not_equal", self, 0).max(axis, keepdims=keepdims)
+        return _call("max", _call("not_equal", self, 0), axis=axis, keepdims=keepdims)
 
     def all(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
-        return _call("not_equal", self, 0).min(axis, keepdims=keepdims)
+        return _call("min", _call("not_equal", self, 0), axis=axis, keepdims=keepdims)
 
     def read(self, **options: object) -> NDArray[Any]:
         """All values. The options are those of every job, and the result is not counted against `ram`."""
@@ -296,6 +325,10 @@ def _call(function: str, /, *operands: Any, **settings: object) -> Array:
     text = json.dumps({name: one for name, one in given.items() if one is not None}, default=_literal)
     arguments = c_text(function), len(handles), pointers_to(handles), make_options({"settings": text})
     return Array(Handle("array", library().spillway_array_call, *arguments, needs=handles))
+
+
+def _is_list(wanted: object) -> bool:
+    return isinstance(wanted, list | range) or (isinstance(wanted, np.ndarray) and wanted.ndim == 1)
 
 
 def _subscript(index: Any) -> Subscript:

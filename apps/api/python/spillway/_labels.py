@@ -90,7 +90,7 @@ def json_of_data_array(array: Any) -> str:
     return json.dumps({"dims": dims, "attrs": _plain_attributes(array.attrs), "coords": coordinates})
 
 
-def _place_text(place: object) -> str:
+def place_text(place: object) -> str:
     if getattr(place, "ndim", None) == 0:
         place = np.asarray(place)[()]
     if isinstance(place, datetime.date) or hasattr(place, "calendar"):
@@ -105,7 +105,7 @@ def _place_text(place: object) -> str:
 def selection_entry(name: str, wanted: object) -> str:
     """As the option `sel` has it."""
     if not isinstance(wanted, slice):
-        return f"{name}={_place_text(wanted)}"
+        return f"{name}={place_text(wanted)}"
     if wanted.step is not None:
         raise InputError("a slice in sel cannot have a step; take that afterwards, as in [::2]")
-    return f"{name}=" + ":".join("" if end is None else _place_text(end) for end in (wanted.start, wanted.stop))
+    return f"{name}=" + ":".join("" if end is None else place_text(end) for end in (wanted.start, wanted.stop))

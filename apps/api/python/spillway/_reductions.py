@@ -63,6 +63,18 @@ class Grouped(Reductions, NDArrayOperatorsMixin):
         return self._waiting.__array_ufunc__(ufunc, method, *arrays, **keywords)
 
 
+class DateParts:
+    """What `a.time.dt` gives."""
+
+    def __init__(self, array: Array, dates: str) -> None:
+        self._array, self._dates = array, dates
+
+    def __getattr__(self, part: str) -> Array:
+        if part.startswith("_"):
+            raise AttributeError(part)
+        return self._array[f"{self._dates}.{part}"]
+
+
 class Fit:
     """What `polyfit` gives: the slope and the intercept, along an axis called "degree"."""
 
