@@ -66,8 +66,8 @@ struct Places {
   }
   SPILLWAY_HD Places then(Places later) const {
     return {extremes.then(later.extremes),
-            (of_least < 0) | (later.extremes.least < extremes.least) ? later.of_least : of_least,
-            (of_greatest < 0) | (later.extremes.greatest > extremes.greatest) ? later.of_greatest : of_greatest,
+            ((of_least < 0) | (later.extremes.least < extremes.least)) ? later.of_least : of_least,
+            ((of_greatest < 0) | (later.extremes.greatest > extremes.greatest)) ? later.of_greatest : of_greatest,
             of_gap < 0 ? later.of_gap : of_gap};
   }
   SPILLWAY_HD double result(const Statistic& wanted, double /*size*/) const {
@@ -164,7 +164,7 @@ struct AddUp {
     Sum sum = settings.continues ? sums(0, column) : 0;
     for (int64_t row = 0; row < settings.rows; ++row) {
       const Stored value = values(row, column);
-      sum += settings.skips_nan && value != value ? 0 : value;
+      sum += settings.skips_nan && std::isnan(static_cast<double>(value)) ? 0 : value;
       out(row, column) = static_cast<Stored>(sum);
     }
     sums(0, column) = sum;

@@ -9,7 +9,7 @@ namespace {
 using Family = GroupStates::Family;
 
 /// Its input has the axis first.
-class GroupPass final : public Pass, public GroupStatistics, public std::enable_shared_from_this<GroupPass> {
+class GroupPass final : public Pass, public GroupStatistics {
  public:
   GroupPass(const NodePtr& input, size_t axis, GroupsPtr groups)
       : Pass(with_axis_moved(input, axis, 0)), axis_(axis), groups_(std::move(groups)), shape_(input_->shape) {

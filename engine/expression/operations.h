@@ -67,7 +67,7 @@ NodePtr pick_node(NodePtr base, size_t axis, Picks picks);
 NodePtr product_node(NodePtr a, NodePtr b, ElementType type);
 
 /// Any number of statistics over the same axes of one array, from one pass.
-class Reduction final : public Pass, public std::enable_shared_from_this<Reduction> {
+class Reduction final : public Pass {
  public:
   /// `reduced` has a flag for each axis. A transposed array is gone through as it is stored.
   Reduction(NodePtr input, std::vector<bool> reduced);

@@ -7,7 +7,7 @@ namespace spillway::expression {
 
 /// Work that needs all of one array, and leaves its results in `Evaluation::stored`. A column is the values that differ
 /// only along the reduced axes.
-class Pass {
+class Pass : public std::enable_shared_from_this<Pass> {
  public:
   /// The state of one run. It is given each box of some columns, in order along every axis, and is then told to finish
   /// those. Other columns may follow.

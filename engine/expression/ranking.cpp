@@ -49,7 +49,7 @@ struct SortedGroups {
 };
 
 /// Its results have the groups along their last axis.
-class Ranking final : public Pass, public GroupStatistics, public std::enable_shared_from_this<Ranking> {
+class Ranking final : public Pass, public GroupStatistics {
  public:
   Ranking(const NodePtr& input, size_t axis, GroupsPtr groups)
       : Pass(input, std::vector<bool>(input->shape.size())), axis_(axis), groups_(std::move(groups)) {
@@ -62,7 +62,8 @@ class Ranking final : public Pass, public GroupStatistics, public std::enable_sh
   }
 
   NodePtr node(const Statistic& statistic, ElementType type) override {
-    const auto result = std::make_shared<QuantileNode>(shared_from_this(), statistics_.emplace_back(statistic));
+    const auto result = std::make_shared<QuantileNode>(std::static_pointer_cast<const Ranking>(shared_from_this()),
+                                                       statistics_.emplace_back(statistic));
     result->shape = shape_;
     result->type = type;
     result->grain = Shape(shape_.size(), 1);

@@ -22,7 +22,7 @@ SPILLWAY_HD double quantile_of(const Real* values, int32_t size, const Statistic
   const Rank rank(wanted.share, count);
   const auto needed = static_cast<int32_t>(rank.lower) + 1;
   KeyOf<Real> low =
-      key_of(Team::least(values, size, [](Real value) { return value == value ? value : Real(INFINITY); }));
+      key_of(Team::least(values, size, [](Real value) { return std::isnan(value) ? Real(INFINITY) : value; }));
   KeyOf<Real> high = key_of(greatest_up_to(INFINITY));
   int32_t up_to_high = count;
   while (low < high && up_to_high > needed) {

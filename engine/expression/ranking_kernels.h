@@ -109,7 +109,7 @@ struct CountDigits {
          ++place) {
       const Real value = series(search / 2, place);
       const uint64_t key = key_of(value) >> digit.shift;
-      if (value == value && key >> digit.bits == prefix) ++bins(row, key & ((1 << digit.bits) - 1));
+      if (!std::isnan(value) && key >> digit.bits == prefix) ++bins(row, key & ((1 << digit.bits) - 1));
     }
   }
 };

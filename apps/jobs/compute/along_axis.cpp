@@ -172,8 +172,7 @@ Labelled coordinate(const Arguments& in, Reducer& /*reducer*/) {
   if (!found || found->values.is_text()) refuse("the array has no coordinate of numbers called '{}'", name);
   Labelled result = coordinate_array(*found, array.shape());
   result.is_literal = false;
-  std::vector<expression::ViewAxis> axes;
-  for (const size_t own : found->axes) axes.push_back({array.shape()[own], own});
+  const auto axes = collect(found->axes, [&](size_t own) { return expression::ViewAxis{array.shape()[own], own}; });
   result.node = expression::view_node(result.node, Shape(array.shape().size()), axes);
   result.notes.axes = array.notes.axes;
   result.notes.coordinates = array.notes.coordinates;

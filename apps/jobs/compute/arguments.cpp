@@ -8,15 +8,15 @@
 
 namespace spillway::jobs {
 
-void Arguments::bind(const std::string& function, const std::vector<std::string>& known, bool takes_axis_names) {
-  io::Json given = std::exchange(named, io::Json::object());
+void Arguments::name_positional(const std::string& function, const std::vector<std::string>& known,
+                                bool takes_axis_names, bool names_order) {
   // The names of axes may also come in a dictionary, as those must that are no words.
   size_t used = 0;
   if (takes_axis_names && !positional.empty() && positional[0].is_object()) by_axis = positional[used++];
   for (size_t place = 0; used < positional.size(); ++place, ++used) {
     if (place == known.size()) refuse("{} has too many arguments; it takes {}", function, list_names(known));
     // NumPy's diff has the order first, and xarray's the name of the axis.
-    if (known[place] == "n" && given.contains("n") && positional[used].is_string()) ++place;
+    if (known[place] == "n" && names_order && positional[used].is_string()) ++place;
     // Where the axes come last, they need no brackets.
     const bool lists_axes = known[place] == "axis" && (place + 1 == known.size() || known[place + 1] == "keepdims");
     if (lists_axes && used + 1 < positional.size()) {
@@ -25,6 +25,11 @@ void Arguments::bind(const std::string& function, const std::vector<std::string>
     }
     named[known[place]] = positional[used];
   }
+}
+
+void Arguments::bind(const std::string& function, const std::vector<std::string>& known, bool takes_axis_names) {
+  const io::Json given = std::exchange(named, io::Json::object());
+  name_positional(function, known, takes_axis_names, given.contains("n"));
   for (const auto& entry : given.items()) {
     const std::string key = entry.key() == "dim" ? "axis" : entry.key();
     if (key == "keep_attrs" && entry.value() == true) continue;  // They always are.

@@ -12,6 +12,10 @@ struct Arguments {
   /// Gives the positional settings the names in `known`, and refuses other names unless `takes_axis_names`.
   void bind(const std::string& function, const std::vector<std::string>& known, bool takes_axis_names);
 
+  /// The first half of `bind`. `names_order` says that `n` is among the named ones.
+  void name_positional(const std::string& function, const std::vector<std::string>& known, bool takes_axis_names,
+                       bool names_order);
+
   /// Null where it is missing, which is the same as None.
   const io::Json& operator[](const std::string& name) const;
   bool flag(const std::string& name, bool usual = false) const;

@@ -58,7 +58,7 @@ class ArrayJob final : public Workload {
   size_t ram_of_libraries() const override;
   size_t least_ram_to_prepare() const override;
   void prepare(size_t spare_ram) override;
-  void submit(schedule::TaskQueue& queue) override;
+  void submit(schedule::TaskQueue& engine) override;
   size_t bytes_to_stage(size_t spare_ram) const override;
   size_t output_bytes() const override { return output_bytes_ + (is_resumable_ ? result_bytes() : 0); }
 

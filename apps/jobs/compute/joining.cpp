@@ -44,6 +44,12 @@ Labelled joined(const std::vector<Labelled>& arrays, size_t axis) {
   return result;
 }
 
+labels::Conversion conversion_to(const Coordinate& first, const Coordinate& own) {
+  if (own.units() == first.units() && labels::have_same_calendar(own.attributes, first.attributes)) return {};
+  if (const auto change = labels::conversion_between(own.attributes, first.attributes)) return *change;
+  refuse("the arrays have '{}' in units or on calendars that cannot be converted; join like with like", first.name);
+}
+
 /// Nothing unless every array has a coordinate like `first`. Their values, which are along one axis or single, follow
 /// each other in its units.
 std::optional<Coordinate> joined_coordinate(const std::vector<Labelled>& arrays, Coordinate first, size_t axis) {
@@ -56,15 +62,11 @@ std::optional<Coordinate> joined_coordinate(const std::vector<Labelled>& arrays,
       own = array.notes.own_coordinate(axis);
     if (!own || own->axes != first.axes || first.axes.size() > 1 || own->values.is_text() != first.values.is_text())
       return std::nullopt;
-    const auto change = own->units() == first.units() && labels::have_same_calendar(own->attributes, first.attributes)
-                            ? labels::Conversion()
-                            : labels::conversion_between(own->attributes, first.attributes);
-    if (!change)
-      refuse("the arrays have '{}' in units or on calendars that cannot be converted; join like with like", first.name);
-    are_alike = are_alike && change->is_identity() && own->values.type == first.values.type;
+    const labels::Conversion change = conversion_to(first, *own);
+    are_alike = are_alike && change.is_identity() && own->values.type == first.values.type;
     const auto converted = [&](labels::Values some) {
       if (first.axes.empty()) some.shape.insert(some.shape.begin(), 1);
-      return change->is_identity() ? some : some.changed(ElementType::f64, *change);
+      return change.is_identity() ? some : some.changed(ElementType::f64, change);
     };
     values.push_back(converted(own->values));
     if (own->bounds && first.bounds) bounds.push_back(converted(own->bounds->values));
@@ -156,6 +158,7 @@ Labelled stack(const Arguments& in, Reducer& /*reducer*/) {
 Labelled dataset(const Arguments& in, Reducer& /*reducer*/) {
   if (!in["names"].is_array() || in["names"].size() != in.arrays.size()) refuse("each array needs a name");
   std::vector<std::pair<std::string, Labelled>> members;
+  members.reserve(in.arrays.size());
   for (size_t index = 0; index < in.arrays.size(); ++index)
     members.emplace_back(text_of(in["names"][index], "a name"), in.arrays[index]);
   return several(std::move(members));

@@ -78,7 +78,7 @@ class Parser {
 
   /// Gives the complaint of an operation its position.
   template <class Action>
-  std::invoke_result_t<Action> at(size_t position, Action action) const {
+  std::invoke_result_t<Action> at(size_t position, const Action& action) const {
     try {
       return action();
     } catch (const InputError& error) {
@@ -113,7 +113,7 @@ class Parser {
   /// It takes a name and '=' if they come next.
   std::string assigned_name() {
     const size_t position = place();
-    const std::string name = word();
+    std::string name = word();
     if (!name.empty() && !std::isdigit(static_cast<unsigned char>(name[0])) && !sees("==") && takes("=")) return name;
     at_ = position;
     return "";
@@ -293,7 +293,7 @@ class Parser {
       if (const std::optional<double> value = number<double>())
         return whole && at_ == end_of_whole ? io::Json(*whole) : io::Json(*value);
     }
-    const std::string name = word();
+    std::string name = word();
     if (name.empty()) fail(position, "an axis should come here, by number or by name");
     if (name == "slice" && takes("(")) {
       list_until(")", add_item);

@@ -9,7 +9,7 @@ namespace spillway::jobs {
 const Labelled& finished(const Labelled& array) {
   if (array.members) refuse("this is several arrays, which can only be saved; use them one by one");
   if (array.pending) refuse("{0} needs a reduction after it, as in .{0}(...).mean()", array.pending->name());
-  return array;
+  return array;  // NOLINT(bugprone-return-const-ref-from-parameter): it checks an argument on its way.
 }
 
 labels::Axis new_axis(const std::string& name, const labels::Axis& beside) {

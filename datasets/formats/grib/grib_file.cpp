@@ -23,8 +23,9 @@ class GribFile final : public labels::VariableFile {
   /// Coordinates come last, since a message lists only the first few names.
   std::vector<std::string> names() override {
     std::vector<std::string> all = keys_of(index_->variables);
-    std::ranges::stable_partition(
-        all, [&](const std::string& name) { return index_->variables.at(name).attributes.has("coordinates"); });
+    std::stable_partition(all.begin(), all.end(), [&](const std::string& name) {
+      return index_->variables.at(name).attributes.has("coordinates");
+    });
     return all;
   }
 
