@@ -25,13 +25,29 @@ TEST_P(EveryBackend, TrainingLearnsAndPredictAgrees) {
   EXPECT_EQ(trained["test_accuracy"], correct / 300.0);
 }
 
+namespace {
+
+/// Beside the workspace that cuBLAS has on a large card, a refusal names whole MiB, which would hold a small model.
+std::string least_vram_in_kib(const TemporaryFolder& folder, const std::string& job) {
+  std::string named = least_budget(folder, job, "--vram");
+  if (!named.ends_with("MiB")) return named;
+  const auto option = [](int kib) { return " --vram " + std::to_string(kib) + "KiB"; };
+  int enough = 1024 * std::stoi(named.substr(named.find_first_of("123456789")));
+  for (int step = 512; step > 0; step /= 2) {
+    if (run_command(folder, job + option(enough - step)).status == 0) enough -= step;
+  }
+  return option(enough);
+}
+
+}  // namespace
+
 TEST_P(EveryBackend, TheBudgetDoesNotChangeTheWeights) {
   write_three_classes(folder_, 100, 70);
   const std::string job =
       "train --x @x.npy --y @y.npy --model 'linear 90, gelu, dropout 0.1, linear 3' --tile 8KiB "
       "--batch 60 --epochs 2" +
       device_options();
-  const std::string vram = on_gpu() ? least_budget(folder_, job, "--vram") : "";
+  const std::string vram = on_gpu() ? least_vram_in_kib(folder_, job) : "";
   const std::string ram = least_budget(folder_, job + vram, "--ram");
   const auto least = summary_of(folder_, job + vram + ram + " --out @least")["memory"];
   const auto ample = summary_of(folder_, job + " --out @ample")["memory"];
