@@ -10,14 +10,14 @@ most_mebibytes=${SPILLWAY_BUNDLE_MIB:-30}
 # A build that was copied elsewhere would otherwise load the library of the original.
 in_build() { LD_LIBRARY_PATH=$folder/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} "$@"; }
 
-# ICU's tables would be a quarter of the bundle. Only libxml2 reads them, for rare encodings in what netCDF fetches from
-# servers. The stand-in has their one symbol, and ICU answers a header of zeros with an ordinary error.
-write_empty_icu_data() {
-  local symbol compiler
-  symbol=$(nm --dynamic --defined-only "$1" | grep -o 'icudt[0-9]*_dat')
+# Libraries of Unicode would be a third of the bundle. They serve only netCDF's requests to servers, for rare encodings and
+# the names of hosts. In a stand-in, each of their symbols is a function that gives zero.
+write_stand_in() {
+  local compiler
   compiler=$(sed -n 's/^CMAKE_C_COMPILER:[A-Z]*=//p' "$folder/CMakeCache.txt" 2>/dev/null || true)
-  echo "const char ${symbol}[64] __attribute__((aligned(16))) = {0};" |
-    "${compiler:-cc}" -x c - -shared -fPIC -nostdlib -Wl,-soname,"${1##*/}" -o "$2"
+  nm --dynamic --defined-only "$1" | awk 'BEGIN { print "static long zero(void) { return 0; }" }
+    { print "long " $3 "(void) __attribute__((alias(\"zero\")));" }' |
+    "${compiler:-cc}" -x c - -s -shared -fPIC -nostdlib -Wl,-soname,"${1##*/}" -o "$2"
 }
 
 version=$(in_build "$folder/bin/spillway" --version)
@@ -50,7 +50,7 @@ while read -r library; do
     ld-linux* | libm.so.* | libdl.so.* | libpthread.so.* | librt.so.* | libresolv.so.*)
       cp -L "$library" "$programs/libexec/glibc"
       ;;
-    libicudata.*) write_empty_icu_data "$library" "$programs/libexec/$name" ;;
+    libicudata.* | libicuuc.* | libunistring.*) write_stand_in "$library" "$programs/libexec/$name" ;;
     libstdc++.* | libgomp.*) strip -o "$programs/libexec/$name" "$library" ;;
     *) cp -L "$library" "$programs/libexec" ;;
   esac

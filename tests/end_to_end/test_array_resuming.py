@@ -22,7 +22,7 @@ EVERYTHING = (
 SMALL = ["--device", "cpu", "--tile", "64KiB"]
 JOB = ["compute", EVERYTHING, "a=t.nc:t", *SMALL]
 STOPPED = 75
-CHECKPOINT = Path("out.nc.checkpoint/checkpoint.spillway")
+CHECKPOINT = Path("out.nc.checkpoint/arrays.spillway")
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
+hdf5plugin.register(force=True)  # Once netCDF4 is imported, h5py would take its plugins, which are for another HDF5.
 VALUES = np.random.default_rng(0).integers(0, 50, (30, 40, 50)).astype("f4")
 FILTERS = {
     "zstd": hdf5plugin.Zstd(),

@@ -23,7 +23,8 @@ bool can_resume(const Trial& trial) { return keeps_checkpoints(trial) && !trial.
 
 fs::path checkpoint_of(const Trial& trial, const fs::path& folder) {
   const fs::path output = folder / trial.output();
-  return (trial.job->command == "train" ? output : Checkpoints::folder_beside(output)) / kCheckpointFile;
+  return (trial.job->command == "train" ? output : Checkpoints::folder_beside(output)) /
+         (keeps_checkpoints(trial) ? kCheckpointFile : kArrayCheckpointFile);
 }
 
 /// An array job pays for its checkpoints with a second copy of its result, so it is not asked for them.

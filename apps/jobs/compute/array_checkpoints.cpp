@@ -20,7 +20,7 @@ std::string mark_of(const schedule::ReplayQueue& replay) {
 ArrayCheckpoints::ArrayCheckpoints(Job& job, const std::filesystem::path& result)
     : job_(job),
       folder_(Checkpoints::folder_beside(result)),
-      checkpoints_(job, "compute", folder_),
+      checkpoints_(job, "compute", folder_, kArrayCheckpointFile),
       journal_(folder_ / "results.spillway", job.host()) {
   if (RunIdentity* const identity = checkpoints_.identity()) identity->know_large_inputs_by_time();
   if (!checkpoints_.earlier()) return;
@@ -30,7 +30,7 @@ ArrayCheckpoints::ArrayCheckpoints(Job& job, const std::filesystem::path& result
 }
 
 ArrayCheckpoints::~ArrayCheckpoints() {
-  if (!job_.options().is_dry() && !sys::is_there(folder_ / kCheckpointFile)) remove();
+  if (!job_.options().is_dry() && !sys::is_there(folder_ / kArrayCheckpointFile)) remove();
 }
 
 void ArrayCheckpoints::remove() {

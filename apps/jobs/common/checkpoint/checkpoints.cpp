@@ -55,10 +55,10 @@ std::filesystem::path Checkpoints::folder_beside(const std::string& result) {
   return sys::is_there(beside) ? beside : sys::follow_links(result).concat(".checkpoint");
 }
 
-Checkpoints::Checkpoints(Job& job, std::string command, const std::filesystem::path& folder)
+Checkpoints::Checkpoints(Job& job, std::string command, const std::filesystem::path& folder, const char* file)
     : job_(job),
       command_(std::move(command)),
-      path_(folder.empty() ? folder : folder / kCheckpointFile),
+      path_(folder.empty() ? folder : folder / file),
       are_kept_(are_kept(job.options())),
       interval_(job.options().checkpoint_every.value_or(kUsualInterval)),
       deadline_(find_deadline(job)),

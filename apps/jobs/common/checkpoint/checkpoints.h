@@ -10,6 +10,8 @@
 namespace spillway::jobs {
 
 inline constexpr const char* kCheckpointFile = "checkpoint.spillway";
+/// An array may be added to a simulation's file, whose checkpoint is in the same folder.
+inline constexpr const char* kArrayCheckpointFile = "arrays.spillway";
 
 /// Decides when a job saves itself and when it stops, and finds what it resumes from. All ranks make the same
 /// calls and read the one file, which the leader writes.
@@ -22,7 +24,7 @@ class Checkpoints {
   static std::filesystem::path folder_beside(const std::string& result);
 
   /// `folder` holds the checkpoint, and is empty without `out`. The job has claimed that.
-  Checkpoints(Job& job, std::string command, const std::filesystem::path& folder);
+  Checkpoints(Job& job, std::string command, const std::filesystem::path& folder, const char* file = kCheckpointFile);
 
   /// Null unless the job resumes.
   const CheckpointReader* earlier() const { return earlier_ ? &*earlier_ : nullptr; }
