@@ -52,7 +52,8 @@ def test_sel(field, lazy, wanted):
 
 def test_sel_takes_text_as_it_is_and_refuses_what_it_cannot_do(field, lazy):
     np.testing.assert_array_equal(lazy.sel(name="b,c"), field[..., 1])
-    for wanted in [{"level": 600}, {"level": [500]}, {"lat": slice(0, 60, 2)}, {"depth": 1}]:
+    xr.testing.assert_equal(lazy.sel(level=[500]).to_xarray(), field.sel(level=[500]))
+    for wanted in [{"level": 600}, {"level": [500, 600]}, {"level": []}, {"lat": slice(0, 60, 2)}, {"depth": 1}]:
         with pytest.raises(sw.InputError):
             lazy.sel(**wanted)
 

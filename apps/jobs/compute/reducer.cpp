@@ -122,7 +122,8 @@ expression::NodePtr Reducer::statistic_of_series(const Labelled& array, const st
   if (!flat && count != 1) {
     std::vector<expression::ViewAxis> axes;
     for (const int64_t length : array.shape()) axes.push_back({length, axes.size()});
-    std::ranges::stable_partition(axes, [&](const expression::ViewAxis& axis) { return !reduced[axis.of.value()]; });
+    std::stable_partition(axes.begin(), axes.end(),
+                          [&](const expression::ViewAxis& axis) { return !reduced[axis.of.value()]; });
     if (count == 0) axes.push_back({1});
     flat =
         expression::flattened_node(expression::view_node(array.node, Shape(reduced.size()), axes), axes.size() - kept);
