@@ -244,7 +244,7 @@ TableForm find_table_form(const TableSource& source, const io::ReadOptions& opti
          judge.is_second_header(rows[last + 1], last > top);
        ++last)
     ++form.second_headers;
-  for (size_t column = 0; last > top && column < first.cells.size(); ++column) {
+  for (size_t column = 0; last > top && column < std::min(first.cells.size(), rows[top + 1].cells.size()); ++column) {
     const std::string_view unit = rows[top + 1].cells[column];
     if (is_unit(unit))
       form.units += std::hash<std::string>()(lower_case(first.cells[column]) + '\n' + std::string(unit));
