@@ -117,7 +117,7 @@ def test_a_whole_file_is_converted_in_several_goes(spillway):
 def write_counts_with_a_late_gap():
     with netCDF4.Dataset("counts.nc", "w") as file:
         file.createDimension("x", 100000)
-        file.createVariable("n", "i4", ["x"], fill_value=-1)[:] = np.r_[np.arange(99998), -1, 7]
+        file.createVariable("n", "i8", ["x"], fill_value=-1)[:] = np.r_[np.arange(99998), -1, 7]
     return ["compute", "a + 1", "a=counts.nc:n", "--device", "cpu", "--tile", "16KiB"]
 
 
@@ -182,4 +182,21 @@ def test_a_lazy_array_resumes_unless_it_is_another(spillway):
     with pytest.raises(sw.InputError, match="the checksum of the operations was"):
         a.shift(time=2, fill_value=6).nancumsum("time").save("out.nc", resume=True, **options)
     sw.asarray(archive()).shift(time=2, fill_value=5).nancumsum("time").save("out.nc", resume=True, **options)
+    assert_same_bits()
+
+
+def test_a_lazy_array_resumes_as_the_floats_that_an_early_gap_made_it(spillway):
+    with netCDF4.Dataset("counts.nc", "w") as file:
+        file.createDimension("x", 100000)
+        file.createVariable("n", "i8", ["x"], fill_value=-1)[:] = np.r_[np.arange(3000), -1, np.arange(96999)]
+    a = sw.open("counts.nc:n")
+    options = {"device": "cpu", "tile": "4KiB"}
+    a.save("whole.nc", **options)
+    steps = []
+    for _ in range(2):
+        with pytest.raises(sw.Suspended) as stop:
+            a.save("out.nc", resume=True, max_time="0.001s", **options)
+        steps.append(int(re.search(r"after step (\d+)", str(stop.value))[1]))
+    assert steps == [1, 2]
+    a.save("out.nc", resume=True, **options)
     assert_same_bits()

@@ -129,6 +129,7 @@ Work save_work(const Array& array, const std::string& file, const Options& optio
   parsed.job.out = file;
   return [array, parsed](jobs::Listener& listener, const StopFlag& stop) mutable {
     return jobs::keeping_integers([&](io::Wholes wholes) {
+      parsed.job.text.wholes = wholes;  // A checkpoint says how its integers were read.
       jobs::Job job(parsed.job, listener, stop);
       ArrayGraph graph(job, {array}, wholes);
       parsed.inputs = graph.files();
