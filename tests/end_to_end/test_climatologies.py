@@ -45,10 +45,11 @@ def test_no_budget_or_layout_changes_a_bit(spillway, family):
 
 
 @each_family
-def test_the_emulated_gpu_agrees(spillway, emulator, family):
+@pytest.mark.parametrize("mode", ["explicit", "managed"])
+def test_the_emulated_gpu_agrees(spillway, emulator, mode, family):
     a = archive(shape=(910, 4, 3))
     a.to_netcdf("t.nc")
-    options = ["a=t.nc:t", "--device", "cuda", "--gpu-memory", "explicit", "--tile", "32KiB"]
+    options = ["a=t.nc:t", "--device", "cuda", "--gpu-memory", mode, "--tile", "32KiB"]
     found = compute_all(spillway, FAMILIES[family], *options, wrapper=emulator("--seed", 1))
     for text, one in zip(FAMILIES[family], found, strict=True):
         assert_like(one, by_xarray(text, a=a), text)

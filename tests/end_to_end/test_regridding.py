@@ -67,13 +67,14 @@ def test_conservative_regridding_keeps_the_area_mean(seed):
 
 
 @pytest.mark.parametrize("method", ["linear", "conservative"])
-def test_the_emulated_gpu_gives_the_cpus_bits(spillway, emulator, method):
+@pytest.mark.parametrize("mode", ["explicit", "managed"])
+def test_the_emulated_gpu_gives_the_cpus_bits(spillway, emulator, mode, method):
     generator = np.random.default_rng(0)
     globe(generator, 0.1).astype("f4").to_netcdf("a.nc")
     globe(generator).to_netcdf("b.nc")
     job = ["compute", f"a.interp_like(b, method='{method}')", "a=a.nc", "b=b.nc", "--tile", "8KiB"]
     spillway.summary(*job, "--device", "cpu", "--out", "cpu.npy")
-    spillway.summary(*job, "--device", "cuda", "--out", "gpu.npy", wrapper=emulator())
+    spillway.summary(*job, "--device", "cuda", "--gpu-memory", mode, "--out", "gpu.npy", wrapper=emulator())
     np.testing.assert_array_equal(np.load("gpu.npy"), np.load("cpu.npy"))
 
 
