@@ -24,7 +24,7 @@ from conftest import output_of
 torch = pytest.importorskip("torch")
 
 import safetensors.torch  # noqa: E402
-from offloading import MIB, digest, run, run_as_plain  # noqa: E402
+from offloading import MIB, digest, forget_peak, run, run_as_plain, status_of  # noqa: E402
 from torch import nn  # noqa: E402
 
 pytestmark = pytest.mark.usefixtures("spillway")
@@ -334,6 +334,22 @@ def test_the_default_compiler_gives_way_to_eager_operations():
     ours = run(compiled_whole, True, ram=RAM)
     assert ours.value == run(compiled_whole, False).value
     assert ours.summary["disk_written"] > RAM
+
+
+def memory_for_guards():
+    """Tracing happens between two operations, where the pool cannot make room."""
+    marks = []
+
+    def backend(graph, _inputs):
+        marks.append(forget_peak())
+        return graph.forward
+
+    torch.compile(torch.sin, backend=backend)(torch.ones(3))
+    return status_of("VmHWM") - marks[0]
+
+
+def test_tracing_takes_little_memory():
+    assert run(memory_for_guards, ram=RAM).value < RAM
 
 
 def products():

@@ -1,6 +1,7 @@
 """The few things that a program does to tensors without an operation, and that the mode must hear of."""
 
 import contextlib
+import sys
 import threading
 from typing import Any
 
@@ -95,6 +96,10 @@ def install_hooks(mode: OffloadMode, undo: contextlib.ExitStack) -> None:
     wrap(undo, torch.optim.Optimizer, "_group_tensors_by_device_and_dtype", in_small_groups, staticmethod)
     # Compiled kernels would make and use tensors unseen, so a traced graph runs one operation at a time.
     wrap(undo, torch._TorchCompileInductorWrapper, "__call__", lambda _, compiler, graph, *rest, **named: graph.forward)
+    # For one line of its log, the tracer times its guards, and first writes 32 MiB to empty the processor's cache.
+    for guards in (torch._C._dynamo.guards, sys.modules.get("torch._dynamo.guards")):
+        if hasattr(guards, "profile_guard_manager"):
+            wrap(undo, guards, "profile_guard_manager", lambda *_: 0.0)
     undo.callback(register_optimizer_step_pre_hook(mode.postponed.begin_step).remove)
     undo.callback(register_optimizer_step_post_hook(mode.postponed.end_step).remove)
     undo.callback(torch.nn.modules.module.register_module_module_registration_hook(_refuse_wrappers).remove)
