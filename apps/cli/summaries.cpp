@@ -35,6 +35,7 @@ std::string summarize(const jobs::SimulateResult& result, const jobs::JobOptions
                                      result.steps_per_pass, result.steps_per_pass == 1 ? "" : "s",
                                      format_size(result.disk_bytes_per_step()), format_size(result.state_bytes)));
   text += line("Mass drift", fmt::format("{:.2g}", result.mass_drift));
+  if (result.water_drift) text += line("Water drift", fmt::format("{:.2g}", *result.water_drift));
   if (!result.unused_variables.empty()) text += line("Not used", list_names(result.unused_variables));
   for (const models::ForecastScore& score : result.verification) {
     text +=
@@ -43,7 +44,8 @@ std::string summarize(const jobs::SimulateResult& result, const jobs::JobOptions
   }
   return text + resource_lines(result.job) +
          line("Frames", options.out.empty() ? "not saved; --out FILE.nc keeps them"
-                                            : fmt::format("{} in {}", result.frames, options.out));
+                                            : fmt::format("{} in {}", result.frames, options.out)) +
+         (result.other_files.empty() ? "" : line("Also", list_names(result.other_files)));
 }
 
 std::string summarize(const jobs::RenderResult& result, const jobs::JobOptions& options) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/device/cpu/loops.h"
+#include "engine/grid/cell_block.h"
 #include "engine/grid/cpu_corner_loop.h"
 #include "engine/grid/cpu_flux_loop.h"
 
@@ -27,33 +28,12 @@ void update_block(const Rule& stencil, const SlabUpdate& update, const CellBlock
   }
 }
 
-/// Threads share the rows or columns where there are enough, so that each reads what it wrote in the stage before.
 /// The corners that a relay keeps belong to one thread.
 template <class Rule>
 void run_stencil(const SlabUpdate& update, Range planes, const Rule& stencil) {
-  const Grid& grid = update.previous.grid;
-  const Range rows = update.rows;
-  const Range columns{0, grid.columns.cells};
-  const int64_t work = planes.count * rows.count * columns.count * 4 * Rule::kVariables * Rule::kHalo;
-  const auto run = [&](const CellBlock& block) {
-    if (block.planes.count > 0 && block.rows.count > 0 && block.columns.count > 0) update_block(stencil, update, block);
-  };
-  constexpr int64_t kManyParts = 16;
-  if (update.corners) {
-    run({planes, rows, columns});
-  } else if (rows.count >= kManyParts) {
-    device::cpu::share_out(rows.count, work, [&](int64_t begin, int64_t end) {
-      run({planes, {rows.first + begin, end - begin}, columns});
-    });
-  } else if (columns.count / device::cpu::kColumnRun >= std::min(kManyParts, planes.count)) {
-    device::cpu::share_out_columns(columns.count, work, [&](int64_t begin, int64_t end) {
-      run({planes, rows, {begin, end - begin}});
-    });
-  } else {
-    device::cpu::share_out(planes.count, work, [&](int64_t begin, int64_t end) {
-      run({{planes.first + begin, end - begin}, rows, columns});
-    });
-  }
+  const CellBlock all{planes, update.rows, {0, update.previous.grid.columns.cells}};
+  const auto run = [&](const CellBlock& block) { update_block(stencil, update, block); };
+  share_cells(all, update.corners ? 0 : 4 * Rule::kVariables * Rule::kHalo, run);
 }
 
 }  // namespace spillway::grid::cpu

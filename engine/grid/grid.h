@@ -59,6 +59,9 @@ struct Grid {
         line_stride(round_up<int64_t>(columns.cells + 2 * halo, margin)),
         plane_stride(margin + rows.cells * variables * line_stride) {}
 
+  /// The same cells, with another number of variables.
+  Grid holding(int variable_count) const { return {columns, rows, planes, variable_count, halo, type}; }
+
   int64_t cells() const { return columns.cells * rows.cells * planes.cells; }
   size_t plane_bytes() const { return plane_stride * size_of(type); }
   /// Without ghost cells and padding.
@@ -79,6 +82,14 @@ struct Grid {
   template <class Real>
   SPILLWAY_HD void fill_ghosts(Real* line, int64_t begin, int64_t end) const {
     if (begin >= halo && end <= columns.cells - halo) return;
+    if (end - begin == columns.cells && end >= halo && columns.boundary == Boundary::periodic) {
+      device::unrolled<kMostHalo>([&](int i) {
+        if (i >= halo) return;
+        line[-1 - i] = line[end - 1 - i];
+        line[end + i] = line[i];
+      });
+      return;
+    }
     for (int64_t ghost = -halo; ghost < columns.cells + halo; ghost = ghost == -1 ? columns.cells : ghost + 1) {
       const int64_t source = columns.resolve(ghost).index;
       if (source >= begin && source < end) line[ghost] = line[source];

@@ -3,17 +3,11 @@
 
 #include <bit>
 
+#include "engine/grid/cell_block.h"
 #include "engine/grid/cpu_views.h"
 #include "engine/grid/stencil.h"
 
 namespace spillway::grid::cpu {
-
-/// One thread's part of a slab.
-struct CellBlock {
-  Range planes;
-  Range rows;
-  Range columns;
-};
 
 /// Calls `compute(i)` in a vector loop. If the rule is watched, says whether any of the results was not finite.
 template <class Rule, class Compute>

@@ -30,6 +30,20 @@ class ConstantWriter {
   std::byte* next_;
 };
 
+/// One stage of a time step, which makes a level of slabs from earlier levels of the same step.
+struct Stage {
+  struct Input {
+    int level;  ///< 0 is the state at the start of the step, 1 is what the first stage made, and so on.
+    int halo;   ///< How many planes beyond a slab are read. The first stage reads all of the grid's halo.
+  };
+
+  const char* name;
+  int variables;  ///< The last stage makes the grid's.
+  std::vector<Input> inputs;
+  /// Where memory is too small for a whole step, the stages before this one may go over all slabs first.
+  bool may_wait = false;
+};
+
 /// A state on a grid, and how to advance it. Tasks call it from several threads.
 class Scheme {
  public:
@@ -37,6 +51,12 @@ class Scheme {
 
   virtual const Grid& grid() const = 0;
   virtual int stages() const { return 1; }
+  /// A scheme that has stages of its own design does not suit a relay.
+  virtual Stage stage(int number) const {
+    Stage usual{"stencil", grid().variables, {{number, grid().halo}}};
+    if (number > 0) usual.inputs.push_back({0, 0});
+    return usual;
+  }
   /// A relay asks for one plane at a time, which would cost a `FluxStencil` the faces that planes share.
   virtual bool suits_relay() const { return true; }
   /// Whether it applies one `CornerStencil` to planes of one row, whose corners a relay then keeps between planes.

@@ -14,6 +14,7 @@ constexpr int64_t kRunBytes = 8 * kMiB;
 constexpr size_t kGpuSlabBytes = 32 * kMiB;
 /// Slabs shrink until a pass can have this many levels, since fewer leave the link or the disk in the way.
 constexpr size_t kWantedLevels = 24;
+constexpr size_t kWantedSteps = 4;
 constexpr int64_t kMostStepsInCache = 8;
 constexpr int64_t kMostStepsPerPass = 128;
 /// So that the planner sees a whole run of the longest pass.
@@ -21,8 +22,43 @@ constexpr int64_t kMostRunSlabs = 16;
 /// What is known about each slab is kept outside the budget.
 constexpr size_t kMostSlabs = 16384;
 
-/// A level's slabs live until the next level has passed them, and a step's first level until its last has.
-int64_t slabs_per_step(int stages, int64_t reach) { return (2 * stages + std::max(0, stages - 2)) * reach; }
+/// One step's share of a wavefront, counted in slabs of the state. A slab lives until its last reader has passed it.
+int64_t slabs_per_step(const Scheme& scheme, const Slabs& slabs) {
+  struct Level {
+    int variables;
+    int64_t lag = 0;
+    int64_t last_use = 0;
+  };
+  std::vector<Level> levels{{scheme.grid().variables}};
+  for (int number = 0; number < scheme.stages(); ++number) {
+    const Stage stage = scheme.stage(number);
+    int64_t lag = levels.back().lag;
+    for (const auto [level, halo] : stage.inputs) lag = std::max(lag, levels[level].lag + slabs.reach(halo));
+    for (const auto [level, halo] : stage.inputs)
+      levels[level].last_use = std::max(levels[level].last_use, lag + slabs.reach(halo));
+    levels.push_back({stage.variables, lag, lag});
+  }
+  int64_t held = 0;
+  for (const Level& level : levels) held += level.variables * (level.last_use - level.lag);
+  return ceil_div<int64_t>(held, scheme.grid().variables);
+}
+
+/// Slabs that are thinner than this save no memory.
+int shortest_halo(const Scheme& scheme) {
+  int shortest = scheme.grid().halo;
+  for (int number = 0; number < scheme.stages(); ++number) {
+    for (const Stage::Input& input : scheme.stage(number).inputs)
+      shortest = input.halo > 0 ? std::min(shortest, input.halo) : shortest;
+  }
+  return shortest;
+}
+
+bool has_stages_that_may_wait(const Scheme& scheme) {
+  for (int number = 0; number < scheme.stages(); ++number) {
+    if (scheme.stage(number).may_wait) return true;
+  }
+  return false;
+}
 
 /// What is left when the planner has kept its room for prefetching.
 size_t usable(size_t bytes) { return bytes / 4 * 3; }
@@ -37,7 +73,8 @@ size_t slab_bytes_for(const Grid& grid, const SkewRoom& room) {
   return std::max(room.on_gpu ? kGpuSlabBytes : kCpuSlabBytesPerThread * room.threads, grid.bytes() / kMostSlabs);
 }
 
-int64_t choose_slab_planes(const Grid& grid, const SkewRoom& room, size_t far) {
+int64_t choose_slab_planes(const Scheme& scheme, const SkewRoom& room, size_t far) {
+  const Grid& grid = scheme.grid();
   size_t bytes = slab_bytes_for(grid, room);
   const auto shrink_for = [&](size_t tier) {
     if (grid.bytes() / room.ranks > usable(tier)) bytes = std::min(bytes, usable(tier) / (3 * kWantedLevels));
@@ -46,9 +83,15 @@ int64_t choose_slab_planes(const Grid& grid, const SkewRoom& room, size_t far) {
   if (room.on_gpu) shrink_for(room.near);
   bytes = std::min({bytes, room.host / 32, (room.on_gpu ? room.near : far) / 32});
 
-  const int64_t all = grid.planes.cells;
-  int64_t planes = std::max<int64_t>(grid.halo, static_cast<int64_t>(bytes / grid.plane_bytes()));
-  while (planes < all && Slabs(grid, planes).reach() > 1) ++planes;
+  const int halo = shortest_halo(scheme);
+  int64_t planes = std::clamp<int64_t>(static_cast<int64_t>(bytes / grid.plane_bytes()), 1, grid.planes.cells);
+  // A step of many stages has a long wavefront, which must fit beside the state with its seam, or else several times.
+  const size_t tier = room.on_gpu ? room.near : far;
+  const size_t for_step = std::max(left_over(tier, grid.bytes() / room.ranks) / 3, usable(tier) / kWantedSteps);
+  const auto step_bytes = [&] { return slabs_per_step(scheme, {grid, planes}) * planes * grid.plane_bytes(); };
+  while (planes > halo && step_bytes() > for_step) planes -= ceil_div<int64_t>(planes, 8);
+  planes = std::max<int64_t>(planes, halo);
+  while (planes < grid.planes.cells && Slabs(grid, planes).reach(halo) > 1) ++planes;
   return planes;
 }
 
@@ -143,7 +186,7 @@ Skew choose_skew(const Scheme& scheme, const SkewRoom& room, const SkewWishes& w
   const size_t far = room.on_gpu ? room.near + room.host : room.host;
   Skew skew;
   skew.slab_planes = wishes.slab_bytes ? static_cast<int64_t>(*wishes.slab_bytes / grid.plane_bytes())
-                                       : choose_slab_planes(grid, room, far);
+                                       : choose_slab_planes(scheme, room, far);
   skew.slab_planes = std::clamp(skew.slab_planes, least_slab_planes(grid), grid.planes.cells);
 
   const Slabs slabs(grid, skew.slab_planes);
@@ -151,7 +194,7 @@ Skew choose_skew(const Scheme& scheme, const SkewRoom& room, const SkewWishes& w
     return static_cast<int64_t>(
         bytes / schedule::slot_bytes(slabs.bytes(0), room.on_gpu ? schedule::Grain::blocks : schedule::Grain::pages));
   };
-  const int64_t per_step = slabs_per_step(scheme.stages(), slabs.reach());
+  const int64_t per_step = slabs_per_step(scheme, slabs);
   const auto steps_in = [&](int64_t held) { return std::clamp<int64_t>((held - 2) / per_step, 1, kMostStepsPerPass); };
 
   skew.fits_near = slabs_in(room.near) >= slabs_held(slabs, room) + per_step + 2;
@@ -168,6 +211,7 @@ Skew choose_skew(const Scheme& scheme, const SkewRoom& room, const SkewWishes& w
     skew.run_slabs = std::clamp<int64_t>(held / 6, 1, kMostRunSlabs);
     skew.steps_per_pass = steps_in(held - skew.run_slabs);
   }
+  skew.splits_steps = per_step > slabs_in(room.on_gpu ? room.near : far) && has_stages_that_may_wait(scheme);
   if (!skew.fits_near && !room.on_gpu && !wishes.slab_bytes) skew = choose_relay(scheme, room).value_or(skew);
   if (room.ranks > 1) {
     even_out(scheme, room.ranks, skew);

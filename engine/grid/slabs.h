@@ -21,18 +21,23 @@ class Slabs {
   Range planes(int64_t slab) const { return cut_[slab]; }
   size_t bytes(int64_t slab) const { return planes(slab).count * grid_.plane_bytes(); }
 
+  int64_t halo() const { return halo_; }
   /// How many slabs away a halo can end.
-  int64_t reach() const;
+  int64_t reach(int64_t halo) const;
+  int64_t reach() const { return reach(halo_); }
 
   /// The slab itself, then the others that its halo reaches. Each of those reaches it in turn.
-  std::vector<int64_t> neighbours(int64_t slab) const;
+  std::vector<int64_t> neighbours(int64_t slab, int64_t halo) const;
 
   /// Where a plane of the grid is, for a task whose accesses from `first_access` on are to `slabs`; null if in none.
   std::byte* find_plane(int64_t plane, std::span<const int64_t> slabs, const schedule::TaskContext& task,
                         size_t first_access = 0) const;
 
-  /// Onto planes of one slab, for a task whose first accesses are to `slabs`.
-  Window window(Range planes, std::span<const int64_t> slabs, const schedule::TaskContext& task) const;
+  /// Onto planes of one slab, for a task whose accesses from `first_access` on are to `slabs`.
+  Window window(Range planes, std::span<const int64_t> slabs, const schedule::TaskContext& task,
+                size_t first_access = 0) const;
+  /// The same cut of a grid with another number of variables.
+  Slabs holding(int variables) const { return {grid_.holding(variables), cut_.edge, halo_}; }
 
  private:
   template <class Visitor>

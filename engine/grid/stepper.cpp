@@ -43,10 +43,35 @@ void Stepper::lay_out_levels(int64_t steps, const std::vector<Observer>& observe
       if (stages_before(observer) > done) next = std::min(next, stages_before(observer));
     }
     if (next == done) break;
-    levels_.push_back({.stages_done = done = next});
+    add_level(done = next);
   }
-  const int64_t reaching_stages = steps * stages + (levels_.back().observers.empty() ? 0 : 1);
-  for (Level& level : levels_) level.depth = (reaching_stages - level.stages_done) * slabs_.grid().halo;
+  const int64_t halo = slabs_.grid().halo;
+  levels_.back().depth = levels_.back().observers.empty() ? 0 : halo;
+  for (int64_t number = last_level(); number > 0; --number) {
+    const Level& level = levels_[number];
+    for (const Link& input : level.inputs) {
+      Level& earlier = levels_[input.level];
+      const int64_t further = skew_.relay ? (level.stages_done - earlier.stages_done) * halo : input.halo;
+      earlier.depth = std::max(earlier.depth, level.depth + further);
+    }
+  }
+}
+
+void Stepper::add_level(int64_t stages_done) {
+  const int64_t before = last_level();
+  Level level{.stages_done = stages_done, .reach = levels_.back().reach};
+  if (skew_.relay) {
+    level.inputs = {{before, slabs_.halo()}};
+  } else {
+    const int64_t stage = before % scheme_.stages();
+    for (const Stage::Input& input : stages_[stage].inputs)
+      level.inputs.push_back({before - stage + input.level, input.halo});
+  }
+  for (const Link& input : level.inputs) {
+    level.reach = std::max(level.reach, levels_[input.level].reach + slabs_.reach(input.halo));
+    levels_[input.level].readers.push_back({before + 1, input.halo});
+  }
+  levels_.push_back(std::move(level));
 }
 
 /// Neighbouring ranks go opposite ways, so each begins beside planes that the other finished a whole pass ago.
@@ -55,8 +80,26 @@ Stepper::Course Stepper::choose_course() const {
   const bool ends_meet = slabs.count + slabs_.reach() > slabs_.count();
   const bool is_ring = slabs_.grid().planes.boundary == Boundary::periodic && ends_meet;
   if (is_ring) slabs.count = slabs_.count();
-  const int64_t turn = is_ring ? slabs_.reach() : 0;
-  return {slabs, queue_.rank().number % 2 == 1, turn, slabs_.reach() + turn};
+  return {slabs, queue_.rank().number % 2 == 1, is_ring};
+}
+
+int64_t Stepper::reach_after(int64_t level) const {
+  return level < last_level() ? levels_[level + 1].reach : levels_[level].reach + slabs_.reach();
+}
+
+int64_t Stepper::lag_of(const Course& course, int64_t level) const {
+  return (reach_after(level) - reach_after(0)) * (course.is_ring ? 2 : 1);
+}
+
+std::vector<Range> Stepper::groups_of_levels() const {
+  const int64_t most = skew_.relay ? 1 : skew_.steps_per_group * scheme_.stages();
+  std::vector<Range> groups;
+  for (int64_t level = 0; level <= last_level(); ++level) {
+    if (level % most == 0 || (skew_.splits_steps && stages_[level % scheme_.stages()].may_wait))
+      groups.push_back({level, 0});
+    ++groups.back().count;
+  }
+  return groups;
 }
 
 void Stepper::exchange_halos() {
@@ -86,9 +129,9 @@ void Stepper::submit_group(const Course& course, Range fronts, Range levels, std
   std::vector<int64_t> relayed;
   for (int64_t front = fronts.first; front < fronts.end(); ++front) {
     for (int64_t level = levels.first; level < levels.end(); ++level) {
-      const int64_t place = front - course.lag * level;
+      const int64_t place = front - lag_of(course, level);
       if (place < 0 || place >= course.slabs.count) continue;
-      const int64_t along = (place + course.turn * (level + 1)) % course.slabs.count;
+      const int64_t along = (place + (course.is_ring ? reach_after(level) : 0)) % course.slabs.count;
       const int64_t slab =
           (course.is_reversed ? course.slabs.end() - 1 - along : course.slabs.first + along) % slabs_.count();
       if (territory_.owns(slab)) show_to_observers(level, slab);
@@ -105,12 +148,11 @@ void Stepper::submit_pass(std::span<const double> step_lengths, const std::vecto
   if (!queue_.rank().is_alone()) exchange_halos();
 
   const Course course = choose_course();
-  const int64_t group_levels = skew_.relay ? 1 : skew_.steps_per_group * scheme_.stages();
-  for (int64_t run = 0; run < course.slabs.count + course.lag * last_level(); run += skew_.run_slabs) {
-    for (int64_t group = 0; group <= last_level(); group += group_levels) {
-      submit_group(course, {run, skew_.run_slabs}, Range{group, group_levels}.overlap({0, last_level() + 1}),
-                   step_lengths);
-    }
+  const std::vector<Range> groups = groups_of_levels();
+  const int64_t fronts = course.slabs.count + lag_of(course, last_level());
+  const int64_t run_slabs = skew_.splits_steps ? fronts : skew_.run_slabs;
+  for (int64_t run = 0; run < fronts; run += run_slabs) {
+    for (const Range levels : groups) submit_group(course, {run, run_slabs}, levels, step_lengths);
   }
 
   steps_done_ += std::ssize(step_lengths);
@@ -119,8 +161,8 @@ void Stepper::submit_pass(std::span<const double> step_lengths, const std::vecto
   std::erase_if(levels_[0].slabs, [&](const auto& slab) { return !territory_.owns(slab.first); });
 }
 
-std::vector<int64_t> Stepper::neighbours_in(int64_t level, int64_t slab) const {
-  std::vector<int64_t> neighbours = slabs_.neighbours(slab);
+std::vector<int64_t> Stepper::neighbours_in(int64_t level, int64_t slab, int64_t halo) const {
+  std::vector<int64_t> neighbours = slabs_.neighbours(slab, halo);
   std::erase_if(neighbours, [&](int64_t neighbour) { return planes_of(level, neighbour).count <= 0; });
   return neighbours;
 }
@@ -134,16 +176,15 @@ std::vector<schedule::Access> Stepper::reads_of(int64_t level, std::span<const i
 
 void Stepper::show_to_observers(int64_t level, int64_t slab) const {
   for (const Observer* observer : levels_[level].observers) {
-    const std::vector<int64_t> neighbours = neighbours_in(level, slab);
+    const std::vector<int64_t> neighbours = neighbours_in(level, slab, slabs_.halo());
     observer->look({queue_, slabs_, neighbours, reads_of(level, neighbours)});
   }
 }
 
 int64_t Stepper::count_readers(int64_t level, int64_t slab) const {
-  int64_t readers = std::ssize(neighbours_in(level + 1, slab));
-  // The later stages of a step go back to its start.
-  for (int stage = 1; !skew_.relay && level % scheme_.stages() == 0 && stage < scheme_.stages(); ++stage)
-    readers += planes_of(level + stage + 1, slab).count > 0 ? 1 : 0;
+  int64_t readers = 0;
+  for (const Link& reader : levels_[level].readers)
+    readers += std::ssize(neighbours_in(reader.level, slab, reader.halo));
   return readers;
 }
 
@@ -154,7 +195,8 @@ void Stepper::count_read(int64_t level, int64_t slab) {
 }
 
 void Stepper::report_blow_up(schedule::Turnstile& order, std::function<void(const std::optional<BlowUp>&)> receiver) {
-  const auto decode = [&scheme = scheme_, earlier_steps = steps_reported_, leads = queue_.rank().leads(),
+  const auto decode = [&scheme = scheme_, earlier_steps = steps_reported_, stages = watched_stages(),
+                       leads = queue_.rank().leads(),
                        receiver = std::move(receiver)](const std::vector<Alarm::Code>& alarms) {
     if (!leads) return;
     const Alarm::Code alarm = std::ranges::min(alarms);
@@ -164,7 +206,7 @@ void Stepper::report_blow_up(schedule::Turnstile& order, std::function<void(cons
     const auto value = static_cast<int64_t>(alarm & ((Alarm::Code{1} << Alarm::kValueBits) - 1));
     const int64_t cell = value / grid.variables;
     const int64_t line = cell / grid.columns.cells;
-    receiver(BlowUp{earlier_steps + level / scheme.stages() + 1, static_cast<int>(value % grid.variables),
+    receiver(BlowUp{earlier_steps + level / stages + 1, static_cast<int>(value % grid.variables),
                     line / grid.rows.cells, line % grid.rows.cells, cell % grid.columns.cells});
   };
   schedule::show_all_ranks<Alarm::Code>(queue_, "check the state", alarm_, order, decode);

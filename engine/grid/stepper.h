@@ -86,31 +86,48 @@ class Stepper {
     schedule::Tile tile;
     std::optional<int64_t> reads_left{};
   };
+  /// One level's reading of another.
+  struct Link {
+    int64_t level;
+    int64_t halo;
+  };
   struct Level {
     std::unordered_map<int64_t, Slab> slabs{};
     std::vector<const Observer*> observers{};
+    std::vector<Link> inputs{};
+    std::vector<Link> readers{};
     int64_t stages_done = 0;  ///< In this pass.
     int64_t depth = 0;        ///< How many planes beyond the territory it needs.
+    int64_t reach = 0;        ///< How many slabs of the first level one of its own depends on, to either side.
   };
   /// The order in which a pass takes the slabs.
   struct Course {
     Range slabs;
     bool is_reversed = false;
-    /// Round a whole ring each level starts so many slabs further on, and ends with those that it left out: the seam.
-    int64_t turn = 0;
-    int64_t lag = 0;  ///< Of each level behind the one before.
+    /// Round a whole ring each level starts as much further on as it reaches, and ends with the slabs that it left out:
+    /// the seam.
+    bool is_ring = false;
   };
 
   int64_t last_level() const { return std::ssize(levels_) - 1; }
   void lay_out_levels(int64_t steps, const std::vector<Observer>& observers);
+  void add_level(int64_t stages_done);
   Course choose_course() const;
+  /// The reach of what is done with a level: the next one, and looks at it.
+  int64_t reach_after(int64_t level) const;
+  /// By how many slabs that follows the work on the first level.
+  int64_t lag_of(const Course& course, int64_t level) const;
+  /// The levels that go over a run of slabs together.
+  std::vector<Range> groups_of_levels() const;
   void exchange_halos();
   /// The planes of a slab that a level has.
   Range planes_of(int64_t level, int64_t slab) const { return territory_.planes_within(levels_[level].depth, slab); }
   /// Those that a level has any planes of.
-  std::vector<int64_t> neighbours_in(int64_t level, int64_t slab) const;
+  std::vector<int64_t> neighbours_in(int64_t level, int64_t slab, int64_t halo) const;
   std::vector<schedule::Access> reads_of(int64_t level, std::span<const int64_t> slabs) const;
   void show_to_observers(int64_t level, int64_t slab) const;
+  /// An alarm tells only so many stages of a step apart.
+  int64_t watched_stages() const { return std::min(scheme_.stages(), 4); }
   Alarm::Code watched_level(int64_t level) const;
   void submit_group(const Course& course, Range fronts, Range levels, std::span<const double> step_lengths);
   void submit_stage(int64_t level, int64_t slab, std::span<const double> step_lengths);
@@ -125,6 +142,7 @@ class Stepper {
   const Slabs& slabs_;
   Territory territory_;
   Skew skew_;
+  std::vector<Stage> stages_;
   schedule::Tile constants_;
   schedule::Tile alarm_;
   std::vector<Level> levels_;

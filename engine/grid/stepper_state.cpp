@@ -64,6 +64,7 @@ Stepper::Stepper(schedule::TaskQueue& queue, const Scheme& scheme, const Slabs& 
                    scheme.write_constants({scheme.grid().type, out});
                  }),
       levels_(1) {
+  for (int number = 0; number < scheme.stages(); ++number) stages_.push_back(scheme.stage(number));
   reset_alarm();
   for (int64_t slab = territory_.own_slabs().first; territory_.owns(slab); ++slab) {
     levels_[0].slabs[slab].tile =

@@ -1,6 +1,7 @@
 // The tasks that advance slabs: one stage of one slab, or a relay of several steps over a run of slabs.
 #include <set>
 
+#include "engine/core/lists.h"
 #include "engine/grid/stepper.h"
 
 namespace spillway::grid {
@@ -12,19 +13,34 @@ size_t add_access(std::vector<schedule::Access>& accesses, const schedule::Tile&
   return accesses.size() - 1;
 }
 
+/// The slabs of one level that a task reads. Its accesses to them follow each other.
+struct Reading {
+  int variables;
+  std::vector<int64_t> slabs;
+  size_t first_access;
+};
+
 }  // namespace
 
 Alarm::Code Stepper::watched_level(int64_t level) const {
-  return (steps_done_ - steps_reported_) * scheme_.stages() + levels_[level].stages_done;
+  const auto [steps, stage] = std::div(levels_[level].stages_done, int64_t{scheme_.stages()});
+  return (steps_done_ - steps_reported_ + steps) * watched_stages() + std::min(stage, watched_stages() - 1);
 }
 
 void Stepper::submit_stage(int64_t level, int64_t slab, std::span<const double> step_lengths) {
-  const auto stage = static_cast<int>(level % scheme_.stages());
-  const std::vector<int64_t> neighbours = neighbours_in(level, slab);
+  const auto number = static_cast<int>(level % scheme_.stages());
+  const Stage& stage = stages_[number];
+  const std::vector<Link>& links = levels_[level + 1].inputs;
   const Range planes = planes_of(level + 1, slab);
-  std::vector<schedule::Access> accesses = reads_of(level, neighbours);
-  const schedule::Tile& out = levels_[level + 1].slabs[slab].tile = schedule::Tile(queue_, slabs_.bytes(slab));
-  const size_t start = add_access(accesses, levels_[level - stage].slabs.at(slab).tile, schedule::Mode::read);
+  std::vector<schedule::Access> accesses;
+  std::vector<Reading> readings;
+  for (const Link& link : links) {
+    const int variables = stages_[(link.level + scheme_.stages() - 1) % scheme_.stages()].variables;
+    readings.push_back({variables, neighbours_in(link.level, slab, link.halo), accesses.size()});
+    std::ranges::copy(reads_of(link.level, readings.back().slabs), std::back_inserter(accesses));
+  }
+  const Slabs made = slabs_.holding(stage.variables);
+  const schedule::Tile& out = levels_[level + 1].slabs[slab].tile = schedule::Tile(queue_, made.bytes(slab));
   const size_t result = add_access(accesses, out, schedule::Mode::overwrite);
   const size_t constants = add_access(accesses, constants_, schedule::Mode::read);
   const size_t alarm = add_access(accesses, alarm_, schedule::Mode::update);
@@ -32,26 +48,27 @@ void Stepper::submit_stage(int64_t level, int64_t slab, std::span<const double> 
   const schedule::Tile workspace = bytes > 0 ? schedule::Tile(queue_, bytes) : schedule::Tile();
   const size_t room = workspace ? add_access(accesses, workspace, schedule::Mode::overwrite) : 0;
 
-  const auto advance = [=, &scheme = scheme_, &slabs = slabs_, watched = watched_level(level),
+  const auto advance = [=, &scheme = scheme_, watched = watched_level(level),
                         dt = step_lengths[level / scheme_.stages()]](const schedule::TaskContext& task) {
-    const auto first_plane = [&](size_t access) {
-      return slabs.find_plane(planes.first, {neighbours.data(), 1}, task, access);
-    };
-    scheme.advance(task.device, {.previous = slabs.window(planes, neighbours, task),
-                                 .rows = {0, slabs.grid().rows.cells},
-                                 .start = first_plane(start),
-                                 .out = first_plane(result),
+    const std::vector<Window> inputs = collect(readings, [&](const Reading& reading) {
+      return made.holding(reading.variables).window(planes, reading.slabs, task, reading.first_access);
+    });
+    scheme.advance(task.device, {.previous = inputs.front(),
+                                 .rows = {0, made.grid().rows.cells},
+                                 .start = inputs.back().slab,
+                                 .out = made.find_plane(planes.first, {&slab, 1}, task, result),
                                  .constants = task.tile(constants),
                                  .workspace = bytes > 0 ? task.tile(room) : nullptr,
                                  .alarm = {task.tile<Alarm::Code>(alarm), watched},
-                                 .stage = stage,
-                                 .dt = dt});
+                                 .stage = number,
+                                 .dt = dt,
+                                 .inputs = inputs.data()});
   };
-  const Grid& grid = slabs_.grid();
-  const schedule::Effort effort{.points = planes.count * grid.plane_stride};
-  queue_.submit({{"stencil", effort}, schedule::TaskKind::compute, std::move(accesses), advance});
-  for (const int64_t neighbour : neighbours) count_read(level, neighbour);
-  if (stage > 0) count_read(level - stage, slab);
+  const schedule::Effort effort{.points = planes.count * slabs_.grid().plane_stride, .variant = std::ssize(links)};
+  queue_.submit({{stage.name, effort}, schedule::TaskKind::compute, std::move(accesses), advance});
+  for (size_t input = 0; input < links.size(); ++input) {
+    for (const int64_t neighbour : readings[input].slabs) count_read(links[input].level, neighbour);
+  }
 }
 
 /// One for each unbroken run of planes.
@@ -70,7 +87,7 @@ void Stepper::submit_relay(int64_t level, const std::vector<int64_t>& run, std::
   std::vector<int64_t> reached;
   Range planes{planes_of(level + 1, run.front()).first, 0};
   for (const int64_t slab : run) {
-    std::ranges::copy(neighbours_in(level, slab), std::back_inserter(reached));
+    std::ranges::copy(neighbours_in(level, slab, slabs_.halo()), std::back_inserter(reached));
     planes.count += planes_of(level + 1, slab).count;
   }
   const std::set<int64_t> distinct(reached.begin(), reached.end());

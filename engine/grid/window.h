@@ -74,6 +74,8 @@ struct SlabUpdate {
   Alarm alarm{};
   int stage = 0;
   double dt = 0;
+  /// One for each input of the `Stage`, on the host. `previous` is the first of them, and `start` the last.
+  const Window* inputs = nullptr;
 
   /// Numbers from the start of the slab to column 0 of a row's first line.
   SPILLWAY_HD int64_t offset_of(int64_t plane, int64_t row, int64_t first_row = 0) const {

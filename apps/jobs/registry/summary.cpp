@@ -90,6 +90,8 @@ io::Json result_json(const SimulateResult& result, const JobOptions& options) {
                 {"steps_per_pass", result.steps_per_pass},
                 {"disk_bytes_per_step", result.disk_bytes_per_step()}};
   if (options.resume) json["resumed_from_step"] = result.resumed_from_step;
+  if (result.water_drift) json["water_drift"] = *result.water_drift;
+  if (!result.other_files.empty()) json["other_files"] = result.other_files;
   if (!result.unused_variables.empty()) json["unused_variables"] = result.unused_variables;
   for (const models::ForecastScore& score : result.verification) {
     json["verification"].push_back({{"lead_hours", score.lead_seconds / 3600},

@@ -10,8 +10,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kPartPrefix = "frames-from-";
-
 uint64_t checksum_of_time(int64_t frame, double time) { return checksum_of(std::as_bytes(std::span(&time, 1)), frame); }
 
 /// Whole lines, and as much of a chunk as fits.
@@ -20,26 +18,33 @@ Shape cell_within(Shape cell, size_t most_elements) {
     const int64_t inner = element_count(std::span(cell).subspan(axis + 1));
     cell[axis] = std::clamp<int64_t>(static_cast<int64_t>(most_elements) / inner, 1, cell[axis]);
   }
-  cell.insert(cell.begin(), 1);
   return cell;
 }
 
 }  // namespace
 
-FrameFiles::FrameFiles(Job& job, formats::FrameLayout layout)
+FrameFiles::FrameFiles(Job& job, const std::string& series, formats::FrameLayout layout)
     : job_(job),
       layout_(std::move(layout)),
-      out_(job.options().out),
+      part_prefix_(series + (series.empty() ? "" : "-") + "frames-from-"),
+      out_(path_of(job.options().out, series)),
       folder_(Checkpoints::folder_beside(job.options().out)),
       place_(job.place_to_write(out_)),
-      replaces_(fs::exists(out_)) {
-  for (const formats::Coordinate& coordinate : layout_.coordinates) shape_.push_back(std::ssize(coordinate.values));
+      replaces_(fs::exists(out_)) {}
+
+fs::path FrameFiles::path_of(const fs::path& out, const std::string& series) {
+  if (series.empty()) return out;
+  return out.parent_path() / (out.stem().string() + "-" + series + out.extension().string());
 }
 
-size_t FrameFiles::frame_bytes() const { return layout_.fields.size() * element_count(shape_) * size_of(layout_.type); }
+size_t FrameFiles::frame_bytes() const {
+  size_t values = 0;
+  for (size_t field = 0; field < layout_.fields.size(); ++field) values += element_count(layout_.shape_of(field));
+  return values * size_of(layout_.type);
+}
 
 fs::path FrameFiles::part_path(int64_t first_frame) const {
-  return folder_ / fmt::format("{}{}.nc", kPartPrefix, first_frame);
+  return folder_ / fmt::format("{}{}.nc", part_prefix_, first_frame);
 }
 
 void FrameFiles::restore(const CheckpointReader& checkpoint, const io::Json& sealed) {
@@ -101,13 +106,14 @@ void FrameFiles::write(size_t field, Box box, ConstBytes values) {
 }
 
 uint64_t FrameFiles::sum_lines(size_t field, const Box& box, ConstBytes values) const {
-  const size_t line_bytes = shape_.back() * size_of(layout_.type);
+  const Shape shape = layout_.shape_of(field);
+  const size_t line_bytes = shape.back() * size_of(layout_.type);
   Shape line(box.size(), 1);
-  line.back() = shape_.back();
+  line.back() = shape.back();
   uint64_t sum = 0;
   for_each_cell(box, line, [&](const Box& at) {
     uint64_t number = at[0].first * layout_.fields.size() + field;
-    for (size_t axis = 0; axis + 1 < shape_.size(); ++axis) number = number * shape_[axis] + at[axis + 1].first;
+    for (size_t axis = 1; axis + 1 < shape.size(); ++axis) number = number * shape[axis] + at[axis].first;
     sum += checksum_of(values.first(line_bytes), number);
     values = values.subspan(line_bytes);
   });
@@ -140,13 +146,12 @@ io::Json FrameFiles::seal() {
 void FrameFiles::read_back(formats::NetcdfWriter* writer) const {
   memory::Host& host = job_.host();
   const size_t element = size_of(layout_.type);
-  const Shape cell = cell_within(layout_.chunk, host.ram.available() / element);
-  const memory::HostBuffer buffer(host.ram, element_count(cell) * element, "reading the frames");
+  const int64_t most = element_count(cell_within(layout_.chunk, host.ram.available() / element));
+  const memory::HostBuffer buffer(host.ram, most * element, "reading the frames");
   int64_t frames = 0;
   for (const Source& source : sources_) frames += source.frames.count;
-  memory::ProgressMeter meter(
-      host, writer ? "joining the frames" : "checking the frames",
-      frames * std::ssize(layout_.fields) * element_count(shape_) * static_cast<int64_t>(element), "bytes");
+  memory::ProgressMeter meter(host, writer ? "joining the frames" : "checking the frames",
+                              frames * static_cast<int64_t>(frame_bytes()), "bytes");
   uint64_t checksum = 0;
   for (const Source& source : sources_) {
     const formats::NetcdfFrameReader reader(source.path, layout_, host.traffic);
@@ -154,10 +159,10 @@ void FrameFiles::read_back(formats::NetcdfWriter* writer) const {
       const double time = reader.time(frame - source.frames.first);
       checksum += checksum_of_time(frame, time);
       if (writer) writer->write_time(frame, time);
-      Box all = whole_box(shape_);
-      all.insert(all.begin(), {frame, 1});
       for (size_t field = 0; field < layout_.fields.size(); ++field) {
-        for_each_cell(all, cell, [&](const Box& box) {
+        Box all = whole_box(layout_.shape_of(field));
+        all[0].first = frame;
+        for_each_cell(all, cell_within(layout_.chunk_of(field), most), [&](const Box& box) {
           host.stop.throw_if_requested();
           Box stored = box;
           stored[0].first -= source.frames.first;
@@ -199,7 +204,7 @@ void FrameFiles::publish(int64_t frames) {
 void FrameFiles::remove_parts() const {
   std::error_code ignored;
   for (fs::directory_iterator entry(folder_, ignored); entry != fs::directory_iterator(); entry.increment(ignored)) {
-    if (entry->path().filename().string().starts_with(kPartPrefix)) fs::remove(entry->path(), ignored);
+    if (entry->path().filename().string().find(part_prefix_) != std::string::npos) fs::remove(entry->path(), ignored);
   }
 }
 

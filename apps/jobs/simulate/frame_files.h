@@ -9,7 +9,13 @@ namespace spillway::jobs {
 /// checkpoint seals the frames since the last one as a part, and the parts are joined at the end.
 class FrameFiles {
  public:
-  FrameFiles(Job& job, formats::FrameLayout layout);
+  /// The main series has no name. It is the first to be sealed and the last to be published, since it removes the
+  /// parts of all.
+  FrameFiles(Job& job, const std::string& series, formats::FrameLayout layout);
+
+  /// The file of a series, beside that of the main one.
+  static std::filesystem::path path_of(const std::filesystem::path& out, const std::string& series);
+  const std::filesystem::path& path() const { return out_; }
 
   /// Goes on from what `seal` gave. Reads the earlier frames, and refuses the checkpoint unless they are whole.
   void restore(const CheckpointReader& checkpoint, const io::Json& sealed);
@@ -43,7 +49,7 @@ class FrameFiles {
 
   Job& job_;
   formats::FrameLayout layout_;
-  Shape shape_;  // Of a frame.
+  std::string part_prefix_;
   std::filesystem::path out_;
   std::filesystem::path folder_;
   std::filesystem::path place_;  // `out_`, except in a dry run.

@@ -4,21 +4,33 @@
 
 #include <cmath>
 
+#include "apps/jobs/simulate/storm_options.h"
+
 namespace spillway::jobs {
 namespace {
 
 /// Adds what decides the states and the frames. When the run ends may change.
 void identify_simulation(RunIdentity& identity, const SimulateOptions& options, const models::Model& model,
-                         const std::vector<size_t>& outputs) {
+                         const std::vector<Series>& all_series) {
   const grid::Grid& grid = model.grid();
   Shape size;
   for (const models::ModelFacts::Dimension& dimension : model.facts().dimensions)
     size.insert(size.begin(), dimension.cells);
-  const auto variables = collect(outputs, [&](size_t output) { return model.facts().outputs[output].name; });
   identity.add("the case", options.name);
   identity.add("``grid``", fmt::to_string(fmt::join(size, "x")));
   identity.add("``precision``", name_of(grid.type));
-  identity.add("``variables``", fmt::to_string(fmt::join(variables, ",")));
+  std::vector<std::string> slices;
+  for (const Series& series : all_series) {
+    const auto names = collect(series.outputs, [&](size_t output) { return model.facts().outputs[output].name; });
+    if (series.name.empty()) identity.add("``variables``", fmt::to_string(fmt::join(names, ",")));
+    if (series.cells.empty()) continue;
+    identity.add("``slice-variables``", fmt::to_string(fmt::join(names, ",")));
+    slices.push_back(fmt::format("the cells {} of {}", fmt::join(series.cells, ","), series.name));
+    identity.add("``slice``", fmt::to_string(fmt::join(slices, " and ")));
+  }
+  identity.add("``slice-every``", options.slices_every);
+  identity.add("``statistics-every``", options.statistics_every);
+  identify_storm(identity, options);
   identity.add("``dt``", options.dt);
   identity.add("``every``", options.every);
   identity.add("``viscosity``", options.viscosity);
@@ -52,6 +64,7 @@ Outcome<SimulateResult> run_simulation(const SimulateOptions& options, Listener&
   Checkpoints checkpoints(job, "simulate", Checkpoints::folder_beside(options.job.out));
   std::vector<std::string> inputs = options.init;
   inputs.insert(inputs.end(), options.verify.begin(), options.verify.end());
+  if (!options.sounding.empty()) inputs.push_back(options.sounding);
   for (const std::string& path : {options.job.out, options.job.trace}) {
     if (!path.empty()) job.require_free(path, inputs, checkpoints.earlier() != nullptr);
   }
@@ -68,26 +81,34 @@ Outcome<SimulateResult> run_simulation(const SimulateOptions& options, Listener&
   job.require_same_inputs(inputs);
   const models::Model& model = *experiment.model;
   const Timeline timeline = make_timeline(options, experiment, checkpoints);
-  if (options.every && (options.dt || checkpoints.earlier()) &&
-      std::abs(std::remainder(*options.every / timeline.dt(), 1)) > 1e-6) {
-    job.reporter().note("``every`` is no multiple of ``dt``, so frames are written at the nearest steps");
+  experiment.model->fit_step(timeline.dt());
+  for (const auto& [option, every] : {std::pair("every", options.every),
+                                      {"slice-every", options.slices_every},
+                                      {"statistics-every", options.statistics_every}}) {
+    if (every && std::abs(std::remainder(*every / timeline.dt(), 1)) > 1e-6)
+      job.reporter().note(mention(option) + " is no multiple of ``dt``, so frames are written at the nearest steps");
   }
-  const std::vector<size_t> outputs = choose_outputs(model.facts(), options.variables);
-  if (RunIdentity* identity = checkpoints.identity()) identify_simulation(*identity, options, model, outputs);
-  std::optional<FrameWriter> writer;
-  if (!options.job.out.empty()) writer.emplace(job, model, outputs);
+  const std::vector<Series> series = plan_series(options, model.facts());
+  if (RunIdentity* identity = checkpoints.identity()) identify_simulation(*identity, options, model, series);
+  for (size_t other = 1; other < series.size(); ++other) {
+    const std::filesystem::path path = FrameFiles::path_of(options.job.out, series[other].name);
+    if (path == options.job.trace)
+      refuse("``trace`` names {}, which the run writes; give it another name", path.string());
+    job.require_free(path, inputs, checkpoints.earlier() != nullptr);
+  }
+  Recorder recorder(job, model, options.job.out.empty() ? std::vector<Series>() : series, timeline);
 
-  SimulationRun run(job, options, experiment, timeline, writer ? &*writer : nullptr, checkpoints);
+  SimulationRun run(job, options, experiment, timeline, recorder, checkpoints);
   try {
     if (std::optional<Estimate> estimate = job.run(run)) return *estimate;
   } catch (const BlewUp& failure) {
-    if (!writer) throw;
-    writer->files().publish(run.sound_frames());
+    if (recorder.is_empty()) throw;
+    recorder.publish();
     checkpoints.remove();  // It would lead to the same end.
     throw BlewUp(fmt::format("{}; {} keeps the {} frame{} from before", failure.message(), options.job.out,
-                             run.sound_frames(), run.sound_frames() == 1 ? "" : "s"));
+                             recorder.sound_frames(), recorder.sound_frames() == 1 ? "" : "s"));
   }
-  if (writer && job.leads()) writer->files().publish(run.sound_frames());
+  if (job.leads()) recorder.publish();
   checkpoints.tidy();
   return run.result();
 }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "apps/jobs/simulate/storm_options.h"
 #include "datasets/catalog/open_array.h"
 #include "engine/core/refusal.h"
+#include "engine/core/text.h"
 
 namespace spillway::jobs {
 namespace {
@@ -25,6 +27,13 @@ Shape parse_grid(std::string text) {
 ElementType parse_precision(const std::string& text) {
   return parse_choice(text, {"f32", "f64", "fp32", "fp64", "float32", "float64"}) % 2 == 0 ? ElementType::f32
                                                                                            : ElementType::f64;
+}
+
+void add_slices(std::map<std::string, std::vector<std::string>>& slices, const std::string& text) {
+  const std::vector<std::string> sides = split_list(text, '=');
+  if (sides.size() != 2 || sides[0].empty() || split_list(sides[1]).empty())
+    refuse("'{}' will not do; give one axis and the places along it, as in z=1km,5km", text);
+  std::ranges::copy(split_list(sides[1]), std::back_inserter(slices[lower_case(sides[0])]));
 }
 
 }  // namespace
@@ -50,16 +59,26 @@ void SimulateOptions::declare(OptionTable& table) {
       .bearing = Bearing::extent;
   table.whole("steps", steps, {"from 1 to 10^12", 1, 1e12}, "End after this many steps").bearing = Bearing::extent;
   table.duration("dt", dt, "The time step (default: from stability)");
-  table.duration("every", every, "Simulated time between frames (default: the first and the last alone)");
-  table.text("variables", "LIST", variables, "The fields to write (default: all but the sphere's divergence)");
   table
       .whole("steps-per-pass", steps_per_pass, {"from 1 to 1000", 1, 1000},
              "Steps that a slab takes in one visit (default: from the budgets)")
       .bearing = Bearing::none;
 
+  table.begin_group("What to write");
+  table.duration("every", every, "Simulated time between frames (default: the first and the last alone)");
+  table.text("variables", "LIST", variables, "The fields of the frames, or all, or none (default: those of the state)");
+  table
+      .add("slice", "AXIS=PLACES", "Levels or sections for a file of their own, as in z=1km,5km or y=84km",
+           [this](const std::string& text) { add_slices(slices, text); })
+      .may_recur = true;
+  table.duration("slice-every", slices_every, "Simulated time between slices (default: ``every``)");
+  table.text("slice-variables", "LIST", slice_variables, "The fields of the slices (default: all)");
+  table.duration("statistics-every", statistics_every,
+                 "Simulated time between statistics of the whole domain, in a file of their own (default: none)");
+
   table.begin_group("Physics");
   table.real("viscosity", viscosity, kNotNegative,
-             "In m2/s (default: 75 for density-current, 1 for heat, otherwise 0)");
+             "In m2/s (default: 500 for supercell, 75 for density-current, 1 for heat, otherwise 0)");
   table.choice<models::air::Symmetry>(
       "symmetry", symmetry, models::air::symmetry_names(),
       "A round bubble in 3D, or the 2D case in one plane (default: auto, round where it fits)");
@@ -72,11 +91,12 @@ void SimulateOptions::declare(OptionTable& table) {
   table.real("bump", bump, {"from -5000 to 5000", -5000, 5000}, "Metres of disturbance, for galewsky (default: 120)");
   table.choice<grid::Boundary>("boundary", boundary, {"periodic", "wall"}, "For heat (default: periodic)");
 
+  declare_storm_options(table, *this);
+
   table.begin_group("Starting from files");
-  table.files("init", init, "NetCDF analyses for forecast, or an earlier output for atmosphere");
+  table.files("init", init, "Analyses for forecast, an earlier output for atmosphere, or a first state of moist air");
   table.real("level", level, kPositive, "The pressure level in hPa (default: 500)");
-  table.text("time", "INDEX|DATE", time,
-             "Where in ``init`` to start (default: first for forecast, last for atmosphere)");
+  table.text("time", "INDEX|DATE", time, "Where in ``init`` to start (default: first for forecast, otherwise last)");
   table.whole("member", member, kNotNegative, "Of an ensemble (default: 0)");
   table.files("verify", verify, "Later analyses to score the forecast against");
   job.declare(table, "A NetCDF file for the frames (default: nothing is saved)", Resumable::yes);
@@ -84,19 +104,7 @@ void SimulateOptions::declare(OptionTable& table) {
 }
 
 void SimulateOptions::require_consistent() const {
-  const std::map<std::string, bool> given{{"resolution", resolution.has_value()},
-                                          {"symmetry", symmetry.has_value()},
-                                          {"wind", wind.has_value()},
-                                          {"background", background.has_value()},
-                                          {"tilt", tilt.has_value()},
-                                          {"bump", bump.has_value()},
-                                          {"boundary", boundary.has_value()},
-                                          {"init", !init.empty()},
-                                          {"time", !time.empty()},
-                                          {"level", level.has_value()},
-                                          {"member", member.has_value()},
-                                          {"verify", !verify.empty()}};
-  for (const auto& [option, is_given] : given) {
+  for (const auto& [option, is_given] : given()) {
     std::vector<std::string> cases;
     for (const models::WeatherCase& known : Registered<models::WeatherCase>::all()) {
       if (contains(known.options, option)) cases.push_back(known.name);
@@ -114,6 +122,13 @@ void SimulateOptions::require_consistent() const {
     refuse("simulate writes NetCDF; end ``out`` in .nc, and make a store of that with 'spillway convert'");
   if (resolution && !grid.empty()) refuse("``resolution`` and ``grid`` both set the grid; give one of them");
   if (dt == 0 || every == 0 || until == 0) refuse("``dt``, ``every`` and ``until`` must be more than 0");
+  if (slices_every == 0 || statistics_every == 0)
+    refuse("``slice-every`` and ``statistics-every`` must be more than 0");
+  if (slices.empty() && (slices_every || !slice_variables.empty()))
+    refuse("{} needs ``slice``, which says where to cut", mention(slices_every ? "slice-every" : "slice-variables"));
+  if (job.out.empty() && (!slices.empty() || statistics_every))
+    refuse("{} writes a file beside that of the frames; give ``out``",
+           mention(slices.empty() ? "statistics-every" : "slice"));
 }
 
 }  // namespace spillway::jobs

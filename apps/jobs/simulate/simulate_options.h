@@ -14,6 +14,10 @@ struct SimulateOptions : models::CaseSettings {
   std::optional<int64_t> steps;
   std::optional<int64_t> steps_per_pass;
   std::string variables;
+  std::map<std::string, std::vector<std::string>> slices;  ///< The places along each axis, as they were typed.
+  std::optional<double> slices_every;
+  std::string slice_variables;
+  std::optional<double> statistics_every;
 
   void declare(OptionTable& table);
   /// Throws `InputError` for options that contradict each other, or that this case would ignore.

@@ -16,8 +16,7 @@ struct SimulationRun::Submission {
         stepper(queue, run.model_, run.slabs_.value(), run.skew_),
         order(queue),
         checkpoint_order(queue),
-        frames(run.sound_frames_),
-        last_frame_step(run.earlier_frame_step_) {
+        recording(run.recorder_, queue, run.slabs_.value(), order) {
     const CheckpointReader* const file = run.checkpoints_.earlier();
     if (!file) return;
     stepper.restore(run.checkpoints_.first_step(),
@@ -31,32 +30,28 @@ struct SimulationRun::Submission {
   // Frames, sums, scores and checks take turns, so a check or a checkpoint knows that those before it are whole.
   schedule::Turnstile order;
   CheckpointOrder checkpoint_order;
-  std::vector<int64_t> unchecked_frames;  // Their steps.
-  std::vector<FrameWriter::Frame> frames_of_pass;
-  FrameWriter::Unwritten unwritten;
-  int64_t frames;
-  int64_t last_frame_step;
+  Recorder::Recording recording;
   int64_t unchecked_steps = 0;
   bool has_sent_masses = false;
   bool is_rehearsal = false;
 };
 
 SimulationRun::SimulationRun(Job& job, const SimulateOptions& options, models::Experiment& experiment,
-                             const Timeline& timeline, FrameWriter* writer, Checkpoints& checkpoints)
+                             const Timeline& timeline, Recorder& recorder, Checkpoints& checkpoints)
     : job_(job),
       options_(options),
       model_(*experiment.model),
       unused_variables_(experiment.unused_variables),
       verifications_(experiment.verifications),
       timeline_(timeline),
-      writer_(writer),
+      recorder_(recorder),
       checkpoints_(checkpoints) {
   const grid::Grid& grid = model_.grid();
   if (const int ranks = job.team().rank().count; grid.planes.cells < ranks) {
     refuse("this grid has {0} plane{1} to divide among {2} ranks; use at most {0} rank{1}, or a finer ``grid``",
            grid.planes.cells, grid.planes.cells == 1 ? "" : "s", ranks);
   }
-  for (std::vector<double>& masses : plane_masses_) masses.resize(grid.planes.cells);
+  for (std::vector<double>& masses : totals_) masses.resize(grid.planes.cells * model_.total_count());
   checkpoints.plan(timeline.steps(), grid.planes.cells * grid.packed_plane_bytes());
   if (checkpoints.earlier()) resume(*checkpoints.earlier(), checkpoints.earlier_state());
 }
@@ -76,10 +71,8 @@ void SimulationRun::resume(const CheckpointReader& file, const io::Json& saved) 
         "the checkpoint is already past ``until``; ask for a later time, or start again with ``force=true`` in place "
         "of "
         "``resume=true``");
-  file.read(grid.planes.cells * grid.packed_plane_bytes(), std::as_writable_bytes(std::span(plane_masses_[0])));
-  if (job_.leads()) writer_->files().restore(file, saved.at("frames"));
-  sound_frames_ = writer_->files().sealed_frames();
-  earlier_frame_step_ = file.whole(saved.at("last_frame_step"), 0, checkpoints_.first_step());
+  file.read(grid.planes.cells * grid.packed_plane_bytes(), std::as_writable_bytes(std::span(totals_[0])));
+  recorder_.restore(file, saved, checkpoints_.first_step());
   const io::Json& findings = saved.at("verification");
   for (size_t i = 0; i < std::min(findings.size(), verifications_.size()); ++i) {
     if (findings[i].size() != verifications_[i].findings().size())
@@ -90,8 +83,8 @@ void SimulationRun::resume(const CheckpointReader& file, const io::Json& saved) 
 
 void SimulationRun::merge_findings() {
   // Each rank receives what all have, so a long axis goes in pieces.
-  const tiles::Tiling pieces{model_.grid().planes.cells, ceil_div<int64_t>(65536, job_.team().rank().count)};
-  for (std::vector<double>& masses : plane_masses_) {
+  const tiles::Tiling pieces{std::ssize(totals_[0]), ceil_div<int64_t>(65536, job_.team().rank().count)};
+  for (std::vector<double>& masses : totals_) {
     for (int64_t piece = 0; piece < pieces.count(); ++piece) {
       const auto first = masses.begin() + pieces[piece].first;
       std::vector<double> some(first, first + pieces[piece].count);
@@ -104,12 +97,13 @@ void SimulationRun::merge_findings() {
 
 void SimulationRun::send_findings(Submission& submission) {
   const int ranks = submission.queue.rank().count;
+  const int count = model_.total_count();
   const bool sends_masses = !std::exchange(submission.has_sent_masses, true);
   for (int rank = Rank::kLeader + 1; rank < ranks; ++rank) {
     const auto send =
         std::bind_front(send_findings_to_leader, std::ref(submission.queue), std::ref(submission.order), rank);
     const Range planes = grid::Territory(slabs_.value(), {rank, ranks}).own_planes();
-    if (sends_masses) send(std::span(plane_masses_[0]).subspan(planes.first, planes.count));
+    if (sends_masses) send(std::span(totals_[0]).subspan(planes.first * count, planes.count * count));
     for (models::Verification& verification : verifications_) send(verification.findings());
   }
 }
@@ -118,18 +112,15 @@ Snapshot::Description SimulationRun::describe_state(Submission& submission) {
   send_findings(submission);
   submit_check(submission);  // A state that has blown up is not saved.
   const auto give = [this, pace = timeline_.pace_after(submission.stepper.steps_done()),
-                     last_frame_step = submission.last_frame_step] {
+                     seal = submission.recording.sealer()] {
     io::Json findings = io::Json::array();
     for (models::Verification& verification : verifications_) findings.push_back(verification.findings());
-    return io::Json{{"dt", pace.dt},
-                    {"lag", pace.lag},
-                    {"frames", writer_->files().seal()},
-                    {"last_frame_step", last_frame_step},
-                    {"verification", findings}};
+    io::Json state = seal();
+    state.update({{"dt", pace.dt}, {"lag", pace.lag}, {"verification", findings}});
+    return state;
   };
-  return {.turns = {submission.order.turn().access()},
-          .give = give,
-          .last_numbers = std::as_bytes(std::span(plane_masses_[0]))};
+  return {
+      .turns = {submission.order.turn().access()}, .give = give, .last_numbers = std::as_bytes(std::span(totals_[0]))};
 }
 
 Snapshot SimulationRun::snapshot(Submission& submission) {
@@ -141,10 +132,8 @@ Snapshot SimulationRun::snapshot(Submission& submission) {
 }
 
 size_t SimulationRun::output_bytes() const {
-  if (!writer_) return 0;
-  const int64_t first = checkpoints_.first_step();
-  const size_t frames = timeline_.frames_after(first) + (first == 0 ? 1 : 0);
-  return checkpoints_.bytes_needed() + frames * writer_->files().frame_bytes() + bytes_copied_at_end(0);
+  if (recorder_.is_empty()) return 0;
+  return checkpoints_.bytes_needed() + recorder_.bytes_after(checkpoints_.first_step()) + bytes_copied_at_end(0);
 }
 
 double SimulationRun::bytes_written(size_t spilled) const {
@@ -156,20 +145,18 @@ double SimulationRun::bytes_written(size_t spilled) const {
 size_t SimulationRun::bytes_copied_at_end(double seconds) const {
   const int64_t first = checkpoints_.first_step();
   const bool has_parts = first < timeline_.steps() && (first > 0 || checkpoints_.count_on_the_way(seconds) > 0);
-  return has_parts ? (std::max<int64_t>(1, writer_->files().sealed_frames()) + timeline_.frames_after(first)) *
-                         writer_->files().frame_bytes()
-                   : 0;
+  return has_parts ? recorder_.sealed_bytes() + recorder_.bytes_after(first) : 0;
 }
 
 size_t SimulationRun::ram_of_libraries() const {
   constexpr size_t kUncharged = 2 * kMiB;  // It fits in the program's own allowance.
   const grid::Grid& grid = model_.grid();
-  const int64_t coordinates = writer_ ? grid.columns.cells + grid.rows.cells + grid.planes.cells : 0;
+  const int64_t coordinates = recorder_.size() * (grid.columns.cells + grid.rows.cells + grid.planes.cells);
   // The first state is made a line of each variable at a time. That and each host task have two more to work in.
   // The leader's frames and scores take turns, whereas the other ranks' frames may fill all eight threads.
   const int64_t host_tasks = job_.leads() ? 1 : 8;
   const int64_t lines = grid.variables + 2 + 2 * host_tasks;
-  const int64_t numbers = coordinates + std::ssize(plane_masses_) * grid.planes.cells + lines * grid.columns.cells;
+  const int64_t numbers = coordinates + 2 * std::ssize(totals_[0]) + lines * grid.columns.cells;
   constexpr size_t kBytesToRecordSlab = 256;
   const size_t records = grid.planes.cells / grid::least_slab_planes(grid) * kBytesToRecordSlab;
   return left_over(model_.host_bytes() + numbers * sizeof(double) + records, kUncharged);
@@ -182,8 +169,7 @@ size_t SimulationRun::adapt(device::Device& device, schedule::Allowance allowanc
   skew_ = grid::choose_skew(model_, room, {options_.job.tile, options_.steps_per_pass});
   slabs_.emplace(skew_.cut(model_));
   // With room for a second state, steps need not wait while a frame or a checkpoint is written.
-  const bool writes_on_the_way =
-      checkpoints_.are_frequent() || (writer_ && timeline_.next_frame_after(0) < timeline_.steps());
+  const bool writes_on_the_way = checkpoints_.are_frequent() || recorder_.writes_on_the_way();
   const size_t state_bytes = model_.grid().bytes() / room.ranks;
   return writes_on_the_way && 3 * state_bytes < allowance.ram && !room.on_gpu ? state_bytes
                                                                               : skew_.run_slabs * slabs_->bytes(0);
@@ -191,11 +177,10 @@ size_t SimulationRun::adapt(device::Device& device, schedule::Allowance allowanc
 
 void SimulationRun::rehearse(schedule::TaskQueue& queue) {
   Submission submission(queue, *this);
-  submission.last_frame_step = -1;
   submission.is_rehearsal = true;
-  survey(submission, plane_masses_[0], 0);
+  survey(submission, totals_[0], Recorder::Occasion::rehearsal);
   submit_pass(submission, std::min(skew_.steps_per_pass, timeline_.steps() - checkpoints_.first_step()));
-  survey(submission, plane_masses_[1], 0);
+  survey(submission, totals_[1], Recorder::Occasion::rehearsal);
   checkpoints_.rehearse(queue, snapshot(submission));
 }
 
@@ -206,9 +191,8 @@ void SimulationRun::submit(schedule::TaskQueue& queue) {
                                    slabs_->count() == 1 ? "" : "s", timeline_.steps(), timeline_.dt()));
   const auto disk_bytes = [&traffic = job_.host().traffic] { return traffic.disk_read + traffic.disk_written; };
   Submission submission(queue, *this);
-  const int64_t earlier_frames = submission.frames;
   const int64_t first = checkpoints_.first_step();
-  if (first == 0) survey(submission, plane_masses_[0], 1);
+  if (first == 0) survey(submission, totals_[0], Recorder::Occasion::start);
   if (skew_.fits_near) submission.stepper.place_on_device();
   queue.compute(
       "end of set-up", [](device::Device&, device::View<std::byte>) {}, submission.order.turn());
@@ -233,8 +217,8 @@ void SimulationRun::submit(schedule::TaskQueue& queue) {
   // The first slabs would otherwise be written while the last are timed.
   queue.compute(
       "end of steps", [](device::Device&, device::View<std::byte>) {}, submission.order.turn());
-  survey(submission, plane_masses_[1], static_cast<double>(timeline_.frames_after(first)));
-  if (submission.frames > earlier_frames) checkpoints_.save_last(queue, snapshot(submission));
+  survey(submission, totals_[1], Recorder::Occasion::end);
+  if (submission.recording.has_new_frames()) checkpoints_.save_last(queue, snapshot(submission));
 }
 
 /// In passes of even length.
@@ -248,44 +232,26 @@ void SimulationRun::submit_passes(Submission& submission, int64_t steps) {
   });
 }
 
-/// Sums the mass of the present state, and writes it as a frame, which a forecast counts `frames_counted` times.
-void SimulationRun::survey(Submission& submission, std::vector<double>& plane_masses, double frames_counted) {
+/// Sums the mass of the present state, and writes it as a frame.
+void SimulationRun::survey(Submission& submission, std::vector<double>& totals, Recorder::Occasion occasion) {
   const int64_t step = submission.stepper.steps_done();
   const auto meter = std::make_shared<memory::ProgressMeter>(
       job_.host(), step == 0 ? "making the first state" : "going through the last state",
       model_.grid().cells() / submission.queue.rank().count, "cells");
-  const auto weigh = [&plane_masses, meter](const grid::Window& state, Bytes /*workspace*/) {
+  const auto weigh = [&model = model_, &totals, meter](const grid::Window& state, Bytes /*workspace*/) {
     std::vector<double> line(state.grid.columns.cells);
     for (int64_t plane = state.planes.first; plane < state.planes.end(); ++plane) {
-      for (int64_t row = 0; row < state.grid.rows.cells; ++row) {
-        state.copy_line(plane, row, 0, line.data());
-        plane_masses[plane] += std::reduce(line.begin(), line.end());
-      }
+      for (int64_t row = 0; row < state.grid.rows.cells; ++row)
+        model.weigh(state, plane, row, line, std::span(totals).subspan(plane * model.total_count()));
     }
     meter->advance(state.planes.count * state.grid.rows.cells * state.grid.columns.cells);
   };
   std::vector<grid::Observer> observers{
       {step, [&](const grid::SlabLook& slab) { slab.on_host("sum mass", weigh, &submission.order); }}};
-  if (writer_ && step != submission.last_frame_step)
-    observers.push_back(frame_observer(submission, step, frames_counted));
+  submission.recording.observe_state(step, occasion, observers);
   submission.stepper.submit_pass({}, observers);
-  finish_frames(submission);
+  submission.recording.finish_frames();
   submit_check(submission);
-}
-
-grid::Observer SimulationRun::frame_observer(Submission& submission, int64_t step, double frames_counted) {
-  submission.unchecked_frames.push_back(step);
-  submission.last_frame_step = step;
-  const FrameWriter::Frame frame{submission.frames++, timeline_.time_after(step), frames_counted};
-  submission.frames_of_pass.push_back(frame);
-  return {step, [this, &submission, frame](const grid::SlabLook& slab) {
-            writer_->submit(slab, frame, submission.order, submission.unwritten);
-          }};
-}
-
-void SimulationRun::finish_frames(Submission& submission) {
-  for (const FrameWriter::Frame& frame : std::exchange(submission.frames_of_pass, {}))
-    writer_->submit_rest(submission.queue, slabs_.value(), frame, submission.order, submission.unwritten);
 }
 
 void SimulationRun::submit_pass(Submission& submission, int64_t steps) {
@@ -295,10 +261,7 @@ void SimulationRun::submit_pass(Submission& submission, int64_t steps) {
   for (int64_t step = first + 1; step <= last; ++step) lengths.push_back(timeline_.length_of(step));
 
   std::vector<grid::Observer> observers;
-  for (int64_t step = timeline_.next_frame_after(first); writer_ && step <= last && step < timeline_.steps();
-       step = timeline_.next_frame_after(step)) {
-    observers.push_back(frame_observer(submission, step, 0));
-  }
+  submission.recording.observe_steps(first, last, observers);
   for (models::Verification& verification : verifications_) {
     const int64_t step = std::max<int64_t>(1, timeline_.step_nearest(verification.lead_seconds()));
     if (step <= first || step > last) continue;
@@ -312,7 +275,7 @@ void SimulationRun::submit_pass(Submission& submission, int64_t steps) {
   // A look at the end of a pass deepens the halos of a rank.
   if (submission.is_rehearsal) observers.push_back({last, [](const grid::SlabLook&) {}});
   submission.stepper.submit_pass(lengths, observers);
-  finish_frames(submission);
+  submission.recording.finish_frames();
   submission.queue.when_done([this, last] {
     job_.reporter().show_progress(last, timeline_.steps(), "steps", [&] { return job_.describe_memory(); });
   });
@@ -327,11 +290,11 @@ void SimulationRun::submit_pass(Submission& submission, int64_t steps) {
 
 void SimulationRun::submit_check(Submission& submission) {
   submission.unchecked_steps = 0;
-  submission.stepper.report_blow_up(submission.order, [this, frames = std::exchange(submission.unchecked_frames, {})](
-                                                          const std::optional<grid::BlowUp>& blow_up) {
-    sound_frames_ += std::ranges::count_if(frames, [&](int64_t step) { return !blow_up || step < blow_up->step; });
-    if (blow_up) throw BlewUp(describe(*blow_up));
-  });
+  submission.stepper.report_blow_up(
+      submission.order, [this, approve = submission.recording.approver()](const std::optional<grid::BlowUp>& blow_up) {
+        approve(blow_up ? blow_up->step : INT64_MAX);
+        if (blow_up) throw BlewUp(describe(*blow_up));
+      });
 }
 
 std::string SimulationRun::describe(const grid::BlowUp& blow_up) const {
@@ -355,12 +318,15 @@ SimulateResult SimulationRun::result() {
   const int64_t own_planes = grid::Territory(slabs_.value(), job_.team().rank()).own_planes().count;
   const std::vector<uint64_t> disk_bytes = job_.team().gather(stepping_disk_bytes_);
   const double seconds = job_.team().greatest(stepping_seconds_);
-  double first_mass = model_.facts().resting_mass;
-  double gain = 0;
-  for (int64_t plane = 0; plane < model_.grid().planes.cells; ++plane) {
-    first_mass += model_.cell_weight(plane) * plane_masses_[0][plane];
-    gain += model_.cell_weight(plane) * (plane_masses_[1][plane] - plane_masses_[0][plane]);
-  }
+  const auto drift = [&](int total, double first) {
+    double gain = 0;
+    for (int64_t plane = 0; plane < grid.planes.cells; ++plane) {
+      const int64_t place = plane * model_.total_count() + total;
+      first += model_.cell_weight(plane) * totals_[0][place];
+      gain += model_.cell_weight(plane) * (totals_[1][place] - totals_[0][place]);
+    }
+    return gain == 0 ? 0 : std::abs(gain / first);
+  };
   const int64_t steps = timeline_.steps() - checkpoints_.first_step();
   SimulateResult result{.job = job_.summary_of_ranks("cells", own_planes * grid.rows.cells * grid.columns.cells),
                         .cells = model_.grid().cells(),
@@ -368,8 +334,10 @@ SimulateResult SimulationRun::result() {
                         .resumed_from_step = checkpoints_.first_step(),
                         .dt = timeline_.dt(),
                         .step_seconds = steps > 0 ? seconds / static_cast<double>(steps) : 0,
-                        .mass_drift = std::abs(gain / first_mass),
-                        .frames = sound_frames_,
+                        .mass_drift = drift(0, model_.facts().resting_mass),
+                        .water_drift = model_.total_count() > 1 ? std::optional(drift(1, 0)) : std::nullopt,
+                        .frames = recorder_.sound_frames(),
+                        .other_files = recorder_.other_files(),
                         .state_bytes = model_.grid().bytes(),
                         .steps_per_pass = longest_pass_,
                         .stepping_disk_bytes = std::reduce(disk_bytes.begin(), disk_bytes.end()),

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "apps/jobs/common/job.h"
-#include "apps/jobs/simulate/frame_writer.h"
+#include "apps/jobs/simulate/recorder.h"
 #include "apps/jobs/simulate/simulate_options.h"
 #include "apps/jobs/simulate/timeline.h"
 
@@ -24,7 +24,9 @@ struct SimulateResult {
   double dt = 0;
   double step_seconds = 0;  ///< The mean, without set-up, the first and last frames and the last checkpoint.
   double mass_drift = 0;
+  std::optional<double> water_drift{};
   int64_t frames = 0;
+  std::vector<std::string> other_files{};  ///< Of slices and statistics.
   size_t state_bytes = 0;
   int64_t steps_per_pass = 0;
   uint64_t stepping_disk_bytes = 0;
@@ -35,9 +37,8 @@ struct SimulateResult {
 /// The tasks of a simulation: passes of steps, and the frames, sums and checks that ride along with them.
 class SimulationRun final : public Workload {
  public:
-  /// `writer` may be null.
   SimulationRun(Job& job, const SimulateOptions& options, models::Experiment& experiment, const Timeline& timeline,
-                FrameWriter* writer, Checkpoints& checkpoints);
+                Recorder& recorder, Checkpoints& checkpoints);
 
   static std::optional<Pace> earlier_pace(const Checkpoints& checkpoints);
 
@@ -54,8 +55,6 @@ class SimulationRun final : public Workload {
   std::string fewer_writes() const override { return "a coarser ``grid``"; }
   size_t bytes_copied_at_end(double seconds) const override;
 
-  /// Frames that are whole, and known to be finite.
-  int64_t sound_frames() const { return sound_frames_; }
   /// All ranks call it.
   SimulateResult result();
 
@@ -69,12 +68,10 @@ class SimulationRun final : public Workload {
   void send_findings(Submission& submission);
   Snapshot::Description describe_state(Submission& submission);
   Snapshot snapshot(Submission& submission);
-  void survey(Submission& submission, std::vector<double>& plane_masses, double frames_counted);
+  void survey(Submission& submission, std::vector<double>& totals, Recorder::Occasion occasion);
   void submit_passes(Submission& submission, int64_t steps);
   void submit_pass(Submission& submission, int64_t steps);
   void submit_check(Submission& submission);
-  grid::Observer frame_observer(Submission& submission, int64_t step, double frames_counted);
-  void finish_frames(Submission& submission);
   std::string describe(const grid::BlowUp& blow_up) const;
 
   Job& job_;
@@ -83,14 +80,12 @@ class SimulationRun final : public Workload {
   const std::vector<std::string>& unused_variables_;
   std::vector<models::Verification>& verifications_;
   const Timeline& timeline_;
-  FrameWriter* writer_;
+  Recorder& recorder_;
   Checkpoints& checkpoints_;
-  int64_t earlier_frame_step_ = -1;  // That of the last frame of the run that this one resumes.
   grid::Skew skew_;
   std::optional<grid::Slabs> slabs_;
 
-  std::array<std::vector<double>, 2> plane_masses_;  // At the start and at the end.
-  std::atomic<int64_t> sound_frames_ = 0;
+  std::array<std::vector<double>, 2> totals_;  // The model's for each plane, at the start and at the end.
   int64_t longest_pass_ = 0;
   Clock::time_point began_;
   uint64_t disk_bytes_before_ = 0;

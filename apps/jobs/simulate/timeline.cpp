@@ -36,7 +36,7 @@ double rounded_down(double value) {
 
 Timeline::Timeline(const SimulateOptions& options, const models::ModelFacts& facts, const std::vector<double>& marks,
                    std::optional<Pace> earlier)
-    : start_(facts.start_time), lag_(earlier ? earlier->lag : 0), every_(options.every) {
+    : start_(facts.start_time), lag_(earlier ? earlier->lag : 0) {
   if (options.dt && *options.dt > facts.longest_dt * (1 + 1e-9)) {
     refuse(
         "``dt={:g}`` is too long to be stable on this grid, where the limit is {:g} s; shorten it, or "
@@ -51,7 +51,9 @@ Timeline::Timeline(const SimulateOptions& options, const models::ModelFacts& fac
   const double span =
       options.until.value_or(facts.duration > start_ ? facts.duration : start_ + facts.duration) - start_;
   std::vector<double> spans = marks;
-  if (every_ && (by_steps_alone || *every_ < span)) spans.insert(spans.begin(), *every_);
+  for (const std::optional<double> every : {options.statistics_every, options.slices_every, options.every}) {
+    if (every && (by_steps_alone || *every < span)) spans.insert(spans.begin(), *every);
+  }
   if (!by_steps_alone) spans.push_back(span);
   last_dt_ = dt_ = earlier ? earlier->dt : options.dt.value_or(fitting_dt(facts.usual_dt, spans));
 
@@ -75,17 +77,17 @@ int64_t Timeline::step_nearest(double elapsed) const {
   return std::llround(std::min((elapsed + lag_) / dt_, static_cast<double>(steps_)));
 }
 
-int64_t Timeline::next_frame_after(int64_t step) const {
-  if (!every_) return steps_;
-  const double frames_so_far = std::floor(((static_cast<double>(step) + 0.5) * dt_ - lag_) / *every_);
+int64_t Timeline::next_frame_after(int64_t step, std::optional<double> every) const {
+  if (!every) return steps_;
+  const double frames_so_far = std::floor(((static_cast<double>(step) + 0.5) * dt_ - lag_) / *every);
   // A frame that lies halfway between two steps may have been rounded to the later one.
-  if (const int64_t last = step_nearest(frames_so_far * *every_); last > step) return last;
-  return std::max(step + 1, step_nearest((frames_so_far + 1) * *every_));
+  if (const int64_t last = step_nearest(frames_so_far * *every); last > step) return last;
+  return std::max(step + 1, step_nearest((frames_so_far + 1) * *every));
 }
 
-int64_t Timeline::frames_after(int64_t step) const {
-  if (!every_ || step == steps_) return step < steps_ ? 1 : 0;
-  const double on_the_way = static_cast<double>(steps_ - next_frame_after(step)) * std::min(1.0, dt_ / *every_);
+int64_t Timeline::frames_after(int64_t step, std::optional<double> every) const {
+  if (!every || step == steps_) return step < steps_ ? 1 : 0;
+  const double on_the_way = static_cast<double>(steps_ - next_frame_after(step, every)) * std::min(1.0, dt_ / *every);
   return static_cast<int64_t>(std::ceil(on_the_way - kStepTolerance)) + 1;
 }
 

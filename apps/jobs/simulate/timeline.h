@@ -29,10 +29,10 @@ class Timeline {
   Pace pace_after(int64_t step) const { return {dt_, lag_ + (dt_ - length_of(step))}; }
   int64_t step_nearest(double elapsed) const;
 
-  /// The first step after `step` that ends in a frame. The last always does.
-  int64_t next_frame_after(int64_t step) const;
+  /// The first step after `step` that ends in a frame, where those are `every` so many seconds. The last always does.
+  int64_t next_frame_after(int64_t step, std::optional<double> every) const;
   /// How many frames come after `step`, to within one.
-  int64_t frames_after(int64_t step) const;
+  int64_t frames_after(int64_t step, std::optional<double> every) const;
 
  private:
   double start_;
@@ -40,7 +40,6 @@ class Timeline {
   double last_dt_;
   double lag_;
   int64_t steps_ = 0;
-  std::optional<double> every_;
 };
 
 }  // namespace spillway::jobs

@@ -17,7 +17,7 @@ constexpr double kTop = 40;
 constexpr double kBottom = kPanelHeight - 45;
 constexpr size_t kMostPoints = 1000;
 
-struct Series {
+struct Curve {
   const char* name;
   const char* colour;
   std::map<int64_t, double> values{};  ///< By step.
@@ -38,10 +38,10 @@ int64_t steps_between_labels(int64_t steps) {
   }
 }
 
-std::string draw_panel(const std::string& title, const std::vector<Series>& all, int64_t steps) {
+std::string draw_panel(const std::string& title, const std::vector<Curve>& all, int64_t steps) {
   double low = INFINITY;
   double high = -INFINITY;
-  for (const Series& series : all) {
+  for (const Curve& series : all) {
     for (const auto& [step, value] : series.values) {
       low = std::min(low, value);
       high = std::max(high, value);
@@ -68,7 +68,7 @@ std::string draw_panel(const std::string& title, const std::vector<Series>& all,
   for (int64_t step = 0; step <= steps; step += steps_between_labels(steps))
     svg += label(x_of(step), kBottom + 18, "middle", std::to_string(step));
   double legend_x = kRight;
-  for (const Series& series : all) {
+  for (const Curve& series : all) {
     std::string points;
     size_t left = series.values.size();
     for (const auto& [step, value] : series.values) {
@@ -91,10 +91,10 @@ std::string draw_curves_svg(const std::vector<EpochResult>& epochs, const std::v
                             const StepCurve& curve) {
   const bool has_accuracy = epochs[0].training.accuracy.has_value();
   const auto panel = [&](const char* title, auto pick) {
-    std::vector<Series> all{{"training", "#1f6fb4"}};
+    std::vector<Curve> all{{"training", "#1f6fb4"}};
     for (const StepCurve::Point& point : curve.points())
       all[0].values[point.step] = pick(Metrics::of(point.score, has_accuracy));
-    Series validation{"validation", "#d95f02"};
+    Curve validation{"validation", "#d95f02"};
     for (const Evaluation& evaluation : evaluations)
       validation.values[evaluation.step] = pick(evaluation.metrics.value());
     for (const EpochResult& epoch : epochs) {

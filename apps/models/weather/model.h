@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <numeric>
 #include <optional>
 #include <string>
 
@@ -19,11 +20,25 @@ struct ModelFacts {
     std::function<double(int64_t cell)> centre;
   };
 
+  /// A number for the whole domain, from one of the model's outputs.
+  struct Statistic {
+    enum class Fold : uint8_t { least, greatest, sum };
+
+    formats::Quantity quantity;
+    size_t output;  ///< It may be one beyond `outputs`, which only `sample` knows.
+    Fold fold;
+    double scale = 1;
+    bool at_ground = false;
+  };
+
   std::string title;
   std::vector<Dimension> dimensions{};  ///< In the order of the output file; the columns come last.
   std::vector<formats::Quantity> outputs{};
   size_t extra_outputs = 0;                ///< So many of the last are written only on request.
   std::vector<std::string> state_names{};  ///< For each variable of the grid, the output that shows it.
+  std::vector<size_t> ground_outputs{};    ///< These have no heights, and are sampled at the lowest level.
+  std::vector<Statistic> statistics{};     ///< If there are none, they are the extremes of the usual outputs.
+  std::vector<formats::Profile> profiles{};
   labels::Attributes attributes{};
 
   double longest_dt = 0;  ///< The limit of stability for the first state.
@@ -43,6 +58,18 @@ class Model : public grid::Scheme {
   /// One line of output number `output`, at the centres of the cells. It runs on the host.
   virtual void sample(size_t output, const grid::Window& state, int64_t plane, int64_t row,
                       std::span<double> line) const = 0;
+
+  /// Is told the length of a step before the first is planned.
+  virtual void fit_step(double /*dt*/) {}
+
+  /// How many totals it conserves: the mass, and then perhaps the water.
+  virtual int total_count() const { return 1; }
+  /// Adds one line to them. The mass counts as variable 0 does, and `line` is room to work in.
+  virtual void weigh(const grid::Window& state, int64_t plane, int64_t row, std::span<double> line,
+                     std::span<double> totals) const {
+    state.copy_line(plane, row, 0, line.data());
+    totals[0] += std::reduce(line.begin(), line.end());
+  }
 
   /// The size of the tables that it keeps on the host.
   virtual size_t host_bytes() const { return 0; }

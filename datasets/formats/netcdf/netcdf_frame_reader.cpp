@@ -12,8 +12,8 @@ NetcdfFrameReader::NetcdfFrameReader(const std::filesystem::path& path, const Fr
     : layout_(layout), file_(sys::File::open_input(path, traffic)) {
   const auto held = hdf5::lock();
   check(nc_open(std::filesystem::absolute(path).c_str(), NC_NOWRITE, &id_));
-  for (const Quantity& field : layout.fields) {
-    if (int variable = 0; nc_inq_varid(id_, field.name.c_str(), &variable) == NC_NOERR)
+  for (const FrameLayout::Field& field : layout.fields) {
+    if (int variable = 0; nc_inq_varid(id_, field.quantity.name.c_str(), &variable) == NC_NOERR)
       nc_set_var_chunk_cache(id_, variable, 1, 1, 1);
   }
 }
@@ -43,7 +43,8 @@ bool NetcdfFrameReader::has_other_arrays() const {
   int groups = 0;
   check(nc_inq_nvars(id_, &variables));
   check(nc_inq_grps(id_, &groups, nullptr));
-  return groups > 0 || std::cmp_greater(variables, 1 + layout_.coordinates.size() + layout_.fields.size());
+  return groups > 0 ||
+         std::cmp_greater(variables, 1 + layout_.coordinates.size() + layout_.profiles.size() + layout_.fields.size());
 }
 
 double NetcdfFrameReader::time(int64_t frame) const {
@@ -56,7 +57,7 @@ double NetcdfFrameReader::time(int64_t frame) const {
 
 void NetcdfFrameReader::read(size_t field, const Box& box, Bytes values) const {
   const auto held = hdf5::lock();
-  const int variable = find(layout_.fields[field].name, static_cast<int>(box.size()));
+  const int variable = find(layout_.fields[field].quantity.name, static_cast<int>(box.size()));
   const auto [starts, counts] = hdf5::Hyperslab<size_t>(box);
   check(layout_.type == ElementType::f64
             ? nc_get_vara_double(id_, variable, starts.data(), counts.data(), reinterpret_cast<double*>(values.data()))

@@ -10,6 +10,19 @@
 
 namespace spillway::formats {
 
+Shape FrameLayout::shape_of(size_t field) const {
+  Shape shape{1};
+  for (size_t axis = fields[field].first_axis; axis < coordinates.size(); ++axis)
+    shape.push_back(std::ssize(coordinates[axis].values));
+  return shape;
+}
+
+Shape FrameLayout::chunk_of(size_t field) const {
+  Shape lengths{1};
+  for (size_t axis = fields[field].first_axis; axis < coordinates.size(); ++axis) lengths.push_back(chunk[axis]);
+  return lengths;
+}
+
 NetcdfWriter::NetcdfWriter(const std::filesystem::path& path, const FrameLayout& layout, sys::Traffic& traffic)
     : output_(path, traffic) {
   const auto held = hdf5::lock();
@@ -62,10 +75,18 @@ void NetcdfWriter::define_all(const FrameLayout& layout) {
     check(nc_put_var_double(file_.id(), variable, values.data()));
   }
 
-  std::vector<size_t> chunk{1};
-  chunk.insert(chunk.end(), layout.chunk.begin(), layout.chunk.end());
-  for (const Quantity& field : layout.fields) {
-    const int variable = define(field, layout.type == ElementType::f64 ? NC_DOUBLE : NC_FLOAT, dimensions);
+  for (const auto& [quantity, values] : layout.profiles)
+    check(nc_put_var_double(file_.id(), define(quantity, NC_DOUBLE, {dimensions[1]}), values.data()));
+
+  for (size_t number = 0; number < layout.fields.size(); ++number) {
+    constexpr size_t kSingleValuesInChunk = 512;
+    const Quantity& field = layout.fields[number].quantity;
+    const Shape lengths = layout.chunk_of(number);
+    std::vector<size_t> chunk(lengths.begin(), lengths.end());
+    if (chunk.size() == 1) chunk[0] = kSingleValuesInChunk;
+    std::vector<int> own(dimensions.end() - std::ssize(chunk), dimensions.end());
+    own[0] = dimensions[0];
+    const int variable = define(field, layout.type == ElementType::f64 ? NC_DOUBLE : NC_FLOAT, own);
     check(nc_def_var_chunking(file_.id(), variable, NC_CHUNKED, chunk.data()));
     check(nc_def_var_fill(file_.id(), variable, NC_NOFILL, nullptr));
     field_ids_.push_back(variable);

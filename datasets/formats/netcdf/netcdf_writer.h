@@ -23,13 +23,29 @@ struct Coordinate {
   std::vector<double> values{};
 };
 
+/// Values along the first coordinate that do not change.
+struct Profile {
+  Quantity quantity;
+  std::vector<double> values;
+};
+
 struct FrameLayout {
+  struct Field {
+    Quantity quantity;
+    size_t first_axis = 0;  ///< It lacks the coordinates before this one.
+  };
+
+  /// Of a field's frame, with 1 for the time.
+  Shape shape_of(size_t field) const;
+  Shape chunk_of(size_t field) const;
+
   std::vector<Coordinate> coordinates;  ///< Time comes before these.
-  std::vector<Quantity> fields;
+  std::vector<Field> fields;
   ElementType type;
   Shape chunk;  ///< Within one frame.
   std::string time_units;
   labels::Attributes attributes;
+  std::vector<Profile> profiles{};
 };
 
 /// Writes a series of frames as CF NetCDF-4, piece by piece and without a cache. One thread at a time may call it.

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 
+#include "apps/models/weather/direction.h"
 #include "apps/models/weather/model.h"
 
 namespace spillway::models::air {
@@ -23,14 +24,6 @@ Sounding sounding_at(Background background, double height);
 /// The fields that users see, in the order of `field_names`.
 enum Field : uint8_t { kThetaField, kUField, kVField, kWField, kDensityField };
 inline std::vector<std::string> field_names() { return {"theta_perturbation", "u", "v", "w", "density"}; }
-
-struct Direction {
-  int64_t cells = 1;
-  double spacing = 1;
-  double first_edge = 0;
-
-  double centre(int64_t cell) const { return first_edge + (static_cast<double>(cell) + 0.5) * spacing; }
-};
 
 /// The first state of a run of levels at one y, as lines along x.
 struct Section {

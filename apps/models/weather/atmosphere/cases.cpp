@@ -26,11 +26,6 @@ Setup lay_out_domain(std::string title, const Shape& size, Symmetry symmetry, Do
   return setup;
 }
 
-/// The distance of a cell from the middle of its direction, which is exactly mirrored on the other side.
-double from_middle(const Direction& direction, int64_t cell) {
-  return static_cast<double>(2 * cell + 1 - direction.cells) / 2 * direction.spacing;
-}
-
 struct Bubble {
   double height;
   double half_width;
@@ -50,14 +45,14 @@ Symmetry settle_symmetry(Setup& setup, Symmetry symmetry, const Bubble& bubble) 
 void add_bubble(Setup& setup, Symmetry asked, Bubble bubble) {
   const Symmetry symmetry = settle_symmetry(setup, asked, bubble);
   setup.fill = [x = setup.x, y = setup.y, z = setup.z, symmetry, bubble](const Section& section) {
-    const double across_y = symmetry == Symmetry::xz ? 0 : from_middle(y, section.y) / bubble.half_width;
+    const double across_y = symmetry == Symmetry::xz ? 0 : y.from_middle(section.y) / bubble.half_width;
     for (int64_t line = 0; line < section.z.count; ++line) {
       const double height = z.centre(section.z.first + line);
       const double up = (height - bubble.height) / bubble.half_height;
       if (across_y * across_y + up * up >= 1) continue;
       const double peak = bubble.warming / (bubble.of_temperature ? sounding_at(Background::neutral, height).exner : 1);
       for (int64_t i = 0; i < x.cells; ++i) {
-        const double across_x = symmetry == Symmetry::yz ? 0 : from_middle(x, i) / bubble.half_width;
+        const double across_x = symmetry == Symmetry::yz ? 0 : x.from_middle(i) / bubble.half_width;
         const double distance = std::sqrt(across_x * across_x + across_y * across_y + up * up);
         if (distance < 1) section.fields[kThetaField][line * x.cells + i] = peak * (1 + std::cos(pi * distance)) / 2;
       }

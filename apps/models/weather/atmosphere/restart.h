@@ -1,19 +1,11 @@
 #pragma once
 
 #include "apps/models/weather/atmosphere/atmosphere.h"
-#include "engine/memory/host.h"
+#include "apps/models/weather/stored_frame.h"
 
 namespace spillway::models::air {
 
-struct Restart {
-  Setup setup;
-  ElementType type;
-  std::vector<std::string> remarks;  ///< All that was converted, assumed or left out, for the user.
-  std::vector<std::string> unused_variables;
-};
-
-/// Continues from a frame of a file that an atmosphere wrote; from the latest if `time` is empty. Throws
-/// `InputError` for a grid that the model would have to move.
-Restart read_restart(const std::string& path, const std::string& time, memory::Host& host);
+/// Continues from a frame of a file that a dry atmosphere wrote; from the latest if `time` is empty.
+Setup read_restart(const std::shared_ptr<StoredFrame>& frame, const std::string& time);
 
 }  // namespace spillway::models::air

@@ -1,8 +1,7 @@
 // The cases of the compressible atmosphere.
-#include <fmt/ranges.h>
-
 #include "apps/models/weather/atmosphere/restart.h"
-#include "apps/models/weather/cases/weather_case.h"
+#include "apps/models/weather/cases/storm_cases.h"
+#include "apps/models/weather/storm/first_state_file.h"
 #include "engine/core/refusal.h"
 
 namespace spillway::models {
@@ -26,14 +25,17 @@ WeatherCase air_case(const std::string& name, air::Setup (*make)(const Shape&, a
 
 Experiment continue_atmosphere(const CaseSettings& settings, memory::Host& host) {
   if (settings.init.size() != 1) refuse("atmosphere needs ``init`` with one file, which an earlier run wrote");
-  auto [setup, type, remarks, unused] = air::read_restart(settings.init[0], settings.time, host);
-  const Shape size =
-      setup.is_3d ? Shape{setup.x.cells, setup.y.cells, setup.z.cells} : Shape{setup.x.cells, setup.z.cells};
-  if (settings.grid_or(size) != size)
-    refuse("{} has the grid {}, which is kept; leave out ``grid``", settings.init[0], fmt::join(size, "x"));
+  const auto frame = std::make_shared<StoredFrame>(settings.init[0], host);
+  if (storm::is_moist(*frame)) return continue_storm(settings, frame, host);
+  for (const auto& [option, is_given] : settings.given()) {
+    if (is_given && option != "init" && option != "time")
+      refuse("{} is for moist air, and {} is dry; leave it out", mention(option), frame->path());
+  }
+  air::Setup setup = air::read_restart(frame, settings.time);
+  settings.require_grid_of(*frame);
   setup.viscosity = settings.viscosity.value_or(setup.viscosity);
-  return {air::make_atmosphere(std::move(setup), settings.precision.value_or(type)),
-          fmt::to_string(fmt::join(remarks, "; ")), unused};
+  return {air::make_atmosphere(std::move(setup), settings.precision.value_or(frame->type)), frame->account(),
+          frame->unused};
 }
 
 const std::array kAirCases{
@@ -41,7 +43,7 @@ const std::array kAirCases{
     Registered<WeatherCase>(air_case("density-current", air::density_current, {512, 64})),
     Registered<WeatherCase>(air_case("gravity-wave", air::gravity_wave, {300, 40})),
     Registered<WeatherCase>(air_case("rest", air::rest, {100, 50}, {"symmetry", "wind", "background"})),
-    Registered<WeatherCase>({"atmosphere", {"init", "time"}, continue_atmosphere}),
+    Registered<WeatherCase>({"atmosphere", storm_options(), continue_atmosphere}),
 };
 
 }  // namespace

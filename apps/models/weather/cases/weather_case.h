@@ -2,6 +2,8 @@
 
 #include "apps/models/weather/atmosphere/cases.h"
 #include "apps/models/weather/sphere/verification.h"
+#include "apps/models/weather/stored_frame.h"
+#include "apps/models/weather/storm/setup.h"
 #include "engine/core/registry.h"
 
 namespace spillway::models {
@@ -11,6 +13,10 @@ struct CaseSettings {
   /// `usual` unless the user has chosen a grid.
   Shape grid_or(const Shape& usual) const { return grid.empty() ? usual : grid; }
   ElementType type() const { return precision.value_or(ElementType::f32); }
+  /// The options that only some cases take, and whether each is given.
+  std::map<std::string, bool> given() const;
+  /// Throws `InputError` if the user has chosen another.
+  void require_grid_of(const StoredFrame& frame) const;
 
   Shape grid;
   std::optional<double> resolution;
@@ -22,6 +28,22 @@ struct CaseSettings {
   std::optional<double> tilt;
   std::optional<double> bump;
   std::optional<grid::Boundary> boundary;
+
+  /// What is left out is as in the case's own bubble.
+  struct BubbleWish {
+    std::array<std::optional<double>, 3> centre;
+    std::optional<double> radius;
+    std::optional<double> vertical_radius;
+    std::optional<double> warming;
+  };
+  std::vector<double> domain;  ///< Its lengths, in the order of `grid`.
+  std::string sounding;
+  std::optional<std::vector<BubbleWish>> bubbles;
+  std::vector<std::array<double, 2>> tracers;  ///< The heights between which each starts.
+  std::optional<storm::Closure> closure;
+  std::optional<bool> rains;
+  std::optional<double> coriolis;
+  std::optional<double> sponge;
 
   std::vector<std::string> init;
   std::vector<std::string> verify;
