@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs the standard cases of both weather models, and prints each figure beside its limits."""
+"""Runs the standard cases of the weather models, and prints each figure beside its limits."""
 
 import argparse
 import sys
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import validate_atmosphere
 import validate_sphere
+import validate_storms
 from common import add_program_option
 from validation_sheet import Sheet
 
@@ -24,7 +25,7 @@ def main() -> int:
         sheet = Sheet(
             [str(arguments.spillway), "simulate", "--device", arguments.device], Path(folder), arguments.quick
         )
-        for case in validate_atmosphere.CASES + validate_sphere.CASES:
+        for case in validate_atmosphere.CASES + validate_storms.CASES + validate_sphere.CASES:
             case(sheet)
         if arguments.era5:
             validate_sphere.forecast(sheet, arguments.era5)

@@ -24,6 +24,10 @@ class Sheet:
         result = json.loads(subprocess.check_output(command))["result"]
         return xr.load_dataset(out, decode_times=False), result
 
+    def beside(self, series: str) -> xr.Dataset:
+        """Another file of the last run."""
+        return xr.load_dataset(self.folder / f"frames-{series}.nc", decode_times=False)
+
     def between(self, name: str, value: Any, low: float, high: float) -> None:
         self._row(name, float(value), f"{low:.5g} to {high:.5g}", low <= float(value) <= high)
 
