@@ -3,6 +3,19 @@
 #include "engine/core/lists.h"
 
 namespace spillway::expression {
+namespace {
+
+/// Only operators lead from these to `node`, so they are asked for its own boxes.
+std::vector<const Node*> behind_operators(const Node& node) {
+  std::vector<const Node*> inputs;
+  visit_graph(node, [&](const Node& one) {
+    if (!one.element_wise()) inputs.push_back(&one);
+    return one.element_wise().has_value();
+  });
+  return inputs;
+}
+
+}  // namespace
 
 void visit_graph(const Node& last, const std::function<bool(const Node&)>& visitor) {
   std::set<const Node*> seen;
@@ -64,20 +77,22 @@ void Evaluation::prepare(const Node& node) {
   node.prepare(*this);
 }
 
-void Evaluation::prepare_cell_by_cell(const Node& node, const Shape& cell,
-                                      const std::function<void(const Box&)>& body) {
-  std::vector<const Node*> inputs;  // Only operators lead from these to `node`, so they are asked for its own boxes.
-  visit_graph(node, [&](const Node& one) {
-    if (!one.element_wise()) inputs.push_back(&one);
-    return one.element_wise().has_value();
-  });
+void Evaluation::prepare_cell_by_cell(const Node& node, const Shape& cell, const std::function<void(const Box&)>& body,
+                                      const std::vector<const Node*>& companions) {
+  std::vector<const Node*> inputs = behind_operators(node);
   const auto found = std::ranges::find_if(inputs, &Node::is_made_in_rows);
   const Node* const streamed = found == inputs.end() ? nullptr : *found;
+  const Node* const maker = streamed ? streamed->maker() : nullptr;
+  for (const Node* const companion : companions) {
+    if (!maker) prepare(*companion);
+    if (maker) std::ranges::copy(behind_operators(*companion), std::back_inserter(inputs));
+  }
   for (const Node* const input : inputs) {
-    if (input != streamed) prepare(*input);
+    if (input != streamed && (!maker || input->maker() != maker)) prepare(*input);
   }
   // One of the others, such as its mean, may have needed all of it.
-  if (!streamed || prepared_.contains(streamed)) return repeat_for_cells(queue_, whole_box(node.shape), cell, body);
+  if (!streamed || prepared_.contains(maker ? maker : streamed))
+    return repeat_for_cells(queue_, whole_box(node.shape), cell, body);
   for (const NodePtr& operand : streamed->inputs) prepare(*operand);
   const auto take = [&](Range rows) {
     Box box = whole_box(node.shape);

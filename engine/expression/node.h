@@ -49,6 +49,8 @@ class Node {
   virtual NodePtr in_stored_order(std::vector<size_t>& /*order*/) const { return nullptr; }
   /// Null unless its values are the result of one.
   virtual const Pass* pass() const { return nullptr; }
+  /// Null unless one other node makes it together with its siblings. Streaming any of those gives the rows of all.
+  virtual const Node* maker() const { return nullptr; }
   /// Whether a kernel of the user's own has a part in it.
   bool has_foreign_code() const;
 
@@ -102,8 +104,10 @@ class Evaluation {
   void prepare(const Node& node);
   bool is_prepared(const Node& node) const { return prepared_.contains(&node); }
   /// Prepares `node`, and calls `body` in C order with each cell, for it to evaluate that. If the node is a product, or
-  /// a chain of operators on one, the first cells come while later rows are still to be multiplied.
-  void prepare_cell_by_cell(const Node& node, const Shape& cell, const std::function<void(const Box&)>& body);
+  /// a chain of operators on one, the first cells come while later rows are still to be multiplied. The same goes for
+  /// frames. `body` may also evaluate that cell of the `companions`.
+  void prepare_cell_by_cell(const Node& node, const Shape& cell, const std::function<void(const Box&)>& body,
+                            const std::vector<const Node*>& companions = {});
 
   /// For the last node of a chain.
   Piece evaluate(const Node& node, const Box& box, std::optional<ElementType> wanted = {});

@@ -1,28 +1,12 @@
 #include "engine/expression/piece.h"
 
 #include "engine/core/box_copy.h"
+#include "engine/expression/strided_copies.h"
 #include "engine/expression/transposing_kernel.h"
 #include "engine/tiles/kernel_task.h"
 
 namespace spillway::expression {
 namespace {
-
-/// Without axes of one element, and with those joined that continue each other on both sides.
-std::vector<WalkAxis> simplest_walk(const Shape& lengths, const Placing& from, const Placing& to) {
-  std::vector<WalkAxis> axes;
-  for (size_t axis = 0; axis < lengths.size(); ++axis) {
-    if (lengths[axis] == 1) continue;
-    WalkAxis next{static_cast<uint32_t>(lengths[axis]), from.steps[axis], to.steps[axis]};
-    if (!axes.empty() && axes.back().from_step == next.from_step * next.length &&
-        axes.back().to_step == next.to_step * next.length) {
-      next.length *= axes.back().length;
-      axes.pop_back();
-    }
-    axes.push_back(next);
-  }
-  if (axes.size() < 4) axes.insert(axes.begin(), 4 - axes.size(), WalkAxis());
-  return axes;
-}
 
 device::Extent extent_of(const Walk& walk) {
   return {int64_t{walk.slowest.length} * walk.slow.length * walk.fast.length, walk.fastest.length};
@@ -105,7 +89,7 @@ Placing Piece::placing(const Box& part) const {
 
 void Piece::copy(const Box& part, const Piece& from, const Placing& source) {
   const Placing target = placing(part);
-  copier_for(from.type_, type_)(simplest_walk(shape_of(part), source, target), from, source.first, *this, target.first);
+  copier_for(from.type_, type_)(StridedCopy{shape_of(part), source, target}.simplest_walk(), from, source.first, *this, target.first);
 }
 
 void Piece::copy_overlap(const Piece& from, Copier copier) {

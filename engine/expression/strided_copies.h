@@ -1,20 +1,24 @@
 #pragma once
 
+#include "engine/expression/piece.h"
 #include "engine/expression/piece_kernels.h"
-#include "engine/schedule/task_queue.h"
 
 namespace spillway::expression {
 
-/// A walk, and the elements of two tiles at which it starts.
+/// A box of elements, and where they lie on both sides.
 struct StridedCopy {
-  Walk walk;
-  int64_t from;
-  int64_t to;
+  Shape lengths;
+  Placing from;
+  Placing to;
 
-  StridedCopy reversed() const;
+  /// At least four axes, without those of one element, and with those joined that continue each other on both sides.
+  std::vector<WalkAxis> simplest_walk() const;
+
+  /// Within a task. On the CPU it keeps to the calling thread, in whose cache the elements then are.
+  void run(device::Device& device, ElementType type, const std::byte* source, std::byte* target) const;
 };
 
-/// One task for them all. `type` is float or double.
+/// One task for them all.
 void submit_copies(schedule::TaskQueue& queue, const std::vector<StridedCopy>& copies, ElementType type,
                    schedule::Access from, schedule::Access to);
 

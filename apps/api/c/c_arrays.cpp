@@ -11,6 +11,7 @@ using namespace spillway::capi;
 namespace {
 
 thread_local std::string last_message;
+thread_local int last_rule_code = 0;
 
 spillway::jobs::Arguments settings_of(const spillway::Options& options) {
   using namespace spillway;
@@ -49,9 +50,14 @@ spillway::jobs::Subscript subscript_of(const spillway_subscript& one) {
 }  // namespace
 
 spillway_status spillway::capi::record_failure() noexcept {
+  last_rule_code = 0;
   try {
     try {
       throw;
+    } catch (const RuleFailed& failure) {
+      last_rule_code = failure.code;
+      last_message = failure.what();
+      return SPILLWAY_FAILED;
     } catch (const Stopped& stop) {
       last_message = stop.what();
       return SPILLWAY_STOPPED;
@@ -68,6 +74,7 @@ spillway_status spillway::capi::record_failure() noexcept {
 
 const char* spillway_version() { return spillway::version(); }
 const char* spillway_message() { return last_message.c_str(); }
+int spillway_rule_failure() { return last_rule_code; }
 
 spillway_status spillway_options_create(spillway_options** options) {
   return create(options, [] { return spillway::Options(); });

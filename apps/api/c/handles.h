@@ -19,6 +19,13 @@ struct spillway_array {
 
 namespace spillway::capi {
 
+/// A function of a program's rule has returned `code`.
+struct RuleFailed : Error {
+  explicit RuleFailed(int returned) : Error(fmt::format("the rule failed, and returned {}", returned)), code(returned) {}
+
+  int code;
+};
+
 /// Call it in a handler. It keeps the present exception's message for this thread.
 spillway_status record_failure() noexcept;
 

@@ -182,6 +182,13 @@ Summary Array::save(const std::string& file, const Options& options) const {
   return perform(save_work(*this, file, options));
 }
 
+Summary save(const std::vector<std::pair<std::string, Array>>& arrays, const std::string& file,
+             const Options& options) {
+  jobs::Arguments settings;
+  settings.named["names"] = keys_of(arrays);
+  return call_function("dataset", collect(arrays, &std::pair<std::string, Array>::second), settings).save(file, options);
+}
+
 Array detail::map_arrays(device::ForeignKernel kernel, const std::vector<Array>& inputs, ElementType type) {
   require_one_shape(inputs, "map");
   return derive_alike(std::nullopt, inputs,

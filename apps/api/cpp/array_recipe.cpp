@@ -6,11 +6,16 @@ namespace spillway {
 namespace detail {
 
 Array ArrayRecipe::derive(std::vector<Array> inputs, const jobs::Labelled& like, Maker make,
-                          std::optional<io::Json> operation) {
+                          std::optional<io::Json> operation, RuleNotes rule) {
   constexpr int kDeepest = 1000;  // Evaluation is recursive.
-  ArrayRecipe recipe{.outline = like, .make = std::move(make), .operation = std::move(operation)};
+  ArrayRecipe recipe{.outline = like, .make = std::move(make), .operation = std::move(operation), .rule = std::move(rule)};
   recipe.outline.node = outline_of(like.shape(), like.node->type).node;
-  for (const Array& input : inputs) recipe.depth = std::max(recipe.depth, of(input).depth + 1);
+  for (const Array& input : inputs) {
+    recipe.depth = std::max(recipe.depth, of(input).depth + 1);
+    const jobs::DeviceChoice::Kind device = of(input).rule.device;
+    if (recipe.rule.device != jobs::DeviceChoice::Kind::cuda && device != jobs::DeviceChoice::Kind::automatic)
+      recipe.rule.device = device;
+  }
   if (recipe.depth > kDeepest)
     refuse("an array may be {} operations from its inputs; save one on the way, and open that", kDeepest);
   recipe.inputs = std::move(inputs);

@@ -21,9 +21,17 @@ namespace detail {
 struct ArrayRecipe {
   using Maker = std::function<jobs::Labelled(const std::vector<jobs::Labelled>& inputs, Workspace&)>;
 
+  /// What a job must know of a user's rule.
+  struct RuleNotes {
+    /// Adds what tells it from any other rule, under `name`.
+    std::function<void(jobs::RunIdentity&, const std::string& name)> describe;
+    /// Where jobs run that leave the choice open. Arrays that are made from its results have this too.
+    jobs::DeviceChoice::Kind device;
+  };
+
   /// One that is computed. `like` has its shape, type and notes.
   static Array derive(std::vector<Array> inputs, const jobs::Labelled& like, Maker make,
-                      std::optional<io::Json> operation = {});
+                      std::optional<io::Json> operation = {}, RuleNotes rule = {});
   /// One that is read.
   static Array stored(catalog::ArraySource source, const io::ArrayInfo& info, labels::ArrayNotes notes,
                       io::ReadOptions reading = {});
@@ -34,8 +42,9 @@ struct ArrayRecipe {
   std::function<std::shared_ptr<labels::StoredArray>(memory::Host&, io::Wholes)> open{};
   std::vector<Array> inputs{};
   Maker make{};
-  /// Tells `open` or `make` from any other, for a checkpoint. A program's own kernel has none.
+  /// Tells `open` or `make` from any other, for a checkpoint. A kernel that cannot be described has none.
   std::optional<io::Json> operation{};
+  RuleNotes rule{};
   int depth = 0;
 };
 

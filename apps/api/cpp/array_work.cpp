@@ -12,6 +12,11 @@ using detail::ArrayRecipe;
 /// A file that is opened twice may be read in two ways.
 std::string source_key(const ArrayRecipe& recipe) { return fmt::format("{}", fmt::ptr(&recipe)); }
 
+jobs::JobOptions on_device_for(const Array& array, jobs::JobOptions options) {
+  if (options.device.kind == jobs::DeviceChoice::Kind::automatic) options.device.kind = ArrayRecipe::of(array).rule.device;
+  return options;
+}
+
 /// Returns the names of the files that it has read.
 std::vector<std::string> write_flat(jobs::Job& job, const Array& array, ElementType type,
                                     const formats::FlatWriter::Sink& sink, io::Wholes wholes) {
@@ -58,14 +63,19 @@ const jobs::Labelled& ArrayGraph::make(const Array& array) {
   return made_[&recipe] = recipe.open ? work_.inputs().at(source_key(recipe)) : recipe.make(inputs, workspace_);
 }
 
-bool ArrayGraph::can_be_described() const {
-  return std::ranges::all_of(in_order_, [](const ArrayRecipe* recipe) { return recipe->operation.has_value(); });
+void ArrayGraph::allow_checkpoints(const catalog::ArrayTarget& target) {
+  for (const ArrayRecipe* recipe : in_order_) {
+    if (!recipe->operation) return;
+    if (recipe->rule.describe) work_.keep_checkpoints_only_if_asked();
+  }
+  work_.allow_checkpoints(target, std::bind_front(&ArrayGraph::describe, this));
 }
 
 void ArrayGraph::describe(jobs::RunIdentity& identity) const {
   std::map<const ArrayRecipe*, size_t> numbers;
   jobs::Checksum checksum;
   int files = 0;
+  int rules = 0;
   for (const ArrayRecipe* recipe : in_order_) {
     const auto inputs =
         collect(recipe->inputs, [&](const Array& input) { return numbers.at(&ArrayRecipe::of(input)); });
@@ -74,6 +84,7 @@ void ArrayGraph::describe(jobs::RunIdentity& identity) const {
     checksum.add(std::as_bytes(std::span(bytes)));
     numbers.emplace(recipe, numbers.size());
     if (recipe->open) identity.add_array(fmt::format("input {}", ++files), recipe->source);
+    if (recipe->rule.describe) recipe->rule.describe(identity, fmt::format("rule {}", ++rules));
   }
   identity.add("the checksum of the operations", fmt::format("{:016x}", checksum.value()));
 }
@@ -109,7 +120,7 @@ Work read_work(const Array& array, Bytes out, const std::string& type, const Opt
     refuse("{} of {} take {} bytes, and the buffer has {}; give one of that size", format_shape(array.shape()), type,
            bytes, out.data() ? out.size() : 0);
   }
-  return [array, out, wanted, parsed = parse_array_options("read", options, false).job](jobs::Listener& listener,
+  return [array, out, wanted, parsed = on_device_for(array, parse_array_options("read", options, false).job)](jobs::Listener& listener,
                                                                                         const StopFlag& stop) {
     const auto run = [&](io::Wholes wholes) {
       jobs::Job job(parsed, listener, stop);
@@ -126,6 +137,7 @@ Work save_work(const Array& array, const std::string& file, const Options& optio
   if (file.empty()) refuse("the name is empty; give " + catalog::ArrayTarget::describe_endings());
   if (!ArrayRecipe::of(array).outline.members) jobs::finished(ArrayRecipe::of(array).outline);
   jobs::ComputeOptions parsed = parse_array_options("save", options, true);
+  parsed.job = on_device_for(array, parsed.job);
   parsed.job.out = file;
   return [array, parsed](jobs::Listener& listener, const StopFlag& stop) mutable {
     return jobs::keeping_integers([&](io::Wholes wholes) {
@@ -134,8 +146,7 @@ Work save_work(const Array& array, const std::string& file, const Options& optio
       ArrayGraph graph(job, {array}, wholes);
       parsed.inputs = graph.files();
       const catalog::ArrayTarget target = jobs::claim_target(job, parsed).value();
-      if (graph.can_be_described())
-        graph.work().allow_checkpoints(target, std::bind_front(&ArrayGraph::describe, &graph));
+      graph.allow_checkpoints(target);
       const jobs::Outcome<jobs::ComputeResult> written =
           jobs::write_result(job, graph.work(), *graph.find(array), parsed, target);
       return make_summary(jobs::summary_json("compute", std::get<jobs::ComputeResult>(written), parsed.job));
@@ -149,7 +160,7 @@ catalog::HeldArray copy_to_scratch(const Array& array, const jobs::JobOptions& o
     sys::Traffic traffic;
     std::shared_ptr<sys::File> file;
   };
-  jobs::Job job(options, listener, stop);
+  jobs::Job job(on_device_for(array, options), listener, stop);
   const ElementType type = ArrayRecipe::of(array).outline.node->type;
   const size_t bytes = array.size() * size_of(type);
   job.reporter().note(

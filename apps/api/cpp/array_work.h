@@ -16,10 +16,8 @@ class ArrayGraph {
   /// What the results are read from, each under its own name.
   std::map<std::string, catalog::ArraySource> files() const;
 
-  /// Whether no kernel of the program's own has a part in the results.
-  bool can_be_described() const;
-  /// Adds the inputs, and all that is done to them.
-  void describe(jobs::RunIdentity& identity) const;
+  /// Unless a kernel of the program's own has a part in the results, and cannot be described.
+  void allow_checkpoints(const catalog::ArrayTarget& target);
 
   /// Null unless it is one of the results, or is needed for one.
   const jobs::Labelled* find(const Array& array) const;
@@ -33,6 +31,8 @@ class ArrayGraph {
   ArrayGraph(jobs::Job& job, const std::vector<Array>& results, const Sources& sources);
   static Sources open_sources(jobs::Job& job, const std::vector<Array>& results, io::Wholes wholes);
   const jobs::Labelled& make(const Array& array);
+  /// Adds the inputs, and all that is done to them.
+  void describe(jobs::RunIdentity& identity) const;
 
   jobs::ArrayJob work_;
   Workspace workspace_;

@@ -42,9 +42,16 @@ std::optional<ArrayCut> ArrayCheckpoints::earlier_cut() const {
   const CheckpointReader* const earlier = checkpoints_.earlier();
   if (!earlier) return std::nullopt;
   const io::Json& state = checkpoints_.earlier_state();
-  return ArrayCut{earlier->whole(state.at("tile_elements"), 1, INT32_MAX),
-                  static_cast<size_t>(earlier->whole(state.at("room_bytes"), 0, INT64_MAX)),
-                  earlier->whole(state.at("shares"), 1, INT32_MAX)};
+  const auto bytes = [&](const io::Json& number) { return static_cast<size_t>(earlier->whole(number, 0, INT64_MAX)); };
+  ArrayCut cut{earlier->whole(state.at("tile_elements"), 1, INT32_MAX), bytes(state.at("room_bytes")),
+               earlier->whole(state.at("shares"), 1, INT32_MAX)};
+  if (!state.contains("grid")) return cut;
+  const io::Json& room = state.at("grid");
+  cut.grid_room = {.near = bytes(room.at("near")),
+                   .host = bytes(room.at("host")),
+                   .threads = static_cast<int>(earlier->whole(room.at("threads"), 1, INT16_MAX)),
+                   .core_cache = bytes(room.at("core_cache"))};
+  return cut;
 }
 
 void ArrayCheckpoints::plan(schedule::TaskQueue& queue, const std::function<void(schedule::ReplayQueue&)>& program) {
@@ -76,10 +83,14 @@ Snapshot ArrayCheckpoints::snapshot(const Run& run, const ArrayCut& cut, schedul
                                     CheckpointOrder& order, int64_t step) {
   const auto describe = [&] {
     run.check();
+    const grid::SkewRoom& room = cut.grid_room;
+    const io::Json for_grids{
+        {"near", room.near}, {"host", room.host}, {"threads", room.threads}, {"core_cache", room.core_cache}};
     const io::Json state{{"tasks", mark_of(replay)},
                          {"tile_elements", cut.tile_elements},
                          {"room_bytes", cut.room_bytes},
                          {"shares", cut.shares},
+{"grid", for_grids},
                          {"floats", reads_floats(job_)}};
     return Snapshot::Description{{run.writes.turn().access()}, [this, state] {
                                    io::Json whole = state;

@@ -2,6 +2,7 @@
 
 #include "apps/jobs/common/checkpoint/checkpoints.h"
 #include "apps/jobs/compute/result_journal.h"
+#include "engine/grid/skew.h"
 #include "engine/schedule/replay_queue.h"
 
 namespace spillway::jobs {
@@ -11,6 +12,7 @@ struct ArrayCut {
   int64_t tile_elements = 0;
   size_t room_bytes = 0;
   int64_t shares = 1;
+  grid::SkewRoom grid_room{};
 };
 
 /// The checkpoints of an array job, in which a step is a fixed number of tasks. Each holds the tiles that are in use at

@@ -74,7 +74,7 @@ void ArrayJob::decide_on_checkpoints() {
   if (!checkpoints_) return;
   const JobOptions& options = job_.options();
   const bool are_asked_for = options.resume || options.max_time || options.checkpoint_every;
-  const bool is_long = input_bytes_ >= std::max(kLongReading, kReadForEachWritten * result_bytes());
+  const bool is_long = keeps_unasked_ && input_bytes_ >= std::max(kLongReading, kReadForEachWritten * result_bytes());
   is_resumable_ = checkpoints_->earlier_cut() || (Checkpoints::are_kept(options) && (are_asked_for || is_long));
   if (!is_resumable_) return;
   if (RunIdentity* const identity = checkpoints_->identity()) describe_(*identity);
@@ -119,7 +119,7 @@ bool ArrayJob::flushes_subnormals() const {
 }
 
 size_t ArrayJob::ram_of_libraries() const {
-  size_t bytes = 0;
+  size_t bytes = rule_room_.ram;
   for (const Request& request : requests_) bytes += request.writer->workspace_bytes();
   return bytes;
 }
@@ -127,11 +127,12 @@ size_t ArrayJob::ram_of_libraries() const {
 size_t ArrayJob::adapt(device::Device& device, schedule::Allowance allowance) {
   constexpr size_t kTilesInFlight = 24;
   allowance.ram = left_over(allowance.ram, ram_of_libraries());
-  grid_room_ = skew_room(job_, device, allowance);
+  const grid::SkewRoom room = skew_room(job_, device, allowance);
   ranks::Team& team = job_.team();
   cut_ = {team.least(choose_tile_elements(job_, input_bytes_, device.gpu())),
-          team.least(device.gpu() ? allowance.vram : allowance.ram), team.rank().count};
+          team.least(device.gpu() ? allowance.vram : allowance.ram), team.rank().count, room};
   if (checkpoints_) cut_ = checkpoints_->earlier_cut().value_or(cut_);
+  cut_.grid_room.on_gpu = room.on_gpu;
   return kTilesInFlight * cut_.tile_elements * sizeof(double);
 }
 
@@ -246,16 +247,29 @@ void ArrayJob::evaluate(schedule::TaskQueue& queue, const Delivery& deliver) {
     });
     (joined == parties.end() ? parties.emplace_back() : *joined).push_back(&request);
   }
+  prepare_shared_makers(evaluation, parties);
   for (const std::vector<const Request*>& party : parties) evaluate_together(evaluation, party, deliver);
   if (program_) program_(evaluation);
+}
+
+void ArrayJob::prepare_shared_makers(expression::Evaluation& evaluation,
+                                     const std::vector<std::vector<const Request*>>& parties) {
+  std::map<const expression::Node*, const void*> first_party;
+  for (const std::vector<const Request*>& party : parties) {
+    for (const Request* request : party) {
+      expression::visit_graph(*request->node, [&](const expression::Node& node) {
+        if (node.maker() && first_party.emplace(node.maker(), &party).first->second != &party) evaluation.prepare(node);
+        return true;
+      });
+    }
+  }
 }
 
 void ArrayJob::evaluate_together(expression::Evaluation& evaluation, const std::vector<const Request*>& requests,
                                  const Delivery& deliver) {
   const Request& first = *requests[0];
-  for (const Request* other : std::span(requests).subspan(1)) evaluation.prepare(*other->node);
   const Shape cell = evaluation.cell_to_write(*first.node, first.unit, size_of(first.type));
-  evaluation.prepare_cell_by_cell(*first.node, cell, [&](const Box& box) {
+  const auto evaluate_cell = [&](const Box& box) {
     evaluation.queue().on_rank(expression::diagonal_of(box, cell), [&] {
       for (const Request* request : requests) {
         const expression::Piece piece = request->node->evaluate_as(evaluation, box, request->type);
@@ -263,7 +277,9 @@ void ArrayJob::evaluate_together(expression::Evaluation& evaluation, const std::
         deliver(*request, box, piece.read<std::byte>());
       }
     });
-  });
+  };
+  const auto others = collect(std::span(requests).subspan(1), [](const Request* other) { return other->node.get(); });
+  evaluation.prepare_cell_by_cell(*first.node, cell, evaluate_cell, others);
 }
 
 void ArrayJob::count_progress(int64_t values, int64_t times) {

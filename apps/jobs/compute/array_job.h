@@ -29,6 +29,8 @@ class ArrayJob final : public Workload {
   /// Lets the job go on from a checkpoint beside `result`, and keep those if it is long or the user has asked for them.
   /// `describe` adds what decides the answer.
   void allow_checkpoints(const catalog::ArrayTarget& result, std::function<void(RunIdentity&)> describe);
+  /// However long it is. A user's rule may hold things that cannot be described.
+  void keep_checkpoints_only_if_asked() { keeps_unasked_ = false; }
 
   /// Runs the job, and commits `writer` unless it is a dry run.
   std::optional<Estimate> run(formats::ArrayWriter& writer);
@@ -44,9 +46,15 @@ class ArrayJob final : public Workload {
   void add_program(std::function<void(expression::Evaluation&)> program) { program_ = std::move(program); }
 
   /// For stencils, while tasks are submitted.
-  const grid::SkewRoom& grid_room() const { return grid_room_; }
+  const grid::SkewRoom& grid_room() const { return cut_.grid_room; }
 
   void expect_output(size_t bytes) { output_bytes_ = bytes; }
+
+  /// For what a user's rule allocates itself. Rules run one at a time.
+  void leave_room(schedule::Allowance room) {
+    rule_room_.ram = std::max(rule_room_.ram, room.ram);
+    rule_room_.vram = std::max(rule_room_.vram, room.vram);
+  }
 
   /// For work that mostly reads. Kernels on every core would wait for whichever of their threads a reader displaced.
   void leave_cores_for_reading() { mostly_reads_ = true; }
@@ -56,6 +64,7 @@ class ArrayJob final : public Workload {
   bool flushes_subnormals() const override;
   void rehearse(schedule::TaskQueue& queue) override;
   size_t ram_of_libraries() const override;
+  size_t vram_of_libraries() const override { return rule_room_.vram; }
   size_t least_ram_to_prepare() const override;
   void prepare(size_t spare_ram) override;
   void submit(schedule::TaskQueue& engine) override;
@@ -81,6 +90,9 @@ class ArrayJob final : public Workload {
 
   /// One for each input.
   std::vector<ArrayInput::Route> choose_routes(size_t spare_ram) const;
+  /// What several parties need is made whole, since each would stream it anew.
+  static void prepare_shared_makers(expression::Evaluation& evaluation,
+                                    const std::vector<std::vector<const Request*>>& parties);
   /// They have one shape, and are evaluated box by box together.
   static void evaluate_together(expression::Evaluation& evaluation, const std::vector<const Request*>& requests,
                                 const Delivery& deliver);
@@ -94,10 +106,11 @@ class ArrayJob final : public Workload {
   ArrayCut cut_;
   std::optional<ArrayCheckpoints> checkpoints_;
   std::function<void(RunIdentity&)> describe_;
+  bool keeps_unasked_ = true;
   bool is_resumable_ = false;
   std::atomic<bool> lacks_whole_ = false;
   size_t ram_of_tasks_ = 0;  // With which they run without spilling, though with little overlap.
-  grid::SkewRoom grid_room_;
+  schedule::Allowance rule_room_{};
   std::function<void(expression::Evaluation&)> program_;
   size_t output_bytes_ = 0;
   bool mostly_reads_ = false;

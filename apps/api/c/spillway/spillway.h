@@ -32,6 +32,7 @@ typedef struct spillway_array spillway_array;
 typedef struct spillway_job spillway_job;
 typedef struct spillway_loader spillway_loader;
 typedef struct spillway_batch spillway_batch;
+typedef struct spillway_block spillway_block;
 
 const char* spillway_version(void);
 
@@ -94,6 +95,43 @@ int spillway_array_rank(const spillway_array* array);
 const int64_t* spillway_array_shape(const spillway_array* array);
 const char* spillway_array_type(const spillway_array* array);
 void spillway_array_free(spillway_array* array);
+
+/* A rule is the program's own function on blocks of arrays. A block is some planes, which are places along the first
+ * axis, and all of the other axes. Its values have their arrays' types, but 16-bit floats come as "float32". */
+
+typedef struct spillway_place {
+  int64_t first_plane, planes;
+  int64_t step; /* How many came before. */
+  int on_gpu;
+} spillway_place;
+
+/* A job calls these on its own thread, one at a time. Each returns 0, or else a code that fails the job. `context` must
+ * outlive whatever is made from the rule. */
+typedef struct spillway_rule {
+  /* Reads the block's inputs, and writes all its outputs. */
+  int (*apply)(void* context, spillway_block* block, const spillway_place* place);
+  /* Sets `*key` to a text that tells the rule and its parameters from all others. Only checkpoints need it. */
+  int (*describe)(void* context, const char** key);
+  void* context;
+} spillway_rule;
+
+/* Sets `count` results to the first `count` of `fields` after some steps. `fixed` more follow those in `fields`. The
+ * options are "steps", "reach", "boundary", "every", "dt", "start" and "device", as in docs/equations.md. */
+spillway_status spillway_array_evolve(const spillway_rule* rule, int count, int fixed,
+                                      const spillway_array* const* fields, const spillway_options* options,
+                                      spillway_array** results);
+/* The same without neighbours or steps. There is a result for each of `types`, such as "float32,bool". The only option
+ * is "device". */
+spillway_status spillway_array_map_blocks(const spillway_rule* rule, int count, const spillway_array* const* inputs,
+                                          const char* types, const spillway_options* options, spillway_array** results);
+/* An input in C order, with "reach" more cells on every side. On the CPU it is copied to `*values`. On a GPU `*values` is
+ * set to a copy on the card, which is ready for any stream and lasts until the rule returns. */
+spillway_status spillway_block_read(spillway_block* block, int input, void** values);
+/* Copies an output, which has no more cells than the block. `steps` has the distance in elements between neighbours along
+ * each axis, or is NULL for C order. On a GPU, `values` are on the card and the kernels that make them have finished. */
+spillway_status spillway_block_write(spillway_block* block, int output, const void* values, const int64_t* steps);
+/* If this thread's last failed call failed through a rule, the code that the rule returned. Otherwise 0. */
+int spillway_rule_failure(void);
 
 /* These start a job and return at once. */
 

@@ -68,4 +68,8 @@ class Array {
   std::shared_ptr<const detail::ArrayRecipe> recipe_;
 };
 
+/// Several arrays under their names, into one .nc or .h5 file and in one job, in which they share their work.
+Summary save(const std::vector<std::pair<std::string, Array>>& arrays, const std::string& file,
+             const Options& options = {});
+
 }  // namespace spillway

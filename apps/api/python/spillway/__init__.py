@@ -2,6 +2,7 @@
 
 from ._array import Array, asarray, concat, open, save
 from ._commands import Prediction, doctor, export, predict, render, simulate, train
+from ._equations import evolve, map_blocks
 from ._errors import Error, InputError, Suspended
 from ._jobs import Result, configure
 from ._library import version
@@ -21,7 +22,9 @@ __all__ = [
     "concat",
     "configure",
     "doctor",
+    "evolve",
     "export",
+    "map_blocks",
     "offload",
     "open",
     "predict",

@@ -1,5 +1,6 @@
 """Options, and waiting for a job."""
 
+import ctypes
 import json
 import numbers
 import os
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ._errors import InputError
-from ._library import POLL_SECONDS, SUSPENDED, WAITING, Handle, c_text, check, library, message, text_of
+from ._library import POLL_SECONDS, SUSPENDED, WAITING, Handle, c_text, check, library, message, rule_failures, rule_threads, text_of
 from ._progress import Progress
 
 _configured: dict[str, object] = {}
@@ -65,6 +66,19 @@ def make_options(options: Mapping[str, object]) -> Handle:
     return made
 
 
+def _stop(job: Handle) -> int:
+    """Returns how it ended. That waits for a rule to return, so another Ctrl-C is passed on to the rules."""
+    job.call("stop")
+    while True:
+        try:
+            if (status := job.call("wait", POLL_SECONDS)) != WAITING:
+                rule_failures.pop(library().spillway_rule_failure(), None)
+                return int(status)
+        except KeyboardInterrupt:
+            for thread in list(rule_threads):
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt))
+
+
 def run_job(starter: Any, *arguments: object, shows_notes: bool = True) -> dict[str, Any]:
     """Returns its summary. Whatever interrupts the wait stops the job, which saves a checkpoint if it keeps any."""
     progress = Progress()
@@ -77,8 +91,7 @@ def run_job(starter: Any, *arguments: object, shows_notes: bool = True) -> dict[
         while (status := job.call("wait", POLL_SECONDS)) == WAITING:
             progress.show(notes(), text_of(job.call("progress")))
     except BaseException:
-        job.call("stop")
-        is_saved = job.call("wait", -1) == SUSPENDED
+        is_saved = _stop(job) == SUSPENDED
         progress.show(notes() + (message() + "\n" if is_saved else ""))
         raise
     else:

@@ -23,6 +23,21 @@ class Subscript(ctypes.Structure):
     _fields_ = (("kind", c_int), ("start", c_int64), ("stop", c_int64), ("step", c_int64))
 
 
+class Place(ctypes.Structure):
+    _fields_ = (("first_plane", c_int64), ("planes", c_int64), ("step", c_int64), ("on_gpu", c_int))
+
+
+class RuleFunctions(ctypes.Structure):
+    APPLY = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p, POINTER(Place))
+    DESCRIBE = ctypes.CFUNCTYPE(c_int, c_void_p, POINTER(c_char_p))
+    _fields_ = (("apply", APPLY), ("describe", DESCRIBE), ("context", c_void_p))
+
+
+# What rules have raised on the threads of jobs, by the codes that they returned.
+rule_failures: dict[int, BaseException] = {}
+# The threads that are within a rule now.
+rule_threads: set[int] = set()
+
 _OUT = POINTER(c_void_p)
 # What each returns, and then what it takes.
 _SIGNATURES: dict[str, list[Any]] = {
@@ -41,6 +56,11 @@ _SIGNATURES: dict[str, list[Any]] = {
     "array_select": [c_int, c_void_p, c_int, POINTER(c_char_p), c_int, _OUT],
     "array_label": [c_int, c_void_p, c_char_p, _OUT],
     "array_labels": [c_int, c_void_p, c_int, POINTER(c_char_p)],
+    "array_evolve": [c_int, POINTER(RuleFunctions), c_int, c_int, POINTER(c_void_p), c_void_p, _OUT],
+    "array_map_blocks": [c_int, POINTER(RuleFunctions), c_int, POINTER(c_void_p), c_char_p, c_void_p, _OUT],
+    "block_read": [c_int, c_void_p, c_int, _OUT],
+    "block_write": [c_int, c_void_p, c_int, c_void_p, POINTER(c_int64)],
+    "rule_failure": [c_int],
     "function_inputs": [c_int, c_char_p, POINTER(c_int)],
     "array_is_boolean": [c_int, c_void_p],
     "array_rank": [c_int, c_void_p],
@@ -134,8 +154,11 @@ def message() -> str:
 
 
 def check(status: int) -> None:
-    if status != OK:
-        raise {BAD_INPUT: InputError, SUSPENDED: Suspended}.get(status, Error)(message())
+    if status == OK:
+        return
+    if (code := library().spillway_rule_failure()) in rule_failures:
+        raise rule_failures.pop(code)
+    raise {BAD_INPUT: InputError, SUSPENDED: Suspended}.get(status, Error)(message())
 
 
 class Handle:
