@@ -63,7 +63,8 @@ void Job::start_on_gpu(Workload& workload) {
   device::Gpu& gpu = *device_->gpu();
   const auto budget_now = [&] { return vram_budget(share_of_card(gpu.info(), team()), options_.vram); };
   size_t budget = budget_now();
-  schedule::Footprint footprint = rehearse(workload, budget);
+  const auto beside_tiles = [&] { return gpu.library_bytes() + workload.vram_of_libraries(); };
+  schedule::Footprint footprint = rehearse(workload, left_over(budget, workload.vram_of_libraries()));
   // Only a rehearsal shows whether the job needs libraries, and only starting them shows what they take of the card.
   if (team().greatest(gpu.library_bytes()) > 0) {
     try {
@@ -73,16 +74,16 @@ void Job::start_on_gpu(Workload& workload) {
       throw;
     }
     budget = budget_now();
-    footprint = rehearse(workload, left_over(budget, gpu.library_bytes()));
+    footprint = rehearse(workload, left_over(budget, beside_tiles()));
   }
   vram_.emplace(budget, "vram");
-  const size_t vram = left_over(budget, gpu.library_bytes());
+  const size_t vram = left_over(budget, beside_tiles());
   const PlacementChoice choice =
       choose_placement(gpu.info(), options_.gpu_memory, footprint, {host_.ram.limit(), vram});
   placement_ = choice.placement;
 
   if (const size_t least = schedule::least_allowance(footprint, placement_).vram; vram < least) {
-    const size_t needed = least + gpu.library_bytes();
+    const size_t needed = least + beside_tiles();
     const std::string other_way =
         or_try(placement_ == schedule::Placement::managed_pool ? "``gpu-memory=explicit``" : "",
                smaller_tile(workload, footprint, vram));

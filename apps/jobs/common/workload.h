@@ -28,6 +28,8 @@ class Workload {
 
   /// What libraries will take beside the tiles while the tasks run.
   virtual size_t ram_of_libraries() const { return 0; }
+  /// The same on a GPU, for those that the device does not know of.
+  virtual size_t vram_of_libraries() const { return 0; }
 
   /// Gets the inputs ready, keeping up to `spare_ram` for them.
   virtual void prepare(size_t /*spare_ram*/) {}
