@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import ctypes
 import hashlib
 import json
 import os
-import re
 import time
 from pathlib import Path
 from typing import Any
@@ -17,6 +15,7 @@ os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # Deterministic alg
 import results
 import torch
 import transformers
+from package import load_library
 from results import Json
 from torch import nn
 
@@ -33,20 +32,6 @@ class LoRA(nn.Module):  # type: ignore[misc]
 
     def forward(self, x: Any) -> Any:
         return self.frozen(x) + self.up(self.down(x))
-
-
-def load_library(name: str, folders: list[Path]) -> str:
-    """A bundle's libraries on the search path might displace PyTorch's own, so only the missing ones are loaded."""
-    path = str(next(folder / name for folder in folders if (folder / name).exists()))
-    while True:
-        try:
-            ctypes.CDLL(path)
-        except OSError as error:
-            if not (missing := re.match(r"([^/\s]+): cannot open shared object", str(error))):
-                raise
-            load_library(missing[1], folders)
-        else:
-            return path
 
 
 def start_offload(options: argparse.Namespace, ram: str, vram: str) -> Any:

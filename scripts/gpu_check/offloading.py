@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import importlib.util
 import json
-import os
 import sys
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 
 import results
 from check import Check
+from package import run_program
 from results import Failed, Json, Skipped
 from works import FULL, LLAMA, SMALL_LLAMA
 
-HERE = Path(__file__).parent
 LLAMA_7B = {"model_type": "llama", "vocab_size": 32000}  # The other sizes are transformers' defaults.
 
 
@@ -54,22 +52,6 @@ _TINY = Tuning("A small Llama", _WIDER, 2, 16, "256M", "8M", dtype="float32", st
 SMALL = {"bits": replace(_TINY, deterministic=True), "lora": replace(_TINY, title="LoRA on it", lora=True)}
 
 
-def run_job(check: Check, job: Tuning, way: str) -> Json:
-    build = check.options.build
-    package = next(folder for folder in (build / "python", HERE.parents[1] / "apps/api/python") if folder.exists())
-    options = ["--way", way, "--device", "cpu" if check.rehearsal else "cuda", "--scratch", check.scratch]
-    command = [sys.executable, "-B", HERE / "offload_job.py", json.dumps(asdict(job)), *options]
-    done = check.run(
-        [*command, "--libraries", build / "libexec", build / "lib"],
-        LD_LIBRARY_PATH=os.environ.get("LD_LIBRARY_PATH", ""),
-        PYTHONPATH=os.pathsep.join(filter(None, [str(package), os.environ.get("PYTHONPATH")])),
-    )
-    entry: Json = json.loads(done.require_success().output.splitlines()[-1])
-    if entry.pop("status") != results.PASSED:
-        raise Skipped(entry["reason"])
-    return entry
-
-
 def judge(ours: Json, plain: Json | None) -> None:
     summary = ours["summary"]
     if not summary.get("uploaded", summary["disk_read"]):
@@ -95,6 +77,6 @@ def check_offload(check: Check) -> None:
     for name, way in runs:
         with check.measuring(f"{name}-{way}") as entry:
             entry.update(title=jobs[name].title, way=way)
-            entry.update(run_job(check, jobs[name], way))
+            entry.update(run_program(check, "offload_job.py", json.dumps(asdict(jobs[name])), "--way", way))
             if way == "offload":
                 judge(entry, results.passed(check.results, "offload").get(f"{name}-plain"))

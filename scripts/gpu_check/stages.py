@@ -15,6 +15,7 @@ import kernels
 import offloading
 import races
 import results
+import rules
 from check import Check, describe
 
 USUAL_SECONDS = 570  # Unpacking and cleaning up bring it to just under 10 minutes.
@@ -48,6 +49,7 @@ STAGES = [
     Stage("table", races.time_spillway, 150, each=50),
     Stage("eager", pytorch(races.EAGER, compiled=False), 90, is_peer=True),
     Stage("offload", offloading.check_offload, 240, each=70),
+    Stage("rules", rules.check_rules, 20),
     Stage("compiled", pytorch(races.COMPILED_FIRST, compiled=True), 180, leaves=80, is_peer=True, is_extra=True),
     Stage("traces", kernels.trace_works, 50, each=25),
     Stage("ncu", kernels.profile_slowest, 75, each=25),

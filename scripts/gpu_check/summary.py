@@ -97,6 +97,11 @@ def offload_table(found: Json) -> str:
     return markdown(["Milliseconds a step", *ways.values()], rows)
 
 
+def rule_table(found: Json) -> str:
+    rows = [[entry["title"], milliseconds(entry)] for entry in results.passed(found, "rules").values()]
+    return markdown(["A rule in Python", "Milliseconds a step"], rows)
+
+
 def slowest_tasks(found: Json) -> list[tuple[str, Json]]:
     """Each with its row's name. They are ranked by their share of the row, since the rows differ much in length."""
     traces = results.passed(found, "traces")
@@ -125,7 +130,8 @@ def stage_table(found: Json) -> str:
 
 def figures(found: Json) -> str:
     """It is empty if nothing was timed."""
-    return "\n\n".join(filter(None, [step_table(found), offload_table(found), other_races(found), rate_table(found)]))
+    tables = step_table, offload_table, rule_table, other_races, rate_table
+    return "\n\n".join(filter(None, (table(found) for table in tables)))
 
 
 def source(found: Json) -> str:

@@ -22,6 +22,9 @@ spillway::BlockRule rule_of(const spillway_rule& rule, const char* subject, cons
     const spillway_place place{block.planes.first, block.planes.count, block.step, block.layout.on_gpu};
     if (const int code = rule.apply(rule.context, &handle, &place)) throw RuleFailed(code);
   };
+  made.leave = [rule] {
+    if (rule.leave) rule.leave(rule.context);
+  };
   made.notes.describe = [rule](jobs::RunIdentity& identity, const std::string& name) {
     const char* key = nullptr;
     if (const int code = rule.describe ? rule.describe(rule.context, &key) : 0) throw RuleFailed(code);

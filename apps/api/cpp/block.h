@@ -59,6 +59,8 @@ struct BlockRule {
   void call(Block block) const;
 
   std::function<void(Block&)> apply;
+  /// Is called on a job's thread when that has no more use for the rule.
+  std::function<void()> leave;
   detail::ArrayRecipe::RuleNotes notes;
 };
 

@@ -16,6 +16,10 @@ class BlockScheme final : public FieldScheme {
         grid_({static_cast<int64_t>(offset_of(layout_.inputs.size()) / sizeof(float))}, {},
               {layout_.blocks, layout_.axes[0].boundary}, 1, 1, ElementType::f32) {}
 
+  BlockScheme(const BlockScheme&) = delete;
+  BlockScheme& operator=(const BlockScheme&) = delete;
+  ~BlockScheme() override { rule_.leave(); }
+
   const grid::Grid& grid() const override { return grid_; }
   bool suits_relay() const override { return false; }
   size_t workspace_bytes(Range /*planes*/) const override { return layout_.workspace_bytes(); }

@@ -15,6 +15,9 @@ class BlockMapNode final : public expression::Node {
     shape = inputs[0]->shape;
     grain = layout_.shape_with(cut_.edge);
   }
+  BlockMapNode(const BlockMapNode&) = delete;
+  BlockMapNode& operator=(const BlockMapNode&) = delete;
+  ~BlockMapNode() override { rule_.leave(); }
 
   expression::Piece evaluate(expression::Evaluation& /*evaluation*/, const Box& /*box*/) const override {
     throw std::logic_error("only the results of a rule have values");

@@ -127,6 +127,58 @@ TEST_P(EveryBackend, OwnStencilsAgreeWithPlainLoops) {
   check_stirring<float>({3, 2}, {0, Boundary::wall}, options);
 }
 
+TEST_P(EveryBackend, OwnStencilsKnowTheirPlaceAndTimeAndGiveFrames) {
+  for (const Shape& shape : {Shape{40, 70}, Shape{9, 4, 5}}) {
+    const int64_t rows = shape.size() == 3 ? shape[1] : 1;
+    const GridAxis planes{shape[0], Boundary::wall};
+    const GridAxis columns{shape.back(), Boundary::periodic};
+    const std::vector<float> first = uneven_values<float>(element_count(shape), 3);
+    const std::vector<float> fixed = uneven_values<float>(element_count(shape), 5);
+    std::vector<float> expected = first;
+    std::vector<float> now = first;
+    for (int step = 0; step < 5; ++step) {
+      const std::vector<float> before = now;
+      for (int64_t cell = 0; cell < std::ssize(now); ++cell) {
+        const int64_t line = cell / columns.cells;
+        const int64_t column = cell % columns.cells;
+        const int64_t place = line / rows * 100 + (rows > 1 ? line % rows : column) * 10 + column;
+        now[cell] = before[(planes.resolve(line / rows + 1).index * rows + line % rows) * columns.cells + column] +
+                    (fixed[line * columns.cells + columns.resolve(column - 1).index] + place * (3 + 0.5F * step));
+      }
+      if (step % 2 == 1 || step == 4) expected.insert(expected.end(), now.begin(), now.end());
+    }
+    const Steps steps{.count = 5, .boundaries = {Boundary::wall}, .every = 2, .dt = 0.5, .start = 3};
+    const Array frames = force(Array::borrow(first.data(), shape), Array::borrow(fixed.data(), shape), steps);
+    save({{"a", frames}, {"b", frames}}, folder_ / "out.nc", on_backend(GetParam()).set("tile", "4K").set("force", true));
+    EXPECT_EQ(read_array(folder_ / "out.nc:b"), std::vector<double>(expected.begin(), expected.end()));
+    EXPECT_EQ(read_array(folder_ / "out.nc:time"), (std::vector<double>{3, 4, 5, 5.5}));
+  }
+}
+
+TEST_P(EveryBackend, AShiftBeyondTheReachIsAnError) {
+  const Array field = Array::indices({6, 5});
+  const auto run = [&] { force(field, field, {.count = 50}, 1, 40).save(folder_ / "out.npy", on_backend(GetParam())); };
+  EXPECT_TRUE(contains(message_of<InputError>(run), "at the cell (2, 0) the rule read beyond its reach of 1"));
+  EXPECT_TRUE(folder_.names().empty());
+}
+
+TEST_P(EveryBackend, OwnStencilsResumeOnlyAsThemselves) {
+  const Array field = Array::indices({60, 50});
+  const auto run = [&](float rate, const Options& more) {
+    Options options = on_backend(GetParam()).set("tile", "4K");
+    for (const auto& [name, value] : more.entries()) options.set(name, value);
+    force(field, field, {.count = 24, .every = 5}, rate).save(folder_ / "out.npy", options);
+  };
+  run(1, {});
+  const std::string whole = read_file(folder_ / "out.npy");
+  std::filesystem::remove(folder_ / "out.npy");
+  for (int stop = 0; stop < 2; ++stop) EXPECT_THROW(run(1, {{"resume", true}, {"max-time", "0.000001s"}}), Suspended);
+  EXPECT_TRUE(contains(message_of<InputError>([&] { run(2, {{"resume", true}}); }), "the members of rule 1 was"));
+  run(1, {{"resume", true}, {"ram", "20M"}});
+  EXPECT_EQ(read_file(folder_ / "out.npy"), whole);
+  EXPECT_EQ(folder_.names().size(), 1);
+}
+
 TEST_P(EveryBackend, OwnTasksSpillWhatDoesNotFit) {
   constexpr int64_t kBands = 40;
   constexpr int64_t kBand = 4 * 1024;

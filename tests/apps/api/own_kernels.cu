@@ -29,6 +29,17 @@ struct StirVolume {
   }
 };
 
+struct Force {
+  float rate;
+  int strays_at;
+
+  SPILLWAY_HD Values<float, 1> operator()(const Neighbours<float>& f) const {
+    const float place = static_cast<float>(f.index(0) * 100 + f.index(1) * 10 + f.index(2));
+    const int shift = f.step() == strays_at && f.index(0) == 2 ? 2 : 1;
+    return {f(0, shift, 0) + rate * (f(1, 0, -1) + place * static_cast<float>(f.time()))};
+  }
+};
+
 struct Twice {
   SPILLWAY_HD void operator()(int64_t i, float* values) const { values[i] *= 2; }
 };
@@ -51,6 +62,10 @@ Array greatest_of(const Array& array) { return reduce(array, -INFINITY, Greater(
 std::array<Array, 2> stir(const Array& a, const Array& b, Steps steps) {
   return a.shape().size() == 3 ? evolve<double, 2>(StirVolume(), steps, a, b)
                                : evolve<float, 2>(StirPlane(), steps, a, b);
+}
+
+Array force(const Array& field, const Array& fixed, Steps steps, float rate, int strays_at) {
+  return evolve<float>(Force{rate, strays_at}, steps, field, Fixed(fixed))[0];
 }
 
 Summary add_bands_backwards(const Array& input, int64_t band_rows, std::vector<float>& out, const Options& options) {

@@ -105,13 +105,15 @@ typedef struct spillway_place {
   int on_gpu;
 } spillway_place;
 
-/* A job calls these on its own thread, one at a time. Each returns 0, or else a code that fails the job. `context` must
- * outlive whatever is made from the rule. */
+/* A job calls these on its own thread, one at a time. The first two return 0, or else a code that fails the job.
+ * The last two may be NULL. `context` must outlive whatever is made from the rule. */
 typedef struct spillway_rule {
   /* Reads the block's inputs, and writes all its outputs. */
   int (*apply)(void* context, spillway_block* block, const spillway_place* place);
   /* Sets `*key` to a text that tells the rule and its parameters from all others. Only checkpoints need it. */
   int (*describe)(void* context, const char** key);
+  /* Frees what the rule keeps for this thread, however the job has ended. */
+  void (*leave)(void* context);
   void* context;
 } spillway_rule;
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import sys
 import types
@@ -97,8 +98,8 @@ class _Walk:
                 yield value.__bases__, {name: one for name, one in vars(value).items() if _bears_on_class(name, one)}
         elif isinstance(value, types.MethodType):
             yield value.__func__, value.__self__
-        elif isinstance(value, property):
-            yield value.fget
+        elif isinstance(value, property | functools.cached_property):
+            yield value.fget if isinstance(value, property) else value.func
         elif hasattr(value, "__wrapped__") and _library_of(type(value).__module__):  # As Numba's functions have.
             yield _library_of(type(value).__module__), value.__wrapped__, getattr(value, "targetoptions", None)
         else:

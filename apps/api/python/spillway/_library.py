@@ -30,7 +30,8 @@ class Place(ctypes.Structure):
 class RuleFunctions(ctypes.Structure):
     APPLY = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p, POINTER(Place))
     DESCRIBE = ctypes.CFUNCTYPE(c_int, c_void_p, POINTER(c_char_p))
-    _fields_ = (("apply", APPLY), ("describe", DESCRIBE), ("context", c_void_p))
+    LEAVE = ctypes.CFUNCTYPE(None, c_void_p)
+    _fields_ = (("apply", APPLY), ("describe", DESCRIBE), ("leave", LEAVE), ("context", c_void_p))
 
 
 # What rules have raised on the threads of jobs, by the codes that they returned.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import ctypes
 import functools
 import inspect
 import itertools
@@ -24,6 +25,25 @@ _codes = itertools.count(1)
 _EXTRAS = ("position", "origin", "step", "time")
 # The kinds of result that each kind of array takes, as an assignment to it would without losing their sense.
 _TAKES = {"b": "b", "i": "biu", "u": "biu", "f": "biuf"}
+
+
+_held_threads: set[int] = set()
+
+
+def _hold_thread() -> None:
+    """Python would make and drop its state for a job's thread in every call, which costs as much as a small block, and
+    loses whatever libraries keep for the thread.
+    """
+    if threading.get_ident() not in _held_threads:
+        _held_threads.add(threading.get_ident())
+        ctypes.pythonapi.PyGILState_Ensure()
+
+
+@RuleFunctions.LEAVE
+def _leave_thread(_context: object) -> None:
+    if threading.get_ident() in _held_threads:
+        _held_threads.remove(threading.get_ident())
+        ctypes.pythonapi.PyGILState_Release(0)  # What the other call returned, since the thread had the lock.
 
 
 def type_for_rule(array: Array) -> np.dtype[Any]:
@@ -71,6 +91,7 @@ class Rule:
         self.functions = RuleFunctions(
             RuleFunctions.APPLY(functools.partial(self._guarded, self._apply)),
             RuleFunctions.DESCRIBE(functools.partial(self._guarded, self._describe)),
+            _leave_thread,
         )
 
     def lay_out(self, shape: Sequence[int], reach: Sequence[int], start: float = 0, dt: float = 1) -> None:
@@ -79,6 +100,7 @@ class Rule:
 
     def _guarded(self, method: Callable[..., None], _context: object, *arguments: object) -> int:
         try:
+            _hold_thread()
             rule_threads.add(threading.get_ident())
             self._context.copy().run(method, *arguments)
             return 0
