@@ -89,7 +89,8 @@ Placing Piece::placing(const Box& part) const {
 
 void Piece::copy(const Box& part, const Piece& from, const Placing& source) {
   const Placing target = placing(part);
-  copier_for(from.type_, type_)(StridedCopy{shape_of(part), source, target}.simplest_walk(), from, source.first, *this, target.first);
+  copier_for(from.type_, type_)(StridedCopy{shape_of(part), source, target}.simplest_walk(), from, source.first, *this,
+                                target.first);
 }
 
 void Piece::copy_overlap(const Piece& from, Copier copier) {

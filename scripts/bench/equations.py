@@ -73,7 +73,9 @@ def race(folder: Path, options: Any, targets: Targets) -> None:
     print(f"Seconds for {options.steps} steps of {start.nbytes // MIB} MiB; evolve's are from a file to a file")
     for name, times in seconds.items():
         print(f"{name}: {with_range(times, '.2f')}")
-    share, of_best = (statistics.median(seconds[name]) / statistics.median(seconds["evolve"]) for name in list(seconds)[1:])
+    share, of_best = (
+        statistics.median(seconds[name]) / statistics.median(seconds["evolve"]) for name in list(seconds)[1:]
+    )
     targets.report(f"speed: {share:.0%} of its own loop's", "at least 80%", share >= 0.8)
     print(f"speed: {of_best:.0%} of the loop over two buffers")
     same = np.array_equal(np.load(folder / "out.npy", mmap_mode="r"), expected)

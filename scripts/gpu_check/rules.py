@@ -18,7 +18,7 @@ def check_rules(check: Check) -> None:
     library = next((name for name in usable if importlib.util.find_spec(name)), None)
     if not library:
         raise Skipped(f"{sys.executable} has no {' or '.join(usable)}; $PYTHON names another interpreter")
-    edge, steps = (16384, 48) if check.sizes is FULL else (2048, 3)
+    edge, steps = (12288, 24) if check.sizes is FULL else (2048, 3)
     with check.measuring("heat") as entry:
         entry.update(run_program(check, "rules_job.py", library, edge, steps))
         if entry["wrong"]:

@@ -114,8 +114,12 @@ class Scaling:
         lambda x: defined(f"def rule(u): return u {'+-'[x]} 1"),
         lambda x: defined(f"import numpy as np\ndef rule(u): return np.{['sin', 'cos'][x]}(u)"),
         lambda x: defined(f"from numpy import {['sin', 'cos'][x]} as f\ndef rule(u): return f(u)"),
-        lambda x: defined(f"R = {x}\ndef f(u, n): return f(u, n - 1) if n else [R for _ in u]\nrule = lambda u: f(u, 2)"),
-        lambda x: defined(f"class C:\n rate = {x}\n @staticmethod\n def f(u): return u * C.rate\nrule = lambda u: C.f(u)"),
+        lambda x: defined(
+            f"R = {x}\ndef f(u, n): return f(u, n - 1) if n else [R for _ in u]\nrule = lambda u: f(u, 2)"
+        ),
+        lambda x: defined(
+            f"class C:\n rate = {x}\n @staticmethod\n def f(u): return u * C.rate\nrule = lambda u: C.f(u)"
+        ),
         lambda x: defined(f"class C:\n @classmethod\n def f(cls, u): return u * {x}\nrule = C.f"),
         lambda x: defined(f"import enum\nclass K(enum.Enum):\n A = {x}\nrule = lambda u: u * K.A.value"),
         lambda x: defined(f"import functools\n@functools.cache\ndef f(): return {x}\nrule = lambda u: u * f()"),

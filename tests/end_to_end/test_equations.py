@@ -91,7 +91,9 @@ def test_life_runs_on_truth_values_and_subnormal_numbers_are_kept():
     assert found.dtype == bool
     np.testing.assert_array_equal(found, np.roll(board, (11, 11), (0, 1)))
     tiny = field(9, 9, dtype=np.float32) * np.float32(1e-40)
-    np.testing.assert_array_equal(np.asarray(sw.evolve(heat, tiny, steps=2)).view(np.int32), heated(tiny, 2).view(np.int32))
+    np.testing.assert_array_equal(
+        np.asarray(sw.evolve(heat, tiny, steps=2)).view(np.int32), heated(tiny, 2).view(np.int32)
+    )
 
 
 def test_a_grid_of_eight_budgets_keeps_the_budget_and_takes_several_steps_in_a_pass(spillway):

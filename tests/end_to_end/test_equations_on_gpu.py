@@ -60,6 +60,8 @@ def test_a_rule_on_the_wrong_device_is_told_so(on_card):
 def test_the_check_for_a_real_card_passes(on_card):
     options = ["--device", "cuda", "--scratch", ".", "--libraries", ROOT / "build/lib"]
     explicit = os.environ | {"SPILLWAY_GPU_MEMORY": "explicit"}
-    found = json.loads(output_of(*on_card, ROOT / "scripts/gpu_check/rules_job.py", "cupy", 2048, 1, *options, env=explicit))
+    found = json.loads(
+        output_of(*on_card, ROOT / "scripts/gpu_check/rules_job.py", "cupy", 2048, 1, *options, env=explicit)
+    )
     assert found["wrong"] == []
     assert found["memory"]["vram_peak"] < found["taken"]

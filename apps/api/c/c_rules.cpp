@@ -41,7 +41,8 @@ spillway::BlockRule rule_of(const spillway_rule& rule, const char* subject, cons
 
 void hand_out(const std::vector<spillway::Array>& arrays, spillway_array** results) {
   given(results, "results");
-  auto made = spillway::collect(arrays, [](const spillway::Array& one) { return std::make_unique<spillway_array>(one); });
+  auto made =
+      spillway::collect(arrays, [](const spillway::Array& one) { return std::make_unique<spillway_array>(one); });
   for (std::unique_ptr<spillway_array>& one : made) *results++ = one.release();
 }
 

@@ -21,7 +21,8 @@ namespace spillway::capi {
 
 /// A function of a program's rule has returned `code`.
 struct RuleFailed : Error {
-  explicit RuleFailed(int returned) : Error(fmt::format("the rule failed, and returned {}", returned)), code(returned) {}
+  explicit RuleFailed(int returned)
+      : Error(fmt::format("the rule failed, and returned {}", returned)), code(returned) {}
 
   int code;
 };

@@ -186,7 +186,8 @@ Summary save(const std::vector<std::pair<std::string, Array>>& arrays, const std
              const Options& options) {
   jobs::Arguments settings;
   settings.named["names"] = keys_of(arrays);
-  return call_function("dataset", collect(arrays, &std::pair<std::string, Array>::second), settings).save(file, options);
+  return call_function("dataset", collect(arrays, &std::pair<std::string, Array>::second), settings)
+      .save(file, options);
 }
 
 Array detail::map_arrays(device::ForeignKernel kernel, const std::vector<Array>& inputs, ElementType type) {

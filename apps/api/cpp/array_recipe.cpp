@@ -8,7 +8,8 @@ namespace detail {
 Array ArrayRecipe::derive(std::vector<Array> inputs, const jobs::Labelled& like, Maker make,
                           std::optional<io::Json> operation, RuleNotes rule) {
   constexpr int kDeepest = 1000;  // Evaluation is recursive.
-  ArrayRecipe recipe{.outline = like, .make = std::move(make), .operation = std::move(operation), .rule = std::move(rule)};
+  ArrayRecipe recipe{
+      .outline = like, .make = std::move(make), .operation = std::move(operation), .rule = std::move(rule)};
   recipe.outline.node = outline_of(like.shape(), like.node->type).node;
   for (const Array& input : inputs) {
     recipe.depth = std::max(recipe.depth, of(input).depth + 1);

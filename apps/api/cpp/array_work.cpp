@@ -13,7 +13,8 @@ using detail::ArrayRecipe;
 std::string source_key(const ArrayRecipe& recipe) { return fmt::format("{}", fmt::ptr(&recipe)); }
 
 jobs::JobOptions on_device_for(const Array& array, jobs::JobOptions options) {
-  if (options.device.kind == jobs::DeviceChoice::Kind::automatic) options.device.kind = ArrayRecipe::of(array).rule.device;
+  if (options.device.kind == jobs::DeviceChoice::Kind::automatic)
+    options.device.kind = ArrayRecipe::of(array).rule.device;
   return options;
 }
 
@@ -120,8 +121,8 @@ Work read_work(const Array& array, Bytes out, const std::string& type, const Opt
     refuse("{} of {} take {} bytes, and the buffer has {}; give one of that size", format_shape(array.shape()), type,
            bytes, out.data() ? out.size() : 0);
   }
-  return [array, out, wanted, parsed = on_device_for(array, parse_array_options("read", options, false).job)](jobs::Listener& listener,
-                                                                                        const StopFlag& stop) {
+  return [array, out, wanted, parsed = on_device_for(array, parse_array_options("read", options, false).job)](
+             jobs::Listener& listener, const StopFlag& stop) {
     const auto run = [&](io::Wholes wholes) {
       jobs::Job job(parsed, listener, stop);
       write_flat(job, array, wanted, formats::FlatWriter::into(out), wholes);

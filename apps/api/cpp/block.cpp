@@ -16,7 +16,8 @@ struct Stretch {
 };
 
 /// `own` and its neighbours, out of sources that have the `parts` of the axis.
-std::vector<Stretch> stretches_of(const grid::GridAxis& axis, Range own, int64_t reach, const std::vector<Range>& parts) {
+std::vector<Stretch> stretches_of(const grid::GridAxis& axis, Range own, int64_t reach,
+                                  const std::vector<Range>& parts) {
   std::vector<Stretch> stretches;
   for (int64_t done = 0, all = own.count + 2 * reach; done < all; done = stretches.back().cells.end()) {
     const grid::GridAxis::Source cell = axis.resolve(own.first - reach + done);
@@ -68,8 +69,10 @@ BlockLayout::BlockLayout(std::vector<grid::GridAxis> grid_axes, Shape reach_of_a
   double cells = 1;
   for (const int64_t length : padded(most_planes())) cells *= static_cast<double>(length);
   if (cells > INT32_MAX) {
-    refuse("a block of this rule would have the shape {}, which is over {} cells; lower the reach, or put the longest axis first",
-           format_shape(padded(most_planes())), INT32_MAX);
+    refuse(
+        "a block of this rule would have the shape {}, which is over {} cells; lower the reach, or put the longest "
+        "axis first",
+        format_shape(padded(most_planes())), INT32_MAX);
   }
   const size_t room = temporary_bytes * static_cast<size_t>(cells);
   workspace.work.leave_room(on_gpu ? schedule::Allowance{.ram = 0, .vram = room}

@@ -40,7 +40,9 @@ struct Block {
   /// Copies an input with its neighbours to `values`, in C order.
   void read(size_t input, std::byte* values) const;
   /// Where a GPU has that already.
-  std::byte* in_workspace(size_t input) const { return workspace + layout.offset_of(input, layout.padded(planes.count)); }
+  std::byte* in_workspace(size_t input) const {
+    return workspace + layout.offset_of(input, layout.padded(planes.count));
+  }
   /// Takes an output from `values`, which may go once this returns. `steps` are in elements.
   void write(size_t output, const std::byte* values, const Shape& steps);
 
@@ -67,7 +69,8 @@ struct BlockRule {
 /// What a rule sees an array's values as.
 ElementType type_for_rule(const jobs::Labelled& array);
 /// Gives the arrays of a job one shape, as arithmetic would, and returns `type_for_rule` of each of their `outlines`.
-std::vector<ElementType> match_for_rule(std::vector<jobs::Labelled>& arrays, const std::vector<jobs::Labelled>& outlines);
+std::vector<ElementType> match_for_rule(std::vector<jobs::Labelled>& arrays,
+                                        const std::vector<jobs::Labelled>& outlines);
 
 struct Neighbourhood {
   std::vector<int64_t> reach{1};  ///< One for all axes or one for each, as is the next.

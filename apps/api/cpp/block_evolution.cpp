@@ -35,7 +35,8 @@ class BlockScheme final : public FieldScheme {
                 {own, source(number - 1, window.before[0]), source(number + 1, window.after[0])},
                 {},
                 update.workspace};
-    for (size_t field = 0; field < layout_.inputs.size(); ++field) block.outputs.push_back(update.out + offset_of(field));
+    for (size_t field = 0; field < layout_.inputs.size(); ++field)
+      block.outputs.push_back(update.out + offset_of(field));
     const expression::StridedCopy unchanged{{own.planes.count * layout_.plane_cells()}, {0, {1}}, {0, {1}}};
     for (size_t fixed = layout_.outputs.size(); fixed < layout_.inputs.size(); ++fixed)
       unchanged.run(device, layout_.inputs[fixed], own.inputs[fixed], block.outputs[fixed]);
@@ -75,7 +76,8 @@ template <class T>
 std::vector<T> for_each_axis(const std::vector<T>& given, size_t axes, const char* name) {
   if (given.size() == 1) return std::vector<T>(axes, given[0]);
   if (given.size() == axes) return given;
-  refuse("'{}' has {} entries, and the fields have {} axes; give one for all, or one for each", name, given.size(), axes);
+  refuse("'{}' has {} entries, and the fields have {} axes; give one for all, or one for each", name, given.size(),
+         axes);
 }
 
 /// Each of the first `changing` fields, with the axes and the coordinates that all share.

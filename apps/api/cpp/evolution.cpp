@@ -74,14 +74,21 @@ class EvolutionNode final : public expression::Node {
     const auto state = std::make_shared<State>(
         State{slabs, skew.steps_per_pass, {queue, *scheme_, slabs, skew}, schedule::Turnstile(queue)});
     evaluation.kept[this] = state;
-    for (int64_t slab = 0; slab < slabs.count(); ++slab) state->stepper.slab(slab) = first_state(evaluation, slabs, slab);
+    for (int64_t slab = 0; slab < slabs.count(); ++slab)
+      state->stepper.slab(slab) = first_state(evaluation, slabs, slab);
     return *state;
   }
 
   void advance(schedule::TaskQueue& queue, State& state, Range steps) const {
     constexpr int64_t kPassesBetweenChecks = 32;
+    constexpr int64_t kRehearsedPasses = 2;  // The others are like them.
+    const bool is_rehearsal = dynamic_cast<schedule::Rehearsal*>(&queue) != nullptr;
+    const auto* const replay = dynamic_cast<schedule::ReplayQueue*>(&queue);
+    if (is_rehearsal) steps.count = std::min(steps.count, kRehearsedPasses * state.steps_per_pass);
     const tiles::Tiling passes{steps.count, state.steps_per_pass};
     queue.repeat(passes.count(), [&](int64_t pass) {
+      // Only tasks that run heed a stop by themselves, and a long run takes a while even to count.
+      if (is_rehearsal || (replay && !replay->has_resumed())) workspace_.job.host().stop.throw_if_requested();
       std::vector<double> numbers(passes[pass].count);
       std::iota(numbers.begin(), numbers.end(), static_cast<double>(steps.first + passes[pass].first));
       state.stepper.submit_pass(numbers);
@@ -133,8 +140,8 @@ class EvolutionNode final : public expression::Node {
       planes = in_slab.overlap(all);
       expression::StridedCopy copy = into_slab(piece, part, field, in_slab);
       std::swap(copy.from, copy.to);
-      expression::submit_copies(piece.queue(), {copy}, piece.type(), state.stepper.slab(slab).read<std::byte>().access(),
-                                piece.write<std::byte>().access());
+      expression::submit_copies(piece.queue(), {copy}, piece.type(),
+                                state.stepper.slab(slab).read<std::byte>().access(), piece.write<std::byte>().access());
     }
   }
 
@@ -147,9 +154,9 @@ class EvolutionNode final : public expression::Node {
       const ElementType wanted = scheme_->type_of(field);
       for_each_cell(whole, evaluation.cell_for(*inputs[field]), [&](const Box& box) {
         const expression::Piece piece = evaluation.evaluate(*inputs[field], box, wanted).without_lead();
-        expression::submit_copies(piece.queue(), scheme_->with_ghosts(into_slab(piece, box, field, whole[0]), box.back()),
-                                  wanted, piece.read<std::byte>().access(),
-                                  {tile.id(), std::exchange(mode, schedule::Mode::update)});
+        expression::submit_copies(
+            piece.queue(), scheme_->with_ghosts(into_slab(piece, box, field, whole[0]), box.back()), wanted,
+            piece.read<std::byte>().access(), {tile.id(), std::exchange(mode, schedule::Mode::update)});
       });
     }
     return tile;
@@ -231,11 +238,12 @@ std::vector<Array> evolve_arrays(const std::vector<Array>& fields, const Evoluti
     const jobs::Labelled outline = timeline.every > 0 ? with_frames(result, timeline) : result;
     const auto take = [outline, field = arrays.size()](const std::vector<jobs::Labelled>& made, Workspace&) {
       jobs::Labelled taken = outline;
-      taken.node =
-          std::make_shared<FieldNode>(std::static_pointer_cast<const EvolutionNode>(made[0].node), field, *outline.node);
+      taken.node = std::make_shared<FieldNode>(std::static_pointer_cast<const EvolutionNode>(made[0].node), field,
+                                               *outline.node);
       return taken;
     };
-    arrays.push_back(detail::ArrayRecipe::derive({evolution}, outline, take, io::Json::array({"field", arrays.size()})));
+    arrays.push_back(
+        detail::ArrayRecipe::derive({evolution}, outline, take, io::Json::array({"field", arrays.size()})));
   }
   return arrays;
 }

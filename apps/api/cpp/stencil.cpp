@@ -36,8 +36,9 @@ class StencilScheme final : public FieldScheme {
   Range planes_in(const grid::Slabs& slabs, int64_t slab) const override { return slabs.planes(slab); }
   int64_t slab_with(const grid::Slabs& slabs, int64_t plane) const override { return plane / slabs.planes(0).count; }
   expression::Placing placing(size_t field) const override {
-    return {grid_.line_offset(0, static_cast<int>(field)),
-            has_rows_ ? Shape{grid_.plane_stride, grid_.variables * grid_.line_stride, 1} : Shape{grid_.plane_stride, 1}};
+    return {
+        grid_.line_offset(0, static_cast<int>(field)),
+        has_rows_ ? Shape{grid_.plane_stride, grid_.variables * grid_.line_stride, 1} : Shape{grid_.plane_stride, 1}};
   }
 
   std::vector<expression::StridedCopy> with_ghosts(const expression::StridedCopy& lines, Range columns) const override {
@@ -58,7 +59,8 @@ class StencilScheme final : public FieldScheme {
   void check(grid::Stepper& stepper, schedule::Turnstile& order) const override {
     stepper.report_blow_up(order, [this](const std::optional<grid::BlowUp>& stray) {
       if (!stray) return;
-      const Shape cell = has_rows_ ? Shape{stray->plane, stray->row, stray->column} : Shape{stray->plane, stray->column};
+      const Shape cell =
+          has_rows_ ? Shape{stray->plane, stray->row, stray->column} : Shape{stray->plane, stray->column};
       refuse(
           "at the cell {} the rule read beyond its reach of {}, or a field beyond its {}; declare a longer reach in "
           "evolve and Neighbours, or give the field",

@@ -90,7 +90,7 @@ Snapshot ArrayCheckpoints::snapshot(const Run& run, const ArrayCut& cut, schedul
                          {"tile_elements", cut.tile_elements},
                          {"room_bytes", cut.room_bytes},
                          {"shares", cut.shares},
-{"grid", for_grids},
+                         {"grid", for_grids},
                          {"floats", reads_floats(job_)}};
     return Snapshot::Description{{run.writes.turn().access()}, [this, state] {
                                    io::Json whole = state;

@@ -27,6 +27,43 @@ std::vector<void*> signal_handlers() {
 
 }  // namespace
 
+TEST(CInterface, RunsARuleAndReturnsItsCode) {
+  const auto shift = [](void* context, spillway_block* block, const spillway_place* place) {
+    std::vector<int16_t> padded(place->planes + 2);
+    void* values = padded.data();
+    EXPECT_EQ(spillway_block_read(block, 1, &values), SPILLWAY_BAD_INPUT);
+    EXPECT_EQ(spillway_block_read(block, 0, &values), SPILLWAY_OK);
+    const int code = *static_cast<int*>(context);
+    return code == 0 ? static_cast<int>(spillway_block_write(block, 0, values, nullptr)) : std::max(code, 0);
+  };
+  int code = 0;
+  const spillway_rule rule{shift, nullptr, nullptr, &code};
+  std::array<int16_t, 3> values{1, 2, 3};
+  const int64_t length = 3;
+  spillway_array* field = nullptr;
+  spillway_array* moved = nullptr;
+  ASSERT_EQ(spillway_array_borrow(values.data(), "int16", 1, &length, &field), SPILLWAY_OK);
+  ASSERT_EQ(spillway_array_evolve(&rule, 1, 0, &field, c_options({{"steps", "2"}}).get(), &moved), SPILLWAY_OK);
+  std::array<int16_t, 3> found{};
+  const auto read = [&](int returned) {
+    code = returned;
+    spillway_job* job = nullptr;
+    EXPECT_EQ(spillway_start_read(moved, found.data(), sizeof found, "int16", nullptr, &job), SPILLWAY_OK);
+    const spillway_status status = spillway_job_wait(job, SPILLWAY_FOREVER);
+    spillway_job_free(job);
+    return status;
+  };
+  EXPECT_EQ(read(0), SPILLWAY_OK);
+  EXPECT_EQ(found, (std::array<int16_t, 3>{2, 3, 1}));
+  EXPECT_EQ(read(7), SPILLWAY_FAILED);
+  EXPECT_EQ(spillway_rule_failure(), 7);
+  EXPECT_EQ(read(-1), SPILLWAY_BAD_INPUT);
+  EXPECT_TRUE(contains(spillway_message(), "wrote 0 of its 1 results"));
+  EXPECT_EQ(spillway_rule_failure(), 0);
+  spillway_array_free(field);
+  spillway_array_free(moved);
+}
+
 TEST(CInterface, TurnsFailuresIntoStatusesAndMessages) {
   spillway_array* array = nullptr;
   EXPECT_EQ(spillway_array_open("no such file.npy", nullptr, &array), SPILLWAY_BAD_INPUT);

@@ -149,7 +149,8 @@ TEST_P(EveryBackend, OwnStencilsKnowTheirPlaceAndTimeAndGiveFrames) {
     }
     const Steps steps{.count = 5, .boundaries = {Boundary::wall}, .every = 2, .dt = 0.5, .start = 3};
     const Array frames = force(Array::borrow(first.data(), shape), Array::borrow(fixed.data(), shape), steps);
-    save({{"a", frames}, {"b", frames}}, folder_ / "out.nc", on_backend(GetParam()).set("tile", "4K").set("force", true));
+    save({{"a", frames}, {"b", frames}}, folder_ / "out.nc",
+         on_backend(GetParam()).set("tile", "4K").set("force", true));
     EXPECT_EQ(read_array(folder_ / "out.nc:b"), std::vector<double>(expected.begin(), expected.end()));
     EXPECT_EQ(read_array(folder_ / "out.nc:time"), (std::vector<double>{3, 4, 5, 5.5}));
   }

@@ -126,11 +126,12 @@ spillway_status spillway_array_evolve(const spillway_rule* rule, int count, int 
  * is "device". */
 spillway_status spillway_array_map_blocks(const spillway_rule* rule, int count, const spillway_array* const* inputs,
                                           const char* types, const spillway_options* options, spillway_array** results);
-/* An input in C order, with "reach" more cells on every side. On the CPU it is copied to `*values`. On a GPU `*values` is
- * set to a copy on the card, which is ready for any stream and lasts until the rule returns. */
+/* An input in C order, with "reach" more cells on every side. On the CPU it is copied to `*values`. On a GPU `*values`
+ * is set to a copy on the card, which is ready for any stream and lasts until the rule returns. */
 spillway_status spillway_block_read(spillway_block* block, int input, void** values);
-/* Copies an output, which has no more cells than the block. `steps` has the distance in elements between neighbours along
- * each axis, or is NULL for C order. On a GPU, `values` are on the card and the kernels that make them have finished. */
+/* Copies an output, which has no more cells than the block. `steps` has the distance in elements between neighbours
+ * along each axis, or is NULL for C order. On a GPU, `values` are on the card and the kernels that make them have
+ * finished. */
 spillway_status spillway_block_write(spillway_block* block, int output, const void* values, const int64_t* steps);
 /* If this thread's last failed call failed through a rule, the code that the rule returned. Otherwise 0. */
 int spillway_rule_failure(void);

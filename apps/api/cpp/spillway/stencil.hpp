@@ -86,7 +86,8 @@ struct Steps {
   Boundary boundary = Boundary::periodic;
   /// For each axis, in place of `boundary`.
   std::array<std::optional<Boundary>, 3> boundaries{};
-  /// With this, each result has a new first axis of frames: the first state, one after every so many steps, and the last.
+  /// With this, each result has a new first axis of frames: the first state, one after every so many steps, and the
+  /// last.
   int64_t every = 0;
   /// These two give the times of steps and frames.
   double dt = 1;
@@ -195,9 +196,8 @@ SPILLWAY_COMPILER_NAMESPACE {
     const std::vector<Array> results = detail::evolve_fields(
         {advance, SPILLWAY_HAS_GPU_CODE, detail::real_type<Real>(), kReach, kResults, detail::identity_of(rule)}, steps,
         all);
-    return [&]<size_t... kField>(std::index_sequence<kField...>) {
-      return std::array{results[kField]...};
-    }(std::make_index_sequence<kResults>());
+    return [&]<size_t... kField>(std::index_sequence<kField...>) { return std::array{results[kField]...}; }
+    (std::make_index_sequence<kResults>());
   }
 }
 

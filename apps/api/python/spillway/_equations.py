@@ -44,7 +44,9 @@ def evolve(
     own = Rule(rule, arrays, [type_for_rule(one) for one in arrays[: len(fields)]], key)
     options = {"steps": steps, "reach": reach, "boundary": boundary, "every": every, "dt": dt, "start": start}
     arguments = len(fields), len(others), pointers_to([one._handle for one in arrays])
-    results = _results(library().spillway_array_evolve, own, arrays, *arguments, make_options(options | {"device": device}))
+    results = _results(
+        library().spillway_array_evolve, own, arrays, *arguments, make_options(options | {"device": device})
+    )
     shape = results[0].shape if every is None else results[0].shape[1:]
     own.lay_out(shape, [int(one) for one in np.broadcast_to(reach, len(shape))], float(start), float(dt))
     return results[0] if len(fields) == 1 else results

@@ -14,7 +14,9 @@ import numpy as np
 from ._errors import InputError
 
 # What these define is known by its name and their version.
-_LIBRARIES = frozenset({"cupy", "cupyx", "jax", "numba", "numexpr", "numpy", "scipy", "torch"}) | sys.stdlib_module_names
+_LIBRARIES = (
+    frozenset({"cupy", "cupyx", "jax", "numba", "numexpr", "numpy", "scipy", "torch"}) | sys.stdlib_module_names
+)
 _PLAIN = (types.NoneType, types.EllipsisType, bool, int, float, complex, str, bytes)
 _CODE = ("co_code", "co_consts", "co_names", "co_varnames", "co_freevars", "co_argcount", "co_kwonlyargcount")
 
@@ -49,7 +51,10 @@ class _Walk:
         """Of the user's modules, only what some code names counts. That may be more code, with more names."""
         whole = self._of(function)
         done: set[tuple[str, str]] = set()
-        while left := {(key, name) for key, one in self._modules.items() for name in self._names & vars(one).keys()} - done:
+        while (
+            left := {(key, name) for key, one in self._modules.items() for name in self._names & vars(one).keys()}
+            - done
+        ):
             done |= left
             whole += self._of([(key, name, vars(self._modules[key])[name]) for key, name in sorted(left)])
         return hashlib.blake2b(whole, digest_size=12).digest()
@@ -91,7 +96,10 @@ class _Walk:
                 yield library, value.__qualname__
             else:
                 yield value.__code__, vars(value)
-                yield [(name, value.__globals__[name]) for name in sorted(_names_in(value.__code__) & value.__globals__.keys())]
+                yield [
+                    (name, value.__globals__[name])
+                    for name in sorted(_names_in(value.__code__) & value.__globals__.keys())
+                ]
         elif isinstance(value, type):
             yield value.__qualname__, _library_of(value.__module__)
             if not _library_of(value.__module__):
@@ -102,15 +110,27 @@ class _Walk:
             yield value.fget if isinstance(value, property) else value.func
         elif hasattr(value, "__wrapped__") and _library_of(type(value).__module__):  # As Numba's functions have.
             yield _library_of(type(value).__module__), value.__wrapped__, getattr(value, "targetoptions", None)
+        elif hasattr(value, "kernel_ir") and _library_of(type(value).__module__):  # A stencil of Numba's.
+            yield value.kernel_ir.func_id.func, value.options
         else:
             recipe = value.__name__ if isinstance(value, np.ufunc) else value.__reduce_ex__(4)
-            yield from [recipe] if isinstance(recipe, str) else (list(one) if isinstance(one, Iterator) else one for one in recipe)
+            yield from (
+                [recipe]
+                if isinstance(recipe, str)
+                else (list(one) if isinstance(one, Iterator) else one for one in recipe)
+            )
 
 
 def _bears_on_class(name: str, member: object) -> bool:
     """Python keeps records of its own in a class, some of which differ between processes."""
     if isinstance(member, types.MemberDescriptorType | types.GetSetDescriptorType) or name == "_abc_impl":
         return False
-    return not name.startswith("__") or name in ("__call__", "__init__", "__getitem__", "__getattr__") or (
-        isinstance(member, types.FunctionType) and member.__code__.co_filename != "<string>" and not hasattr(member, "__wrapped__")
+    return (
+        not name.startswith("__")
+        or name in ("__call__", "__init__", "__getitem__", "__getattr__")
+        or (
+            isinstance(member, types.FunctionType)
+            and member.__code__.co_filename != "<string>"
+            and not hasattr(member, "__wrapped__")
+        )
     )

@@ -10,7 +10,19 @@ from typing import Any
 import numpy as np
 
 from ._errors import InputError
-from ._library import POLL_SECONDS, SUSPENDED, WAITING, Handle, c_text, check, library, message, rule_failures, rule_threads, text_of
+from ._library import (
+    POLL_SECONDS,
+    SUSPENDED,
+    WAITING,
+    Handle,
+    c_text,
+    check,
+    library,
+    message,
+    rule_failures,
+    rule_threads,
+    text_of,
+)
 from ._progress import Progress
 
 _configured: dict[str, object] = {}

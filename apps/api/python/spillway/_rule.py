@@ -39,7 +39,6 @@ def _hold_thread() -> None:
         ctypes.pythonapi.PyGILState_Ensure()
 
 
-@RuleFunctions.LEAVE
 def _leave_thread(_context: object) -> None:
     if threading.get_ident() in _held_threads:
         _held_threads.remove(threading.get_ident())
@@ -91,7 +90,7 @@ class Rule:
         self.functions = RuleFunctions(
             RuleFunctions.APPLY(functools.partial(self._guarded, self._apply)),
             RuleFunctions.DESCRIBE(functools.partial(self._guarded, self._describe)),
-            _leave_thread,
+            RuleFunctions.LEAVE(_leave_thread),
         )
 
     def lay_out(self, shape: Sequence[int], reach: Sequence[int], start: float = 0, dt: float = 1) -> None:
@@ -131,14 +130,18 @@ class Rule:
             if hasattr(result, "__cuda_array_interface__"):
                 raise InputError("the rule returned an array on a GPU to a job on the CPU; add device='cuda'")
             if isinstance(result, np.ma.MaskedArray) and self.output_types[index].kind == "f":
-                result = result.astype(self.output_types[index]).filled(np.nan)
+                result = np.ma.filled(result.astype(self.output_types[index]), np.nan)
             values = np.asarray(result)
             self._require_fit(index, values.shape, values.dtype, shape)
             if values.dtype != self.output_types[index] or not values.flags.aligned:
                 values = values.astype(self.output_types[index])
-            _write(block, index, values.ctypes.data, None if values.flags.c_contiguous else values.strides, values.itemsize)
+            _write(
+                block, index, values.ctypes.data, None if values.flags.c_contiguous else values.strides, values.itemsize
+            )
 
-    def _apply_on_gpu(self, block: int, shape: tuple[int, ...], padded: tuple[int, ...], extras: dict[str, Any]) -> None:
+    def _apply_on_gpu(
+        self, block: int, shape: tuple[int, ...], padded: tuple[int, ...], extras: dict[str, Any]
+    ) -> None:
         lent = [DeviceBlock(block, index, padded, one) for index, one in enumerate(self._input_types)]
         cupy = sys.modules.get("cupy")
         try:
@@ -183,14 +186,20 @@ class Rule:
         if any(one is None for one in results):
             raise InputError("the rule returned None; return the new values")
         if len(results) != len(self.output_types):
-            advice = "give dtype= a tuple with a type for each" if self._is_map else "return one for each field that changes"
-            raise InputError(f"the rule's results number {len(results)}, and should be {len(self.output_types)}; {advice}")
+            advice = (
+                "give dtype= a tuple with a type for each" if self._is_map else "return one for each field that changes"
+            )
+            raise InputError(
+                f"the rule's results number {len(results)}, and should be {len(self.output_types)}; {advice}"
+            )
         return results
 
     def _require_fit(self, index: int, shape: tuple[int, ...], found: np.dtype[Any], interior: tuple[int, ...]) -> None:
         wanted = self.output_types[index]
         if found.kind not in _TAKES[wanted.kind]:
-            advice = "name the result's type with dtype=" if self._is_map else "give the field the type that it is to have"
+            advice = (
+                "name the result's type with dtype=" if self._is_map else "give the field the type that it is to have"
+            )
             raise InputError(f"the rule returned {found} for an array of {wanted}; return that, or {advice}")
         if shape == interior:
             return
