@@ -59,7 +59,7 @@ spillway_status spillway_array_evolve(const spillway_rule* rule, int count, int 
                                       spillway_array** results) {
   return guarded([&] {
     using namespace spillway;
-    constexpr Bounds kReaches{"from 0 to 65536", 0, 65536};
+    static constexpr Bounds kReaches{"from 0 to 65536", 0, 65536};
     if (count < 0 || fixed < 0) refuse("a number of fields is negative; give 0 or more");
     Timeline timeline;
     Neighbourhood around;

@@ -2,6 +2,7 @@
 
 #include "apps/api/cpp/array_work.h"
 #include "apps/api/cpp/given_options.h"
+#include "apps/api/cpp/kernel_identity.h"
 #include "apps/jobs/compute/commands.h"
 #include "apps/jobs/compute/labels_json.h"
 #include "apps/jobs/compute/parser.h"
@@ -24,14 +25,15 @@ void require_usable_shape(const Shape& shape, ElementType type) {
 
 /// For an operation that is the same on outlines as on the nodes of a job.
 Array derive_alike(std::optional<io::Json> name, const std::vector<Array>& inputs,
-                   const std::function<jobs::Labelled(const std::vector<jobs::Labelled>&, jobs::Reducer&)>& operation) {
+                   const std::function<jobs::Labelled(const std::vector<jobs::Labelled>&, jobs::Reducer&)>& operation,
+                   ArrayRecipe::RuleNotes rule = {}) {
   jobs::Reducer unused;
   return ArrayRecipe::derive(
       inputs, operation(outlines_of(inputs), unused),
       [operation](const std::vector<jobs::Labelled>& made, Workspace& workspace) {
         return operation(made, workspace.reducer);
       },
-      std::move(name));
+      std::move(name), std::move(rule));
 }
 
 std::string absolute_name(const std::string& text) {
@@ -190,24 +192,30 @@ Summary save(const std::vector<std::pair<std::string, Array>>& arrays, const std
       .save(file, options);
 }
 
-Array detail::map_arrays(device::ForeignKernel kernel, const std::vector<Array>& inputs, ElementType type) {
+Array detail::map_arrays(device::ForeignKernel kernel, const std::optional<RuleIdentity>& rule,
+                         const std::vector<Array>& inputs, ElementType type) {
   require_one_shape(inputs, "map");
-  return derive_alike(std::nullopt, inputs,
-                      [shared = std::make_shared<const device::ForeignKernel>(std::move(kernel)), type](
-                          const std::vector<jobs::Labelled>& made, jobs::Reducer&) {
-                        jobs::Labelled result{expression::foreign_map_node(shared, nodes_of(made), type)};
-                        result.notes.axes = made[0].notes.axes;
-                        result.notes.coordinates = made[0].notes.coordinates;
-                        return result;
-                      });
+  return derive_alike(
+      rule ? std::optional(io::Json::array({"map", name_of(type)})) : std::nullopt, inputs,
+      [shared = std::make_shared<const device::ForeignKernel>(std::move(kernel)), type](
+          const std::vector<jobs::Labelled>& made, jobs::Reducer&) {
+        jobs::Labelled result{expression::foreign_map_node(shared, nodes_of(made), type)};
+        result.notes.axes = made[0].notes.axes;
+        result.notes.coordinates = made[0].notes.coordinates;
+        return result;
+      },
+      notes_of_kernel(rule));
 }
 
-Array detail::fold_array(device::ForeignKernel kernel, double identity, const Array& input, ElementType type) {
-  return derive_alike(std::nullopt, {input},
-                      [shared = std::make_shared<const device::ForeignKernel>(std::move(kernel)), identity, type](
-                          const std::vector<jobs::Labelled>& made, jobs::Reducer&) {
-                        return jobs::Labelled{expression::foreign_fold_node(shared, identity, made[0].node, type)};
-                      });
+Array detail::fold_array(device::ForeignKernel kernel, const std::optional<RuleIdentity>& rule, double identity,
+                         const Array& input, ElementType type) {
+  return derive_alike(
+      rule ? std::optional(io::Json::array({"reduce", name_of(type), identity})) : std::nullopt, {input},
+      [shared = std::make_shared<const device::ForeignKernel>(std::move(kernel)), identity, type](
+          const std::vector<jobs::Labelled>& made, jobs::Reducer&) {
+        return jobs::Labelled{expression::foreign_fold_node(shared, identity, made[0].node, type)};
+      },
+      notes_of_kernel(rule));
 }
 
 }  // namespace spillway

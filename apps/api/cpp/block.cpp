@@ -53,12 +53,14 @@ BlockLayout::BlockLayout(std::vector<grid::GridAxis> grid_axes, Shape reach_of_a
       outputs(std::move(output_types)),
       on_gpu(workspace.job.options().device.kind == jobs::DeviceChoice::Kind::cuda) {
   constexpr int64_t kMostBlocks = 16384;  // The most slabs of a stepper.
-  constexpr size_t kTemporaries = 10;     // For each input, and with the input itself.
+  // The arrays that a rule may hold for each input, which is one of them.
+  constexpr size_t kPaddedTemporaries = 4;
+  constexpr size_t kInteriorTemporaries = 6;
   size_t cell_bytes = 0;
   size_t temporary_bytes = 0;  // Arithmetic makes small integers into wider numbers.
   for (const ElementType type : inputs) {
     cell_bytes += size_of(type);
-    temporary_bytes += kTemporaries * std::max(size_of(type), sizeof(float));
+    temporary_bytes += std::max(size_of(type), sizeof(float));
   }
   const size_t plane_bytes = cell_bytes * plane_cells();
   const size_t bytes = workspace.job.options().tile.value_or(
@@ -74,7 +76,8 @@ BlockLayout::BlockLayout(std::vector<grid::GridAxis> grid_axes, Shape reach_of_a
         "axis first",
         format_shape(padded(most_planes())), INT32_MAX);
   }
-  const size_t room = temporary_bytes * static_cast<size_t>(cells);
+  const size_t room = temporary_bytes * (kPaddedTemporaries * static_cast<size_t>(cells) +
+                                         kInteriorTemporaries * most_planes() * plane_cells());
   workspace.work.leave_room(on_gpu ? schedule::Allowance{.ram = 0, .vram = room}
                                    : schedule::Allowance{.ram = room, .vram = 0});
 }

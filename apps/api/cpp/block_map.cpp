@@ -23,15 +23,16 @@ class BlockMapNode final : public expression::Node {
     throw std::logic_error("only the results of a rule have values");
   }
 
-  /// It keeps the blocks of the last box. Boxes that go across the blocks would have each made again and again, so
-  /// once that shows, it keeps them all.
+  /// It keeps the blocks in and beside the last box. Boxes that go across the blocks would have each made again and
+  /// again, so once that shows, it keeps them all.
   expression::Piece values_of(expression::Evaluation& evaluation, size_t output, const Box& box) const {
     constexpr int64_t kMostCallsForBlock = 4;
     std::shared_ptr<void>& kept = evaluation.kept[this];
     if (!kept) kept = std::make_shared<Made>();
     Made& made = *std::static_pointer_cast<Made>(kept);
+    const Range nearby{box[0].first - cut_.edge, box[0].count + 2 * cut_.edge};
     if (made.calls < kMostCallsForBlock * cut_.count())
-      std::erase_if(made.blocks, [&](const auto& block) { return cut_[block.first].overlap(box[0]).count <= 0; });
+      std::erase_if(made.blocks, [&](const auto& block) { return cut_[block.first].overlap(nearby).count <= 0; });
 
     std::vector<expression::Piece> parts;
     cut_.for_each_part(box[0], [&](int64_t block, Range /*part*/) {

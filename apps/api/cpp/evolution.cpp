@@ -206,7 +206,7 @@ jobs::Labelled with_frames(jobs::Labelled field, const Timeline& timeline) {
   notes.arrange(from);
   notes.axes[0].name = name;
   const auto time_of = [timeline](int64_t frame) {
-    return labels::Number(timeline.start + static_cast<double>(timeline.step_of(frame)) * timeline.dt);
+    return static_cast<labels::Number>(timeline.start + static_cast<double>(timeline.step_of(frame)) * timeline.dt);
   };
   notes.coordinates.push_back({name, {0}, {Shape{timeline.frames()}, ElementType::f64, time_of}});
   Shape shape = field.shape();

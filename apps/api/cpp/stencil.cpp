@@ -1,11 +1,8 @@
 // A stencil that a C++ program compiled, as the scheme of an evolution.
 #include "spillway/stencil.hpp"
 
-#include <dlfcn.h>
-#include <link.h>
-
 #include "apps/api/cpp/evolution.h"
-#include "apps/jobs/common/checkpoint/checksum.h"
+#include "apps/api/cpp/kernel_identity.h"
 #include "engine/core/refusal.h"
 
 namespace spillway {
@@ -84,24 +81,6 @@ std::vector<grid::GridAxis> axes_of(const Shape& shape, const Steps& steps) {
   return axes;
 }
 
-/// The program or the library that holds `code`.
-std::string file_with(const void* code) {
-  Dl_info found{};
-  link_map* map = nullptr;
-  dladdr1(code, &found, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP);
-  return map && *map->l_name != '\0' ? map->l_name : "/proc/self/exe";
-}
-
-detail::ArrayRecipe::RuleNotes notes_of(const detail::RuleIdentity& rule) {
-  const auto describe = [rule](jobs::RunIdentity& identity, const std::string& name) {
-    const uint64_t checksum = jobs::checksum_of(std::as_bytes(std::span(rule.text)));
-    if (!rule.code) return identity.add("the key of " + name, rule.text);
-    identity.add("the checksum of the members of " + name, fmt::format("{:016x}", checksum));
-    identity.add_files("the program with " + name, {file_with(rule.code)});
-  };
-  return {describe, jobs::DeviceChoice::Kind::automatic};
-}
-
 }  // namespace
 
 std::vector<Array> detail::evolve_fields(const ForeignStencil& stencil, const Steps& steps,
@@ -120,7 +99,7 @@ std::vector<Array> detail::evolve_fields(const ForeignStencil& stencil, const St
                                 std::vector(stencil.results, outline_of(fields[0].shape(), stencil.type, notes)),
                                 make_scheme,
                                 stencil.identity ? std::optional(operation) : std::nullopt,
-                                stencil.identity ? notes_of(*stencil.identity) : ArrayRecipe::RuleNotes()});
+                                notes_of_kernel(stencil.identity)});
 }
 
 }  // namespace spillway

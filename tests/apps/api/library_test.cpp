@@ -164,7 +164,7 @@ TEST_P(EveryBackend, AShiftBeyondTheReachIsAnError) {
 }
 
 TEST_P(EveryBackend, OwnStencilsResumeOnlyAsThemselves) {
-  const Array field = Array::indices({60, 50});
+  const Array field = product_plus_one(Array::indices({60, 50}), Array::indices({60, 50}, 1));
   const auto run = [&](float rate, const Options& more) {
     Options options = on_backend(GetParam()).set("tile", "4K");
     for (const auto& [name, value] : more.entries()) options.set(name, value);
@@ -174,7 +174,7 @@ TEST_P(EveryBackend, OwnStencilsResumeOnlyAsThemselves) {
   const std::string whole = read_file(folder_ / "out.npy");
   std::filesystem::remove(folder_ / "out.npy");
   for (int stop = 0; stop < 2; ++stop) EXPECT_THROW(run(1, {{"resume", true}, {"max-time", "0.000001s"}}), Suspended);
-  EXPECT_TRUE(contains(message_of<InputError>([&] { run(2, {{"resume", true}}); }), "the members of rule 1 was"));
+  EXPECT_TRUE(contains(message_of<InputError>([&] { run(2, {{"resume", true}}); }), "the members of rule 2 was"));
   run(1, {{"resume", true}, {"ram", "20M"}});
   EXPECT_EQ(read_file(folder_ / "out.npy"), whole);
   EXPECT_EQ(folder_.names().size(), 1);

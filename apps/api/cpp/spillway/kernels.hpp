@@ -5,6 +5,9 @@
 #error "this Spillway was built without CUDA; compile with the C++ compiler, or install a build that has it"
 #endif
 
+#include <optional>
+#include <typeinfo>
+
 #include "engine/core/inline_math.h"
 #include "engine/device/foreign_kernel.h"
 #include "engine/device/kernels/loops.cuh"
@@ -26,8 +29,31 @@ using device::Values;
 
 namespace detail {
 
-Array map_arrays(device::ForeignKernel kernel, const std::vector<Array>& inputs, ElementType type);
-Array fold_array(device::ForeignKernel kernel, double identity, const Array& input, ElementType type);
+/// What tells a rule from another, for a checkpoint.
+struct RuleIdentity {
+  std::string text;
+  const void* code = nullptr;  ///< Any address in the file that holds its code, unless `text` is its own key.
+};
+
+template <class Rule>
+std::optional<RuleIdentity> identity_of(Rule rule) {
+  if constexpr (requires { std::string(rule.key()); }) {
+    return RuleIdentity{std::string(rule.key())};
+  } else if constexpr (std::is_trivially_copyable_v<Rule>) {
+#if !defined(__CUDACC__) && __has_builtin(__builtin_clear_padding)
+    __builtin_clear_padding(&rule);
+#endif
+    const std::string members(reinterpret_cast<const char*>(&rule), std::is_empty_v<Rule> ? 0 : sizeof rule);
+    return RuleIdentity{typeid(Rule).name() + members, typeid(Rule).name()};
+  } else {
+    return std::nullopt;
+  }
+}
+
+Array map_arrays(device::ForeignKernel kernel, const std::optional<RuleIdentity>& rule,
+                 const std::vector<Array>& inputs, ElementType type);
+Array fold_array(device::ForeignKernel kernel, const std::optional<RuleIdentity>& rule, double identity,
+                 const Array& input, ElementType type);
 
 template <class Real>
 constexpr ElementType real_type() {
@@ -98,7 +124,7 @@ SPILLWAY_COMPILER_NAMESPACE {
   Array map(Function function, const Array& first, const Arrays&... others) {
     return detail::map_arrays(detail::point_kernel<Real, const Real, detail::OneFor<const Real, Arrays>...>(
                                   detail::Mapped<Function>{function}),
-                              {first, others...}, detail::real_type<Real>());
+                              detail::identity_of(function), {first, others...}, detail::real_type<Real>());
   }
 
   /// Folds all elements into one, in the type of `identity`. The order is fixed but not that of the elements, so
@@ -111,7 +137,8 @@ SPILLWAY_COMPILER_NAMESPACE {
           detail::FoldKernel<Real, Operation>{
               operation, identity, static_cast<Real*>(tiles[0]), {static_cast<const Real*>(tiles[1]), extent.columns}});
     };
-    return detail::fold_array({run, SPILLWAY_HAS_GPU_CODE}, identity, array, detail::real_type<Real>());
+    return detail::fold_array({run, SPILLWAY_HAS_GPU_CODE}, detail::identity_of(operation), identity, array,
+                              detail::real_type<Real>());
   }
 }
 

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <typeinfo>
-
 #include "engine/grid/cuda_views.h"
 #include "engine/grid/stencil_loops.cuh"
 #include "spillway/kernels.hpp"
@@ -103,12 +100,6 @@ struct Fixed {
 
 namespace detail {
 
-/// What tells a rule from another, for a checkpoint.
-struct RuleIdentity {
-  std::string text;
-  const void* code = nullptr;  ///< Any address in the file that holds its code, unless `text` is its own key.
-};
-
 struct ForeignStencil {
   std::function<void(device::Device&, const grid::SlabUpdate&, int64_t step)> advance;
   bool has_gpu_code;
@@ -131,21 +122,6 @@ template <class... Fields>
 constexpr bool are_fixed_last() {
   int place = 0;
   return (true && ... && (std::is_same_v<Fields, Fixed> == (place++ >= kChanging<Fields...>)));
-}
-
-template <class Rule>
-std::optional<RuleIdentity> identity_of(Rule rule) {
-  if constexpr (requires { std::string(rule.key()); }) {
-    return RuleIdentity{std::string(rule.key())};
-  } else if constexpr (std::is_trivially_copyable_v<Rule>) {
-#if !defined(__CUDACC__) && __has_builtin(__builtin_clear_padding)
-    __builtin_clear_padding(&rule);
-#endif
-    const std::string members(reinterpret_cast<const char*>(&rule), std::is_empty_v<Rule> ? 0 : sizeof rule);
-    return RuleIdentity{typeid(Rule).name() + members, typeid(Rule).name()};
-  } else {
-    return std::nullopt;
-  }
 }
 
 SPILLWAY_COMPILER_NAMESPACE {
