@@ -34,7 +34,7 @@ struct Force {
   int strays_at;
 
   SPILLWAY_HD Values<float, 1> operator()(const Neighbours<float>& f) const {
-    const float place = static_cast<float>(f.index(0) * 100 + f.index(1) * 10 + f.index(2));
+    const auto place = static_cast<float>(f.index(0) * 100 + f.index(1) * 10 + f.index(2));
     const int shift = f.step() == strays_at && f.index(0) == 2 ? 2 : 1;
     return {f(0, shift, 0) + rate * (f(1, 0, -1) + place * static_cast<float>(f.time()))};
   }
