@@ -40,8 +40,11 @@ struct Stage {
   const char* name;
   int variables;  ///< The last stage makes the grid's.
   std::vector<Input> inputs;
-  /// Where memory is too small for a whole step, the stages before this one may go over all slabs first.
-  bool may_wait = false;
+  /// Where memory is too small for a whole step, the stages before this one may go over all slabs first. Such breaks
+  /// are taken in this order, from 1 on, until what lies between them fits. 0 is none.
+  int break_order = 0;
+
+  bool breaks(int breaks_taken) const { return break_order > 0 && break_order <= breaks_taken; }
 };
 
 /// A state on a grid, and how to advance it. Tasks call it from several threads.

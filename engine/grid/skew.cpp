@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/grid/wavefront.h"
 #include "engine/schedule/arena.h"
 
 namespace spillway::grid {
@@ -11,7 +12,10 @@ namespace {
 constexpr size_t kCpuSlabBytesPerThread = 256 * kKiB;
 /// For each thread, where memory allows.
 constexpr int64_t kRunBytes = 8 * kMiB;
-constexpr size_t kGpuSlabBytes = 32 * kMiB;
+/// A launch should fill a card many times over, and larger cards have more to fill.
+constexpr size_t kLeastGpuSlabBytes = 32 * kMiB;
+constexpr size_t kMostGpuSlabBytes = 256 * kMiB;
+constexpr size_t kSlabsInCard = 256;
 /// Slabs shrink until a pass can have this many levels, since fewer leave the link or the disk in the way.
 constexpr size_t kWantedLevels = 24;
 constexpr size_t kWantedSteps = 4;
@@ -21,44 +25,6 @@ constexpr int64_t kMostStepsPerPass = 128;
 constexpr int64_t kMostRunSlabs = 16;
 /// What is known about each slab is kept outside the budget.
 constexpr size_t kMostSlabs = 16384;
-
-/// One step's share of a wavefront, counted in slabs of the state. A slab lives until its last reader has passed it.
-int64_t slabs_per_step(const Scheme& scheme, const Slabs& slabs) {
-  struct Level {
-    int variables;
-    int64_t lag = 0;
-    int64_t last_use = 0;
-  };
-  std::vector<Level> levels{{scheme.grid().variables}};
-  for (int number = 0; number < scheme.stages(); ++number) {
-    const Stage stage = scheme.stage(number);
-    int64_t lag = levels.back().lag;
-    for (const auto [level, halo] : stage.inputs) lag = std::max(lag, levels[level].lag + slabs.reach(halo));
-    for (const auto [level, halo] : stage.inputs)
-      levels[level].last_use = std::max(levels[level].last_use, lag + slabs.reach(halo));
-    levels.push_back({stage.variables, lag, lag});
-  }
-  int64_t held = 0;
-  for (const Level& level : levels) held += level.variables * (level.last_use - level.lag);
-  return ceil_div<int64_t>(held, scheme.grid().variables);
-}
-
-/// Slabs that are thinner than this save no memory.
-int shortest_halo(const Scheme& scheme) {
-  int shortest = scheme.grid().halo;
-  for (int number = 0; number < scheme.stages(); ++number) {
-    for (const Stage::Input& input : scheme.stage(number).inputs)
-      shortest = input.halo > 0 ? std::min(shortest, input.halo) : shortest;
-  }
-  return shortest;
-}
-
-bool has_stages_that_may_wait(const Scheme& scheme) {
-  for (int number = 0; number < scheme.stages(); ++number) {
-    if (scheme.stage(number).may_wait) return true;
-  }
-  return false;
-}
 
 /// What is left when the planner has kept its room for prefetching.
 size_t usable(size_t bytes) { return bytes / 4 * 3; }
@@ -70,7 +36,8 @@ int64_t slabs_held(const Slabs& slabs, const SkewRoom& room) {
 }
 
 size_t slab_bytes_for(const Grid& grid, const SkewRoom& room) {
-  return std::max(room.on_gpu ? kGpuSlabBytes : kCpuSlabBytesPerThread * room.threads, grid.bytes() / kMostSlabs);
+  const size_t for_gpu = std::clamp(room.near / kSlabsInCard, kLeastGpuSlabBytes, kMostGpuSlabBytes);
+  return std::max(room.on_gpu ? for_gpu : kCpuSlabBytesPerThread * room.threads, grid.bytes() / kMostSlabs);
 }
 
 int64_t choose_slab_planes(const Scheme& scheme, const SkewRoom& room, size_t far) {
@@ -87,9 +54,12 @@ int64_t choose_slab_planes(const Scheme& scheme, const SkewRoom& room, size_t fa
   int64_t planes = std::clamp<int64_t>(static_cast<int64_t>(bytes / grid.plane_bytes()), 1, grid.planes.cells);
   // A step of many stages has a long wavefront, which must fit beside the state with its seam, or else several times.
   const size_t tier = room.on_gpu ? room.near : far;
-  const size_t for_step = std::max(left_over(tier, grid.bytes() / room.ranks) / 3, usable(tier) / kWantedSteps);
-  const auto step_bytes = [&] { return slabs_per_step(scheme, {grid, planes}) * planes * grid.plane_bytes(); };
-  while (planes > halo && step_bytes() > for_step) planes -= ceil_div<int64_t>(planes, 8);
+  const auto step_bytes = [&](int64_t each) {
+    return slabs_per_step(scheme, {grid, each}) * each * grid.plane_bytes();
+  };
+  const size_t beside = left_over(tier, grid.bytes() / room.ranks) / 3;
+  const size_t for_step = step_bytes(halo) <= beside ? beside : usable(tier) / kWantedSteps;
+  while (planes > halo && step_bytes(planes) > for_step) planes -= ceil_div<int64_t>(planes, 8);
   planes = std::max<int64_t>(planes, halo);
   while (planes < grid.planes.cells && Slabs(grid, planes).reach(halo) > 1) ++planes;
   return planes;
@@ -211,7 +181,7 @@ Skew choose_skew(const Scheme& scheme, const SkewRoom& room, const SkewWishes& w
     skew.run_slabs = std::clamp<int64_t>(held / 6, 1, kMostRunSlabs);
     skew.steps_per_pass = steps_in(held - skew.run_slabs);
   }
-  skew.splits_steps = per_step > slabs_in(room.on_gpu ? room.near : far) && has_stages_that_may_wait(scheme);
+  skew.breaks = breaks_to_fit(scheme, slabs, slabs_in(room.on_gpu ? room.near : far));
   if (!skew.fits_near && !room.on_gpu && !wishes.slab_bytes) skew = choose_relay(scheme, room).value_or(skew);
   if (room.ranks > 1) {
     even_out(scheme, room.ranks, skew);

@@ -19,7 +19,7 @@ struct Skew {
   bool fits_near = false;             ///< The whole state does.
   std::optional<RelayShape> relay{};  ///< With one, a group's steps on a run are one task.
   bool spills = false;                ///< Each pass takes the state to the disk and back.
-  bool splits_steps = false;          ///< One step's wavefront is too large, so stages wait where they may.
+  int breaks = 0;                     ///< The last `Stage::break_order` that is taken.
 
   Slabs cut(const Scheme& scheme) const { return {scheme.grid(), slab_planes, relay ? relay->halo(scheme) : 0}; }
 };

@@ -95,8 +95,7 @@ std::vector<Range> Stepper::groups_of_levels() const {
   const int64_t most = skew_.relay ? 1 : skew_.steps_per_group * scheme_.stages();
   std::vector<Range> groups;
   for (int64_t level = 0; level <= last_level(); ++level) {
-    if (level % most == 0 || (skew_.splits_steps && stages_[level % scheme_.stages()].may_wait))
-      groups.push_back({level, 0});
+    if (level % most == 0 || stages_[level % scheme_.stages()].breaks(skew_.breaks)) groups.push_back({level, 0});
     ++groups.back().count;
   }
   return groups;
@@ -150,7 +149,7 @@ void Stepper::submit_pass(std::span<const double> step_lengths, const std::vecto
   const Course course = choose_course();
   const std::vector<Range> groups = groups_of_levels();
   const int64_t fronts = course.slabs.count + lag_of(course, last_level());
-  const int64_t run_slabs = skew_.splits_steps ? fronts : skew_.run_slabs;
+  const int64_t run_slabs = skew_.breaks > 0 ? fronts : skew_.run_slabs;
   for (int64_t run = 0; run < fronts; run += run_slabs) {
     for (const Range levels : groups) submit_group(course, {run, run_slabs}, levels, step_lengths);
   }

@@ -44,7 +44,9 @@ def supercell_at(sheet: Sheet, spacing: int, width: int, minutes: int, precision
     }[spacing]
     sheet.case = f"`supercell`, {spacing} km, {precision}"
     for height, pressure in [(5, 546.65), (12, 202.08)]:
-        sheet.near(f"p at {height} km (hPa)", at_height(frames.pressure[0, :, 0, 0], 1000 * height) / 100, pressure, 0.3)
+        sheet.near(
+            f"p at {height} km (hPa)", at_height(frames.pressure[0, :, 0, 0], 1000 * height) / 100, pressure, 0.3
+        )
     sheet.within_percent("qv at 5 km (g/kg)", 1000 * at_height(frames.sounding_qv, 5000), 2.753, 1)
     sheet.near("first rain over 10⁴ kg/s (min)", (series.rainfall_rate > 1e4).idxmax() / 60, first_rain, 4)
     sheet.within_percent("greatest w, 30 min (m/s)", series.w_max.sel(time=1800), early_updraft, 25)

@@ -50,6 +50,7 @@ TINY_LLAMA = LanguageModel(2, 2, "bf16", config=SMALL_LLAMA, context=16)
 TINY_CONVNET = Classifier(8, 2, model="conv 8 3, batchnorm, relu, maxpool 2, flatten, linear 10", sample=(3, 16, 16))
 TINY_HEAT = Simulation("heat", "32x32x32", 4)
 TINY_ATMOSPHERE = Simulation("thermal", "16x32x16", 2)
+TINY_STORM = Simulation("supercell", "8x8x8", 2)
 
 
 def mlp(width: int, layers: int, batch: int, steps: int, tile: str = "") -> Classifier:
@@ -70,6 +71,7 @@ def table(
     llama_vram: str,
     heat: Simulation,
     atmosphere: Simulation,
+    storm: Simulation,
 ) -> dict[str, Work]:
     """The rows come in order of value, since the last ones may find no time left."""
 
@@ -89,6 +91,7 @@ def table(
         "resnet-f32": resnet_row("f32"),
         "heat": Work(f"`heat`, {heat.grid}", heat),
         "atmosphere": Work(f"3D atmosphere, {atmosphere.grid}", atmosphere),
+        "storm": Work(f"`supercell`, {storm.grid}", storm),
         "llama-scarce": Work(f"{whole_llama.title}, `--vram {llama_vram}`", whole_llama.job, llama_vram),
         "llama": whole_llama,
         "gpt2-tf32": language_row(*gpt2, "tf32"),
@@ -109,6 +112,7 @@ FULL = Sizes(
         llama_vram="8G",
         heat=Simulation("heat", "512x512x512", 256),
         atmosphere=Simulation("thermal", "256x2048x128", 48),
+        storm=Simulation("supercell", "672x672x80", 24),
     ),
     two_budgets={
         "mlp": Work("5 layers of 4096", mlp(4096, 5, 1024, 6, "8MiB"), "192MiB"),
@@ -119,6 +123,7 @@ FULL = Sizes(
     large_grids={
         "heat": Work("`heat`, 256x256x768", Simulation("heat", "256x256x768", 12), "128MiB"),
         "atmosphere": Work("3D atmosphere, 128x1024x64", Simulation("thermal", "128x1024x64", 4), "128MiB"),
+        "storm": Work("`supercell`, 336x672x40", Simulation("supercell", "336x672x40", 4), "128MiB"),
     },
     paged={
         "mlp": Work("8 layers of 4096, batch 1024", mlp(4096, 8, 1024, 5)),
@@ -139,6 +144,7 @@ SMALL = Sizes(
         llama_vram="64M",
         heat=TINY_HEAT,
         atmosphere=TINY_ATMOSPHERE,
+        storm=TINY_STORM,
     ),
     two_budgets={
         "mlp": Work("2 layers of 1024", mlp(1024, 2, 8, 2, "512KiB"), "16MiB"),
@@ -156,6 +162,7 @@ SANITIZED = [
     ("memcheck", Work("GPT-2 in bf16", replace(TINY_GPT2, precision="bf16"))),
     ("memcheck", Work("a convolution", TINY_CONVNET)),
     ("memcheck", Work("the atmosphere", TINY_ATMOSPHERE)),
+    ("memcheck", Work("a storm", TINY_STORM)),
     ("memcheck", Work("a model larger than --vram", mlp(2048, 2, 8, 2, "1MiB"), "64MiB")),
     ("racecheck", Work("Llama in bf16", TINY_LLAMA)),
     ("racecheck", Work("the atmosphere", TINY_ATMOSPHERE)),

@@ -120,6 +120,7 @@ def test_frames_of_all_fields_come_from_one_run(spillway, shape, options):
     rule = Counted(lambda u, v: (heat(u), u[1:-1, 1:-1]))
     u, v = sw.evolve(rule, start, 0 * start.values, steps=7, every=3, dt=0.5)
     expected = np.stack([heated(start.values, steps) for steps in (0, 3, 6, 7)])
+    np.testing.assert_array_equal(u[::-2, 5].read(**options), expected[::-2, 5])  # The first run also checks the reach.
     for extra in ({}, {"mean": u.mean(("y", "x"))}):
         rule.cells = 0
         sw.save({"u": u, "v": v * 2, **extra}, "frames.nc", force=True, **options)
@@ -130,7 +131,6 @@ def test_frames_of_all_fields_come_from_one_run(spillway, shape, options):
             np.testing.assert_array_equal(file.u, expected)
             np.testing.assert_array_equal(file.v[-1], 2 * expected[2])
             assert not extra or np.allclose(file["mean"], expected.mean((1, 2)))
-    np.testing.assert_array_equal(u[::-2, 5].read(**options), expected[::-2, 5])
 
 
 def test_frames_go_to_the_file_without_a_stay_in_scratch(spillway):
@@ -150,6 +150,8 @@ def test_a_rule_may_change_and_keep_its_blocks():
     found = sw.evolve(rule, start, fixed=np.ones(3000), steps=3)
     del rule
     gc.collect()
+    found.read()  # The first run also checks the reach.
+    kept.clear()
     np.testing.assert_array_equal(found.read(tile="8K"), start + 6)
     assert len(kept) > 3
     for first, step, block, copy in kept:
@@ -263,3 +265,38 @@ def test_missing_integers_are_not_made_up(spillway):
     with pytest.raises(sw.InputError, match=r"multiply it by 1\.0"):
         sw.map_blocks(np.negative, sw.open("n.nc:n")).save("out.npy")
     np.testing.assert_array_equal(sw.map_blocks(np.negative, sw.open("n.nc:n") * 1.0), [-1, np.nan, -3])
+
+
+def beyond_its_memory(u):
+    """As compiled code without checks would read. It does so only where that is safe, in a part of a larger array."""
+    shifted = (
+        np.lib.stride_tricks.as_strided(u[3:], (len(u) - 2, u.shape[1]), u.strides) if u.base is not None else u[2:]
+    )
+    return shifted[:, 1:-1]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda u: np.roll(u, 2, 0)[1:-1, 1:-1],
+        lambda u: np.roll(u, -3, 0)[1:-1, 1:-1],
+        lambda u: (u + 0.1 * np.roll(u, 2, 1))[1:-1, 1:-1],
+        lambda u: (u + 0.1 * np.roll(u, -5, 1))[1:-1, 1:-1],
+        lambda u: u[1:-1, 1:-1] - u[1:-1, 1:-1].mean(),
+        beyond_its_memory,
+    ],
+)
+def test_a_rule_that_wraps_round_or_leaves_its_block_is_an_error(rule):
+    start = np.zeros((900, 64))
+    start[700:] = np.random.default_rng(0).random((200, 64))
+    with pytest.raises(sw.InputError, match="further than its reach"):
+        sw.evolve(rule, start, steps=2, boundary="wall").save("out.npy")
+
+
+def test_a_rule_may_use_whole_lines_and_random_numbers():
+    start = np.random.default_rng(0).random((40, 30))
+    level = np.asarray(sw.evolve(lambda u: u[1:-1, 1:-1] - u[1:-1, 1:-1].mean(1, keepdims=True), start))
+    np.testing.assert_allclose(level, start - start.mean(1, keepdims=True), atol=1e-15)
+    draw = np.random.default_rng(1).random
+    noise = np.asarray(sw.evolve(lambda u: u[1:-1, 1:-1] + draw(u[1:-1, 1:-1].shape), start)) - start
+    assert 0.4 < noise.mean() < 0.6

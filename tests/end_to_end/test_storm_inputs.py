@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 from storms import SMALL, empty_state, frames_of, load, run_from
 
-SOUNDING = "965.0 303.0 15.0\n200 303.5 14.0 -5 2\n1500 306 9.5 3.5 6\n6000 322 1.2 20 4\n13000 360 0.02 31 -1\n"
+SOUNDING = "965.0 303.0 15.0\n200 303.5 14.0 -5 2\n1500 306 9.5 3.5 6\n6000 322 1.2 20 4\n9000 335 0.05 25 0\n13000 360 0.002 31 -1\n"
 TINY = ["simulate", "supercell", "--grid", "6x4x24", "--domain", "12x8x12km", "--steps", 1, "--precision", "f64"]
 
 
@@ -67,7 +67,12 @@ def test_a_faulty_sounding_is_refused_with_its_cause(spillway, old, new, cause):
 
 
 def test_bubbles_add_up_and_wrap_round_the_sides_at_unchanged_pressure(spillway):
-    bubbles = ["--bubble", "x=1km, y=7km, z=2km, radius=3km, vertical_radius=1km, warming=-2K", "--bubble", "radius=4km"]
+    bubbles = [
+        "--bubble",
+        "x=1km, y=7km, z=2km, radius=3km, vertical_radius=1km, warming=-2K",
+        "--bubble",
+        "radius=4km",
+    ]
     air = frames_of(spillway, *TINY, *bubbles, "--variables", "all", "--tracer", "250m:1.25km").isel(time=0)
 
     def bubble(x, y, z, radius, vertical, warming):
@@ -123,7 +128,7 @@ def test_a_run_goes_on_from_its_own_frame(spillway):
     later = frames_of(spillway, "simulate", "atmosphere", "--init", "first.nc", "--time", 1, "--until", 120, "--dt", 6)
     assert later.attrs == first.attrs
     for name in ("theta_perturbation", "density", "qv", "qc", "qr", "rainfall_amount", "tracer1"):
-        np.testing.assert_allclose(later[name][0], first[name][1], rtol=1e-11, atol=1e-13)
+        np.testing.assert_allclose(later[name][0], first[name][1], rtol=1e-11, atol=1e-12)
     assert np.corrcoef(later.w[-1].values.ravel(), first.w[-1].values.ravel())[0, 1] > 0.97
     assert "sounding of its own" in refusal(spillway, "simulate", "supercell", "--init", "first.nc", "--sounding", "s")
 

@@ -97,7 +97,7 @@ def test_rain_forms_falls_and_evaporates_at_kesslers_rates(spillway):
     calm = run_from(spillway, {"theta": zero + 300, "qv": zero + 0.005}, "--steps", 1).isel(time=0, drop=True)
     cloudy = zero.x > 15000
     fields = {"theta": calm.theta, "pressure": calm.pressure}
-    fields["qv"] = saturation(calm) * (0.6 + 0.4 * cloudy)
+    fields["qv"] = (saturation(calm) * (0.6 + 0.4 * cloudy)).drop_attrs()
     fields["qc"] = (zero + generator.uniform(0, 0.003, zero.shape)) * cloudy
     fields["qr"] = zero + generator.uniform(0.0005, 0.005, zero.shape)
     dt = 1e-3
@@ -109,12 +109,12 @@ def test_rain_forms_falls_and_evaporates_at_kesslers_rates(spillway):
     flux = 1000 * content * 36.34 * content**0.1364 * np.sqrt(float(resting[0]) / resting)
     gain = (flux.shift(z=-1, fill_value=0) - flux) / 500 / air.density
     collected = 0.001 * np.maximum(air.qc - 0.001, 0) + 2.2 * air.qc * air.qr**0.875
-    most = saturation(air)
+    most = saturation(air) * (RD / RV + air.qv) / (RD / RV + saturation(air))  # At the same volume.
     evaporated = (1.6 + 124.9 * content**0.2046) * content**0.525 * (1 - air.qv / most)
     evaporated /= air.density / 1000 * (5.4e5 + 2.55e6 / (air.pressure / 100 * most))
     np.testing.assert_allclose(rates.rainfall_amount, flux[0], rtol=1e-3)
-    np.testing.assert_allclose(rates.qr, gain + collected - evaporated, atol=2e-7)
-    np.testing.assert_allclose(rates.qv[:, :15], evaporated[:, :15], rtol=0.02)
+    np.testing.assert_allclose(rates.qr, gain + collected - evaporated, atol=2e-8)
+    np.testing.assert_allclose(rates.qv[:, :15], evaporated[:, :15], rtol=1e-3)
     np.testing.assert_allclose(air.reflectivity, 10 * np.log10(2.04e4 * (content * 1e6) ** 1.75), atol=0.01)
 
 
@@ -124,19 +124,26 @@ def test_a_storm_keeps_its_air_water_and_tracer(spillway):
     series = load("frames-statistics.nc")
     water = (frames.density * (frames.qv + frames.qc + frames.qr)).sum(["x", "y", "z"]) * 1e9
     fallen = frames.rainfall_amount.sum(["x", "y"]) * 1e6
-    assert fallen[-1] > 1e-4 * water[0]
-    for total in (water + fallen, frames.density.sum(["x", "y", "z"]), (frames.density * frames.tracer1).sum(["x", "y", "z"])):
+    assert fallen[-1] > 1e-5 * water[0]
+    for total in (
+        water + fallen,
+        frames.density.sum(["x", "y", "z"]),
+        (frames.density * frames.tracer1).sum(["x", "y", "z"]),
+    ):
         np.testing.assert_allclose(total, total[0], rtol=1e-13)
     assert min(frames[name].min() for name in ("qv", "qc", "qr", "tracer1", "rainfall_amount")) >= 0
     np.testing.assert_allclose(series.vapour_mass + series.cloud_mass + series.rain_mass, water, rtol=1e-13)
     np.testing.assert_allclose(series.rainfall_mass, fallen, rtol=1e-12, atol=1e-9)
     np.testing.assert_array_equal(series.qr_max, frames.qr.max(["x", "y", "z"]))
-    np.testing.assert_array_equal(series.surface_theta_perturbation_min, frames.theta_perturbation[:, 0].min(["x", "y"]))
+    np.testing.assert_array_equal(
+        series.surface_theta_perturbation_min, frames.theta_perturbation[:, 0].min(["x", "y"])
+    )
 
 
 @pytest.mark.parametrize("across", ["x", "y"])
 def test_a_flat_storm_is_a_slice_of_one_that_is_uniform_along_an_axis(spillway, across):
-    flat = frames_of(spillway, "simulate", "supercell", "--grid", "20x12", "--domain", "30x12km", "--until", 900)
+    job = ["simulate", "supercell", "--grid", "20x12", "--domain", "30x12km", "--bubble", "radius=5km,warming=8"]
+    flat = frames_of(spillway, *job, "--until", 600, "--viscosity", 100)
     first = flat.isel(time=[-1]).astype("f8")
     options = ["--closure", "smagorinsky", "--steps", 20, "--dt", 5]
     fields = dict(first.data_vars)

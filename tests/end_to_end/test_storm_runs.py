@@ -39,7 +39,7 @@ def test_a_flat_storm_spills_too(spillway):
 
 @pytest.mark.usefixtures("has_mpi")
 def test_ranks_change_no_bit(spillway):
-    long = [*JOB, "--grid", "5x200x6", "--domain", "5x200x6km", "--until", 18, "--slice", "y=150km"]
+    long = [*JOB, "--grid", "7x200x6", "--domain", "7x200x6km", "--until", 18, "--slice", "y=150km"]
     for job, ranks, options in [(JOB, 2, []), (long, 3, ["--tile", "1K", "--checkpoint-every", 2])]:
         alone = run(spillway, "alone", job=job)["result"]
         together = run(spillway, "together", "--threads", 1, *options, job=job, wrapper=mpirun(ranks))["result"]
@@ -109,7 +109,7 @@ def test_slices_are_parts_of_the_frames(spillway):
     [
         (FLAT[1:], "z=2km,9.9km", {"z": [1900, 9900]}, "w"),
         (["thermal", "--grid", "20x10", "--steps", 5], "x=10.2km", {"x": [10500]}, "w"),
-        (["williamson6", "--resolution", 10, "--steps", 3], "lon=-4,12", {"lon": [15, 355]}, "height"),
+        (["williamson6", "--resolution", 10, "--steps", 3], "lon=-14,12", {"lon": [10, 350]}, "height"),
     ],
 )
 def test_every_model_has_slices_and_statistics(spillway, case, cut, chosen, field):
@@ -129,8 +129,8 @@ def test_a_run_may_keep_slices_alone_and_overwrites_nothing(spillway):
 
 
 def test_a_storm_that_blows_up_keeps_the_sound_frames_of_every_file(spillway):
-    job = ["simulate", "supercell", "--grid", "16x30", "--domain", "8x6km", "--viscosity", 0, "--dt", 9]
-    job += ["--bubble", "radius=2km,warming=30", "--every", 9, "--slice", "z=1km", "--statistics-every", 9]
+    job = ["simulate", "supercell", "--grid", "32x60", "--domain", "6.4x6km", "--viscosity", 0, "--dt", 4]
+    job += ["--bubble", "radius=2km,warming=30", "--every", 8, "--slice", "z=1km", "--statistics-every", 8]
     done = spillway.run(*job, "--out", "a.nc")
     assert (done.returncode, "no longer finite" in done.stderr) == (1, True), done.stderr
     files = [load(f"a{suffix}.nc") for suffix in ("", "-z", "-statistics")]
@@ -138,8 +138,10 @@ def test_a_storm_that_blows_up_keeps_the_sound_frames_of_every_file(spillway):
     assert all(np.isfinite(field).all() for field in files[0].values())
 
 
-def test_a_dry_run_counts_the_state_and_writes_nothing(spillway):
-    job = ["simulate", "supercell", "--grid", "336x336x40", "--slice", "z=1km", "--slice-every", 60, "--out", "a.nc"]
-    done = spillway.run(*job, "--dry-run", "--assume-gpu", "24G")
-    assert done.returncode == 0, done.stderr
+def test_a_dry_run_counts_the_slices_and_writes_nothing(spillway):
+    job = ["simulate", "supercell", "--grid", "64x64x16", "--slice", "z=1km", "--slice-every", 60, "--out", "a.nc"]
+    job += ["--until", 600, "--variables", "none", "--checkpoint-every", "never"]
+    forecast = spillway.summary(*job, "--dry-run", "--assume-gpu", "24G")["result"]
     assert not list(Path().iterdir())
+    assert forecast["launches"] > 0
+    assert forecast["output_bytes"] == 11 * 16 * 64 * 64 * 4

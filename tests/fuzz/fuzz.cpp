@@ -14,6 +14,7 @@
 #include "apps/jobs/compute/parser.h"
 #include "apps/jobs/train/saved_model.h"
 #include "apps/models/networks/hub_model.h"
+#include "apps/models/weather/storm/input_sounding.h"
 #include "datasets/catalog/open_array.h"
 #include "datasets/formats/grib/framing.h"
 #include "datasets/formats/numpy/npy.h"
@@ -138,6 +139,10 @@ void read_quantity(const std::string& input) {
   attempt([&] { read_date(input); });
 }
 
+void read_sounding(const std::string& input) {
+  models::storm::read_input_sounding(put("input_sounding", input), {.cells = 4, .spacing = 500}, host());
+}
+
 void read_job_file(const std::string& input) { list_trials(JobFile(put("jobs.toml", input))); }
 
 /// A job that is resumed with each input for the description of its checkpoint, under checksums that suit it.
@@ -248,6 +253,7 @@ std::map<std::string, Parser> parsers() {
            read_config)},
       {"quantity",
        starting_from({"1.5GiB", "50%", "1-02:03:04", "15min", "1e3", "2024-02-13 10:00:00"}, read_quantity)},
+      {"sounding", starting_from({"1000 300 14\n0 300 14 -5 0\n3000, 3.1D+02, +2, 9, 1 ! top\r\n"}, read_sounding)},
       {"job-file",
        starting_from(
            {"version = 1\n[defaults]\nram = '1G'\n[jobs.a]\ncommand = 'train'\nx = 'x'\ny = 'y'\nmodel = 'mlp:{w}'\n"

@@ -6,7 +6,7 @@
 
 #include "engine/core/element_type.h"
 #include "engine/core/error.h"
-#include "engine/core/inline_math.h"
+#include "engine/core/inline_powers.h"
 #include "engine/core/permutation.h"
 #include "engine/core/units.h"
 #include "tests/support/rooms.h"
@@ -66,6 +66,11 @@ TEST(InlineMath, MatchesTheStandardLibrary) {
     EXPECT_NEAR(math::exp(x) / std::exp(exact), 1, 3e-7);
     EXPECT_NEAR(math::tanh(x), std::tanh(exact), 2e-7);
     EXPECT_NEAR(math::normal_cumulative(x), std::erfc(-exact / std::sqrt(2)) / 2, 4e-7);
+  }
+  for (int i = -800; i <= 800; ++i) {
+    EXPECT_NEAR(math::exp_of_double(0.877 * i) / std::exp(0.877 * i), 1, 5e-16);
+    const float x = std::exp(0.1F * static_cast<float>(i));
+    EXPECT_NEAR(math::log(x), std::log(static_cast<double>(x)), 3.6e-7 * std::abs(std::log(x)));
   }
   EXPECT_TRUE(std::isnan(math::exp(NAN)));
 }

@@ -60,6 +60,66 @@ PlainState plain_drift_step(PlainState start, double dt) {
   return previous;
 }
 
+/// Stages with random inputs. Each variable of a stage is a weighted sum of all that it may read.
+class TangledScheme final : public StoredStart {
+ public:
+  TangledScheme(const Grid& grid, std::mt19937& generator) : StoredStart(grid) {
+    const auto below = [&](int end) { return static_cast<int>(generator() % end); };
+    for (int number = 0, count = 1 + below(7); number < count; ++number) {
+      Stage stage{"sum", number + 1 == count ? grid.variables : 1 + below(4), {}, below(4)};
+      stage.inputs = {{number, number == 0 ? grid.halo : below(grid.halo + 1)}};
+      for (int more = below(3); more > 0; --more) stage.inputs.push_back({below(number + 1), below(grid.halo + 1)});
+      stages_.push_back(stage);
+    }
+  }
+
+  int stages() const override { return static_cast<int>(stages_.size()); }
+  Stage stage(int number) const override { return stages_[number]; }
+
+  void advance(Device& /*device*/, const SlabUpdate& update) const override {
+    const Grid made = grid().holding(stages_[update.stage].variables);
+    for (int64_t plane = 0; plane < update.previous.planes.count; ++plane) {
+      for (int variable = 0; variable < made.variables; ++variable) {
+        reinterpret_cast<double*>(update.out)[plane * made.plane_stride + made.line_offset(0, variable)] =
+            sum(update.stage, variable, [&](size_t input, int shift) {
+              const Window& window = update.inputs[input];
+              return window.plane<double>(window.planes.first + plane +
+                                          shift)[window.grid.line_offset(0, variable % window.grid.variables)];
+            });
+      }
+    }
+  }
+
+  PlainState plain_step(const PlainState& start) const {
+    std::vector<PlainState> levels{start};
+    for (int number = 0; number < stages(); ++number) {
+      PlainState made(grid().holding(stages_[number].variables));
+      for (int64_t i = 0; i < std::ssize(made.values); ++i) {
+        const auto variable = static_cast<int>(i % made.grid.variables);
+        made.values[i] = sum(number, variable, [&](size_t input, int shift) {
+          PlainState& level = levels[stages_[number].inputs[input].level];
+          return level.at(variable % level.grid.variables, {0, 0, i / made.grid.variables + shift});
+        });
+      }
+      levels.push_back(made);
+    }
+    return levels.back();
+  }
+
+ private:
+  template <class Read>
+  double sum(int number, int variable, Read read) const {
+    double total = variable;
+    for (size_t input = 0; input < stages_[number].inputs.size(); ++input) {
+      const int halo = stages_[number].inputs[input].halo;
+      for (int shift = -halo; shift <= halo; ++shift) total += read(input, shift) / (5 + shift);
+    }
+    return total;
+  }
+
+  std::vector<Stage> stages_;
+};
+
 /// One stage that filters the state, and adds the result to it.
 class FilterScheme final : public StoredStart {
  public:
@@ -111,6 +171,25 @@ TEST_P(EveryBackend, AnySkewOfAnyGridEqualsPlainSteps) {
       expected = plain_drift_step(expected, 0.1);
       ASSERT_TRUE(all_near(seen[step].values, expected.values, 1e-13)) << "seed " << seed << ", step " << step;
     }
+  }
+}
+
+TEST_P(EveryBackend, StagesOfAnyDesignEqualPlainSteps) {
+  if (on_gpu()) GTEST_SKIP() << "this scheme has no kernels";
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    std::mt19937 generator(seed);
+    const auto up_to = [&](unsigned most) { return 1 + static_cast<int64_t>(generator() % most); };
+    TangledScheme scheme(Grid({1}, {}, {up_to(60), static_cast<Boundary>(seed % 2)}, 2, 3, ElementType::f64),
+                         generator);
+    scheme.first.values = Dense::random(1, std::ssize(scheme.first.values), generator).values;
+    const Skew skew{up_to(5), 2, up_to(2), up_to(4), false, std::nullopt, false, static_cast<int>(seed % 3)};
+    const Slabs slabs(scheme.grid(), skew.slab_planes);
+    std::array seen{PlainState(scheme.grid()), PlainState(scheme.grid())};
+    run(kAmpleRoom, [&](TaskQueue& queue) {
+      Stepper(queue, scheme, slabs, skew).submit_pass(std::vector(2, 1.0), {seen[0].fetcher(1), seen[1].fetcher(2)});
+    });
+    ASSERT_TRUE(all_near(seen[0].values, scheme.plain_step(scheme.first).values, 1e-11)) << "seed " << seed;
+    ASSERT_TRUE(all_near(seen[1].values, scheme.plain_step(seen[0]).values, 1e-11)) << "seed " << seed;
   }
 }
 

@@ -20,6 +20,7 @@ from ._device_blocks import DeviceBlock, wait_for
 from ._errors import InputError
 from ._fingerprint import fingerprint
 from ._library import Place, RuleFunctions, c_text, check, library, rule_failures, rule_threads
+from ._reach import check_reach
 
 _codes = itertools.count(1)
 _EXTRAS = ("position", "origin", "step", "time")
@@ -83,6 +84,7 @@ class Rule:
     ) -> None:
         self.output_types = output_types
         self._function, self._key, self._is_map = function, key, is_map
+        self._keeps_reach = is_map  # As far as is known.
         self._input_types = [type_for_rule(one) for one in inputs]
         self._extras = _extras_of(function, len(inputs)) if inputs else []
         self._context = contextvars.copy_context()  # It has NumPy's settings for errors.
@@ -120,12 +122,13 @@ class Rule:
         place: Place = pointer[0]
         shape = (place.planes, *self._plane)
         padded = (place.planes + 2 * self._reach[0], *self._padded_plane)
-        extras = {name: self._extra(name, place, shape) for name in self._extras}
+        extras = self._extras_at(place, place.first_plane, shape)
         if place.on_gpu:
             return self._apply_on_gpu(block, shape, padded, extras)
         inputs = [np.empty(padded, one) for one in self._input_types]
         for index, values in enumerate(inputs):
             check(library().spillway_block_read(block, index, c_void_p(values.ctypes.data)))
+        originals = [] if self._keeps_reach else [one.copy() for one in inputs]
         for index, result in enumerate(self._call(inputs, extras)):
             if hasattr(result, "__cuda_array_interface__"):
                 raise InputError("the rule returned an array on a GPU to a job on the CPU; add device='cuda'")
@@ -138,6 +141,12 @@ class Rule:
             _write(
                 block, index, values.ctypes.data, None if values.flags.c_contiguous else values.strides, values.itemsize
             )
+        if originals:
+            self._keeps_reach = check_reach(functools.partial(self._call_on_part, place), originals, self._reach)
+
+    def _call_on_part(self, place: Place, inputs: list[Any], skipped: int) -> Sequence[Any]:
+        shape = (len(inputs[0]) - 2 * self._reach[0], *self._plane)
+        return self._call(inputs, self._extras_at(place, place.first_plane + skipped, shape))
 
     def _apply_on_gpu(
         self, block: int, shape: tuple[int, ...], padded: tuple[int, ...], extras: dict[str, Any]
@@ -168,10 +177,13 @@ class Rule:
         wait_for(interface)
         _write(block, index, interface["data"][0], interface.get("strides"), wanted.itemsize)
 
-    def _extra(self, name: str, place: Place, shape: tuple[int, ...]) -> object:
+    def _extras_at(self, place: Place, first_plane: int, shape: tuple[int, ...]) -> dict[str, Any]:
+        return {name: self._extra(name, place, first_plane, shape) for name in self._extras}
+
+    def _extra(self, name: str, place: Place, first_plane: int, shape: tuple[int, ...]) -> object:
         if name in ("step", "time"):
             return place.step if name == "step" else self._start + place.step * self._dt
-        origin = (place.first_plane, *[0] * len(self._plane))
+        origin = (first_plane, *[0] * len(self._plane))
         if name == "origin":
             return origin
         arange = ((place.on_gpu and sys.modules.get("cupy")) or np).arange

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <sstream>
 
+#include "datasets/formats/csv/records.h"
 #include "engine/core/parsing.h"
 #include "engine/core/refusal.h"
 #include "engine/core/text.h"
@@ -82,8 +83,8 @@ class SoundingLines {
 
 }  // namespace
 
-Sounding parse_input_sounding(const formats::TableSource& source, const Direction& z) {
-  SoundingLines lines(source);
+Sounding read_input_sounding(const std::string& path, const Direction& z, memory::Host& host) {
+  SoundingLines lines({path, [&] { return io::unpacked_bytes(sys::File::open_input(path, host.traffic)); }, path});
   const auto surface = lines.next(kSurfaceColumns);
   std::vector<std::array<double, 5>> rows;
   while (const auto row = lines.next(kLevelColumns)) {
@@ -91,10 +92,10 @@ Sounding parse_input_sounding(const formats::TableSource& source, const Directio
       refuse("{} is no higher than the one before; list the heights from the ground up, each once", lines.place());
     rows.push_back(*row);
   }
-  if (!surface || rows.empty()) refuse("{} has no levels; give a line for the ground, and one for each", source.label);
+  if (!surface || rows.empty()) refuse("{} has no levels; give a line for the ground, and one for each", path);
   if (rows.back()[0] < z.centre(z.cells - 1)) {
-    refuse("{} ends at {:g} m, below the highest level at {:g} m; extend it, or lower the top of the domain",
-           source.label, rows.back()[0], z.centre(z.cells - 1));
+    refuse("{} ends at {:g} m, below the highest level at {:g} m; extend it, or lower the top of the domain", path,
+           rows.back()[0], z.centre(z.cells - 1));
   }
   // The first line has no wind, so that of the lowest height goes down to the ground.
   if (rows[0][0] > 0) rows.insert(rows.begin(), {0, (*surface)[1], (*surface)[2], rows[0][3], rows[0][4]});
@@ -108,11 +109,6 @@ Sounding parse_input_sounding(const formats::TableSource& source, const Directio
     };
     return Air{.theta = at(1), .qv = at(2) / 1000, .u = at(3), .v = at(4)};
   });
-}
-
-Sounding read_input_sounding(const std::string& path, const Direction& z, memory::Host& host) {
-  const auto open = [&] { return io::unpacked_bytes(sys::File::open_input(path, host.traffic)); };
-  return parse_input_sounding({path, open, path}, z);
 }
 
 }  // namespace spillway::models::storm

@@ -1,13 +1,11 @@
 #pragma once
 
 #include "apps/models/weather/storm/sounding.h"
-#include "datasets/formats/csv/records.h"
 #include "engine/memory/host.h"
 
 namespace spillway::models::storm {
 
 /// Reads the input_sounding of WRF and CM1, and interpolates it linearly to the levels. Throws `InputError`.
-Sounding parse_input_sounding(const formats::TableSource& source, const Direction& z);
 Sounding read_input_sounding(const std::string& path, const Direction& z, memory::Host& host);
 
 }  // namespace spillway::models::storm

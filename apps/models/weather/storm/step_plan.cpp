@@ -30,7 +30,7 @@ class StepPlanner {
     const size_t first = operations.size();
     if (is_last && mixes_) add(Work::viscosity, "viscosity", eddies, 1, {{air, 1}});
     add(Work::tendencies, "slow tendencies", slow, kTendencyCount, with_eddies({{air, kReach}}));
-    operations[first].stage.may_wait = true;
+    operations[first].stage.break_order = 1;
 
     add(Work::forcing, "acoustic forcing", forcing, kForcingCount, {{air, 1}, {slow, 1}, {start, 1}});
     levels_[sound] = levels_[forcing];
@@ -40,6 +40,7 @@ class StepPlanner {
     }
     add(Work::flow, "fluxes", flow, flux_of(variables_),
         with_eddies({{air, kReach}, {slow, 0}, {start, 0}, {forcing, 1}, {sound, 1}}));
+    operations.back().stage.break_order = is_last ? 2 : 3;
 
     Reads reads{{flow, 1}, {air, 1}, {slow, 0}, {start, 0}};
     if (is_last) {
