@@ -25,35 +25,54 @@ SPILLWAY_HD inline Shift along(int axis, int cells = 1) {
   return {axis == kAlongX ? cells : 0, axis == kAlongY ? cells : 0, axis == kAlongZ ? cells : 0};
 }
 
-/// Where the lines round one row lie. There are more than `kReach` levels.
+/// Where the lines round one row lie. There are more than `kReach` levels, and a row has less than 2 GiB.
 template <class Real>
 struct StaggeredLines {
   static constexpr int kReach = 3;
 
-  SPILLWAY_HD StaggeredLines(const Window& window, int64_t plane, int64_t row) : stride(window.grid.line_stride) {
+  /// A GPU does this for every cell, though only as far as a kernel looks, so it counts in 32 bits where it can.
+  SPILLWAY_HD StaggeredLines(const Window& window, int64_t plane, int64_t row)
+      : stride(static_cast<int>(window.grid.line_stride)) {
     const Grid& grid = window.grid;
     const bool is_flat = grid.rows.cells == 1;
-    const int64_t levels = is_flat ? grid.planes.cells : grid.rows.cells;
-    level = is_flat ? plane : row;
-    const auto address = [&](int64_t index) { return reinterpret_cast<intptr_t>(window.plane<Real>(index)); };
-    const auto offset_of = [&](int64_t z) {
-      return is_flat ? (address(z) - address(plane)) / int64_t{sizeof(Real)} : z * grid.variables * stride;
+    const auto levels = static_cast<int>(is_flat ? grid.planes.cells : grid.rows.cells);
+    level = static_cast<int>(is_flat ? plane : row);
+    const auto line_of = [&](int64_t index) { return window.plane<Real>(index) + grid.margin; };
+    const auto lay_out = [&](const auto& offset_of) {
+      device::unrolled<2 * kReach + 1>([&](int i) {
+        centres[i] = offset_of(i == kReach ? level : mirrored_centre(level + i - kReach, levels));
+        faces[i] = offset_of(i == kReach ? level : mirrored_face(level + i - kReach, levels));
+      });
     };
-    device::unrolled<2 * kReach + 1>([&](int i) {
-      planes[i] = window.plane<Real>(is_flat ? plane : plane + i - kReach);
-      const int64_t z = level + i - kReach;
-      centres[i] = grid.margin + offset_of(z < 0 ? -1 - z : z < levels ? z : 2 * levels - 1 - z);
-      faces[i] = grid.margin + offset_of(z < 0 ? -z : z < levels ? z : z == levels ? z - 1 : 2 * levels - z);
-      signs[i] = z < 0 || z > levels ? -1 : z > 0 && z < levels ? 1 : 0;
-    });
+    const Real* const own =
+        reinterpret_cast<const Real*>(window.slab) + (plane - window.planes.first) * grid.plane_stride + grid.margin;
+    if (is_flat) {
+      device::unrolled<2 * kReach + 1>([&](int i) { planes[i] = own; });
+      lay_out([&](int z) { return reinterpret_cast<intptr_t>(line_of(z)) - reinterpret_cast<intptr_t>(own); });
+    } else {
+      device::unrolled<2 * kReach + 1>([&](int i) { planes[i] = i == kReach ? own : line_of(plane + i - kReach); });
+      lay_out([row_bytes = grid.variables * stride * int{sizeof(Real)}](int z) { return int64_t{z} * row_bytes; });
+    }
+    device::unrolled<2 * kReach + 1>([&](int i) { signs[i] = sign_of_face(level + i - kReach, levels); });
+  }
+
+  SPILLWAY_HD static int mirrored_centre(int z, int levels) {
+    return z < 0 ? -1 - z : z < levels ? z : 2 * levels - 1 - z;
+  }
+  /// The lid's own face is not stored, so any will do for it.
+  SPILLWAY_HD static int mirrored_face(int z, int levels) {
+    return z < 0 ? -z : z < levels ? z : z == levels ? z - 1 : 2 * levels - z;
+  }
+  SPILLWAY_HD static Real sign_of_face(int z, int levels) {
+    return z < 0 || z > levels ? -1 : z > 0 && z < levels ? 1 : 0;
   }
 
   device::Values<const Real*, 2 * kReach + 1> planes;
-  device::Values<int64_t, 2 * kReach + 1> centres;
+  device::Values<int64_t, 2 * kReach + 1> centres;  ///< In bytes, as are the next.
   device::Values<int64_t, 2 * kReach + 1> faces;
   device::Values<Real, 2 * kReach + 1> signs;
-  int64_t stride;
-  int64_t level;
+  int stride;
+  int level;
 };
 
 template <class Real>
@@ -76,11 +95,12 @@ struct StaggeredCell {
   }
 
   /// Counted from the floor.
-  SPILLWAY_HD int64_t level() const { return lines.level; }
+  SPILLWAY_HD int level() const { return lines.level; }
 
  private:
   SPILLWAY_HD Real at(int variable, Shift shift, int64_t offset) const {
-    return (lines.planes[kReach + shift.y] + (offset + variable * lines.stride + column))[shift.x];
+    const auto* const line = reinterpret_cast<const char*>(lines.planes[kReach + shift.y] + column) + offset;
+    return (reinterpret_cast<const Real*>(line) + variable * lines.stride)[shift.x];
   }
 };
 

@@ -7,7 +7,13 @@ import pytest
 import xarray as xr
 from storms import SMALL, empty_state, frames_of, load, run_from
 
-SOUNDING = "965.0 303.0 15.0\n200 303.5 14.0 -5 2\n1500 306 9.5 3.5 6\n6000 322 1.2 20 4\n9000 335 0.05 25 0\n13000 360 0.002 31 -1\n"
+SOUNDING = """965.0 303.0 15.0
+200 303.5 14.0 -5 2
+1500 306 9.5 3.5 6
+6000 322 1.2 20 4
+9000 335 0.05 25 0
+13000 360 0.002 31 -1
+"""
 TINY = ["simulate", "supercell", "--grid", "6x4x24", "--domain", "12x8x12km", "--steps", 1, "--precision", "f64"]
 
 

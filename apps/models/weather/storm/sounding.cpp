@@ -37,10 +37,13 @@ double Air::equivalent_theta() const {
 }
 
 Air air_with(double (Air::*measure)() const, double wanted, double water, double exner) {
+  constexpr int kHalvings = 56;  // To the last bit.
   double colder = kColdest;
   double warmer = 600;
-  for (double middle = (colder + warmer) / 2; middle > colder && middle < warmer; middle = (colder + warmer) / 2)
+  for (int halving = 0; halving < kHalvings; ++halving) {
+    const double middle = (colder + warmer) / 2;
     ((air_at(middle, water, exner).*measure)() < wanted ? colder : warmer) = middle;
+  }
   return air_at(warmer, water, exner);
 }
 
