@@ -41,4 +41,18 @@ SPILLWAY_HD inline float log(float x) {
   return power * 0.693147181F + (2 * z + z * square * series);
 }
 
+/// (1 + x)^power - 1 by its series, which does not cancel. For a constant power from 0 to 2, the error is below
+/// 3e-9 for |x| < 0.1.
+template <class Real>
+SPILLWAY_HD Real power_rise(Real x, double power) {
+  const double second = power * (power - 1) / 2;
+  const double third = second * (power - 2) / 3;
+  const double fourth = third * (power - 3) / 4;
+  const double fifth = fourth * (power - 4) / 5;
+  const double sixth = fifth * (power - 5) / 6;
+  const Real square = x * x;
+  const Real high = (Real(third) + x * Real(fourth)) + square * (Real(fifth) + x * Real(sixth));
+  return x * ((Real(power) + x * Real(second)) + square * high);
+}
+
 }  // namespace spillway::math

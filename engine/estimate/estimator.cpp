@@ -49,7 +49,7 @@ void Estimator::accept(std::unique_ptr<schedule::Task> task) {
   if (task->kind == schedule::TaskKind::host && !task->is_message()) price = sampler_.price(*task, tiles_);
   unplanned_.push_back({price, abridger_.weight(), task->label.effort.times});
   planner_.submit(std::move(task));
-  plan_down_to(schedule::EngineOptions().lookahead);
+  plan_down_to(schedule::EngineOptions().lookahead / setting_.task_bulk);
 }
 
 /// A tile that is more than noise to its readers has a source, and so has the other ranks' answer to it.

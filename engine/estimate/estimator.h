@@ -51,6 +51,7 @@ struct EstimateSetting {
   int kernel_threads = 1;
   size_t cache_bytes = 0;
   AssumedGpu* assumed_gpu = nullptr;  ///< The device, if its kernels cannot be timed and are priced from `rates`.
+  size_t task_bulk = 1;               ///< It divides the engine's usual lookahead.
 };
 
 /// A queue that plans as the engine does, and prices the steps in place of running them.

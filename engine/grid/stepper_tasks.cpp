@@ -13,11 +13,11 @@ size_t add_access(std::vector<schedule::Access>& accesses, const schedule::Tile&
   return accesses.size() - 1;
 }
 
-/// The slabs of one level that a task reads. Its accesses to them follow each other.
+/// A task's accesses to the slabs of one level, which follow each other.
 struct Reading {
   int variables;
-  std::vector<int64_t> slabs;
-  size_t first_access;
+  uint32_t first;
+  uint32_t count;
 };
 
 }  // namespace
@@ -34,13 +34,16 @@ void Stepper::submit_stage(int64_t level, int64_t slab, std::span<const double> 
   const Range planes = planes_of(level + 1, slab);
   std::vector<schedule::Access> accesses;
   std::vector<Reading> readings;
+  std::vector<int64_t> sources;  // The slab of each of those accesses.
   for (const Link& link : links) {
-    const int variables = stages_[(link.level + scheme_.stages() - 1) % scheme_.stages()].variables;
-    readings.push_back({variables, neighbours_in(link.level, slab, link.halo), accesses.size()});
-    std::ranges::copy(reads_of(link.level, readings.back().slabs), std::back_inserter(accesses));
+    const std::vector<int64_t> neighbours = neighbours_in(link.level, slab, link.halo);
+    readings.push_back({stages_[(link.level + scheme_.stages() - 1) % scheme_.stages()].variables,
+                        static_cast<uint32_t>(sources.size()), static_cast<uint32_t>(neighbours.size())});
+    std::ranges::copy(neighbours, std::back_inserter(sources));
+    std::ranges::copy(reads_of(link.level, neighbours), std::back_inserter(accesses));
   }
-  const Slabs made = slabs_.holding(stage.variables);
-  const schedule::Tile& out = levels_[level + 1].slabs[slab].tile = schedule::Tile(queue_, made.bytes(slab));
+  const schedule::Tile& out = levels_[level + 1].slabs[slab].tile =
+      schedule::Tile(queue_, slabs_.holding(stage.variables).bytes(slab));
   const size_t result = add_access(accesses, out, schedule::Mode::overwrite);
   const size_t constants = add_access(accesses, constants_, schedule::Mode::read);
   const size_t alarm = add_access(accesses, alarm_, schedule::Mode::update);
@@ -48,15 +51,19 @@ void Stepper::submit_stage(int64_t level, int64_t slab, std::span<const double> 
   const schedule::Tile workspace = bytes > 0 ? schedule::Tile(queue_, bytes) : schedule::Tile();
   const size_t room = workspace ? add_access(accesses, workspace, schedule::Mode::overwrite) : 0;
 
-  const auto advance = [=, &scheme = scheme_, watched = watched_level(level),
+  accesses.shrink_to_fit();  // Thousands of these tasks wait to be planned.
+
+  const auto advance = [=, &scheme = scheme_, &slabs = slabs_, variables = stage.variables,
+                        watched = watched_level(level),
                         dt = step_lengths[level / scheme_.stages()]](const schedule::TaskContext& task) {
     const std::vector<Window> inputs = collect(readings, [&](const Reading& reading) {
-      return made.holding(reading.variables).window(planes, reading.slabs, task, reading.first_access);
+      return slabs.holding(reading.variables)
+          .window(planes, {&sources[reading.first], reading.count}, task, reading.first);
     });
     scheme.advance(task.device, {.previous = inputs.front(),
-                                 .rows = {0, made.grid().rows.cells},
+                                 .rows = {0, slabs.grid().rows.cells},
                                  .start = inputs.back().slab,
-                                 .out = made.find_plane(planes.first, {&slab, 1}, task, result),
+                                 .out = slabs.holding(variables).find_plane(planes.first, {&slab, 1}, task, result),
                                  .constants = task.tile(constants),
                                  .workspace = bytes > 0 ? task.tile(room) : nullptr,
                                  .alarm = {task.tile<Alarm::Code>(alarm), watched},
@@ -67,7 +74,8 @@ void Stepper::submit_stage(int64_t level, int64_t slab, std::span<const double> 
   const schedule::Effort effort{.points = planes.count * slabs_.grid().plane_stride, .variant = std::ssize(links)};
   queue_.submit({{stage.name, effort}, schedule::TaskKind::compute, std::move(accesses), advance});
   for (size_t input = 0; input < links.size(); ++input) {
-    for (const int64_t neighbour : readings[input].slabs) count_read(links[input].level, neighbour);
+    for (const int64_t source : std::span(sources).subspan(readings[input].first, readings[input].count))
+      count_read(links[input].level, source);
   }
 }
 

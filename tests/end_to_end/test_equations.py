@@ -172,7 +172,7 @@ def test_fixed_fields_pair_by_their_labels():
 def test_map_blocks_gives_numpys_values_however_it_is_read():
     a, b = field(400, 3, 50, dtype=np.float32), np.arange(50, dtype=np.int16)
     rule = Counted(lambda a, b: (np.cumsum(a * b, axis=2), a > 0.5))
-    sums, high = sw.map_blocks(rule, a, b, dtype=(np.float32, bool))
+    sums, high = sw.map_blocks(rule, a, b, dtype=(np.float32, bool), check=False)
     expected = np.cumsum(a * b, axis=2)
     np.testing.assert_array_equal(np.where(high, sums, 0).read(tile="16K"), np.where(a > 0.5, expected, 0))
     assert rule.cells == a.size
@@ -283,6 +283,8 @@ def beyond_its_memory(u):
         lambda u: (u + 0.1 * np.roll(u, 2, 1))[1:-1, 1:-1],
         lambda u: (u + 0.1 * np.roll(u, -5, 1))[1:-1, 1:-1],
         lambda u: u[1:-1, 1:-1] - u[1:-1, 1:-1].mean(),
+        lambda u: u[1:-1, 1:-1] / (1 + u.max()),
+        lambda u: np.vstack([np.ones((1, 64)), u[2:-1, 1:-1]]),
         beyond_its_memory,
     ],
 )
@@ -290,13 +292,24 @@ def test_a_rule_that_wraps_round_or_leaves_its_block_is_an_error(rule):
     start = np.zeros((900, 64))
     start[700:] = np.random.default_rng(0).random((200, 64))
     with pytest.raises(sw.InputError, match="further than its reach"):
-        sw.evolve(rule, start, steps=2, boundary="wall").save("out.npy")
+        sw.evolve(rule, start, steps=2, boundary="wall").read()
 
 
-def test_a_rule_may_use_whole_lines_and_random_numbers():
+def test_a_function_of_blocks_is_checked_too_unless_that_is_not_wanted():
+    values = np.random.default_rng(0).random((40, 3))
+    with pytest.raises(sw.InputError, match="where blocks are cut"):
+        sw.map_blocks(lambda block: block - block.mean(0), values).read()
+    np.testing.assert_array_equal(sw.map_blocks(lambda b: b - b.mean(0), values, check=False), values - values.mean(0))
+
+
+def test_a_rule_may_use_whole_lines_transforms_and_random_numbers():
     start = np.random.default_rng(0).random((40, 30))
     level = np.asarray(sw.evolve(lambda u: u[1:-1, 1:-1] - u[1:-1, 1:-1].mean(1, keepdims=True), start))
     np.testing.assert_allclose(level, start - start.mean(1, keepdims=True), atol=1e-15)
     draw = np.random.default_rng(1).random
     noise = np.asarray(sw.evolve(lambda u: u[1:-1, 1:-1] + draw(u[1:-1, 1:-1].shape), start)) - start
     assert 0.4 < noise.mean() < 0.6
+    for _ in range(40):
+        assert sw.evolve(lambda u: u[1:-1] + (draw(len(u) - 2) < 0.02), start[0]).read().min() >= start[0].min()
+    rounded = sw.evolve(lambda u: np.fft.ifft2(np.fft.fft2(u)).real[1:-1, 1:-1], start.astype("f4"))
+    np.testing.assert_allclose(rounded, start, atol=1e-6)

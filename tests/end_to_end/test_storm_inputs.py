@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import spillway as sw
 import xarray as xr
 from storms import SMALL, empty_state, frames_of, load, run_from
 
@@ -114,6 +115,8 @@ def test_the_domain_and_the_grid_complete_each_other(spillway, options, sizes, s
         (["--bubble", "x=13km"], "the domain reaches from 0 to 12000 m"),
         (["--bubble", "radios=1km"], "'radius'"),
         (["--bubble", "none", "--bubble", "x=1km"], "contradicts"),
+        (["--bubble", "radius=8"], "no larger than a cell"),
+        (["--sponge", 5], "reaches no level"),
         (["--tracer", "2km"], "the bottom and the top"),
         (["--tracer", "0:1km"] * 17, "at most 16 tracers"),
         (["--sponge", "13km"], "make --sponge shallower"),
@@ -126,6 +129,30 @@ def test_the_domain_and_the_grid_complete_each_other(spillway, options, sizes, s
 )
 def test_options_that_cannot_be_met_are_refused(spillway, options, cause):
     assert cause in refusal(spillway, *TINY, *options)
+
+
+def test_python_takes_lists_for_options_that_recur(spillway):
+    words = ["--bubble", "x=3km", "--bubble", "radius=4000", "--tracer", "0:1km", "--tracer", "1:2km"]
+    expected = frames_of(spillway, *TINY, *words)
+    options = {"bubble": ["x=3km", {"radius": 4000}], "tracer": ["0:1km", "1:2km"], "slice": ["z=1km,5km", "x=3km"]}
+    sizes = {"grid": (6, 4, 24), "domain": (12000, 8000, 12000), "precision": "f64"}
+    result = sw.simulate("supercell", steps=1, out="a.nc", **sizes, **options)
+    xr.testing.assert_identical(load("a.nc"), expected)
+    assert result["other_files"] == ["a-x.nc", "a-z.nc"]
+
+
+def test_the_step_allows_for_the_updraft_however_high_the_top_is(spillway):
+    jobs = (["simulate", "supercell", "--domain", f"8x{top}km", "--steps", 1] for top in (20, 45))
+    low, high = (spillway.summary(*job)["result"]["dt"] for job in jobs)
+    assert high == pytest.approx(low, rel=0.01)
+
+
+def test_fields_that_a_first_state_lacks_are_named(spillway):
+    spillway.summary(*TINY, "--variables", "theta_perturbation,u,v,w,density", "--out", "part.nc")
+    assert (
+        "part.nc lacks qv, qc and qr"
+        in spillway.run("simulate", "atmosphere", "--init", "part.nc", "--steps", 1).stderr
+    )
 
 
 def test_a_run_goes_on_from_its_own_frame(spillway):
@@ -158,6 +185,7 @@ def test_a_first_state_may_have_any_order_units_and_fewer_axes(spillway):
     [
         ({"qv": 14}, "qv is 14 in cell 0 of x and 0 of z, and must be from 0 to 0.1"),
         ({"qc": -1e-6}, "qc is -1e-06"),
+        ({"pressure": 900}, "check the units"),
         ({"theta": np.nan}, "theta is nan"),
         ({"theta": None}, "neither theta nor theta_perturbation"),
         ({"theta": None, "theta_perturbation": 1}, "no sounding that it departs from"),

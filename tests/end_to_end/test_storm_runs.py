@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
+from conftest import need
 from ranks import mpirun
 from storms import SERIES, SMALL, bits_of, frames_of, load
 
@@ -99,7 +100,10 @@ def test_slices_are_parts_of_the_frames(spillway):
     for axis, places in {"x": [5500], "y": [2500, 20500], "z": [500, 3500]}.items():
         slices = load(f"storm-{axis}.nc")
         assert list(slices.time) == [0, 12, 24, 36, 48, 60]
-        xr.testing.assert_identical(slices.sel(time=[0, 60]), frames.sel({axis: places}))
+        xr.testing.assert_identical(
+            slices.sel(time=[0, 60]), frames.sel({axis: places}).assign_attrs(sliced_along=axis)
+        )
+    assert "z = 500" in spillway.summary("render", "storm-z.nc:w", "--out", "w.png")["result"]["title"]
     assert frames.rainfall_amount.dims == ("time", "y", "x")
     assert load("storm-statistics.nc").sizes == {"time": 11}
 
@@ -114,7 +118,7 @@ def test_slices_are_parts_of_the_frames(spillway):
 )
 def test_every_model_has_slices_and_statistics(spillway, case, cut, chosen, field):
     frames = frames_of(spillway, "simulate", *case, "--variables", "all", "--slice", cut, "--statistics-every", "1d")
-    xr.testing.assert_identical(load(f"frames-{cut.split('=')[0]}.nc"), frames.sel(chosen))
+    xr.testing.assert_equal(load(f"frames-{cut.split('=')[0]}.nc"), frames.sel(chosen))
     greatest = frames[field].max(frames[field].dims[1:])
     np.testing.assert_allclose(load("frames-statistics.nc")[f"{field}_max"], greatest, rtol=0.05)
 
@@ -129,13 +133,20 @@ def test_a_run_may_keep_slices_alone_and_overwrites_nothing(spillway):
 
 
 def test_a_storm_that_blows_up_keeps_the_sound_frames_of_every_file(spillway):
-    job = ["simulate", "supercell", "--grid", "32x60", "--domain", "6.4x6km", "--viscosity", 0, "--dt", 4]
-    job += ["--bubble", "radius=2km,warming=30", "--every", 8, "--slice", "z=1km", "--statistics-every", 8]
+    job = ["simulate", "supercell", "--grid", "32x120", "--domain", "6.4x12km", "--viscosity", 0, "--dt", 4.5]
+    job += ["--bubble", "radius=2km,warming=30", "--every", 9, "--slice", "z=1km", "--statistics-every", 9]
     done = spillway.run(*job, "--out", "a.nc")
     assert (done.returncode, "no longer finite" in done.stderr) == (1, True), done.stderr
     files = [load(f"a{suffix}.nc") for suffix in ("", "-z", "-statistics")]
     assert len({file.sizes["time"] for file in files}) == 1
     assert all(np.isfinite(field).all() for field in files[0].values())
+
+
+def test_thousands_of_slices_keep_the_budget(spillway):
+    job = ["simulate", "supercell", "--grid", "4x4x4", "--dt", 5, "--steps", 1500, "--ram", "2M", "--threads", 1]
+    job += ["--every", 5, "--statistics-every", 5, "--slice", "z=1km", "--slice", "y=1km", "--checkpoint-every", 1400]
+    spillway.summary(*job, "--out", "a.nc", "--device", "cpu", wrapper=[need("time"), "-f", "%M", "-o", "rss"])
+    assert int(Path("rss").read_text()) <= (2 + 64) << 10
 
 
 def test_a_dry_run_counts_the_slices_and_writes_nothing(spillway):

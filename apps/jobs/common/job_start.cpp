@@ -178,10 +178,11 @@ void Job::start_engine(Workload& workload, const schedule::Footprint& footprint,
   }
   const schedule::Layout layout = schedule::lay_out(footprint, placement_, {host_.ram.available(), vram});
   if (options_.is_dry()) return static_cast<void>(estimate_ = estimate(workload, footprint, layout));
-  engine_.emplace(
-      host_, *device_, vram_ ? &*vram_ : nullptr, layout,
-      schedule::EngineOptions{
-          .trace = trace_ ? &*trace_ : nullptr, .defers_stop = keeps_checkpoints_, .messenger = team().messenger()});
+  schedule::EngineOptions options{
+      .trace = trace_ ? &*trace_ : nullptr, .defers_stop = keeps_checkpoints_, .messenger = team().messenger()};
+  options.lookahead /= workload.task_bulk();
+  options.run_ahead /= workload.task_bulk();
+  engine_.emplace(host_, *device_, vram_ ? &*vram_ : nullptr, layout, options);
   engine_->set_rank(team().rank());
 }
 
@@ -190,7 +191,7 @@ Estimate Job::estimate(Workload& workload, const schedule::Footprint& footprint,
   const estimate::Rates rates =
       rates_for_estimate(*this, assumed_gpu_ ? nullptr : device_->gpu(), assumed_gpu_ != nullptr, expected.assumptions);
   const estimate::EstimateSetting setting{rates, workload.kernel_threads(host_.threads),
-                                          machine_.cache_for(host_.threads), assumed_gpu_};
+                                          machine_.cache_for(host_.threads), assumed_gpu_, workload.task_bulk()};
   estimator_.emplace(host_, *device_, footprint, layout, setting).set_rank(team().rank());
   workload.submit(*estimator_);
   estimator_->finish();

@@ -21,6 +21,9 @@ class Workload {
   /// Subnormal numbers are many times slower on some processors, and a model has no use for them.
   virtual bool flushes_subnormals() const { return true; }
 
+  /// Coming tasks are kept outside the budget. One whose tasks are large divides their usual number by this.
+  virtual size_t task_bulk() const { return 1; }
+
   /// Submits the largest task of every kind, with as many tiles alive as there will be. Nothing runs.
   virtual void rehearse(schedule::TaskQueue& queue) = 0;
 

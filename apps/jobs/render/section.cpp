@@ -37,6 +37,13 @@ bool is_curvilinear_axis(const Subset& subset, size_t axis) {
   return subset.cell_places && contains(subset.cell_places->axes(), axis);
 }
 
+/// A simulation's slices are far apart, and what lies between them is not known.
+bool holds_slices(const Subset& subset, size_t axis) {
+  const std::map<std::string, labels::Attributes>& groups = subset.array.notes.groups;
+  const std::string sliced = groups.contains("") ? groups.at("").text("sliced_along") : "";
+  return !sliced.empty() && sliced == subset.places[axis].name;
+}
+
 /// Gives a direction places that are plain numbers.
 void settle_places(Direction& direction, const labels::Labels& notes) {
   constexpr int64_t kMostNames = 400;
@@ -111,7 +118,10 @@ std::vector<size_t> Section::choose_axes() {
     }
   }
   const auto is_member = [&](size_t axis) { return subset_.places[axis].role() == labels::Role::member; };
-  while (open.size() > 2 || (time && std::ranges::any_of(open, is_member))) fix_least_wanted(open);
+  const auto is_sliced = [&](size_t axis) { return holds_slices(subset_, axis); };
+  while (open.size() > 2 || (time && std::ranges::any_of(open, is_member)) ||
+         (open.size() > 1 && std::ranges::any_of(open, is_sliced)))
+    fix_least_wanted(open);
   if (open.size() < 2 && time) open.push_back(*time);
   if (open.empty())
     refuse("{} has a single value here, and no axis left to draw; name another field, or choose less with ``sel``",
@@ -124,7 +134,7 @@ void Section::fix_least_wanted(std::vector<size_t>& open) {
   const auto worth = [&](size_t axis) {
     const std::string& name = subset_.places[axis].name;
     const labels::Role role = subset_.places[axis].role();
-    if (role == labels::Role::member) return 0;
+    if (role == labels::Role::member || holds_slices(subset_, axis)) return 0;
     if (role <= labels::Role::latitude || is_curvilinear_axis(subset_, axis)) return 4;
     return name == "x" || name == "z" ? 3 : role == labels::Role::pressure ? 1 : 2;
   };
@@ -133,7 +143,7 @@ void Section::fix_least_wanted(std::vector<size_t>& open) {
   Picks& picks = subset_.picks[axis];
   labels::Coordinate places = subset_.places[axis];
   places.values = places.values.picked(0, picks);
-  int64_t pick = places.role() == labels::Role::member ? 0 : picks.size() / 2;
+  int64_t pick = worth(axis) == 0 ? 0 : picks.size() / 2;
   if (places.role() == labels::Role::pressure && !places.values.is_text())
     pick = labels::look_up(places, "500", true).picks[0];
   picks = {picks[pick], 1};

@@ -61,6 +61,7 @@ formats::FrameLayout layout_of_fields(const models::Model& model, const Series& 
   const models::ModelFacts& facts = model.facts();
   const Excerpt excerpt(model, series);
   formats::FrameLayout layout{{}, {}, model.grid().type, choose_chunk(model, excerpt), {}, {}};
+  layout.attributes.set_text("sliced_along", series.name);
   for (const auto& dimension : facts.dimensions) {
     std::vector<double> centres(excerpt.count(dimension.axis));
     for (int64_t place = 0; place < std::ssize(centres); ++place)

@@ -8,7 +8,8 @@ namespace {
 
 formats::FrameLayout with_facts(formats::FrameLayout layout, const models::ModelFacts& facts) {
   layout.time_units = "seconds since " + (facts.origin ? labels::format_date(*facts.origin) : "2000-01-01 00:00:00");
-  layout.attributes = facts.attributes;
+  layout.attributes.texts.insert(facts.attributes.texts.begin(), facts.attributes.texts.end());
+  layout.attributes.numbers = facts.attributes.numbers;
   layout.attributes.texts["title"] = facts.title;
   layout.attributes.texts["source"] = "Spillway";
   layout.attributes.texts[labels::kTimeOriginAttribute] = facts.origin ? "analysis" : "arbitrary";

@@ -148,6 +148,13 @@ size_t SimulationRun::bytes_copied_at_end(double seconds) const {
   return has_parts ? recorder_.sealed_bytes() + recorder_.bytes_after(first) : 0;
 }
 
+/// A usual stage has two inputs. Each further file also takes some of the memory that tasks would.
+size_t SimulationRun::task_bulk() const {
+  size_t inputs = 0;
+  for (int stage = 0; stage < model_.stages(); ++stage) inputs = std::max(inputs, model_.stage(stage).inputs.size());
+  return ceil_div<size_t>(inputs, 2) + (recorder_.size() > 1 ? 1 : 0);
+}
+
 size_t SimulationRun::ram_of_libraries() const {
   constexpr size_t kUncharged = 2 * kMiB;  // It fits in the program's own allowance.
   const grid::Grid& grid = model_.grid();

@@ -46,6 +46,7 @@ class SimulationRun final : public Workload {
   size_t least_tile_bytes() const override {
     return grid::least_slab_planes(model_.grid()) * model_.grid().plane_bytes();
   }
+  size_t task_bulk() const override;
   /// The tables and lines that grow with one axis of the grid.
   size_t ram_of_libraries() const override;
   void rehearse(schedule::TaskQueue& queue) override;

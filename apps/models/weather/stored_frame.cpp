@@ -151,7 +151,8 @@ void StoredFrame::locate(Variable& variable, const Box& frame) const {
                         ? std::ranges::all_of(names, [&](const std::string& name) { return contains(all, name); })
                         : std::ranges::is_permutation(names, all) && contains(names, "x") && contains(names, "z");
   if (!fits || names.size() != shape.size())
-    refuse("{} lies on '{}'; give every field the axes time, z{} and x", label, list_names(names), is_3d ? ", y" : "");
+    refuse("{} lies on '{}'; give every field the axes time, z{} and x, or leave time out of all", label,
+           list_names(names), is_3d ? ", y" : "");
   for (size_t axis = 0; axis < names.size(); ++axis) {
     const size_t in_first = std::ranges::find(all, names[axis]) - all.begin();
     if (shape[axis] != first.info().shape[in_first] || frame[in_first].count == 0)

@@ -1,5 +1,6 @@
 #include "datasets/formats/hdf5/hdf5_opening.h"
 
+#include "datasets/formats/hdf5/hdf5_cache.h"
 #include "datasets/io/array_reader.h"
 #include "engine/core/refusal.h"
 #include "engine/core/units.h"
@@ -10,11 +11,7 @@ namespace {
 Handle file_access() {
   Handle access(H5Pcreate(H5P_FILE_ACCESS));
   H5Pset_cache(*access, 0, 1, 0, 0);  // Chunks are read whole and once, so a cache would only take memory.
-  H5AC_cache_config_t metadata{};
-  metadata.version = H5AC__CURR_CACHE_CONFIG_VERSION;
-  H5Pget_mdc_config(*access, &metadata);
-  metadata.max_size = metadata.initial_size = metadata.min_size = kMiB;  // It takes several times this in memory.
-  H5Pset_mdc_config(*access, &metadata);
+  limit_metadata_cache(access);
   H5Pset_file_locking(*access, true, true);
   return access;
 }

@@ -1,6 +1,7 @@
 #include "datasets/formats/hdf5/hdf5_output.h"
 
 #include <cerrno>
+#include "datasets/formats/hdf5/hdf5_cache.h"
 
 #include "engine/core/lists.h"
 #include "engine/core/refusal.h"
@@ -15,11 +16,7 @@ Output::Output(const sys::OutputFile& output, Mode mode) : label_(output.label()
   // HDF5 2 crashes after it has failed to empty that buffer on closing. It would also undo writes past the library.
   H5Pset_sieve_buf_size(*access, 0);
   H5Pset_file_locking(*access, false, true);
-  H5AC_cache_config_t metadata{};
-  metadata.version = H5AC__CURR_CACHE_CONFIG_VERSION;
-  H5Pget_mdc_config(*access, &metadata);
-  metadata.max_size = metadata.initial_size = metadata.min_size = kMiB;  // An index of many chunks would fill more.
-  H5Pset_mdc_config(*access, &metadata);
+  limit_metadata_cache(access);
   const char* const path = output.temporary_path().c_str();
   file_ = Handle(check(mode == Mode::change ? H5Fopen(path, H5F_ACC_RDWR, *access)
                                             : H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, *access)));

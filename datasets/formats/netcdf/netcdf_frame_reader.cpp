@@ -2,7 +2,7 @@
 
 #include <netcdf.h>
 
-#include "datasets/formats/hdf5/hdf5_library.h"
+#include "datasets/formats/hdf5/hdf5_cache.h"
 #include "engine/core/refusal.h"
 
 namespace spillway::formats {
@@ -11,7 +11,7 @@ NetcdfFrameReader::NetcdfFrameReader(const std::filesystem::path& path, const Fr
                                      sys::Traffic& traffic)
     : layout_(layout), file_(sys::File::open_input(path, traffic)) {
   const auto held = hdf5::lock();
-  check(nc_open(std::filesystem::absolute(path).c_str(), NC_NOWRITE, &id_));
+  hdf5::open_through_netcdf([&] { check(nc_open(std::filesystem::absolute(path).c_str(), NC_NOWRITE, &id_)); });
   for (const FrameLayout::Field& field : layout.fields) {
     if (int variable = 0; nc_inq_varid(id_, field.quantity.name.c_str(), &variable) == NC_NOERR)
       nc_set_var_chunk_cache(id_, variable, 1, 1, 1);

@@ -4,17 +4,11 @@
 
 #include <vector>
 
+#include "datasets/formats/hdf5/hdf5_cache.h"
 #include "datasets/formats/hdf5/hdf5_output.h"
-#include "engine/core/lists.h"
 
 namespace spillway::formats {
 namespace {
-
-std::vector<hid_t> open_hdf5_files() {
-  std::vector<hid_t> files(std::max<ssize_t>(0, H5Fget_obj_count(H5F_OBJ_ALL, H5F_OBJ_FILE)));
-  if (!files.empty()) H5Fget_obj_ids(H5F_OBJ_ALL, H5F_OBJ_FILE, files.size(), files.data());
-  return files;
-}
 
 std::string allowed_name(std::string name) {
   if (name.size() >= NC_MAX_NAME) name.resize(NC_MAX_NAME - 1);
@@ -54,15 +48,14 @@ int put_attributes(int group, int variable, const labels::Attributes& attributes
 
 int NetcdfOutput::create(const std::filesystem::path& path) {
   const auto held = hdf5::lock();
-  const std::vector<hid_t> before = open_hdf5_files();
-  if (const int status = nc_create(path.c_str(), NC_NETCDF4 | NC_CLOBBER, &id_); status != NC_NOERR) {
+  int status = NC_NOERR;
+  const hid_t file =
+      hdf5::open_through_netcdf([&] { status = nc_create(path.c_str(), NC_NETCDF4 | NC_CLOBBER, &id_); });
+  if (status != NC_NOERR) {
     id_ = -1;
     return status;
   }
-  std::vector<hid_t> added = open_hdf5_files();
-  std::erase_if(added, [&](hid_t file) { return contains(before, file); });
-  // More than one means that the host program opened a file meanwhile.
-  if (added.size() == 1 && H5Iinc_ref(added[0]) > 0) hdf5_file_ = added[0];
+  if (file >= 0 && H5Iinc_ref(file) > 0) hdf5_file_ = file;
   return NC_NOERR;
 }
 

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from . import _library
 from ._array import Array, asarray
 from ._errors import InputError
 from ._jobs import make_options
-from ._library import OK, Handle, c_text, check, library, pointers_to
+from ._library import OK, Handle, c_text, library, pointers_to
 from ._rule import Rule, type_for_rule
 
 
@@ -29,6 +30,7 @@ def evolve(
     start: float = 0.0,
     device: str | None = None,
     key: str | None = None,
+    check: bool = True,
 ) -> Any:
     """The fields after some steps: a lazy array for one, and a tuple for several.
 
@@ -37,11 +39,12 @@ def evolve(
     parameter without a default. `boundary` is "periodic" or "wall". It and `reach` are for all axes, or for each.
 
     With `every`, a result has a first axis of frames. With `device="cuda"`, blocks are on the GPU. `key` stands for the
-    rule and its parameters in a checkpoint, where they cannot be told by themselves.
+    rule and its parameters in a checkpoint, where they cannot be told by themselves. With `check`, a rule that
+    depends on more than the cells within its reach is refused.
     """
     others = fixed if isinstance(fixed, list | tuple) else [fixed]
     arrays = [_array_for_rule(one) for one in (*fields, *others)]
-    own = Rule(rule, arrays, [type_for_rule(one) for one in arrays[: len(fields)]], key)
+    own = Rule(rule, arrays, [type_for_rule(one) for one in arrays[: len(fields)]], key, check)
     options = {"steps": steps, "reach": reach, "boundary": boundary, "every": every, "dt": dt, "start": start}
     arguments = len(fields), len(others), pointers_to([one._handle for one in arrays])
     results = _results(
@@ -58,6 +61,7 @@ def map_blocks(
     dtype: DTypeLike | Sequence[DTypeLike] | None = None,
     device: str | None = None,
     key: str | None = None,
+    check: bool = True,
 ) -> Any:
     """As `evolve`, but once and without neighbours. `function` gets a block of each array, and returns one of the same
     shape. The lazy result has the arrays' common type, or `dtype`. For a tuple of types it is a tuple.
@@ -68,7 +72,7 @@ def map_blocks(
     wanted: Any = np.result_type(*map(type_for_rule, inputs)) if dtype is None else dtype
     is_several = isinstance(wanted, list | tuple)
     types = [np.dtype(np.dtype(one).name) for one in (wanted if is_several else [wanted])]
-    own = Rule(function, inputs, types, key, is_map=True)
+    own = Rule(function, inputs, types, key, check, is_map=True)
     arguments = len(inputs), pointers_to([one._handle for one in inputs]), c_text(",".join(one.name for one in types))
     results = _results(library().spillway_array_map_blocks, own, inputs, *arguments, make_options({"device": device}))
     own.lay_out(results[0].shape, [0] * results[0].ndim)
@@ -83,7 +87,7 @@ def _array_for_rule(values: Any) -> Array:
 
 def _results(maker: Any, rule: Rule, inputs: list[Array], *arguments: object) -> tuple[Array, ...]:
     made = (c_void_p * max(1, len(rule.output_types)))()
-    check(maker(ctypes.byref(rule.functions), *arguments, made))
+    _library.check(maker(ctypes.byref(rule.functions), *arguments, made))
 
     def adopt(pointer: int, out: Any) -> int:
         ctypes.cast(out, ctypes.POINTER(c_void_p))[0] = pointer

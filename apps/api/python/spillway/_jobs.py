@@ -29,6 +29,8 @@ _configured: dict[str, object] = {}
 _SETTINGS = ("device", "ram", "vram", "gpu_memory", "scratch", "threads", "quiet")
 # How a sequence is written, where that is not with commas.
 _SEPARATORS = {"grid": "x"}
+# For these, each item of a sequence is as if the option were given again.
+_RECURRING = ("bubble", "tracer", "slice")
 
 
 def configure(**options: object) -> None:
@@ -60,7 +62,7 @@ def _as_text(name: str, value: object) -> str:
         return os.fsdecode(value)
     if isinstance(value, numbers.Real):
         return str(int(float(value))) if isinstance(value, float) and value.is_integer() else str(value)
-    if name == "class_weights" and isinstance(value, Mapping):
+    if name in ("class_weights", "bubble") and isinstance(value, Mapping):
         return ",".join(f"{_as_text(name, label)}={_as_text(name, weight)}" for label, weight in value.items())
     if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim == 1):
         return _SEPARATORS.get(name, ",").join(_as_text(name, item) for item in value)
@@ -74,7 +76,8 @@ def make_options(options: Mapping[str, object]) -> Handle:
         if isinstance(value, Handle):
             check(library().spillway_options_set_array(made, c_text(name), value))
         elif value is not None:
-            check(library().spillway_options_set(made, c_text(name), c_text(_as_text(name, value))))
+            for one in value if name in _RECURRING and isinstance(value, list | tuple) else [value]:
+                check(library().spillway_options_set(made, c_text(name), c_text(_as_text(name, one))))
     return made
 
 

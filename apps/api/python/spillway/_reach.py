@@ -1,13 +1,14 @@
-"""Finds a rule that looks further than its reach.
+"""Finds a rule whose results depend on more than the cells within its reach.
 
-Slices that shift too far give the wrong shape, but `np.roll` and Numba's indices wrap round, or leave the block. So the
-rule is tried on a block with some cells changed, and the results beyond the reach of those must stay as they were.
+Slices that shift too far give the wrong shape. But `np.roll` and Numba's indices wrap round or leave the block, and a
+rule may take the block's maximum, or mistake its first row for the grid's. So the rule is tried on a few planes, then
+on the halves of those, and then with cells changed that are out of reach.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,64 +18,90 @@ from ._errors import InputError
 Block = NDArray[Any]
 Part = tuple[slice, ...]
 
-_GUARD = 4  # Planes before and after the block, for indices that are not checked.
+_GUARD = 4  # Planes before and after a block, for indices that are not checked.
+_REPEATS = 3  # Of a trial that differs, to tell whether chance was the cause.
+
+
+class _Trial(NamedTuple):
+    blocks: list[Block]
+    skipped: int  # Planes before its first.
+    own: Part  # These of its results must equal the next part of the usual ones.
+    usual: Part
+    is_changed: bool = False
 
 
 def _along(axis: int, start: int | None, stop: int | None) -> Part:
     return (*[slice(None)] * axis, slice(start, stop))
 
 
-def _trials(shape: Sequence[int], reach: Sequence[int]) -> Iterator[tuple[list[Part], Part]]:
-    """The cells to change in a block with its guards, and the results that are out of their reach."""
-    yield [_along(0, None, _GUARD), _along(0, -_GUARD, None)], ()
-    # Along the axis that is cut, the outermost plane of the interior is changed too. That shows a mean over the block.
-    depth = _GUARD + reach[0] + 1
-    others = [axis for axis in range(1, len(shape)) if reach[axis] > 0]
-    yield (
-        [_along(0, None, depth), *(_along(axis, None, 1) for axis in others)],
-        (slice(reach[0] + 1, None), *(slice(1 if cells else None, None) for cells in reach[1:])),
-    )
-    yield (
-        [_along(0, -depth, None), *(_along(axis, -1, None) for axis in others)],
-        (slice(None, -reach[0] - 1), *(slice(None, -1 if cells else None) for cells in reach[1:])),
-    )
+def _known(block: Block) -> Block:
+    return np.where(np.isnan(block), 0, block)
 
 
-def check_reach(rule: Callable[[list[Block], int], Sequence[Any]], whole: list[Block], reach: Sequence[int]) -> bool:
-    """`rule` gets a few planes of the blocks, and the number of the first. Raises InputError, or returns False if the
-    blocks are uniform and so can show nothing.
-    """
-    known = (np.where(np.isnan(one), 0, one) for one in whole)
-    varied = next((one for one in known if one.min() < one.max()), None)
-    if varied is None:
-        return False
-    planes = min(len(varied), 8 * reach[0] + 3)
-    first_change = int(np.argmax(varied != varied.flat[0])) // varied[0].size
-    first = min(max(first_change - planes // 2, 0), len(varied) - planes)
-    blocks, varied = [one[first : first + planes] for one in whole], varied[first : first + planes]
+def varies(blocks: Sequence[Block]) -> Block | None:
+    """The first that is not uniform."""
+    return next((one for one in map(_known, blocks) if one.min() < one.max()), None)
+
+
+def _trials(blocks: list[Block], reach: Sequence[int]) -> Iterator[_Trial]:
+    if half := (len(blocks[0]) - 2 * reach[0]) // 2:
+        yield _Trial([one[: half + 2 * reach[0]] for one in blocks], 0, (), _along(0, None, half))
+        yield _Trial([one[half:] for one in blocks], half, (), _along(0, half, None))
+    axes = [axis for axis in range(1, len(reach)) if reach[axis] > 0]
+    if not axes or (varied := varies(blocks)) is None:
+        return
     # The changes are to the values of two real cells, so that the rule sees no state that it would not accept.
     high, low = np.argmax(varied), np.argmin(varied)
-    guards = [(_GUARD, _GUARD), *[(0, 0)] * (varied.ndim - 1)]
-    is_high = np.pad(varied == varied.flat[high], guards, "edge")
+    for outermost, others in [((None, 1), slice(1, None)), ((-1, None), slice(None, -1))]:
+        changed = [one.copy() for one in blocks]
+        for part in (_along(axis, *outermost) for axis in axes):
+            for copy, one in zip(changed, blocks, strict=True):
+                copy[part] = np.where(varied[part] == varied.flat[high], one.flat[low], one.flat[high])
+        unreached = tuple(others if axis in axes else slice(None) for axis in range(len(reach)))
+        yield _Trial(changed, 0, unreached, unreached, is_changed=True)
 
-    def results_with(changed: list[Part]) -> list[Block]:
-        guarded = [np.ascontiguousarray(np.pad(one, guards, "edge")) for one in blocks]
-        for copy, one in zip(guarded, blocks, strict=True):
-            for part in changed:
-                copy[part] = np.where(is_high[part], one.flat[low], one.flat[high])
+
+def _agree(found: Block, usual: Block, blocks: list[Block]) -> bool:
+    """To rounding, since sums and transforms along an axis round by all that lies on it."""
+    if found.dtype.kind != "f" or found.shape != usual.shape:
+        return np.array_equal(found, usual)
+    size = max(float(np.max(np.abs(one, dtype=float), where=np.isfinite(one), initial=0)) for one in [usual, *blocks])
+    precision = max(np.finfo(one.dtype).eps for one in [found, *blocks] if one.dtype.kind == "f")
+    return np.allclose(found, usual, rtol=0, atol=float(precision) ** 0.6 * size, equal_nan=True)
+
+
+def check_reach(rule: Callable[[list[Block], int], Sequence[Any]], whole: list[Block], reach: Sequence[int]) -> None:
+    """`rule` gets a few planes of the blocks, and the number of the first. Raises InputError."""
+    planes, first = min(len(whole[0]), 8 * reach[0] + 3), 0
+    if (varied := varies(whole)) is not None:
+        # The value that stands out most then lies just before the second half.
+        peak = int(np.argmax(varied != varied.flat[0]) if varied.dtype.kind == "b" else np.argmax(np.abs(varied)))
+        first = min(max(peak // varied[0].size - 3 * reach[0], 0), len(varied) - planes)
+    plain = _Trial([one[first : first + planes] for one in whole], 0, (), ())
+
+    def results_of(trial: _Trial) -> list[Block]:
+        guards = [(_GUARD, _GUARD), *[(0, 0)] * (len(reach) - 1)]
+        guarded = [np.ascontiguousarray(np.pad(one, guards, "edge"))[_GUARD:-_GUARD] for one in trial.blocks]
         with np.errstate(all="ignore"):
-            return [np.array(result) for result in rule([copy[_GUARD:-_GUARD] for copy in guarded], first)]
+            return [np.array(result) for result in rule(guarded, first + trial.skipped)]
 
-    def differ(some: list[Block], others: list[Block], part: Part) -> bool:
-        return not all(np.array_equal(a[part], b[part], equal_nan=True) for a, b in zip(some, others, strict=True))
+    def repeats(trial: _Trial, results: list[Block]) -> bool:
+        again = (zip(results_of(trial), results, strict=True) for _ in range(_REPEATS))
+        return all(a.tobytes() == b.tobytes() for pairs in again for a, b in pairs)
 
-    usual = results_with([])
-    for changed, unreached in _trials(varied.shape, reach):
-        if differ(usual, results_with(changed), unreached):
-            if differ(usual, results_with([]), ()):
-                break  # It draws random numbers.
+    usual = results_of(plain)
+    for trial in _trials(plain.blocks, reach):
+        try:
+            found = results_of(trial)
+        except Exception:
+            if trial.is_changed:  # The rule may well refuse values that the job would never give it.
+                continue
+            raise
+        if all(_agree(a[trial.own], b[trial.usual], plain.blocks) for a, b in zip(found, usual, strict=True)):
+            continue
+        if repeats(plain, usual) and repeats(trial, found):
             raise InputError(
-                f"the rule looks further than its reach, which is {tuple(reach)}; "
-                "raise reach, or use only the cells within it"
+                f"the rule looks further than its reach, which is {tuple(reach)}, or depends on where blocks are cut "
+                "along the first axis; use only the cells within reach, and position to find the grid's own ends, "
+                "or pass check=False if this is meant"
             )
-    return True

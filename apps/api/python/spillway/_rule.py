@@ -20,7 +20,7 @@ from ._device_blocks import DeviceBlock, wait_for
 from ._errors import InputError
 from ._fingerprint import fingerprint
 from ._library import Place, RuleFunctions, c_text, check, library, rule_failures, rule_threads
-from ._reach import check_reach
+from ._reach import check_reach, varies
 
 _codes = itertools.count(1)
 _EXTRAS = ("position", "origin", "step", "time")
@@ -80,11 +80,13 @@ class Rule:
         inputs: Sequence[Array],
         output_types: Sequence[np.dtype[Any]],
         key: str | None,
+        checks: bool,
         is_map: bool = False,
     ) -> None:
         self.output_types = output_types
         self._function, self._key, self._is_map = function, key, is_map
-        self._keeps_reach = is_map  # As far as is known.
+        # It is checked on the first block, and if that is uniform, again on the first that is not.
+        self._is_unchecked = self._needs_varied_block = checks
         self._input_types = [type_for_rule(one) for one in inputs]
         self._extras = _extras_of(function, len(inputs)) if inputs else []
         self._context = contextvars.copy_context()  # It has NumPy's settings for errors.
@@ -128,7 +130,8 @@ class Rule:
         inputs = [np.empty(padded, one) for one in self._input_types]
         for index, values in enumerate(inputs):
             check(library().spillway_block_read(block, index, c_void_p(values.ctypes.data)))
-        originals = [] if self._keeps_reach else [one.copy() for one in inputs]
+        is_varied = self._needs_varied_block and varies(inputs) is not None
+        originals = [one.copy() for one in inputs] if is_varied or self._is_unchecked else []
         for index, result in enumerate(self._call(inputs, extras)):
             if hasattr(result, "__cuda_array_interface__"):
                 raise InputError("the rule returned an array on a GPU to a job on the CPU; add device='cuda'")
@@ -142,7 +145,8 @@ class Rule:
                 block, index, values.ctypes.data, None if values.flags.c_contiguous else values.strides, values.itemsize
             )
         if originals:
-            self._keeps_reach = check_reach(functools.partial(self._call_on_part, place), originals, self._reach)
+            check_reach(functools.partial(self._call_on_part, place), originals, self._reach)
+            self._is_unchecked, self._needs_varied_block = False, not is_varied
 
     def _call_on_part(self, place: Place, inputs: list[Any], skipped: int) -> Sequence[Any]:
         shape = (len(inputs[0]) - 2 * self._reach[0], *self._plane)

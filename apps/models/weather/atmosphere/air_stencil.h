@@ -2,6 +2,7 @@
 // Faces are fourth-order, with a third-difference flux that damps the shortest waves.
 #pragma once
 
+#include "engine/core/inline_powers.h"
 #include "engine/grid/stencil.h"
 
 namespace spillway::models::air {
@@ -65,7 +66,7 @@ struct Dynamics : grid::FluxStencil<Real, kIs3d ? 5 : 4, 2, kIs3d> {
     result[kDensity] += kAxis == kUp ? value[kNormal] : value[kNormal] + wind * value[kDensity];
     result[kHeat] += velocity * level->heat;
     device::unrolled<kCount - 1>([&](int i) { result[i + 1] += with_wind * value[i + 1]; });
-    result[kNormal] += level->pressure * pressure_rise(value[kHeat] * level->per_heat);
+    result[kNormal] += level->pressure * math::power_rise(value[kHeat] * level->per_heat, kGamma);
 
     if constexpr (kViscous) {
       const Level<Real>& before = level[kAxis == kUp ? -1 : 0];
@@ -92,18 +93,6 @@ struct Dynamics : grid::FluxStencil<Real, kIs3d ? 5 : 4, 2, kIs3d> {
       next[v] = cell.start(v) - dt * loss;
     });
     return next;
-  }
-
-  /// (1 + x)^gamma - 1 by its series, which neither cancels nor calls `pow`. The error is below 3e-12 for |x| < 0.05.
-  SPILLWAY_HD static Real pressure_rise(Real x) {
-    constexpr double kSecond = kGamma * (kGamma - 1) / 2;
-    constexpr double kThird = kSecond * (kGamma - 2) / 3;
-    constexpr double kFourth = kThird * (kGamma - 3) / 4;
-    constexpr double kFifth = kFourth * (kGamma - 4) / 5;
-    constexpr double kSixth = kFifth * (kGamma - 5) / 6;
-    const Real square = x * x;
-    const Real high = (Real(kThird) + x * Real(kFourth)) + square * (Real(kFifth) + x * Real(kSixth));
-    return x * ((Real(kGamma) + x * Real(kSecond)) + square * high);
   }
 };
 

@@ -75,6 +75,9 @@ void lay_out_storm(storm::Setup& setup, const CaseSettings& settings, const Stor
 storm::Bubble place_bubble(const CaseSettings::BubbleWish& wish, const storm::Setup& setup,
                            const storm::Bubble& usual) {
   if (wish.centre[1] && !setup.is_3d) refuse("``bubble`` has a y, and this grid has none; leave it out");
+  if (wish.radius.value_or(INFINITY) <= setup.x.spacing / 2 ||
+      wish.vertical_radius.value_or(INFINITY) <= setup.z.spacing / 2)
+    refuse("a bubble is no larger than a cell; make it larger, and write km where its lengths are in those");
   storm::Bubble bubble{{setup.x.middle(), setup.y.middle(), usual.centre[2]},
                        wish.radius.value_or(usual.radius),
                        wish.vertical_radius.value_or(usual.vertical_radius),
@@ -112,15 +115,18 @@ void add_tracer(storm::Setup& setup, std::array<double, 2> layer) {
   setup.tracers.push_back(fmt::format("tracer{}", number));
 }
 
-void choose_physics(storm::Physics& physics, const CaseSettings& settings, double height) {
+void choose_physics(storm::Physics& physics, const CaseSettings& settings, const Direction& z) {
   if (settings.closure == storm::Closure::smagorinsky && physics.closure != settings.closure) physics.viscosity = 0;
   physics.closure = settings.closure.value_or(physics.closure);
   physics.viscosity = settings.viscosity.value_or(physics.viscosity);
   physics.coriolis = settings.coriolis.value_or(physics.coriolis);
   physics.rains = settings.rains.value_or(physics.rains);
   physics.sponge = settings.sponge.value_or(physics.sponge);
-  if (physics.sponge > height)
-    refuse("the sponge is {:g} m deep, and the domain only {:g} m; make ``sponge`` shallower", physics.sponge, height);
+  if (settings.sponge > 0 && physics.sponge <= z.spacing / 2)
+    refuse("a ``sponge`` of {:g} m reaches no level; make it deeper, as in 5km, or give 0", physics.sponge);
+  if (physics.sponge > z.length())
+    refuse("the sponge is {:g} m deep, and the domain only {:g} m; make ``sponge`` shallower", physics.sponge,
+           z.length());
 }
 
 /// `frame` is null unless the first state comes from a file.
@@ -140,7 +146,7 @@ Experiment set_up_storm(const CaseSettings& settings, const StormCase& usual, co
     setup.sounding = sounding_for(setup.z);
     setup.physics.sponge = std::min(setup.physics.sponge, setup.z.length() / 4);
   }
-  choose_physics(setup.physics, settings, setup.z.length());
+  choose_physics(setup.physics, settings, setup.z);
   setup.is_saturated = usual.is_saturated && settings.sounding.empty();
   for (const auto& wish : settings.bubbles.value_or(std::vector<CaseSettings::BubbleWish>(frame ? 0 : 1)))
     setup.bubbles.push_back(place_bubble(wish, setup, usual.bubble));

@@ -14,6 +14,7 @@ constexpr const char* kMoistBackground = "sounding";
 constexpr Bounds kThetaBounds{"from 150 to 5000 K", 150, 5000};
 constexpr Bounds kWaterBounds{"from 0 to 0.1 kg kg-1", 0, 0.1};
 constexpr Bounds kSpeedBounds{"from -300 to 300 m s-1", -300, 300};
+constexpr Bounds kSurfaceBounds{"from 30000 to 120000 Pa", 3e4, 12e4};
 constexpr Bounds kPressureBounds{"from 1 to 150000 Pa", 1, 15e4};
 
 struct ProfileForm {
@@ -41,7 +42,7 @@ constexpr std::array kPhysicsAttributes{PhysicsAttribute{"viscosity", &Physics::
                                         PhysicsAttribute{"sponge_depth", &Physics::sponge, kNotNegative}};
 
 labels::Attributes storm_attributes(const StoredFrame& frame) {
-  return frame.attributes({"theta_perturbation", "theta", "qv", "w"});
+  return frame.attributes({"theta_perturbation", "theta", "qv", "w", "sounding_theta"});
 }
 
 class FirstStateReader {
@@ -55,7 +56,9 @@ class FirstStateReader {
   void add_fields() {
     if (const std::string background = attributes_.text("background"); !background.empty() && !is_moist(frame_))
       refuse("{} is of a dry atmosphere; continue it with 'simulate atmosphere'", frame_.path());
-    if (!add(kThetaDeparture, {"theta_perturbation", "K", {"from -100 to 100 K", -100, 100}, true}) &&
+    const bool takes_departure = contains(frame_.unused, "sounding_theta") || !contains(frame_.unused, "theta");
+    if (!(takes_departure &&
+          add(kThetaDeparture, {"theta_perturbation", "K", {"from -100 to 100 K", -100, 100}, true})) &&
         !add(kDryTheta, {"theta", "K", kThetaBounds}))
       refuse("{} has neither theta nor theta_perturbation; a first state needs one of them", frame_.path());
     add_any(kU, {"u", "m s-1", kSpeedBounds});
@@ -67,6 +70,7 @@ class FirstStateReader {
     add_any(kFallen, {"rainfall_amount", "kg m-2", kNotNegative});
     if (!add_any(kDryDensity, {"density", "kg m-3", {"from 0.00001 to 3 kg m-3", 1e-5, 3}}))
       add_any(kPressure, {"pressure", "Pa", kPressureBounds});
+    note_missing_fields();
     for (const std::string& name : std::vector(frame_.unused)) {
       if (name.starts_with("tracer") &&
           add_any(kTracers + static_cast<int>(setup_.tracers.size()), {name, "1", kNotNegative}))
@@ -114,6 +118,18 @@ class FirstStateReader {
     return add(field, wanted);
   }
 
+  void note_missing_fields() {
+    const std::map<int, std::string> names{{kU, "u"}, {kV, "v"}, {kW, "w"}, {kQv, "qv"}, {kQc, "qc"}, {kQr, "qr"}};
+    std::vector<std::string> missing;
+    for (const auto& [field, name] : names) {
+      if (!numbers.contains(field)) missing.push_back(name);
+    }
+    if (!numbers.contains(kDryDensity) && !numbers.contains(kPressure)) missing.emplace_back("pressure");
+    if (!missing.empty())
+      frame_.remarks.push_back(frame_.path() + " lacks " + list_names(missing, SIZE_MAX) +
+                               ", so the sounding's are taken");
+  }
+
   std::optional<double> number(const char* name, Bounds bounds) const {
     const std::optional<double> value = attributes_.number(name);
     if (attributes_.has(name) && !(value && *value >= bounds.least && *value <= bounds.most))
@@ -155,8 +171,7 @@ class FirstStateReader {
   }
 
   double surface_pressure(Air lowest) const {
-    if (const std::optional<double> stated = number("surface_pressure", {"from 30000 to 120000 Pa", 3e4, 12e4}))
-      return *stated;
+    if (const std::optional<double> stated = number("surface_pressure", kSurfaceBounds)) return *stated;
     if (numbers.contains(kPressure)) {
       lowest.exner = exner_at(means_of(numbers.at(kPressure))[0]);
     } else if (numbers.contains(kDryDensity)) {
@@ -167,7 +182,9 @@ class FirstStateReader {
       return kStandardPressure;
     }
     lowest.exner += kGravity * setup_.z.spacing / 2 / (kDryCapacity * lowest.theta_rho());
-    return lowest.pressure();
+    if (lowest.pressure() >= kSurfaceBounds.least && lowest.pressure() <= kSurfaceBounds.most) return lowest.pressure();
+    refuse("{} has a pressure of {:.5g} Pa at the ground, which must be {}; check the units of its pressure or density",
+           frame_.path(), lowest.pressure(), kSurfaceBounds.description);
   }
 
   Setup& setup_;

@@ -97,6 +97,10 @@ Sounding read_input_sounding(const std::string& path, const Direction& z, memory
     refuse("{} ends at {:g} m, below the highest level at {:g} m; extend it, or lower the top of the domain", path,
            rows.back()[0], z.centre(z.cells - 1));
   }
+  const double most_vapour = std::ranges::max(rows, {}, [](const auto& row) { return row[2]; })[2];
+  if (most_vapour > 0 && most_vapour < 0.03 && (*surface)[1] > 260)
+    refuse("{} has at most {:g} of vapour, which must be in kg/kg; give it in g/kg, or 0 for dry air", path,
+           most_vapour);
   // The first line has no wind, so that of the lowest height goes down to the ground.
   if (rows[0][0] > 0) rows.insert(rows.begin(), {0, (*surface)[1], (*surface)[2], rows[0][3], rows[0][4]});
 

@@ -52,7 +52,7 @@ struct Parcel {
   SPILLWAY_HD Real theta_gain(Real condensed) const {
     const Real drier = -condensed / (Real(kEpsilon) + vapour);
     const Real warmer = warming(condensed) / temperature;
-    return theta * power_rise(drier + warmer + drier * warmer, 1 - kKappa);
+    return theta * math::power_rise(drier + warmer + drier * warmer, 1 - kKappa);
   }
 
   SPILLWAY_HD Real saturation(Real at) const {

@@ -71,9 +71,11 @@ Sounding Sounding::balanced(const Direction& z, double surface_pressure,
 }
 
 double Sounding::cape(double spacing) const {
-  const auto source =
-      std::max_element(levels.begin(), levels.begin() + std::ssize(levels) / 3,
-                       [](const Air& a, const Air& b) { return a.equivalent_theta() < b.equivalent_theta(); });
+  constexpr double kHighestSource = 4000;
+  const int64_t sources = std::clamp<int64_t>(std::llround(kHighestSource / spacing), 1, std::ssize(levels));
+  const auto source = std::max_element(levels.begin(), levels.begin() + sources, [](const Air& a, const Air& b) {
+    return a.equivalent_theta() < b.equivalent_theta();
+  });
   double energy = 0;
   for (auto around = source; around != levels.end(); ++around) {
     const Air parcel =

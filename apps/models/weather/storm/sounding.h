@@ -37,7 +37,7 @@ struct Sounding {
   static Sounding balanced(const Direction& z, double surface_pressure,
                            const std::function<Air(int64_t level, double exner)>& profile);
 
-  /// The convective available potential energy of the most unstable air in the lowest third, in J/kg.
+  /// The convective available potential energy of the most unstable air in the lowest 4 km, in J/kg.
   double cape(double spacing) const;
 
   double surface_pressure = 0;

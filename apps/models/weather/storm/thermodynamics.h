@@ -55,17 +55,4 @@ SPILLWAY_HD Real heat_capacity(Real vapour, Real liquid) {
   return Real(kDryCapacity) + Real(kVapourCapacity) * vapour + Real(kWaterCapacity) * liquid;
 }
 
-/// (1 + x)^power - 1 by its series, which does not cancel. For the powers here, the error is below 3e-9 for |x| < 0.1.
-template <class Real>
-SPILLWAY_HD Real power_rise(Real x, double power) {
-  const double second = power * (power - 1) / 2;
-  const double third = second * (power - 2) / 3;
-  const double fourth = third * (power - 3) / 4;
-  const double fifth = fourth * (power - 4) / 5;
-  const double sixth = fifth * (power - 5) / 6;
-  const Real square = x * x;
-  const Real high = (Real(third) + x * Real(fourth)) + square * (Real(fifth) + x * Real(sixth));
-  return x * ((Real(power) + x * Real(second)) + square * high);
-}
-
 }  // namespace spillway::models::storm

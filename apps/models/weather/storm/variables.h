@@ -93,7 +93,7 @@ struct Kernel {
   SPILLWAY_HD Real exner_departure(const Cell& air) const {
     const Level<Real>& base = rest(air);
     const Real rise = (air(kDensity) * base.theta + density(air) * air(kTheta)) * base.per_heat;
-    return base.exner * power_rise(rise, kExnerPower);
+    return base.exner * math::power_rise(rise, kExnerPower);
   }
   SPILLWAY_HD Real temperature(const Cell& air) const {
     return theta(air) * (rest(air).exner + exner_departure(air)) / moist_factor(air(kVapour));
