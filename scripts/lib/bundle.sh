@@ -10,14 +10,17 @@ most_mebibytes=${SPILLWAY_BUNDLE_MIB:-30}
 # A build that was copied elsewhere would otherwise load the library of the original.
 in_build() { LD_LIBRARY_PATH=$folder/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} "$@"; }
 
-# Libraries of Unicode would be a third of the bundle. They serve only netCDF's requests to servers, for rare encodings and
-# the names of hosts. In a stand-in, each of their symbols is a function that gives zero.
+# Libraries of Unicode and of secure connections would be a third of the bundle. They serve only netCDF's requests to
+# servers. In a stand-in, each of their symbols is a function that gives zero, under the version that it had.
 write_stand_in() {
-  local compiler
+  local compiler symbols
   compiler=$(sed -n 's/^CMAKE_C_COMPILER:[A-Z]*=//p' "$folder/CMakeCache.txt" 2>/dev/null || true)
-  nm --dynamic --defined-only "$1" | awk 'BEGIN { print "static long zero(void) { return 0; }" }
-    { print "long " $3 "(void) __attribute__((alias(\"zero\")));" }' |
-    "${compiler:-cc}" -x c - -s -shared -fPIC -nostdlib -Wl,-soname,"${1##*/}" -o "$2"
+  symbols=$(nm --dynamic --defined-only "$1" | awk '$2 != "A" && $3 !~ /[^@]@[^@]/ { sub(/@@/, " "); print $3, $4 }')
+  awk '$2 { names[$2] = names[$2] $1 ";" } END { for (version in names) print version " {" names[version] "};"
+    print "STAND_IN {};" }' <<<"$symbols" >"$work/versions"
+  awk 'BEGIN { print "static long zero(void) { return 0; }" } { print "long " $1 "(void) __attribute__((alias(\"zero\")));" }' \
+    <<<"$symbols" |
+    "${compiler:-cc}" -x c - -s -shared -fPIC -nostdlib -Wl,-soname,"${1##*/}",--version-script,"$work/versions" -o "$2"
 }
 
 version=$(in_build "$folder/bin/spillway" --version)
@@ -50,7 +53,10 @@ while read -r library; do
     ld-linux* | libm.so.* | libdl.so.* | libpthread.so.* | librt.so.* | libresolv.so.*)
       cp -L "$library" "$programs/libexec/glibc"
       ;;
-    libicudata.* | libicuuc.* | libunistring.*) write_stand_in "$library" "$programs/libexec/$name" ;;
+    libicudata.* | libicuuc.* | libunistring.* | libgnutls.* | libp11-kit.* | libnettle.* | libhogweed.* | libkrb5.* | \
+      libgssapi_krb5.* | libldap* | libssh2.* | librtmp.*)
+      write_stand_in "$library" "$programs/libexec/$name"
+      ;;
     libstdc++.* | libgomp.*) strip -o "$programs/libexec/$name" "$library" ;;
     *) cp -L "$library" "$programs/libexec" ;;
   esac

@@ -57,6 +57,15 @@ Timeline make_timeline(const SimulateOptions& options, const models::Experiment&
           SimulationRun::earlier_pace(checkpoints)};
 }
 
+void note_uneven_intervals(Job& job, const SimulateOptions& options, const Timeline& timeline) {
+  for (const auto& [option, every] : {std::pair("every", options.every),
+                                      {"slice-every", options.slices_every},
+                                      {"statistics-every", options.statistics_every}}) {
+    if (every && std::abs(std::remainder(*every / timeline.dt(), 1)) > 1e-6)
+      job.reporter().note(mention(option) + " is no multiple of ``dt``, so frames are written at the nearest steps");
+  }
+}
+
 Outcome<SimulateResult> run_simulation(const SimulateOptions& options, Listener& listener, const StopFlag& stop) {
   options.require_consistent();
   Job job(options.job, listener, stop, Checkpoints::are_kept(options.job));
@@ -82,12 +91,7 @@ Outcome<SimulateResult> run_simulation(const SimulateOptions& options, Listener&
   const models::Model& model = *experiment.model;
   const Timeline timeline = make_timeline(options, experiment, checkpoints);
   experiment.model->fit_step(timeline.dt());
-  for (const auto& [option, every] : {std::pair("every", options.every),
-                                      {"slice-every", options.slices_every},
-                                      {"statistics-every", options.statistics_every}}) {
-    if (every && std::abs(std::remainder(*every / timeline.dt(), 1)) > 1e-6)
-      job.reporter().note(mention(option) + " is no multiple of ``dt``, so frames are written at the nearest steps");
-  }
+  note_uneven_intervals(job, options, timeline);
   const std::vector<Series> series = plan_series(options, model.facts());
   if (RunIdentity* identity = checkpoints.identity()) identify_simulation(*identity, options, model, series);
   for (size_t other = 1; other < series.size(); ++other) {

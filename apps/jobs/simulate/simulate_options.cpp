@@ -36,6 +36,17 @@ void add_slices(std::map<std::string, std::vector<std::string>>& slices, const s
   std::ranges::copy(split_list(sides[1]), std::back_inserter(slices[lower_case(sides[0])]));
 }
 
+void require_consistent_series(const SimulateOptions& options) {
+  if (options.slices_every == 0 || options.statistics_every == 0)
+    refuse("``slice-every`` and ``statistics-every`` must be more than 0");
+  if (options.slices.empty() && (options.slices_every || !options.slice_variables.empty()))
+    refuse("{} needs ``slice``, which says where to cut",
+           mention(options.slices_every ? "slice-every" : "slice-variables"));
+  if (options.job.out.empty() && (!options.slices.empty() || options.statistics_every))
+    refuse("{} writes a file beside that of the frames; give ``out``",
+           mention(options.slices.empty() ? "statistics-every" : "slice"));
+}
+
 }  // namespace
 
 void SimulateOptions::declare(OptionTable& table) {
@@ -122,13 +133,7 @@ void SimulateOptions::require_consistent() const {
     refuse("simulate writes NetCDF; end ``out`` in .nc, and make a store of that with 'spillway convert'");
   if (resolution && !grid.empty()) refuse("``resolution`` and ``grid`` both set the grid; give one of them");
   if (dt == 0 || every == 0 || until == 0) refuse("``dt``, ``every`` and ``until`` must be more than 0");
-  if (slices_every == 0 || statistics_every == 0)
-    refuse("``slice-every`` and ``statistics-every`` must be more than 0");
-  if (slices.empty() && (slices_every || !slice_variables.empty()))
-    refuse("{} needs ``slice``, which says where to cut", mention(slices_every ? "slice-every" : "slice-variables"));
-  if (job.out.empty() && (!slices.empty() || statistics_every))
-    refuse("{} writes a file beside that of the frames; give ``out``",
-           mention(slices.empty() ? "statistics-every" : "slice"));
+  require_consistent_series(*this);
 }
 
 }  // namespace spillway::jobs

@@ -37,8 +37,8 @@ std::vector<double> parse_domain(const std::string& text) {
 BubbleWish parse_bubble(const std::string& text) {
   const std::vector<std::string> keys{"x", "y", "z", "radius", "vertical-radius", "warming"};
   BubbleWish wish;
-  const std::array targets{&wish.centre[0], &wish.centre[1],       &wish.centre[2],
-                           &wish.radius,    &wish.vertical_radius, &wish.warming};
+  const std::array targets{wish.centre.data(), &wish.centre[1],       &wish.centre[2],
+                           &wish.radius,       &wish.vertical_radius, &wish.warming};
   for (const std::string& part : split_list(text)) {
     const std::vector<std::string> sides = split_list(part, '=');
     if (sides.size() != 2)
