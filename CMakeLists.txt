@@ -39,7 +39,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>"
                     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${nvcc_host_flags}>")
 if(SPILLWAY_SANITIZE)
   string(REPLACE address address,undefined sanitizers -fsanitize=${SPILLWAY_SANITIZE})
-  add_compile_options(${sanitizers} -fno-sanitize-recover=all -gline-tables-only -Wno-pass-failed)
+  add_compile_options(${sanitizers} -fno-sanitize-recover=all -Wno-pass-failed)
   add_link_options(${sanitizers})
 endif()
 include_directories(${PROJECT_SOURCE_DIR})

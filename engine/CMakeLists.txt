@@ -1,5 +1,8 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/engine/(device/(cuda/|no_cuda)|ranks/mpi/)")
+if(SPILLWAY_SANITIZE STREQUAL "thread")  # Its tests are of the executor and the loader alone.
+  list(FILTER sources EXCLUDE REGEX "/engine/(estimate|expression|grid|nn|offload)/")
+endif()
 add_library(spillway_engine OBJECT ${sources})
 spillway_add_kernels(spillway_engine device/kernels/*.cu tiles/*.cu nn/*/*.cu)
 spillway_add_kernels(spillway_engine EXACT grid/*.cu)

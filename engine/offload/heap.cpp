@@ -16,9 +16,9 @@
 namespace spillway::offload {
 namespace {
 
-/// Of the 64 MiB by which a process may exceed its budget. The rest is for this library, and for what comes and goes
-/// between two readings.
-constexpr int64_t kHeapAllowance = 32 * kMiB;
+/// Of the 64 MiB by which a process may exceed its budget. The rest is for this library, which takes about 17 MiB, and
+/// for what comes and goes between two readings.
+constexpr int64_t kHeapAllowance = 28 * kMiB;
 constexpr int64_t kLeastToTrim = 4 * kMiB;
 /// Each recycled page is a mapping, and a process has only some 65,000 of those.
 constexpr size_t kMostToRecycle = 16 * kGiB;

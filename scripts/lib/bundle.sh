@@ -20,7 +20,8 @@ write_stand_in() {
     print "STAND_IN {};" }' <<<"$symbols" >"$work/versions"
   awk 'BEGIN { print "static long zero(void) { return 0; }" } { print "long " $1 "(void) __attribute__((alias(\"zero\")));" }' \
     <<<"$symbols" |
-    "${compiler:-cc}" -x c - -s -shared -fPIC -nostdlib -Wl,-soname,"${1##*/}",--version-script,"$work/versions" -o "$2"
+    "${compiler:-cc}" -x c - -s -shared -fPIC -nostdlib -o "$2" \
+      "-Wl,-soname,${1##*/},--version-script,$work/versions"
 }
 
 version=$(in_build "$folder/bin/spillway" --version)

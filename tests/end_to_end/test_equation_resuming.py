@@ -16,9 +16,10 @@ import spillway as sw
 from spillway._fingerprint import fingerprint
 
 PROGRAM = """
-import json, os, sys, time
+import json, os, signal, sys, time
 import numpy as np, spillway as sw
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background starts with it ignored.
 RATE = float(os.environ.get("RATE", 0.2))
 KINDS = {"warm", "cold", "wet", "dry"}
 

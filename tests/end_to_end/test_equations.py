@@ -181,7 +181,7 @@ def test_map_blocks_gives_numpys_values_however_it_is_read():
     np.testing.assert_array_equal(sums.T.read(tile="4K"), expected.T)
     assert rule.cells < 7 * a.size
     np.testing.assert_array_equal(sw.map_blocks(np.arctan2, a, 2 * a), np.arctan2(a, 2 * a))
-    np.testing.assert_array_equal(sw.map_blocks(lambda b, position: position[0][::-1], b), b[::-1])
+    np.testing.assert_array_equal(sw.map_blocks(lambda b, position: position[0][::-1], b, check=False), b[::-1])
 
 
 @pytest.mark.parametrize("error", [ZeroDivisionError("mine"), SystemExit(3), KeyboardInterrupt()])

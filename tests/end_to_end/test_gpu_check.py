@@ -251,7 +251,7 @@ def test_the_rehearsal_runs_every_stage_and_race():
 
     ours, eager = (stages[name]["measurements"] for name in ("table", "eager"))
     compiled = stages["compiled"]["measurements"] | stages["more-compiled"]["measurements"]
-    assert eager.keys() == compiled.keys() == ours.keys() - {"heat", "atmosphere", "llama-scarce"}
+    assert eager.keys() == compiled.keys() == ours.keys() - {"heat", "atmosphere", "storm", "llama-scarce"}
     for name, peer in [*eager.items(), *compiled.items()]:
         assert peer["parameters"] == ours[name]["parameters"]
         assert peer["autocast"] == peer["title"].endswith("bf16")

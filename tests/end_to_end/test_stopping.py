@@ -60,8 +60,9 @@ def test_a_signal_saves_the_job(spillway, number):
         process.send_signal(number)
         message = process.communicate(timeout=60)[1]
     assert process.returncode == 75
-    assert sorted(name.split(".")[0] for name in os.listdir("run")) == ["checkpoint", "events"]
     step = int(message.split("after step ")[1].split()[0])
+    of_epochs = ["metrics"] if step >= 2000 // 16 else []  # On a busy machine, an epoch may have ended meanwhile.
+    assert sorted(name.split(".")[0] for name in os.listdir("run")) == ["checkpoint", "events", *of_epochs]
     resumed = spillway.summary(*ENDLESS, "--out", "run", "--resume", "--steps", step + 1)["result"]
     assert (resumed["resumed_from_step"], resumed["steps"]) == (step, step + 1)
 

@@ -59,6 +59,9 @@ def test_a_small_card_gives_the_bits_of_the_cpu(spillway, emulator, mode, precis
     summary = run(spillway, "gpu", "--device", "cuda", "--gpu-memory", mode, *scarce, job=job, wrapper=emulator())
     assert bits_of("gpu") == bits_of("cpu")
     assert mode == "managed" or summary["memory"]["to_device"] > 5 * summary["result"]["state_bytes"]
+    flat = [*FLAT, "--precision", precision, "--steps", 2, "--tile", "8K"]
+    run(spillway, "flat", "--device", "cuda", "--gpu-memory", mode, job=flat, wrapper=emulator())
+    xr.testing.assert_identical(load("flat.nc"), frames_of(spillway, *flat, "--device", "cpu"))
 
 
 def test_kills_change_no_bit(spillway):
