@@ -11,6 +11,8 @@ Usage: scripts/sanitize.sh address | thread | fuzz [SECONDS [PARSER...]]
   thread   Those of the executor and the loader under ThreadSanitizer.
   fuzz     Each parser under libFuzzer: briefly and with a fixed seed, or for so many seconds. Inputs that it finds are
            kept in build-address/fuzz.
+
+Set CXXFLAGS=-g for line numbers in the traces. The build then takes longer.
 EOF
 }
 
@@ -18,8 +20,8 @@ EOF
 build_with() {
   apt_install "${sanitizer_packages[@]}" || fail "this needs Debian or Ubuntu, and root"
   cmake -B "build-$1" -G Ninja --log-level=WARNING -DSPILLWAY_SANITIZE="$1" -DSPILLWAY_CUDA=OFF -DSPILLWAY_MPI=OFF \
-    -DCMAKE_C_COMPILER=clang-14 -DCMAKE_CXX_COMPILER=clang++-14 -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-march=native \
-    >/dev/null
+    -DCMAKE_C_COMPILER=clang-14 -DCMAKE_CXX_COMPILER=clang++-14 -DCMAKE_BUILD_TYPE=None \
+    -DCMAKE_CXX_FLAGS="-march=native ${CXXFLAGS:-}" >/dev/null
   build "build-$1" --target "$2" | { grep -v '^\[' || true; }
 }
 
