@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "apps/models/weather/atmosphere/air_stencil.h"
+#include "apps/models/weather/upright_grid.h"
 
 namespace spillway::models::air {
 namespace {
@@ -10,15 +11,12 @@ namespace {
 constexpr double kGroundPressure = 1e5;
 constexpr double kGroundTheta = 300;
 
-grid::Grid grid_of(const Setup& setup, ElementType type) {
-  const grid::GridAxis up{setup.z.cells, grid::Boundary::wall};
-  return setup.is_3d ? grid::Grid({setup.x.cells}, up, {setup.y.cells}, 5, 2, type)
-                     : grid::Grid({setup.x.cells}, {}, up, 4, 2, type);
-}
+UprightGrid layout_of(const Setup& setup) { return {setup.is_3d, setup.x, setup.y, setup.z}; }
 
 class Atmosphere final : public Model {
  public:
-  Atmosphere(Setup setup, ElementType type) : Model(grid_of(setup, type), setup.title), setup_(std::move(setup)) {
+  Atmosphere(Setup setup, ElementType type)
+      : Model(layout_of(setup).grid(setup.is_3d ? 5 : 4, 2, type), setup.title), setup_(std::move(setup)) {
     for (int64_t half = 0; half <= 2 * setup_.z.cells; ++half) {
       const Level<double> rest = half_level(half);
       sound_ = std::max(sound_, std::sqrt(kGamma * rest.pressure / rest.density));
@@ -142,12 +140,8 @@ class Atmosphere final : public Model {
   }
 
   void describe() {
-    const auto along = [](grid::Axis axis, const char* name, const Direction& direction) {
-      return metre_dimension(axis, name, direction.cells, direction.spacing, direction.first_edge);
-    };
     const std::vector<std::string> names = field_names();
-    facts_.dimensions = {along(setup_.is_3d ? grid::Axis::rows : grid::Axis::planes, "z", setup_.z),
-                         along(grid::Axis::planes, "y", setup_.y), along(grid::Axis::columns, "x", setup_.x)};
+    facts_.dimensions = layout_of(setup_).dimensions();
     facts_.outputs = {{names[kThetaField], "K", "potential temperature perturbation"},
                       {names[kUField], "m s-1", "wind along x", "x_wind"},
                       {names[kVField], "m s-1", "wind along y", "y_wind"},
@@ -155,7 +149,6 @@ class Atmosphere final : public Model {
                       {names[kDensityField], "kg m-3", "density", "air_density"}};
     facts_.state_names = {names[kDensityField], names[kThetaField], names[kUField], names[kVField], names[kWField]};
     if (!setup_.is_3d) {
-      facts_.dimensions.erase(facts_.dimensions.begin() + 1);
       facts_.outputs.erase(facts_.outputs.begin() + kVField);
       std::erase(facts_.state_names, names[kVField]);
     }

@@ -8,6 +8,7 @@
 #include "apps/models/weather/storm/first_state_file.h"
 #include "apps/models/weather/storm/mixing.h"
 #include "apps/models/weather/storm/step_plan.h"
+#include "apps/models/weather/upright_grid.h"
 #include "engine/core/refusal.h"
 
 namespace spillway::models::storm {
@@ -20,11 +21,7 @@ constexpr double kSoundCourant = 0.8;     // The limit is 0.91.
 constexpr double kLongestStep = 30;       // Beyond it, neither buoyancy nor the microphysics is followed well.
 constexpr double kLeastUpdraft = 25;      // Also keeps the fall of rain stable, and the substeps few.
 
-grid::Grid storm_grid(const Setup& setup, ElementType type) {
-  const grid::GridAxis up{setup.z.cells, grid::Boundary::wall};
-  return setup.is_3d ? grid::Grid({setup.x.cells}, up, {setup.y.cells}, setup.variables(), kHalo, type)
-                     : grid::Grid({setup.x.cells}, {}, up, setup.variables(), kHalo, type);
-}
+UprightGrid layout_of(const Setup& setup) { return {setup.is_3d, setup.x, setup.y, setup.z}; }
 
 /// With one more beyond each wall.
 std::vector<Level<double>> tabulate_levels(const Setup& setup) {
@@ -67,7 +64,7 @@ double greatest_updraft(const Setup& setup) {
 class Storm final : public Model {
  public:
   Storm(Setup setup, ElementType type)
-      : Model(storm_grid(setup, type), setup.title),
+      : Model(layout_of(setup).grid(setup.variables(), kHalo, type), setup.title),
         setup_(std::move(setup)),
         levels_(tabulate_levels(setup_)),
         diagnostics_(setup_, levels_.data() + 1, facts_) {
@@ -80,12 +77,7 @@ class Storm final : public Model {
     choose_steps(updraft);
     describe_setup(setup_, updraft, facts_);
 
-    const auto along = [](grid::Axis axis, const char* name, const Direction& direction) {
-      return metre_dimension(axis, name, direction.cells, direction.spacing, direction.first_edge);
-    };
-    facts_.dimensions = {along(setup_.is_3d ? grid::Axis::rows : grid::Axis::planes, "z", setup_.z),
-                         along(grid::Axis::columns, "x", setup_.x)};
-    if (setup_.is_3d) facts_.dimensions.insert(facts_.dimensions.begin() + 1, along(grid::Axis::planes, "y", setup_.y));
+    facts_.dimensions = layout_of(setup_).dimensions();
     facts_.start_time = setup_.start_time;
     facts_.origin = setup_.origin;
     facts_.duration = setup_.duration;
