@@ -1,9 +1,11 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$|/apps/(api|examples)/")
 add_library(spillway_apps OBJECT ${sources})
-spillway_add_kernels(spillway_apps EXACT models/weather/*/*.cu)
+spillway_add_kernels(spillway_apps EXACT models/weather/*/*.cu models/lorenz/*.cu)
 target_link_libraries(spillway_apps PUBLIC spillway_datasets nlohmann_json::nlohmann_json
-                      PRIVATE CLI11::CLI11 PNG::PNG GIF::GIF Freetype::Freetype system::xxhash tomlplusplus::tomlplusplus)
+                      PRIVATE CLI11::CLI11 system::eigen PNG::PNG GIF::GIF Freetype::Freetype system::xxhash tomlplusplus::tomlplusplus)
+# Eigen keeps to one thread, and to the parts that are under the MPL.
+set_source_files_properties(models/lorenz/small_filters.cpp PROPERTIES COMPILE_DEFINITIONS "EIGEN_DONT_PARALLELIZE;EIGEN_MPL2_ONLY")
 set_source_files_properties(jobs/render/font.cpp PROPERTIES COMPILE_DEFINITIONS SPILLWAY_FONT="${SPILLWAY_FONT}")
 set(coastline ${CMAKE_CURRENT_SOURCE_DIR}/jobs/render/coastline.bin)
 set_source_files_properties(jobs/render/coastline.cpp PROPERTIES COMPILE_DEFINITIONS SPILLWAY_COASTLINE="${coastline}"

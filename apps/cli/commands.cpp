@@ -10,7 +10,8 @@ namespace {
 void require_one_process(const std::string& name, const ranks::Team& team) {
   if (team.rank().is_alone()) return;
   refuse(
-      "{} runs in one process, and only train, simulate, compute and convert are distributed; start it without mpirun "
+      "{} runs in one process, and only train, simulate, assimilate, compute and convert are distributed; start it "
+      "without mpirun "
       "or srun, or {}",
       name, ranks::kAdviceToRunApart);
 }
@@ -80,6 +81,8 @@ std::vector<Command> make_commands() {
       job_command("export", "Write a run as a model in bf16, with its adapter merged", "tuned --out merged"),
       job_command("simulate", "Run a weather model on a grid of any size",
                   "density-current --grid 512x64 --until 900 --every 60 --out current.nc"),
+      job_command("assimilate", "Correct an ensemble with observations",
+                  "--ensemble 'members/*.nc:z' --obs stations.csv --radius 900km --inflation 1.05 --out analysis.nc"),
       job_command("render", "Draw a map, a section or a time series",
                   "era5.nc:z --sel level=500,lat=30:70 --out map.png"),
       job_command("info", "List the arrays of a file", "data.h5"),

@@ -27,6 +27,11 @@ std::string ranks_line(const jobs::JobSummary& job) {
 
 }  // namespace
 
+std::string frames_line(int64_t frames, const jobs::JobOptions& options) {
+  return line("Frames", options.out.empty() ? "not saved; --out FILE.nc keeps them"
+                                            : fmt::format("{} in {}", frames, options.out));
+}
+
 std::string summarize(const jobs::SimulateResult& result, const jobs::JobOptions& options) {
   std::string text =
       line("Simulation", fmt::format("{} steps of {:.4g} s on {} cells, at {:.1f} million cell-steps/s", result.steps,
@@ -42,9 +47,7 @@ std::string summarize(const jobs::SimulateResult& result, const jobs::JobOptions
         line("Skill", fmt::format("at {}, a height error of {:.1f} m north of 30N, where persistence gives {:.1f} m",
                                   labels::describe_elapsed(score.lead_seconds), score.error, score.persistence_error));
   }
-  return text + resource_lines(result.job) +
-         line("Frames", options.out.empty() ? "not saved; --out FILE.nc keeps them"
-                                            : fmt::format("{} in {}", result.frames, options.out)) +
+  return text + resource_lines(result.job) + frames_line(result.frames, options) +
          (result.other_files.empty() ? "" : line("Also", list_names(result.other_files)));
 }
 

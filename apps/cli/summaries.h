@@ -9,6 +9,7 @@ namespace spillway::cli {
 std::string line(const char* topic, const std::string& text);
 
 std::string resource_lines(const jobs::JobSummary& job);
+std::string frames_line(int64_t frames, const jobs::JobOptions& options);
 
 std::string summarize(const jobs::TrainResult& result, const jobs::JobOptions& options);
 std::string summarize(const jobs::PredictResult& result, const jobs::JobOptions& options);
@@ -16,6 +17,10 @@ std::string summarize(const jobs::ExportResult& result, const jobs::JobOptions& 
 std::string summarize(const jobs::SimulateResult& result, const jobs::JobOptions& options);
 std::string summarize(const jobs::RenderResult& result, const jobs::JobOptions& options);
 std::string summarize(const jobs::Diagnosis& diagnosis, const jobs::JobOptions& options);
+
+std::string summarize(const jobs::EnsembleResult& result, const jobs::JobOptions& options);
+std::string summarize(const jobs::AnalysisResult& result, const jobs::JobOptions& options);
+std::string summarize(const jobs::LorenzResult& result, const jobs::JobOptions& options);
 
 std::string summarize(const jobs::InfoResult& result, const jobs::JobOptions& options);
 std::string summarize(const jobs::StatsResult& result, const jobs::JobOptions& options);

@@ -84,7 +84,8 @@ class ShardedFiles final : public labels::ArrayFile {
       options.wholes = wholes;
       return pick_array(*open_one_file(shard, path, host, options), shard);
     };
-    return join_shards({pattern_.path, name, pattern_.files(), open_shard, options_.wholes}, host_);
+    return join_shards({pattern_.path, name, pattern_.files(), open_shard, options_.wholes, options_.files_are_members},
+                       host_);
   }
 
   std::shared_ptr<labels::StoredArray> open_unnamed() override { return open(""); }

@@ -176,6 +176,8 @@ bool are_lists(const ShardSurvey& survey) {
   return differ;
 }
 
+bool numbers_its_members(const labels::Labels& file) { return file.find(Role::member) || file.find_axis(Role::member); }
+
 /// Finds the axis for files that no coordinate tells apart.
 void place_repeats(const ShardSurvey& survey, const std::vector<ShardAxis>& axes, ShardAxis& repeats) {
   const labels::Labels& first = survey.notes;
@@ -194,8 +196,7 @@ void place_repeats(const ShardSurvey& survey, const std::vector<ShardAxis>& axes
   }
   // Files of the same times are the members of an ensemble, if there are as many of each time.
   const size_t lasts = std::ranges::count(repeats.steps, repeats.count - 1);
-  if (time && survey.is_one_variable && !first.find(Role::member) && !first.find_axis(Role::member) &&
-      lasts * repeats.count == repeats.steps.size())
+  if (time && survey.is_one_variable && !numbers_its_members(first) && lasts * repeats.count == repeats.steps.size())
     return;
   if (!time && first.axes.empty()) survey.refuse_pair(0, 1, "their shapes have no axis to join along");
   const size_t second = std::ranges::find(repeats.steps, 1) - repeats.steps.begin();
@@ -205,7 +206,7 @@ void place_repeats(const ShardSurvey& survey, const std::vector<ShardAxis>& axes
   refuse_overlap(survey, twin, second, time ? time->name : first.axes[0].name);
 }
 
-std::vector<ShardAxis> choose_axes(const ShardSurvey& survey) {
+std::vector<ShardAxis> choose_axes(const ShardSurvey& survey, bool are_members) {
   const size_t files = survey.shards.size();
   if (are_lists(survey)) return {{0, nullptr, all_files(survey), files}};
   const std::vector<KeyOrder> orders = possible_orders(survey);
@@ -224,7 +225,7 @@ std::vector<ShardAxis> choose_axes(const ShardSurvey& survey) {
   }
   ShardAxis repeats = count_repeats(survey, axes, told_apart);
   if (repeats.count == 1) return axes;
-  place_repeats(survey, axes, repeats);
+  if (!are_members || numbers_its_members(survey.notes)) place_repeats(survey, axes, repeats);
   axes.push_back(std::move(repeats));
   return axes;
 }
@@ -267,11 +268,11 @@ void require_fitting_shapes(const ShardSurvey& survey, const ShardGrid& grid) {
 
 }  // namespace
 
-ShardGrid arrange_shards(const ShardSurvey& survey) {
-  ShardGrid grid{choose_axes(survey), {}, 0, survey.info.shape};
+ShardGrid arrange_shards(const ShardSurvey& survey, bool are_members) {
+  ShardGrid grid{choose_axes(survey, are_members), {}, 0, survey.info.shape};
   std::ranges::stable_sort(grid.axes, {}, [](const ShardAxis& axis) {
-    const bool are_members = !axis.key || axis.key->first().role() == Role::member;
-    return axis.within ? 2 + *axis.within : (are_members ? 0 : 1);
+    const bool is_of_members = !axis.key || axis.key->first().role() == Role::member;
+    return axis.within ? 2 + *axis.within : (is_of_members ? 0 : 1);
   });
   fill_grid(survey, grid);
   require_fitting_shapes(survey, grid);

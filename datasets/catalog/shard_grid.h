@@ -25,6 +25,6 @@ struct ShardGrid {
 };
 
 /// Throws `InputError` if files overlap, or leave a hole in the grid. The result refers to `survey`.
-ShardGrid arrange_shards(const ShardSurvey& survey);
+ShardGrid arrange_shards(const ShardSurvey& survey, bool are_members);
 
 }  // namespace spillway::catalog

@@ -139,7 +139,7 @@ std::shared_ptr<labels::StoredArray> join_shards(const ShardPattern& pattern, me
   ShardSurvey survey = pattern.paths.size() > 1 ? survey_shards(pattern, host) : ShardSurvey();
   if (survey.shards.size() < 2 || is_shared_coordinate(survey, pattern.name))
     return pattern.open(survey.shards.empty() ? pattern.paths[0] : survey.shards[0].path, pattern.wholes);
-  ShardGrid grid = arrange_shards(survey);
+  ShardGrid grid = arrange_shards(survey, pattern.are_members);
   labels::ArrayNotes notes = join_notes(survey, grid, pattern.text);
   for (ShardAxis& along : grid.axes) along.key = nullptr;  // The survey ends here.
   io::ArrayInfo info = survey.info;

@@ -12,6 +12,7 @@ struct ShardPattern {
   std::vector<std::string> paths;  ///< In natural order.
   std::function<std::shared_ptr<labels::StoredArray>(const std::string& path, io::Wholes)> open;
   io::Wholes wholes = io::Wholes::as_floats;
+  bool are_members = false;  ///< As in `ReadOptions`.
 };
 
 /// Joins the arrays where their coordinates say that they lie, and along the first axis if they have none. Only a few

@@ -34,6 +34,8 @@ struct ReadOptions {
   std::set<std::string, std::less<>> known_texts{};
 
   Wholes wholes = Wholes::as_floats;
+  /// Files of a pattern that no coordinate tells apart are the members of an ensemble, and never parts of one array.
+  bool files_are_members = false;
 
   /// A listed number matches in any spelling, as -999 does -999.0.
   bool lists_as_missing(std::string_view cell) const;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
+#include <numbers>
 
 #include "engine/core/portable.h"
 
@@ -26,7 +28,7 @@ SPILLWAY_HD inline uint64_t philox(uint64_t counter, uint32_t key) {
 }
 
 /// What a job draws random numbers for. Each purpose has a stream of its own.
-enum class Purpose : uint8_t { weights, dropout, shuffle, validation_split };
+enum class Purpose : uint8_t { weights, dropout, shuffle, validation_split, perturbations, observations, filter };
 
 /// Random numbers addressed by index, so that any device may draw them in any order and tiling.
 class RandomStream {
@@ -49,6 +51,13 @@ class RandomStream {
   /// In [0, 1).
   SPILLWAY_HD float uniform(uint64_t index) const {
     return static_cast<float>(static_cast<int32_t>(bits(index) & 0xffffffU)) * 0x1p-24F;
+  }
+
+  /// A standard normal number in double, by Box and Muller's transform. It is for the host.
+  double normal(uint64_t index) const {
+    const uint64_t drawn = bits(index);
+    const double radius = std::sqrt(-2 * std::log((static_cast<double>(drawn >> 32) + 0.5) * 0x1p-32));
+    return radius * std::cos(2 * std::numbers::pi * static_cast<double>(drawn & 0xffffffffU) * 0x1p-32);
   }
 
  private:

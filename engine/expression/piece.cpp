@@ -80,6 +80,12 @@ Piece::Piece(schedule::TaskQueue& queue, Box box, ElementType type, size_t lead)
       type_(type),
       state_(std::make_shared<State>(State{schedule::Tile(queue, padded_bytes(elements() * size_of(type))), lead})) {}
 
+Piece::Piece(schedule::TaskQueue& queue, Box box, ElementType type, schedule::Tile written)
+    : queue_(&queue),
+      box_(std::move(box)),
+      type_(type),
+      state_(std::make_shared<State>(State{.tile = std::move(written), .written = true})) {}
+
 Placing Piece::placing(const Box& part) const {
   Placing result{0, strides_of(shape_of(box_))};
   for (size_t axis = 0; axis < part.size(); ++axis)

@@ -31,6 +31,8 @@ class Piece {
   /// One whose values begin `lead` bytes into a tile of `padded_bytes`, as a direct read of whole pages leaves them.
   /// `lead` is less than a page, and a multiple of the element's size.
   Piece(schedule::TaskQueue& queue, Box box, ElementType type, size_t lead);
+  /// Takes over a tile that a task has written.
+  Piece(schedule::TaskQueue& queue, Box box, ElementType type, schedule::Tile written);
   static size_t padded_bytes(size_t bytes) { return round_up(bytes, kPageBytes) + kPageBytes; }
 
   schedule::TaskQueue& queue() const { return *queue_; }
@@ -102,6 +104,8 @@ class PieceGrid {
   PieceGrid(schedule::TaskQueue& queue, Shape shape, Shape cell, ElementType type)
       : queue_(&queue), shape_(std::move(shape)), cell_(std::move(cell)), type_(type) {}
 
+  const Shape& shape() const { return shape_; }
+  const Shape& cell() const { return cell_; }
   ElementType type() const { return type_; }
 
   /// The piece that holds the first element of `part`.

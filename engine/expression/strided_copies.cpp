@@ -46,6 +46,21 @@ std::vector<WalkAxis> StridedCopy::simplest_walk() const {
   return axes;
 }
 
+std::vector<StridedCopy> StridedCopy::with_ghosts(Range columns, int64_t line_length, int64_t halo,
+                                                  const std::function<int64_t(int64_t)>& source_of) const {
+  std::vector<StridedCopy> copies{*this};
+  for (int64_t i = 0; i < 2 * halo; ++i) {
+    const int64_t ghost = i < halo ? -1 - i : line_length + i - halo;
+    const int64_t source = source_of(ghost);
+    if (source < columns.first || source >= columns.end()) continue;
+    StridedCopy& copy = copies.emplace_back(*this);
+    copy.lengths.back() = 1;
+    copy.from.first += source - columns.first;
+    copy.to.first += ghost - columns.first;
+  }
+  return copies;
+}
+
 void StridedCopy::run(device::Device& device, ElementType type, const std::byte* source, std::byte* target) const {
   constexpr std::array kBySize{&copy_words<uint8_t>, &copy_words<uint16_t>, &copy_words<uint32_t>,
                                &copy_words<uint64_t>};

@@ -48,6 +48,12 @@ struct BlowUp {
   int64_t column;
 };
 
+/// How many times as large its largest task is as that of a usual stage, which has two inputs.
+size_t task_bulk_of(const Scheme& scheme);
+
+/// Some planes of a scheme's first state, laid out as a slab is.
+void write_first_state(const Scheme& scheme, Range planes, Bytes slab);
+
 /// Submits a scheme's steps in wavefront order. Each stage makes a new level of slabs, which are released as soon
 /// as their last reader is submitted, so only a pass's last level is ever worth spilling. Each rank steps its
 /// own territory, and all make the same calls.

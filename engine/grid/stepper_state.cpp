@@ -53,6 +53,11 @@ void unpack_slab(const Grid& grid, Range planes, const Stepper::LineSource& sour
 
 }  // namespace
 
+void write_first_state(const Scheme& scheme, Range planes, Bytes slab) {
+  visit_real(scheme.grid().type,
+             [&]<class Real>(Real) { initialize_slab(scheme, planes, reinterpret_cast<Real*>(slab.data())); });
+}
+
 Stepper::Stepper(schedule::TaskQueue& queue, const Scheme& scheme, const Slabs& slabs, const Skew& skew)
     : queue_(queue),
       scheme_(scheme),
@@ -67,11 +72,8 @@ Stepper::Stepper(schedule::TaskQueue& queue, const Scheme& scheme, const Slabs& 
   for (int number = 0; number < scheme.stages(); ++number) stages_.push_back(scheme.stage(number));
   reset_alarm();
   for (int64_t slab = territory_.own_slabs().first; territory_.owns(slab); ++slab) {
-    levels_[0].slabs[slab].tile =
-        schedule::Tile(queue, slabs.bytes(slab), [&scheme, planes = slabs.planes(slab)](Bytes out) {
-          visit_real(scheme.grid().type,
-                     [&]<class Real>(Real) { initialize_slab(scheme, planes, reinterpret_cast<Real*>(out.data())); });
-        });
+    levels_[0].slabs[slab].tile = schedule::Tile(
+        queue, slabs.bytes(slab), std::bind_front(write_first_state, std::cref(scheme), slabs.planes(slab)));
   }
 }
 

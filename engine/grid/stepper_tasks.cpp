@@ -22,6 +22,12 @@ struct Reading {
 
 }  // namespace
 
+size_t task_bulk_of(const Scheme& scheme) {
+  size_t inputs = 0;
+  for (int stage = 0; stage < scheme.stages(); ++stage) inputs = std::max(inputs, scheme.stage(stage).inputs.size());
+  return ceil_div<size_t>(inputs, 2);
+}
+
 Alarm::Code Stepper::watched_level(int64_t level) const {
   const auto [steps, stage] = std::div(levels_[level].stages_done, int64_t{scheme_.stages()});
   return (steps_done_ - steps_reported_ + steps) * watched_stages() + std::min(stage, watched_stages() - 1);

@@ -45,6 +45,9 @@ spillway_find_library(xxhash xxhash.h)
 spillway_find_library(utf8proc utf8proc.h)
 spillway_find_library(udunits2 udunits2.h)
 find_path(date_INCLUDE_DIR date/julian.h REQUIRED)
+find_path(eigen_INCLUDE_DIR Eigen/Eigenvalues PATH_SUFFIXES eigen3 REQUIRED)
+add_library(system::eigen INTERFACE IMPORTED)
+set_target_properties(system::eigen PROPERTIES INTERFACE_INCLUDE_DIRECTORIES ${eigen_INCLUDE_DIR})
 
 # UDUNITS' files of units are joined into one, which is built into the library so that a package needs no other file.
 find_path(udunits2_DATA_DIR udunits2-common.xml PATHS /usr /usr/local ${CMAKE_PREFIX_PATH}

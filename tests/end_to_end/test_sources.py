@@ -17,6 +17,7 @@ ROOMS = """
     engine/estimate engine/offload
     engine/tiles
     engine/expression engine/grid engine/nn
+    engine/assimilation
     datasets/io
     datasets/labels
     datasets/formats

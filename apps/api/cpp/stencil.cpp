@@ -39,17 +39,8 @@ class StencilScheme final : public FieldScheme {
   }
 
   std::vector<expression::StridedCopy> with_ghosts(const expression::StridedCopy& lines, Range columns) const override {
-    std::vector<expression::StridedCopy> copies{lines};
-    for (int64_t i = 0; i < 2 * grid_.halo; ++i) {
-      const int64_t ghost = i < grid_.halo ? -1 - i : grid_.columns.cells + i - grid_.halo;
-      const int64_t source = grid_.columns.resolve(ghost).index;
-      if (source < columns.first || source >= columns.end()) continue;
-      expression::StridedCopy& copy = copies.emplace_back(lines);
-      copy.lengths.back() = 1;
-      copy.from.first += source - columns.first;
-      copy.to.first += ghost - columns.first;
-    }
-    return copies;
+    return lines.with_ghosts(columns, grid_.columns.cells, grid_.halo,
+                             [this](int64_t ghost) { return grid_.columns.resolve(ghost).index; });
   }
 
   /// The alarm says nothing else here, since a user's values are not watched.

@@ -104,11 +104,11 @@ Summary run_tasks(const std::function<void(Tasks&)>& program, const std::vector<
   return perform([&](jobs::Listener& listener, const StopFlag& stop) {
     jobs::Job job(parsed, listener, stop);
     ArrayGraph graph(job, inputs);
-    graph.work().add_program([&](expression::Evaluation& evaluation) {
+    graph.work().add_program({[&](expression::Evaluation& evaluation, const jobs::ArrayJob::Sender& /*send*/) {
       detail::TaskList list(evaluation, graph);
       Tasks tasks(list);
       program(tasks);
-    });
+    }});
     job.run(graph.work());
     return make_summary(jobs::summary_json("tasks", job.summary(), io::Json::object()));
   });

@@ -23,8 +23,9 @@ bool can_resume(const Trial& trial) { return keeps_checkpoints(trial) && !trial.
 
 fs::path checkpoint_of(const Trial& trial, const fs::path& folder) {
   const fs::path output = folder / trial.output();
+  // An ensemble's tasks are those of an array job.
   return (trial.job->command == "train" ? output : Checkpoints::folder_beside(output)) /
-         (keeps_checkpoints(trial) ? kCheckpointFile : kArrayCheckpointFile);
+         (keeps_checkpoints(trial) && !trial.settings.contains("members") ? kCheckpointFile : kArrayCheckpointFile);
 }
 
 /// An array job pays for its checkpoints with a second copy of its result, so it is not asked for them.

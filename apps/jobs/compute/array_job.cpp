@@ -62,7 +62,7 @@ void ArrayJob::allow_checkpoints(const catalog::ArrayTarget& result, std::functi
 
 size_t ArrayJob::result_bytes() const {
   size_t bytes = 0;
-  for (const Request& request : requests_) bytes += element_count(request.node->shape) * size_of(request.type);
+  for (const Request& request : requests_) bytes += element_count(request.shape) * size_of(request.type);
   return bytes;
 }
 
@@ -74,7 +74,8 @@ void ArrayJob::decide_on_checkpoints() {
   if (!checkpoints_) return;
   const JobOptions& options = job_.options();
   const bool are_asked_for = options.resume || options.max_time || options.checkpoint_every;
-  const bool is_long = keeps_unasked_ && input_bytes_ >= std::max(kLongReading, kReadForEachWritten * result_bytes());
+  const bool is_long = program_.is_long ||
+                       (keeps_unasked_ && input_bytes_ >= std::max(kLongReading, kReadForEachWritten * result_bytes()));
   is_resumable_ = checkpoints_->earlier_cut() || (Checkpoints::are_kept(options) && (are_asked_for || is_long));
   if (!is_resumable_) return;
   if (RunIdentity* const identity = checkpoints_->identity()) describe_(*identity);
@@ -98,10 +99,16 @@ std::optional<Estimate> ArrayJob::run(formats::ArrayWriter& writer) {
 }
 
 void ArrayJob::write(expression::NodePtr node, ElementType type, formats::ArrayWriter& writer) {
+  const size_t result = announce(node->shape, type, writer);
+  requests_[result].node = std::move(node);
+}
+
+size_t ArrayJob::announce(Shape shape, ElementType type, formats::ArrayWriter& writer) {
   Shape unit = writer.unit();
   unit.resize(job_.team().gather(unit.size())[Rank::kLeader]);
   for (int64_t& length : unit) length = job_.team().gather(length)[Rank::kLeader];
-  requests_.push_back({std::move(node), type, &writer, std::move(unit)});
+  requests_.push_back({nullptr, std::move(shape), type, &writer, std::move(unit)});
+  return requests_.size() - 1;
 }
 
 const std::vector<double>& ArrayJob::keep(expression::NodePtr node) {
@@ -114,8 +121,9 @@ const std::vector<double>& ArrayJob::keep(expression::NodePtr node) {
 
 /// NumPy keeps subnormal numbers. Users' kernels and stencils run as they do in a simulation.
 bool ArrayJob::flushes_subnormals() const {
-  return program_ ||
-         std::ranges::any_of(requests_, [](const Request& request) { return request.node->has_foreign_code(); });
+  return (program_.submit && program_.flushes_subnormals) || std::ranges::any_of(requests_, [](const Request& request) {
+           return request.node && request.node->has_foreign_code();
+         });
 }
 
 size_t ArrayJob::ram_of_libraries() const {
@@ -143,7 +151,7 @@ void ArrayJob::rehearse(schedule::TaskQueue& queue) {
   evaluate(queue, to_writers(queue, in_order, nullptr));
   values_in_all_ = 0;
   for (ArrayInput& source : sources_) values_in_all_ += source.end_survey();
-  for (const Request& request : requests_) values_in_all_ += element_count(request.node->shape);
+  for (const Request& request : requests_) values_in_all_ += element_count(request.shape);
   const schedule::Placement dearest =
       queue.device().gpu() ? schedule::Placement::managed_pool : schedule::Placement::host;
   const schedule::Footprint& footprint = rehearsal.footprint();
@@ -151,7 +159,7 @@ void ArrayJob::rehearse(schedule::TaskQueue& queue) {
 }
 
 size_t ArrayJob::least_ram_to_prepare() const {
-  size_t least = 0;
+  size_t least = program_.ram_to_prepare;
   for (const ArrayInput& source : sources_) least = std::max(least, source.least_ram_to_prepare());
   return least;
 }
@@ -167,12 +175,13 @@ std::vector<ArrayInput::Route> ArrayJob::choose_routes(size_t spare_ram) const {
 }
 
 size_t ArrayJob::bytes_to_stage(size_t spare_ram) const {
-  size_t bytes = 0;
+  size_t bytes = program_.staged_bytes;
   for (const ArrayInput::Route& route : choose_routes(spare_ram)) bytes += route.staged_bytes;
   return bytes;
 }
 
 void ArrayJob::prepare(size_t spare_ram) {
+  if (program_.prepare) program_.prepare();
   const std::vector<ArrayInput::Route> routes = choose_routes(spare_ram);
   // Copies come first, while they can borrow the memory of the caches.
   for (const bool caches : {false, true}) {
@@ -241,6 +250,7 @@ void ArrayJob::evaluate(schedule::TaskQueue& queue, const Delivery& deliver) {
   expression::Evaluation evaluation(queue, cut_.tile_elements, cut_.room_bytes, cut_.shares);
   std::vector<std::vector<const Request*>> parties;
   for (const Request& request : requests_) {
+    if (!request.node) continue;
     evaluation.expect(*request.node);
     const auto joined = std::ranges::find_if(parties, [&](const std::vector<const Request*>& party) {
       return party[0]->unit == request.unit && share_a_source(*party[0]->node, *request.node);
@@ -249,7 +259,12 @@ void ArrayJob::evaluate(schedule::TaskQueue& queue, const Delivery& deliver) {
   }
   prepare_shared_makers(evaluation, parties);
   for (const std::vector<const Request*>& party : parties) evaluate_together(evaluation, party, deliver);
-  if (program_) program_(evaluation);
+  if (!program_.submit) return;
+  program_.submit(evaluation, [&](size_t result, const expression::Piece& piece) {
+    const Request& request = requests_[result];
+    const expression::Piece converted = piece.as(request.type);
+    deliver(request, piece.box(), converted.read<std::byte>());
+  });
 }
 
 void ArrayJob::prepare_shared_makers(expression::Evaluation& evaluation,
@@ -285,6 +300,7 @@ void ArrayJob::evaluate_together(expression::Evaluation& evaluation, const std::
 void ArrayJob::count_progress(int64_t values, int64_t times) {
   if (job_.options().is_dry()) return;
   values_done_ += values;
+  if (program_.shows_progress) return;
   job_.reporter().show_progress(std::min(progress_ += values * times, values_in_all_), values_in_all_, "values",
                                 [this] { return job_.describe_memory(); });
 }

@@ -42,8 +42,26 @@ class ArrayJob final : public Workload {
   /// Asks for a small result in C order. It is there once the job has run.
   const std::vector<double>& keep(expression::NodePtr node);
 
-  /// Asks for tasks of the caller's own, after the results. It is called for each rehearsal too.
-  void add_program(std::function<void(expression::Evaluation&)> program) { program_ = std::move(program); }
+  /// Announces a result whose pieces a program sends itself, and returns its number. Any order of pieces will do unless
+  /// it has a `unit_of`.
+  size_t announce(Shape shape, ElementType type, formats::ArrayWriter& writer);
+  const Shape& unit_of(size_t result) const { return requests_[result].unit; }
+  using Sender = std::function<void(size_t result, const expression::Piece&)>;
+
+  /// Tasks of the caller's own, after the results. As those of nodes, they change nothing but tiles.
+  struct Program {
+    /// It is called for each rehearsal too.
+    std::function<void(expression::Evaluation&, const Sender&)> submit;
+    bool flushes_subnormals = true;
+    bool shows_progress = false;
+    bool is_long = false;  ///< It then keeps checkpoints without being asked.
+    size_t task_bulk = 1;
+
+    std::function<void()> prepare{};
+    size_t ram_to_prepare = 0;
+    size_t staged_bytes = 0;  ///< That `prepare` writes to scratch.
+  };
+  void add_program(Program program) { program_ = std::move(program); }
 
   /// For stencils, while tasks are submitted.
   const grid::SkewRoom& grid_room() const { return cut_.grid_room; }
@@ -62,6 +80,7 @@ class ArrayJob final : public Workload {
   int kernel_threads(int threads) const override { return mostly_reads_ ? ceil_div(threads, 2) : threads; }
   size_t adapt(device::Device& device, schedule::Allowance allowance) override;
   bool flushes_subnormals() const override;
+  size_t task_bulk() const override { return program_.task_bulk; }
   void rehearse(schedule::TaskQueue& queue) override;
   size_t ram_of_libraries() const override;
   size_t vram_of_libraries() const override { return rule_room_.vram; }
@@ -73,7 +92,8 @@ class ArrayJob final : public Workload {
 
  private:
   struct Request {
-    expression::NodePtr node;
+    expression::NodePtr node;  ///< Null if a program sends it.
+    Shape shape;
     ElementType type;
     formats::ArrayWriter* writer;
     Shape unit;  ///< Of the leader's writer.
@@ -111,7 +131,7 @@ class ArrayJob final : public Workload {
   std::atomic<bool> lacks_whole_ = false;
   size_t ram_of_tasks_ = 0;  // With which they run without spilling, though with little overlap.
   schedule::Allowance rule_room_{};
-  std::function<void(expression::Evaluation&)> program_;
+  Program program_;
   size_t output_bytes_ = 0;
   bool mostly_reads_ = false;
   int64_t values_in_all_ = 0;             // That are read or written.

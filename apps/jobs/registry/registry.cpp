@@ -37,6 +37,18 @@ std::unique_ptr<Request> make_request() {
   return std::make_unique<RequestOf<Options, kJob>>();
 }
 
+JobResult run_simulate(const SimulateOptions& options, Listener& listener, const StopFlag& stop) {
+  return options.members ? as_job_result(forecast_ensemble(options, listener, stop))
+                         : as_job_result(simulate(options, listener, stop));
+}
+
+JobResult run_assimilate(const AssimilateOptions& options, Listener& listener, const StopFlag& stop) {
+  using Kind = AssimilateOptions::Kind;
+  options.require_fitting_options();
+  if (options.kind() == Kind::lorenz) return as_job_result(cycle_lorenz(options, listener, stop));
+  return as_job_result((options.kind() == Kind::files ? analyse_files : cycle_on_sphere)(options, listener, stop));
+}
+
 Diagnosis run_doctor(const DoctorOptions& options, Listener& /*listener*/, const StopFlag& stop) {
   return diagnose(options, stop);
 }
@@ -48,7 +60,8 @@ const std::vector<JobKind>& job_kinds() {
       {"train", make_request<TrainOptions, train>, true},
       {"predict", make_request<PredictOptions, predict>},
       {"export", make_request<ExportOptions, export_model>},
-      {"simulate", make_request<SimulateOptions, simulate>, true},
+      {"simulate", make_request<SimulateOptions, run_simulate>, true},
+      {"assimilate", make_request<AssimilateOptions, run_assimilate>, true},
       {"render", make_request<RenderOptions, render>},
       {"info", make_request<InfoOptions, info>},
       {"stats", make_request<StatsOptions, stats>},

@@ -1,9 +1,11 @@
 // Every job by its name, for front ends that are given names.
 #pragma once
 
+#include "apps/jobs/assimilate/assimilate.h"
 #include "apps/jobs/compute/commands.h"
 #include "apps/jobs/compute/info.h"
 #include "apps/jobs/doctor/doctor.h"
+#include "apps/jobs/ensemble/ensemble_forecast.h"
 #include "apps/jobs/render/render.h"
 #include "apps/jobs/simulate/simulate.h"
 #include "apps/jobs/train/export.h"
@@ -12,8 +14,8 @@
 
 namespace spillway::jobs {
 
-using JobResult = std::variant<TrainResult, PredictResult, ExportResult, SimulateResult, RenderResult, InfoResult,
-                               StatsResult, ComputeResult, Diagnosis, Estimate>;
+using JobResult = std::variant<TrainResult, PredictResult, ExportResult, SimulateResult, EnsembleResult, AnalysisResult,
+                               LorenzResult, RenderResult, InfoResult, StatsResult, ComputeResult, Diagnosis, Estimate>;
 
 /// The typed options of one job, with the table that sets them from text.
 class Request {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "apps/jobs/compute/labels_json.h"
+#include "apps/jobs/registry/ensemble_summary.h"
 
 namespace spillway::jobs {
 namespace {

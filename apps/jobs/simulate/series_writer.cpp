@@ -1,22 +1,9 @@
 #include "apps/jobs/simulate/series_writer.h"
 
-#include "datasets/labels/calendar.h"
+#include "apps/jobs/simulate/field_sampler.h"
 #include "engine/schedule/collectives.h"
 
 namespace spillway::jobs {
-namespace {
-
-formats::FrameLayout with_facts(formats::FrameLayout layout, const models::ModelFacts& facts) {
-  layout.time_units = "seconds since " + (facts.origin ? labels::format_date(*facts.origin) : "2000-01-01 00:00:00");
-  layout.attributes.texts.insert(facts.attributes.texts.begin(), facts.attributes.texts.end());
-  layout.attributes.numbers = facts.attributes.numbers;
-  layout.attributes.texts["title"] = facts.title;
-  layout.attributes.texts["source"] = "Spillway";
-  layout.attributes.texts[labels::kTimeOriginAttribute] = facts.origin ? "analysis" : "arbitrary";
-  return layout;
-}
-
-}  // namespace
 
 SeriesWriter::SeriesWriter(Job& job, const models::Model& model, const std::string& series, formats::FrameLayout layout)
     : model_(model), leads_(job.leads()), files_(job, series, with_facts(std::move(layout), model.facts())) {}

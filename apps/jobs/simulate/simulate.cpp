@@ -71,9 +71,7 @@ Outcome<SimulateResult> run_simulation(const SimulateOptions& options, Listener&
   Job job(options.job, listener, stop, Checkpoints::are_kept(options.job));
   if (!options.job.out.empty()) job.claim_output(options.job.out);
   Checkpoints checkpoints(job, "simulate", Checkpoints::folder_beside(options.job.out));
-  std::vector<std::string> inputs = options.init;
-  inputs.insert(inputs.end(), options.verify.begin(), options.verify.end());
-  if (!options.sounding.empty()) inputs.push_back(options.sounding);
+  const std::vector<std::string> inputs = options.inputs();
   for (const std::string& path : {options.job.out, options.job.trace}) {
     if (!path.empty()) job.require_free(path, inputs, checkpoints.earlier() != nullptr);
   }

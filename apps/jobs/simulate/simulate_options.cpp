@@ -4,6 +4,7 @@
 
 #include "apps/jobs/simulate/storm_options.h"
 #include "datasets/catalog/open_array.h"
+#include "engine/assimilation/analysis.h"
 #include "engine/core/refusal.h"
 #include "engine/core/text.h"
 
@@ -47,16 +48,16 @@ void require_consistent_series(const SimulateOptions& options) {
            mention(options.slices.empty() ? "statistics-every" : "slice"));
 }
 
+void require_consistent_ensemble(const SimulateOptions& options) {
+  if (!options.members && (options.perturbation_size || options.perturbation_length || options.mean_only))
+    refuse("``perturbation``, ``perturbation-length`` and ``mean-only`` are for an ensemble; give ``members``");
+  if (options.members && (!options.slices.empty() || options.statistics_every || options.variables == "none"))
+    refuse("an ensemble writes whole fields; leave out ``slice``, ``statistics-every`` and ``variables=none``");
+}
+
 }  // namespace
 
-void SimulateOptions::declare(OptionTable& table) {
-  const std::vector<std::string> cases = Registered<models::WeatherCase>::names();
-  Option& chosen = table.add("CASE", "NAME", list_names(cases, SIZE_MAX),
-                             [this, cases](const std::string& text) { name = cases[parse_choice(text, cases)]; });
-  chosen.required = true;
-  chosen.bearing = Bearing::indirect;
-
-  table.begin_group("Grid and time");
+void SimulateOptions::declare_grid(OptionTable& table) {
   table.add("grid", "SIZE", "NXxNZ or NXxNYxNZ; NLONxNLAT on the sphere (default: one that runs in seconds)",
             [this](const std::string& text) { grid = parse_grid(text); });
   table
@@ -66,6 +67,42 @@ void SimulateOptions::declare(OptionTable& table) {
   table.add("precision", "f32|f64",
             "Of the state and the arithmetic (default: f32, or that of the file which is continued)",
             [this](const std::string& text) { precision = parse_precision(text); });
+}
+
+void SimulateOptions::declare_first_states(OptionTable& table) {
+  table.files("init", init, "Analyses for forecast, an earlier output for atmosphere, or a first state of moist air");
+  table.real("level", level, kPositive, "The pressure level in hPa (default: 500)");
+  table.text("time", "INDEX|DATE", time, "Where in ``init`` to start (default: first for forecast, otherwise last)");
+  table.whole("member", member, kNotNegative, "Of an ensemble (default: 0)");
+}
+
+void SimulateOptions::declare_perturbations(OptionTable& table) {
+  table.real(
+      "perturbation", perturbation_size, {"from 0 to 1000", 0, 1000},
+      "The standard deviation of what sets members apart (default: 30 m of height on the sphere, otherwise 0.1 K)");
+  table.add("perturbation-length", "LENGTH", "The distance over which it is correlated on the sphere (default: 1000km)",
+            [this](const std::string& text) {
+              perturbation_length = parse_length(text, {"from 100km to 10000km", 1e5, 1e7});
+            });
+  table.flag("mean-only", mean_only, "Write the mean and the spread, and not the members");
+}
+
+std::vector<std::string> SimulateOptions::inputs() const {
+  std::vector<std::string> paths = init;
+  paths.insert(paths.end(), verify.begin(), verify.end());
+  if (!sounding.empty()) paths.push_back(sounding);
+  return paths;
+}
+
+void SimulateOptions::declare(OptionTable& table) {
+  const std::vector<std::string> cases = Registered<models::WeatherCase>::names();
+  Option& chosen = table.add("CASE", "NAME", list_names(cases, SIZE_MAX),
+                             [this, cases](const std::string& text) { name = cases[parse_choice(text, cases)]; });
+  chosen.required = true;
+  chosen.bearing = Bearing::indirect;
+
+  table.begin_group("Grid and time");
+  declare_grid(table);
   table.duration("until", until, "The simulated time at which to end, such as 900, 6h or 5d (default: the case's)")
       .bearing = Bearing::extent;
   table.whole("steps", steps, {"from 1 to 10^12", 1, 1e12}, "End after this many steps").bearing = Bearing::extent;
@@ -105,11 +142,13 @@ void SimulateOptions::declare(OptionTable& table) {
   declare_storm_options(table, *this);
 
   table.begin_group("Starting from files");
-  table.files("init", init, "Analyses for forecast, an earlier output for atmosphere, or a first state of moist air");
-  table.real("level", level, kPositive, "The pressure level in hPa (default: 500)");
-  table.text("time", "INDEX|DATE", time, "Where in ``init`` to start (default: first for forecast, otherwise last)");
-  table.whole("member", member, kNotNegative, "Of an ensemble (default: 0)");
-  table.files("verify", verify, "Later analyses to score the forecast against");
+  declare_first_states(table);
+  table.files("verify", verify, "Later analyses to score a forecast against, or a run's frames for any other ensemble");
+
+  table.begin_group("Ensembles");
+  table.whole("members", members, {"from 2 to 1024", 2, assimilation::kMostMembers},
+              "Run so many members of ``init``, or else perturbed copies of the first state (default: one run)");
+  declare_perturbations(table);
   job.declare(table, "A NetCDF file for the frames (default: nothing is saved)", Resumable::yes);
   job.declare_ranks(table);
 }
@@ -120,7 +159,7 @@ void SimulateOptions::require_consistent() const {
     for (const models::WeatherCase& known : Registered<models::WeatherCase>::all()) {
       if (contains(known.options, option)) cases.push_back(known.name);
     }
-    if (!is_given || contains(cases, name)) continue;
+    if (!is_given || contains(cases, name) || (members && option == "verify")) continue;
     refuse("{} is for {}, not for {}; leave it out", mention(option), list_names(cases), name);
   }
   for (const std::string& path : init) {
@@ -134,6 +173,7 @@ void SimulateOptions::require_consistent() const {
   if (resolution && !grid.empty()) refuse("``resolution`` and ``grid`` both set the grid; give one of them");
   if (dt == 0 || every == 0 || until == 0) refuse("``dt``, ``every`` and ``until`` must be more than 0");
   require_consistent_series(*this);
+  require_consistent_ensemble(*this);
 }
 
 }  // namespace spillway::jobs

@@ -19,7 +19,18 @@ struct SimulateOptions : models::CaseSettings {
   std::string slice_variables;
   std::optional<double> statistics_every;
 
+  std::optional<int64_t> members;
+  std::optional<double> perturbation_size;
+  std::optional<double> perturbation_length;
+  bool mean_only = false;
+
   void declare(OptionTable& table);
+  /// These are the parts of that which a job shares that runs the model for its own ends.
+  void declare_grid(OptionTable& table);
+  void declare_first_states(OptionTable& table);
+  void declare_perturbations(OptionTable& table);
+  /// The files that it reads.
+  std::vector<std::string> inputs() const;
   /// Throws `InputError` for options that contradict each other, or that this case would ignore.
   void require_consistent() const;
 };

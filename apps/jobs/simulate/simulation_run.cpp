@@ -4,7 +4,6 @@
 
 #include "apps/jobs/common/skew_room.h"
 #include "apps/jobs/simulate/findings.h"
-#include "datasets/labels/calendar.h"
 #include "engine/core/refusal.h"
 #include "engine/memory/progress_meter.h"
 
@@ -148,12 +147,8 @@ size_t SimulationRun::bytes_copied_at_end(double seconds) const {
   return has_parts ? recorder_.sealed_bytes() + recorder_.bytes_after(first) : 0;
 }
 
-/// A usual stage has two inputs. Each further file also takes some of the memory that tasks would.
-size_t SimulationRun::task_bulk() const {
-  size_t inputs = 0;
-  for (int stage = 0; stage < model_.stages(); ++stage) inputs = std::max(inputs, model_.stage(stage).inputs.size());
-  return ceil_div<size_t>(inputs, 2) + (recorder_.size() > 1 ? 1 : 0);
-}
+/// Each further file also takes some of the memory that tasks would.
+size_t SimulationRun::task_bulk() const { return grid::task_bulk_of(model_) + (recorder_.size() > 1 ? 1 : 0); }
 
 size_t SimulationRun::ram_of_libraries() const {
   constexpr size_t kUncharged = 2 * kMiB;  // It fits in the program's own allowance.
@@ -300,23 +295,8 @@ void SimulationRun::submit_check(Submission& submission) {
   submission.stepper.report_blow_up(
       submission.order, [this, approve = submission.recording.approver()](const std::optional<grid::BlowUp>& blow_up) {
         approve(blow_up ? blow_up->step : INT64_MAX);
-        if (blow_up) throw BlewUp(describe(*blow_up));
+        if (blow_up) throw BlewUp(describe_blow_up(*blow_up, model_.facts(), timeline_));
       });
-}
-
-std::string SimulationRun::describe(const grid::BlowUp& blow_up) const {
-  const models::ModelFacts& facts = model_.facts();
-  const std::array indices{blow_up.column, blow_up.row, blow_up.plane};
-  std::string place;
-  for (const models::ModelFacts::Dimension& dimension : facts.dimensions) {
-    place.insert(0, fmt::format("{} = {:g}{}, ", dimension.quantity.name,
-                                dimension.centre(indices[static_cast<size_t>(dimension.axis)]),
-                                dimension.quantity.units == "m" ? " m" : ""));
-  }
-  return fmt::format(
-      "{} is no longer finite at {}at the time {} (step {}); shorten ``dt`` (now {:.4g}) or add ``viscosity``",
-      facts.state_names.at(blow_up.variable), place, labels::describe_elapsed(timeline_.time_after(blow_up.step)),
-      blow_up.step, timeline_.dt());
 }
 
 SimulateResult SimulationRun::result() {

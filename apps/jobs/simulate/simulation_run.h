@@ -1,17 +1,12 @@
 #pragma once
 
 #include "apps/jobs/common/job.h"
+#include "apps/jobs/simulate/blow_up.h"
 #include "apps/jobs/simulate/recorder.h"
 #include "apps/jobs/simulate/simulate_options.h"
 #include "apps/jobs/simulate/timeline.h"
 
 namespace spillway::jobs {
-
-/// The state stopped being finite.
-class BlewUp : public Error {
- public:
-  using Error::Error;
-};
 
 struct SimulateResult {
   double cell_steps_per_second() const { return step_seconds > 0 ? static_cast<double>(cells) / step_seconds : 0; }
@@ -73,7 +68,6 @@ class SimulationRun final : public Workload {
   void submit_passes(Submission& submission, int64_t steps);
   void submit_pass(Submission& submission, int64_t steps);
   void submit_check(Submission& submission);
-  std::string describe(const grid::BlowUp& blow_up) const;
 
   Job& job_;
   const SimulateOptions& options_;

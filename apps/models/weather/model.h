@@ -31,6 +31,9 @@ struct ModelFacts {
     bool at_ground = false;
   };
 
+  /// In seconds since 1970. A run without a date counts from the start of 2000.
+  double date_of_zero() const { return origin.value_or(946'684'800); }
+
   std::string title;
   std::vector<Dimension> dimensions{};  ///< In the order of the output file; the columns come last.
   std::vector<formats::Quantity> outputs{};
@@ -47,7 +50,8 @@ struct ModelFacts {
   double duration = 0;
   std::optional<double> origin{};  ///< The date of time 0, in seconds since 1970, if it has one.
 
-  double resting_mass = 0;  ///< What variable 0 is a departure from, summed over the weighted cells.
+  std::optional<double> mean_level{};  ///< On the sphere, the height that variable 0 is a departure from.
+  double resting_mass = 0;             ///< What variable 0 is a departure from, summed over the weighted cells.
 };
 
 class Model : public grid::Scheme {
@@ -58,6 +62,9 @@ class Model : public grid::Scheme {
   /// One line of output number `output`, at the centres of the cells. It runs on the host.
   virtual void sample(size_t output, const grid::Window& state, int64_t plane, int64_t row,
                       std::span<double> line) const = 0;
+
+  /// Lets go of the fields and files that `initialize` needs, which is then not called again.
+  virtual void forget_first_state() {}
 
   /// Is told the length of a step before the first is planned.
   virtual void fit_step(double /*dt*/) {}

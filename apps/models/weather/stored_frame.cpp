@@ -88,8 +88,8 @@ struct RunClock {
 
 }  // namespace
 
-StoredFrame::StoredFrame(const std::string& path, memory::Host& host)
-    : path_(path), host_(host), file_(catalog::open_array_file(catalog::ArrayName(path), host)) {
+StoredFrame::StoredFrame(const std::string& path, memory::Host& host, std::optional<int64_t> member)
+    : path_(path), host_(host), member_(member), file_(catalog::open_array_file(catalog::ArrayName(path), host)) {
   unused = file_->fields();
   for (const std::string& name : file_->other_names()) unused.push_back(name);
 }
@@ -130,6 +130,7 @@ void StoredFrame::choose_frame(const std::string& time) {
   origin = clock.origin;
   Box box = whole_box(first.info().shape);
   times.select(frame, box);
+  choose_member(box);
   for (Variable& variable : variables_) locate(variable, box);
   z = direction(kZ, 1);
   x = direction(kX, z.spacing);
@@ -140,6 +141,15 @@ void StoredFrame::choose_frame(const std::string& time) {
         "spacing above the ground; give it the levels from the ground up",
         path_, z.centre(0));
   }
+}
+
+void StoredFrame::choose_member(Box& frame) {
+  const std::optional<size_t> axis = variables_.front().array->notes.find_axis(labels::Role::member);
+  members = axis ? frame[*axis].count : 1;
+  if (!member_ && members > 1)
+    refuse("{} holds {} members; choose one with ``member``, or run them all with ``members``", path_, members);
+  if (member_ >= members) refuse("{} has no ``member={}``; give one from 0 to {}", path_, *member_, members - 1);
+  if (axis) frame[*axis] = {member_.value_or(0), 1};
 }
 
 void StoredFrame::locate(Variable& variable, const Box& frame) const {

@@ -20,7 +20,8 @@ class StoredFrame {
     bool may_lack_axes = false;  ///< It is then the same all along them.
   };
 
-  StoredFrame(const std::string& path, memory::Host& host);
+  /// A file that holds an ensemble needs a `member`.
+  StoredFrame(const std::string& path, memory::Host& host, std::optional<int64_t> member);
 
   const std::string& path() const { return path_; }
   /// Those of the file, as the first of `names` that it holds shows them.
@@ -39,6 +40,7 @@ class StoredFrame {
   std::string account() const;
 
   bool is_3d = false;
+  int64_t members = 1;
   Direction x;
   Direction y;
   Direction z;
@@ -60,6 +62,7 @@ class StoredFrame {
     Box frame{};
   };
 
+  void choose_member(Box& frame);
   /// `frame` is a box of the first variable.
   void locate(Variable& variable, const Box& frame) const;
   Direction direction(Which which, double lone_spacing);
@@ -67,6 +70,7 @@ class StoredFrame {
 
   std::string path_;
   memory::Host& host_;
+  std::optional<int64_t> member_;
   std::unique_ptr<labels::ArrayFile> file_;
   std::vector<Variable> variables_;
   std::array<bool, 3> is_reversed_{};

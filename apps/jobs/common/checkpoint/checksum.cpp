@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "engine/memory/host_buffer.h"
+
 namespace spillway::jobs {
 
 Checksum::Checksum() : state_(XXH3_createState(), XXH3_freeState) {

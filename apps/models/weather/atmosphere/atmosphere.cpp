@@ -44,6 +44,8 @@ class Atmosphere final : public Model {
     for (int64_t half = -1; half <= 2 * setup_.z.cells + 1; ++half) out.add(half_level(half));
   }
 
+  void forget_first_state() override { setup_.fill = {}; }
+
   void initialize(int64_t plane, Range rows, std::span<double> values) const override {
     const size_t cells = rows.count * setup_.x.cells;
     const auto variable = [&](int index) { return values.subspan(index * cells, cells); };
@@ -57,6 +59,9 @@ class Atmosphere final : public Model {
     std::ranges::fill(u, setup_.wind_x);
     std::ranges::fill(v, setup_.wind_y);
     if (setup_.fill) setup_.fill(section);
+    const int64_t first_cell = (section.y * setup_.z.cells + section.z.first) * setup_.x.cells;
+    for (int64_t i = 0; setup_.perturbation && i < std::ssize(theta); ++i)
+      theta[i] += setup_.perturbation->kelvins_at(first_cell + i);
 
     // Each field turns into the conserved variable that shares its place.
     for (int64_t line = 0; line < rows.count; ++line) {

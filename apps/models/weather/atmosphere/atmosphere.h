@@ -7,6 +7,7 @@
 
 #include "apps/models/weather/direction.h"
 #include "apps/models/weather/model.h"
+#include "apps/models/weather/perturbation.h"
 
 namespace spillway::models::air {
 
@@ -49,6 +50,7 @@ struct Setup {
   std::optional<double> origin{};  ///< The date of time 0, if it has one.
   double duration = 0;
   std::function<void(const Section&)> fill{};
+  std::optional<Perturbation> perturbation{};
 };
 
 /// Names of the attributes from which a run can be continued.

@@ -18,6 +18,7 @@ WeatherCase air_case(const std::string& name, air::Setup (*make)(const Shape&, a
     setup.background = settings.background.value_or(setup.background);
     setup.viscosity = settings.viscosity.value_or(setup.viscosity);
     if (settings.wind) air::set_wind(setup, symmetry, *settings.wind);
+    setup.perturbation = settings.perturbation;
     return {air::make_atmosphere(std::move(setup), settings.type())};
   };
   return {name, std::move(options), set_up};
@@ -25,17 +26,18 @@ WeatherCase air_case(const std::string& name, air::Setup (*make)(const Shape&, a
 
 Experiment continue_atmosphere(const CaseSettings& settings, memory::Host& host) {
   if (settings.init.size() != 1) refuse("atmosphere needs ``init`` with one file, which an earlier run wrote");
-  const auto frame = std::make_shared<StoredFrame>(settings.init[0], host);
+  const auto frame = std::make_shared<StoredFrame>(settings.init[0], host, settings.member);
   if (storm::is_moist(*frame)) return continue_storm(settings, frame, host);
   for (const auto& [option, is_given] : settings.given()) {
-    if (is_given && option != "init" && option != "time")
+    if (is_given && option != "init" && option != "time" && option != "member")
       refuse("{} is for moist air, and {} is dry; leave it out", mention(option), frame->path());
   }
   air::Setup setup = air::read_restart(frame, settings.time);
   settings.require_grid_of(*frame);
   setup.viscosity = settings.viscosity.value_or(setup.viscosity);
+  setup.perturbation = settings.perturbation;
   return {air::make_atmosphere(std::move(setup), settings.precision.value_or(frame->type)), frame->account(),
-          frame->unused};
+          frame->unused, frame->members};
 }
 
 const std::array kAirCases{

@@ -29,9 +29,11 @@ double cosine_wave(const grid::GridAxis& axis, int64_t cell) {
 /// Diffusion on cells of 1 m, from one cosine wave along each axis. `size` is x, y, z.
 class Heat final : public Model {
  public:
-  Heat(const Shape& size, grid::Boundary boundary, double diffusivity, ElementType type)
+  Heat(const Shape& size, grid::Boundary boundary, double diffusivity, ElementType type,
+       std::optional<Perturbation> perturbation)
       : Model(grid::Grid({size[0], boundary}, {size[1], boundary}, {size[2], boundary}, 1, 1, type), "Heat diffusion"),
         diffusivity_(diffusivity),
+        perturbation_(perturbation),
         wave_along_x_(size[0]) {
     for (int64_t i = 0; i < size[0]; ++i) wave_along_x_[i] = cosine_wave(grid_.columns, i);
     facts_.dimensions = {metre_dimension(grid::Axis::planes, "z", size[2], 1),
@@ -52,6 +54,9 @@ class Heat final : public Model {
       const double along_y = cosine_wave(grid_.rows, row);
       for (const double along_x : wave_along_x_) *next++ = 20 + 10 * along_x * along_y * along_z;
     }
+    const int64_t first_cell = (plane * grid_.rows.cells + rows.first) * grid_.columns.cells;
+    for (int64_t i = 0; perturbation_ && i < std::ssize(values); ++i)
+      values[i] += perturbation_->kelvins_at(first_cell + i);
   }
 
   void advance(device::Device& device, const grid::SlabUpdate& update) const override {
@@ -68,6 +73,7 @@ class Heat final : public Model {
 
  private:
   double diffusivity_;
+  std::optional<Perturbation> perturbation_;
   std::vector<double> wave_along_x_;
 };
 
@@ -76,7 +82,7 @@ Experiment set_up_heat(const CaseSettings& settings, memory::Host& /*host*/) {
   if (size.size() != 3) throw InputError("heat needs ``grid=NXxNYxNZ``, such as 128x128x128");
   if (settings.viscosity == 0) throw InputError("heat needs a ``viscosity`` above 0, which is its diffusivity");
   return {std::make_unique<Heat>(size, settings.boundary.value_or(grid::Boundary::periodic),
-                                 settings.viscosity.value_or(1), settings.type())};
+                                 settings.viscosity.value_or(1), settings.type(), settings.perturbation)};
 }
 
 const Registered<WeatherCase> heat_case({"heat", {"boundary"}, set_up_heat});

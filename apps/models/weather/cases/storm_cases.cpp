@@ -141,6 +141,7 @@ Experiment set_up_storm(const CaseSettings& settings, const StormCase& usual, co
     settings.require_grid_of(*frame);
   } else {
     if (!settings.time.empty()) refuse("``time`` chooses a frame of ``init``; give that too, or leave it out");
+    if (settings.member) refuse("``member`` chooses one of ``init``; give that too, or leave it out");
     lay_out_storm(setup, settings, usual);
     storm::require_possible_grid(setup);
     setup.sounding = sounding_for(setup.z);
@@ -153,16 +154,18 @@ Experiment set_up_storm(const CaseSettings& settings, const StormCase& usual, co
   if (setup.tracers.size() + settings.tracers.size() > storm::kMostTracers)
     refuse("a run takes at most {} tracers; give fewer", storm::kMostTracers);
   for (const auto& layer : settings.tracers) add_tracer(setup, layer);
+  setup.perturbation = settings.perturbation;
   if (!frame) return {storm::make_storm(std::move(setup), settings.type())};
   return {storm::make_storm(std::move(setup), settings.precision.value_or(frame->type)), frame->account(),
-          frame->unused};
+          frame->unused, frame->members};
 }
 
 WeatherCase storm_case(const char* name, StormCase (*usual)()) {
   const auto set_up = [usual](const CaseSettings& settings, memory::Host& host) {
     if (settings.init.size() > 1) refuse("a first state is one file, and ``init`` has {}", settings.init.size());
-    return set_up_storm(settings, usual(),
-                        settings.init.empty() ? nullptr : std::make_shared<StoredFrame>(settings.init[0], host), host);
+    return set_up_storm(
+        settings, usual(),
+        settings.init.empty() ? nullptr : std::make_shared<StoredFrame>(settings.init[0], host, settings.member), host);
   };
   return {name, storm_options(), set_up};
 }

@@ -5,7 +5,8 @@
 namespace spillway::models {
 
 inline std::vector<std::string> storm_options() {
-  return {"domain", "sounding", "bubble", "tracer", "closure", "microphysics", "coriolis", "sponge", "init", "time"};
+  return {"domain",   "sounding", "bubble", "tracer", "closure", "microphysics",
+          "coriolis", "sponge",   "init",   "time",   "member"};
 }
 
 /// Moist air from a file, with no case to supply what that leaves open.

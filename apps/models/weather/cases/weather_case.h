@@ -1,6 +1,7 @@
 #pragma once
 
 #include "apps/models/weather/atmosphere/cases.h"
+#include "apps/models/weather/perturbation.h"
 #include "apps/models/weather/sphere/verification.h"
 #include "apps/models/weather/stored_frame.h"
 #include "apps/models/weather/storm/setup.h"
@@ -50,6 +51,10 @@ struct CaseSettings {
   std::optional<double> level;
   std::optional<int64_t> member;
   std::string time;
+
+  // An ensemble sets these for each of its members.
+  std::optional<Perturbation> perturbation;
+  std::optional<double> mean_level;  ///< As in `ModelFacts`, so that the members' states can be combined.
 };
 
 /// A model with its first state.
@@ -57,6 +62,7 @@ struct Experiment {
   std::unique_ptr<Model> model;
   std::string origin{};  ///< What was taken from the user's files, if that needs saying.
   std::vector<std::string> unused_variables{};
+  int64_t members_in_file = 1;
   /// Is told the time at which the run ends.
   std::function<std::vector<Verification>(double end)> plan_verifications{};
   std::vector<Verification> verifications{};

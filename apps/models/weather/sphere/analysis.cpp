@@ -215,6 +215,14 @@ std::vector<std::string> Analysis::passed_over() const {
   return names;
 }
 
+std::optional<size_t> AnalysisField::member_axis() const {
+  const labels::Labels& notes = array->notes;
+  for (size_t axis = 0; axis < notes.axes.size(); ++axis) {
+    if (notes.role_of(axis) == labels::Role::member || notes.axes[axis].name.starts_with("ensemble")) return axis;
+  }
+  return std::nullopt;
+}
+
 /// One level, time and member of the variable.
 Box Analysis::box_of(const Snapshot& snapshot, std::array<size_t, 2> horizontal) const {
   const AnalysisField& field = *snapshot.field;
@@ -225,7 +233,7 @@ Box Analysis::box_of(const Snapshot& snapshot, std::array<size_t, 2> horizontal)
   for (size_t axis = 0; axis < box.size(); ++axis) {
     if (contains(horizontal, axis)) continue;
     const std::string& name = notes.axes[axis].name;
-    if (notes.role_of(axis) == labels::Role::member || name.starts_with("ensemble")) {
+    if (axis == field.member_axis()) {
       if (member_ >= box[axis].count)
         refuse("{} has no ``member={}``; give one from 0 to {}", field.label(), member_, box[axis].count - 1);
       box[axis].first = member_;

@@ -17,6 +17,8 @@ struct AnalysisField {
   ValidTimes times;
 
   std::string label() const { return path + ":" + name; }
+  std::optional<size_t> member_axis() const;
+  int64_t members() const { return member_axis() ? array->info().shape[member_axis().value()] : 1; }
 };
 
 /// One time of one variable.

@@ -44,6 +44,7 @@ class ShallowWater final : public Model {
     facts_.usual_dt = 0.95 * stable_dt(setup_.first_speed + kGust);
     facts_.duration = setup_.duration;
     facts_.origin = setup_.origin;
+    facts_.mean_level = setup_.mean_level;
     std::vector<double> terrain(longitudes_);
     for (int64_t j = 0; j < latitudes_; ++j) {
       if (setup_.terrain) setup_.terrain(centre(j), 0, terrain);
@@ -75,6 +76,8 @@ class ShallowWater final : public Model {
     if (setup_.northward && plane > 0) setup_.northward(face(plane), 0, line(kNorthward));
     if (setup_.terrain) setup_.terrain(centre(plane), 0, line(kTerrain));
   }
+
+  void forget_first_state() override { setup_.surface = setup_.eastward = setup_.northward = {}; }
 
   size_t workspace_bytes(Range planes) const override {
     const bool is_plain = planes.first >= std::max(filtered_south_.end(), kPolarCircles) &&

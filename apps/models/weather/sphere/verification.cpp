@@ -22,7 +22,7 @@ double mean_square_error(const sphere::GlobalField& truth, size_t circle, const 
 Verification::Verification(sphere::GlobalField truth, const sphere::GlobalField& start, double lead_seconds)
     : truth_(std::move(truth)),
       lead_seconds_(lead_seconds),
-      first_circle_(std::ranges::lower_bound(truth_.latitudes(), 29.999 * kDegree) - truth_.latitudes().begin()),
+      first_circle_(std::ranges::find_if(truth_.latitudes(), covers) - truth_.latitudes().begin()),
       squares_(truth_.latitudes().size()),
       persistence_squares_(squares_.size()) {
   std::vector<double> heights(truth_.longitudes());

@@ -17,6 +17,8 @@ class Verification {
   Verification(sphere::GlobalField truth, const sphere::GlobalField& start, double lead_seconds);
 
   double lead_seconds() const { return lead_seconds_; }
+  const sphere::GlobalField& truth() const { return truth_; }
+  static bool covers(double latitude) { return latitude >= 29.999 * sphere::kDegree; }
   /// Several threads may call it, for different slabs.
   void compare(const Model& model, const grid::Window& state);
   ForecastScore score() const;

@@ -30,7 +30,7 @@ class FirstBand {
       const Air& rest = setup_.sounding.levels[levels_.first + line];
       const double resting_density = rest.density();
       const double resting_theta = rest.moist_theta();
-      const std::vector<double> warmings = bubble_line(levels_.first + line);
+      const std::vector<double> warmings = warming_line(levels_.first + line);
       for (int64_t column = 0; column < columns_; ++column) {
         const auto at = [&](int which) -> double& { return variable(which)[line * columns_ + column]; };
         Air air{.theta = at(kTheta) + (has_departure ? rest.theta : 0), .qv = at(kVapour), .qc = at(kCloud)};
@@ -87,7 +87,7 @@ class FirstBand {
     if (grounded) read(kFallen, y_, {0, 1}, w.first(columns_));
   }
 
-  std::vector<double> bubble_line(int64_t level) const {
+  std::vector<double> warming_line(int64_t level) const {
     std::vector<double> warmings(columns_);
     const auto across = [](const Direction& direction, int64_t cell, double centre) {
       return std::remainder(direction.from_middle(cell) - (centre - direction.middle()), direction.length());
@@ -101,6 +101,8 @@ class FirstBand {
         if (distance < 1) warmings[column] += bubble.warming * (1 + std::cos(std::numbers::pi * distance)) / 2;
       }
     }
+    for (int64_t column = 0; setup_.perturbation && column < columns_; ++column)
+      warmings[column] += setup_.perturbation->kelvins_at((level * setup_.y.cells + y_) * columns_ + column);
     return warmings;
   }
 

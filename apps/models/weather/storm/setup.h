@@ -6,6 +6,7 @@
 #include <string>
 
 #include "apps/models/weather/direction.h"
+#include "apps/models/weather/perturbation.h"
 #include "apps/models/weather/storm/sounding.h"
 #include "engine/core/parsing.h"
 #include "engine/core/shape.h"
@@ -68,6 +69,7 @@ struct Setup {
   std::vector<Bubble> bubbles{};
   /// Bubbles then keep the air saturated, and a `warming` gives the buoyancy that it would have at 300 K.
   bool is_saturated = false;
+  std::optional<Perturbation> perturbation{};  ///< It warms the air as a bubble does.
   std::vector<std::string> tracers{};
   /// Overwrites lines along x with a field of the first state, or says that it has none.
   std::function<bool(int field, int64_t y, Range z, std::span<double> lines)> read{};

@@ -109,6 +109,8 @@ class Storm final : public Model {
     make_first_state(setup_, setup_.is_3d ? plane : 0, setup_.is_3d ? rows : Range{plane, 1}, values);
   }
 
+  void forget_first_state() override { setup_.read = {}; }
+
   void advance(device::Device& device, const grid::SlabUpdate& update) const override {
     constexpr double kSmagorinsky = 0.18;
     const double area = setup_.x.spacing * setup_.z.spacing;
