@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/main\\.cpp$|/apps/(api|examples)/")
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$|/apps/(api|examples|cli/describe)/")
 add_library(spillway_apps OBJECT ${sources})
 spillway_add_kernels(spillway_apps EXACT models/weather/*/*.cu)
 target_link_libraries(spillway_apps PUBLIC spillway_datasets nlohmann_json::nlohmann_json
@@ -44,5 +44,6 @@ target_link_libraries(spillway PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(spillway PROPERTIES BUILD_RPATH "$ORIGIN/../lib")
 add_dependencies(spillway spillway_shared)
 
-add_executable(spillway_describe cli/describe/main.cpp)
+file(GLOB sources CONFIGURE_DEPENDS cli/describe/*.cpp)
+add_executable(spillway_describe ${sources})
 target_link_libraries(spillway_describe PRIVATE ${spillway_objects})

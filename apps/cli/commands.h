@@ -19,6 +19,9 @@ std::vector<Command> make_commands();
 /// What `spillway --help` prints.
 std::string program_help(const std::vector<Command>& commands);
 
+/// Such as "Usage: spillway stats ARRAY [OPTIONS]".
+std::string usage_of(const Command& command);
+
 std::string command_help(const Command& command);
 
 }  // namespace spillway::cli

@@ -29,6 +29,8 @@ std::string term_of(const jobs::Option& option) {
   return flags_of(option) + (option.is_flag() ? "" : " " + option.value_name) + (option.repeatable ? " ..." : "");
 }
 
+}  // namespace
+
 std::string usage_of(const Command& command) {
   std::string usage = fmt::format("Usage: spillway {}", command.name);
   for (const jobs::Option& option : command.table->options()) {
@@ -40,8 +42,6 @@ std::string usage_of(const Command& command) {
   }
   return usage + " [OPTIONS]";
 }
-
-}  // namespace
 
 std::string program_help(const std::vector<Command>& commands) {
   constexpr size_t kPurposeColumn = 14;

@@ -3,12 +3,15 @@ include(CMakePackageConfigHelpers)
 
 set(share ${CMAKE_BINARY_DIR}/share)
 file(MAKE_DIRECTORY ${share})
-add_custom_command(OUTPUT ${share}/spillway.1 ${share}/spillway.bash ${share}/_spillway
+add_custom_command(OUTPUT ${share}/spillway.1 ${share}/spillway.bash ${share}/_spillway ${share}/reference.md
                    COMMAND spillway_describe DEPENDS spillway_describe spillway_shared WORKING_DIRECTORY ${share})
 add_custom_target(installable ALL
                   COMMAND ${CMAKE_COMMAND} -Dtop=${PROJECT_SOURCE_DIR} -Dout=${CMAKE_BINARY_DIR}/include
                           -P ${CMAKE_CURRENT_LIST_DIR}/public_headers.cmake
                   DEPENDS spillway ${share}/spillway.1 COMMENT "Gathering the public headers" VERBATIM)
+add_custom_target(reference COMMAND ${CMAKE_COMMAND} -E copy ${share}/reference.md ${PROJECT_SOURCE_DIR}/docs
+                  COMMENT "Renewing docs/reference.md" VERBATIM)
+add_dependencies(reference installable)
 
 configure_file(datasets/tokenize_text.py bin/spillway-tokenize COPYONLY)
 
