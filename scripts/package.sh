@@ -25,8 +25,19 @@ for name in SPILLWAY_CUDA CMAKE_PREFIX_PATH CUDAToolkit_ROOT CMAKE_{C,CXX,CUDA,C
   value=$(sed -n "s/^$name:[A-Z]*=//p" build/CMakeCache.txt)
   [[ -z $value ]] || settings+=("--config-settings=cmake.define.$name=$value")
 done
-use_python auditwheel patchelf
+use_python auditwheel patchelf wheel
 python -m pip wheel --quiet --no-deps --wheel-dir "$work" --config-settings=build-dir=build-wheel "${settings[@]}" .
-LD_LIBRARY_PATH=$toolchain/conda/lib auditwheel repair --wheel-dir "$out" "$work"/*.whl 2>"$work/log" ||
+LD_LIBRARY_PATH=$toolchain/conda/lib auditwheel repair --wheel-dir "$work/repaired" "$work"/*.whl 2>"$work/log" ||
   fail "$(tail "$work/log")"
+
+# Each library that auditwheel took in needs its notice. It has renamed libzip.so.4.2 to libzip-CHECKSUM.so.4.2.
+python -m wheel unpack --dest "$work/unpacked" "$work"/repaired/*.whl >/dev/null
+unpacked=$(echo "$work"/unpacked/*)
+bundled=()
+while read -r library; do
+  name=$(basename "$(realpath "$library")")
+  if compgen -G "$unpacked/spillway.libs/${name%%.*}-*" >/dev/null; then bundled+=("$library"); fi
+done < <(LD_LIBRARY_PATH=$toolchain/conda/lib ldd build-wheel/lib/{libspillway.so.0,spillway/*.so} | library_paths)
+scripts/lib/notices.sh "$unpacked"/*.data/data/share/doc/spillway/notices "${bundled[@]}"
+python -m wheel pack --dest-dir "$out" "$unpacked" >/dev/null
 say "Made $(cd "$out" && echo spillway*) in $out"

@@ -66,6 +66,9 @@ if(spillway_has_cuda)
   install(FILES ${cudart} DESTINATION lib/spillway RENAME libcudart.so.${CUDAToolkit_VERSION_MAJOR})
 endif()
 
+include(${CMAKE_CURRENT_LIST_DIR}/notices.cmake)
+install(DIRECTORY ${share}/notices DESTINATION ${share_folder}/doc/spillway)
+
 write_basic_package_version_file(SpillwayConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(EXPORT SpillwayTargets NAMESPACE Spillway:: DESTINATION lib/cmake/Spillway)
 install(FILES ${CMAKE_CURRENT_LIST_DIR}/SpillwayConfig.cmake ${CMAKE_BINARY_DIR}/SpillwayConfigVersion.cmake

@@ -46,6 +46,7 @@ done
 strip -o "$programs/libexec/libspillway.so.0" "$folder/lib/libspillway.so.0"
 needed=$(in_build ldd "$folder"/bin/spillway{,_tests} "$folder/lib/libspillway.so.0")
 [[ $needed != *"not found"* ]] || fail "the programs lack libraries:" "$(grep 'not found' <<<"$needed")"
+packed=()
 while read -r library; do
   name=${library##*/}
   case $name in
@@ -57,11 +58,19 @@ while read -r library; do
     libicudata.* | libicuuc.* | libunistring.* | libgnutls.* | libp11-kit.* | libnettle.* | libhogweed.* | libkrb5.* | \
       libgssapi_krb5.* | libldap* | libssh2.* | librtmp.*)
       write_stand_in "$library" "$programs/libexec/$name"
+      continue
       ;;
     libstdc++.* | libgomp.*) strip -o "$programs/libexec/$name" "$library" ;;
     *) cp -L "$library" "$programs/libexec" ;;
   esac
-done < <(sed -n 's|^\t\(.* => \)\?\(/.*\) (0x[0-9a-f]*)$|\2|p' <<<"$needed" | sort -u)
+  packed+=("$library")
+done < <(library_paths <<<"$needed")
+
+# The build has the notices of what is compiled into the library. The tests have GoogleTest compiled in as well.
+cp -r "$folder/share/notices" "$programs"
+googletest=$(sed -n 's/^GTest_DIR:[A-Z]*=//p' "$folder/CMakeCache.txt" 2>/dev/null || true)
+[[ ! -d $googletest ]] || packed+=("$googletest/GTestConfig.cmake")
+scripts/lib/notices.sh "$programs/notices" "${packed[@]}"
 
 # xz with its filter for machine code saves a third over gzip. The outer archive stays gzip, which every tar reads.
 # The tests hold the library's kernels again, which a dictionary this long finds.

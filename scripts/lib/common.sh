@@ -25,6 +25,9 @@ usage_is() {
 
 have() { command -v "$1" >/dev/null; }
 
+# Reads what ldd printed, and prints the path of each library once.
+library_paths() { sed -n 's|^\t\(.* => \)\?\(/.*\) (0x[0-9a-f]*)$|\2|p' | sort -u; }
+
 missing_packages() {
   local package
   for package; do

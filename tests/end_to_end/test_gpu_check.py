@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT, Spillway, need, output_of
+from test_installed import check_notices
 
 MIB = 1 << 20
 CHECK = [ROOT / "scripts/gpu_check.sh", "--build", ROOT / "build"]
@@ -160,6 +161,7 @@ def test_a_bundle_that_is_too_large_is_not_written(monkeypatch):
     for name in ("bin/spillway", "bin/spillway_tests", "lib/libspillway.so.0"):
         Path("build", name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(need("true"), f"build/{name}")
+    Path("build/share/notices").mkdir(parents=True)
     monkeypatch.setenv("SPILLWAY_BUNDLE_MIB", "0")
     done = run(CHECK[0], "--build", "build", "--bundle", "bundle.tar.gz")
     assert done.returncode == 1
@@ -212,6 +214,7 @@ def test_a_checkout_without_a_build_runs_its_bundle(bundle):
     loaded = [line for line in output_of(*loader, programs / "libexec/spillway_tests").splitlines() if "=>" in line]
     assert any("hdf5" in line for line in loaded)
     assert [line for line in loaded if f"=> {programs}" not in line] == []
+    check_notices(programs / "notices", "hdf5", "netcdf", "freetype", "gtest")
 
 
 def test_the_bundles_library_loads_beside_pytorch(bundle):

@@ -13,7 +13,7 @@ import eccodes
 import h5py
 import numpy as np
 import pytest
-from conftest import ROOT, build_project, build_setting, need, output_of
+from conftest import ROOT, Spillway, build_project, build_setting, need, output_of
 
 EXAMPLES = ROOT / "apps/examples"
 
@@ -53,7 +53,21 @@ def check_stands_alone(program):
     )
 
 
+def check_notices(folder, *bundled):
+    """There is a notice of what every package has compiled in, and of the libraries that are named."""
+    notices = {path.stem: path.read_text(errors="replace") for path in Path(folder).iterdir()}
+    assert "MISSING" not in notices, notices["MISSING"]
+    authors = {"dejavu": "Bitstream", "natural-earth": "public domain", "nlohmann": "Lohmann", "cli11": "Cincinnati"}
+    authors |= {"date": "Hinnant", "udunits": "Atmospheric Research", "tomlplusplus": "Gillard", "fmt": "Zverovich"}
+    if "no CUDA" not in output_of(Spillway.binary, "--version"):
+        authors["cuda"] = "NVIDIA"
+    for library, words in (authors | dict.fromkeys(bundled, "Copyright")).items():
+        assert any(library in name and words in text for name, text in notices.items()), library
+    return notices
+
+
 def test_the_moved_prefix_runs_jobs(spillway, prefix):
+    check_notices(prefix / "share/doc/spillway/notices")
     check_stands_alone(prefix / "bin/spillway")
     check_jobs(prefix / "bin/spillway")
     check_grib(prefix / "bin/spillway")
@@ -70,6 +84,8 @@ def test_the_deb_runs_jobs(spillway):
     assert "libeccodes" in needs
     assert "cuda" not in needs
     output_of("dpkg-deb", "--extract", deb, "root")
+    notices = check_notices("root/usr/share/doc/spillway/notices")
+    assert "TERMS AND CONDITIONS FOR USE" in notices["libdnnl-dev"]  # Debian's notice only points to Apache's licence.
     check_stands_alone("root/usr/bin/spillway")
     check_jobs("root/usr/bin/spillway")
     check_grib("root/usr/bin/spillway")
@@ -85,6 +101,7 @@ def test_it_runs_on_an_older_processor(spillway, prefix, monkeypatch, processor,
 def test_the_manual_and_the_completions_have_every_option(spillway, prefix):
     share = prefix / "share"
     page = (share / "man/man1/spillway.1").read_text().replace("\\-", "-")
+    reference = (share / "doc/spillway/docs/reference.md").read_text()
     zsh = (share / "zsh/vendor-completions/_spillway").read_text()
 
     def completed(*words):
@@ -101,6 +118,10 @@ def test_the_manual_and_the_completions_have_every_option(spillway, prefix):
         assert options == set(completed(command, "--"))
         section = page.split(f'.SH "spillway {command}"')[1].split(".SH ")[0]
         assert [name for name in options - {"--help"} if name not in section or f"*{name}[" not in zsh] == []
+        section = reference.split(f"## spillway {command}\n")[1].split("\n## ")[0]
+        # The other names of an option that commands share are given only once.
+        first_names = {names.split(",")[0] for names in listed.split()} - {"--help"}
+        assert first_names <= set(re.findall(r"`(--[\w-]+)", section))
     assert completed("train", "--optimizer", "ad") == ["adam", "adamw"]
     assert completed("simulate", "ther") == ["thermal"]
     assert completed("train", "--x", "") == []  # The shell then offers files.

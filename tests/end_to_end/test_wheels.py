@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT, build_setting, output_of
-from test_installed import check_grib, check_jobs, check_stands_alone
+from test_installed import check_grib, check_jobs, check_notices, check_stands_alone
 
 pytestmark = pytest.mark.skipif(not os.environ.get("SPILLWAY_TEST_WHEELS"), reason="SPILLWAY_TEST_WHEELS is not set")
 
+NOTICES = "venv/share/doc/spillway/notices"
 PROGRAM = """
 import numpy as np, spillway
 x = np.random.default_rng(0).normal(size=(600, 6))
@@ -32,6 +33,7 @@ def check_install(requirement, monkeypatch):
     assert output_of("venv/bin/python", "-c", PROGRAM) == "50 3\n"
     assert (package / "py.typed").exists()
     assert Path("venv/share/man/man1/spillway.1").exists()
+    check_notices(NOTICES, "eccodes")
     return package
 
 
@@ -40,6 +42,7 @@ def test_the_wheel_brings_the_command_and_all_that_it_needs(spillway, monkeypatc
     (wheel,) = Path("dist").glob("*manylinux*.whl")
     libraries = output_of("ldd", check_install(wheel, monkeypatch) / "bin/spillway").splitlines()
     assert all("venv" in line for line in libraries if any(name in line for name in ("hdf5", "netcdf", "dnnl", "gomp")))
+    assert "libc6" not in check_notices(NOTICES, "hdf5", "netcdf", "freetype", "curl", "blosc")
 
 
 def test_pip_installs_from_git(spillway, monkeypatch):
