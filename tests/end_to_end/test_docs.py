@@ -66,6 +66,7 @@ def write_weather():
     analysis.to_netcdf("era5.nc")
     for day in range(2):
         analysis.assign_coords(time=analysis.time + np.timedelta64(day, "D")).to_netcdf(f"era5/{day}.nc")
+    shutil.copytree("era5", "archive")
     os.mkdir("heights")
     for year in (1976, 1977):
         heights = analysis.z.assign_coords(time=np.array([f"{year}-02-01"], "M8[ns]")) / 9.81 + year
@@ -86,6 +87,7 @@ def write_models(random):
     Path("gpt2/vocab.json").write_text(json.dumps({word: id for id, word in enumerate(["<|endoftext|>", *"abĠ"])}))
     Path("gpt2/merges.txt").write_text("#version: 0.2\n")
     np.save("book.npy", random.integers(32, size=2100))
+    np.savez("chat-tokens.npz", input_ids=random.integers(32, size=(8, 16)))
     output_of(
         Spillway.binary, "train", "--tokens", "book.npy", "--model", "gpt2", "--epochs", 0, "--out", "drawn", "--force"
     )
@@ -169,3 +171,13 @@ RUNNERS = {"sh": run_shell, "python": run_python, "cpp": run_cpp, "toml": run_to
 def test_a_sample_runs(spillway, inputs, prefix, language, code):
     shutil.copytree(inputs, ".", symlinks=True, copy_function=os.link, dirs_exist_ok=True)
     RUNNERS[language](code, prefix)
+
+
+def test_the_reference_is_what_the_option_tables_say():
+    is_current = (ROOT / "docs/reference.md").read_text() == (ROOT / "build/share/reference.md").read_text()
+    assert is_current, "docs/reference.md is stale; `cmake --build build --target reference` renews it"
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"\| \[[^]]+\]\((docs/[^)]+)\) \|", (ROOT / "README.md").read_text())
+    assert sorted(listed) == sorted(str(page.relative_to(ROOT)) for page in (ROOT / "docs").rglob("*.md"))
