@@ -58,7 +58,7 @@ def check_notices(folder, *bundled):
     notices = {path.stem: path.read_text(errors="replace") for path in Path(folder).iterdir()}
     assert "MISSING" not in notices, notices["MISSING"]
     authors = {"dejavu": "Bitstream", "natural-earth": "public domain", "nlohmann": "Lohmann", "cli11": "Cincinnati"}
-    authors |= {"date": "Hinnant", "udunits": "Atmospheric Research", "tomlplusplus": "Gillard", "fmt": "Zverovich"}
+    authors |= {"date": "Permission", "udunits": "Atmospheric Research", "tomlplusplus": "Gillard", "fmt": "Zverovich"}
     if "no CUDA" not in output_of(Spillway.binary, "--version"):
         authors["cuda"] = "NVIDIA"
     for library, words in (authors | dict.fromkeys(bundled, "Copyright")).items():
