@@ -63,6 +63,7 @@ void AssimilateOptions::declare_files(OptionTable& table) {
   ensemble.may_recur = true;
   ensemble.array = &held_ensemble;
   ensemble.bearing = Bearing::indirect;
+  table.text("name", "NAME", array_name, "What to call a variable that has no name of its own (default: data)");
   table.text("member-axis", "NAME", member_axis,
              "The axis of the members (default: the one called member, number, realization or the like)");
   declare_selection(table, selection);
@@ -151,7 +152,8 @@ void AssimilateOptions::require_fitting_options() const {
   const auto add = [&](std::initializer_list<const char*> names, const std::vector<Kind>& kinds) {
     if (const auto* const found = given_any(names); found != names.end()) uses.push_back({*found, true, kinds});
   };
-  add({"member-axis", "sel", "nearest", "chunks", "compression", "shards", "zarr-format", "vertical-radius"}, {files});
+  add({"name", "member-axis", "sel", "nearest", "chunks", "compression", "shards", "zarr-format", "vertical-radius"},
+      {files});
   add({"window", "gross-error"}, weather);
   add({"members", "cycles", "spin-up"}, models);
   add({"stations", "every", "grid", "precision", "dt", "viscosity", "init", "level", "time", "member", "perturbation",

@@ -24,6 +24,7 @@ struct AssimilateOptions : SimulateOptions {
 
   std::vector<std::string> ensembles;
   catalog::ArraySource held_ensemble;  ///< From a program.
+  std::string array_name = "data";
   std::string member_axis;
   Selection selection;
   StorageOptions storage;

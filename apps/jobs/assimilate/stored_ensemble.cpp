@@ -45,7 +45,7 @@ StoredEnsemble::StoredEnsemble(Job& job, const AssimilateOptions& options) {
   const auto add_named = [&](const std::string& name, const catalog::ArraySource& source) {
     add(name, source, catalog::open_array(source, job.host(), options_for_members(options)));
   };
-  if (options.held_ensemble.held) add_named("data", options.held_ensemble);
+  if (options.held_ensemble.held) add_named(options.array_name, options.held_ensemble);
   std::vector<std::string> given = options.ensembles;
   if (!options.held_ensemble.name.empty()) given.push_back(options.held_ensemble.name);
   for (const std::string& text : given) {
@@ -70,7 +70,7 @@ void StoredEnsemble::add_all_fields(Job& job, const AssimilateOptions& options, 
   const std::vector<std::string> fields = file->fields();
   if (fields.size() < 2) {
     const std::string name = fields.empty() ? "" : labels::base_name(fields[0]);
-    return add(name.empty() ? "data" : name, {path}, catalog::pick_array(*file, whole));
+    return add(name.empty() ? options.array_name : name, {path}, catalog::pick_array(*file, whole));
   }
   std::vector<std::string> left_out;
   for (const std::string& name : fields) {

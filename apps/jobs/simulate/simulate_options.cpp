@@ -80,7 +80,7 @@ void SimulateOptions::declare_perturbations(OptionTable& table) {
   table.real(
       "perturbation", perturbation_size, {"from 0 to 1000", 0, 1000},
       "The standard deviation of what sets members apart (default: 30 m of height on the sphere, otherwise 0.1 K)");
-  table.add("perturbation-length", "LENGTH", "The distance over which it is correlated on the sphere (default: 1000km)",
+  table.add("perturbation-length", "LENGTH", "The distance over which it is correlated on the sphere (default: 2000km)",
             [this](const std::string& text) {
               perturbation_length = parse_length(text, {"from 100km to 10000km", 1e5, 1e7});
             });

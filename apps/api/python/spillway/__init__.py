@@ -1,7 +1,7 @@
 """Spillway runs jobs that do not fit in memory: arrays, training and simulation."""
 
 from ._array import Array, asarray, concat, open, save
-from ._commands import Prediction, doctor, export, predict, render, simulate, train
+from ._commands import Prediction, assimilate, doctor, export, predict, render, simulate, train
 from ._equations import evolve, map_blocks
 from ._errors import Error, InputError, Suspended
 from ._jobs import Result, configure
@@ -19,6 +19,7 @@ __all__ = [
     "Result",
     "Suspended",
     "asarray",
+    "assimilate",
     "concat",
     "configure",
     "doctor",

@@ -1,11 +1,15 @@
 """The command line's jobs. Each takes that command's options as keywords, with `_` for `-`."""
 
+import csv
 import os
+import tempfile
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ._array import asarray
+from ._errors import InputError
 from ._jobs import Result, make_options, run_job, with_configured
 from ._library import c_text, library
 
@@ -46,6 +50,36 @@ def export(model: str | os.PathLike[str], **options: Any) -> Result:
 def simulate(case: str, **options: Any) -> Result:
     """Runs a weather model, as in `simulate("thermal", grid=(256, 128), until=600, out="thermal.nc")`."""
     return Result(_run("simulate", options | {"case": case}))
+
+
+def _write_table(columns: Any, path: str) -> None:
+    try:
+        cells = np.broadcast_arrays(*(np.atleast_1d(columns[name]) for name in columns))
+    except ValueError as error:
+        raise InputError("the columns of 'obs' have different lengths; give each one value, or one for each row") from error
+    with open(path, "w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        writer.writerows(zip(*(column.astype("f8") if column.dtype.kind == "f" else column for column in cells), strict=True))
+
+
+def assimilate(case: str | None = None, **options: Any) -> Result:
+    """Analyses `ensemble` with `obs`, or cycles the model `case`.
+
+    `ensemble` is `FILE[:NAME]`, a list of those, or an array: lazy, xarray's, or NumPy's with the members first. `obs` is
+    the path of a table, a DataFrame, or a dict of columns.
+    """
+    ensemble = options.get("ensemble")
+    names = ensemble if isinstance(ensemble, list | tuple) else [ensemble]
+    if ensemble is not None and not all(isinstance(name, str | os.PathLike) for name in names):
+        options["ensemble"] = asarray(ensemble)._handle
+        if isinstance(name := getattr(ensemble, "name", None), str):
+            options.setdefault("name", name)
+    with tempfile.TemporaryDirectory() as folder:
+        if hasattr(options.get("obs"), "keys"):
+            _write_table(options["obs"], path := os.path.join(folder, "obs.csv"))
+            options["obs"] = path
+        return Result(_run("assimilate", options | {"case": case}))
 
 
 def render(field: str | os.PathLike[str], **options: Any) -> Result:

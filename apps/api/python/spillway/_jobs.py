@@ -30,7 +30,7 @@ _SETTINGS = ("device", "ram", "vram", "gpu_memory", "scratch", "threads", "quiet
 # How a sequence is written, where that is not with commas.
 _SEPARATORS = {"grid": "x"}
 # For these, each item of a sequence is as if the option were given again.
-_RECURRING = ("bubble", "tracer", "slice")
+_RECURRING = ("bubble", "tracer", "slice", "ensemble")
 
 
 def configure(**options: object) -> None:

@@ -12,7 +12,7 @@ namespace {
 std::shared_ptr<GlobalField> random_heights(const Perturbation& perturbation, memory::Budget& ram) {
   constexpr int kWaves = 128;
   constexpr double kPointsInLength = 2.5;
-  const double length = perturbation.length.value_or(1e6) / kRadius;
+  const double length = perturbation.length.value_or(2e6) / kRadius;
   const auto circles = std::max<int64_t>(18, std::llround(180 * kDegree / length * kPointsInLength));
   std::vector<double> latitudes(circles + 1);
   for (int64_t j = 0; j <= circles; ++j)
