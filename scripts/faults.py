@@ -43,6 +43,17 @@ JOBS = {
     ),
     "compute": ("compute a.T@a-mean(b) a=a.npy b=data.h5:x --tile 16K --ram 400K", "compute a a=y.npy", "run.h5"),
     "anomaly": ("compute a-mean(a,0) a=a.npy --tile 16K --ram 400K", "convert y.npy", "run.nc"),
+    "assimilate": (
+        "assimilate --ensemble a.npy --obs obs.csv --radius 9 --tile 16K --ram 600K",
+        "convert y.npy",
+        "run.nc",
+    ),
+    "cycles": (
+        "assimilate williamson6 --grid 16x8 --members 3 --stations 9 --radius 3000km --cycles 1 --every 20min "
+        "--checkpoint-every 1",
+        "convert y.npy",
+        "run.nc",
+    ),
     "convert": ("convert table.csv:b", "convert y.npy", "run.nc"),
 }
 SHORT = 0
@@ -96,6 +107,7 @@ def write_inputs(folder: Path) -> None:
         file.create_dataset("x", data=generator.random((64, 100), np.float32), chunks=(8, 100), compression="gzip")
     np.save(folder / "y.npy", np.arange(64) % 3)
     np.save(folder / "a.npy", generator.random((40, 330), np.float32))
+    (folder / "obs.csv").write_text("x,value,sd\n" + "".join(f"{row * 6.5},0.5,0.2\n" for row in range(50)))
     (folder / "table.csv").write_text("a,b\n" + "".join(f"x{row},{row}.5\n" for row in range(50)))
 
 

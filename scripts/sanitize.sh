@@ -34,7 +34,7 @@ fuzz() {
   ((${#parsers[@]} > 0)) || fail "the fuzzer does not start"
   for parser in "${parsers[@]}"; do
     length=(-seed=1 -runs=2000)
-    [[ $parser != *checkpoint ]] || length=(-seed=1 -runs=100) # Each is a whole job.
+    [[ $parser != *checkpoint && $parser != observations ]] || length=(-seed=1 -runs=100) # Each is a whole job.
     [[ -z ${1:-} ]] || length=(-max_total_time="$1")
     mkdir -p "$kept/$parser" "$work/$parser"
     (cd "$work/$parser" && SPILLWAY_FUZZ=$parser "$program" "${length[@]}" -timeout=20 -malloc_limit_mb=512 \

@@ -204,6 +204,7 @@ class Surveyor {
     info.type = change->is_identity() ? common_type(info.type, array.info().type) : ElementType::f64;
     info.is_boolean = info.is_boolean && array.info().is_boolean;
     survey_.costs.seekable = survey_.costs.seekable && array.costs().seekable;
+    survey_.costs.is_raw = survey_.costs.is_raw && array.costs().is_raw;
     const uint64_t elements = element_count(array.info().shape);
     for (size_t power = 0; power < survey_.workspaces.size(); ++power) {
       const auto count = static_cast<int64_t>(std::min(elements, uint64_t{1} << power));

@@ -35,8 +35,8 @@ bool is_shared_coordinate(const ShardSurvey& survey, const std::string& name) {
 class JoinedArray final : public labels::StoredArray {
  public:
   JoinedArray(io::ArrayInfo info, ShardSurvey survey, ShardGrid grid)
-      : labels::StoredArray(std::move(info),
-                            {grid.new_axes > 0 ? 1 : survey.costs.granule_rows, survey.costs.seekable}),
+      : labels::StoredArray(std::move(info), {grid.new_axes > 0 ? 1 : survey.costs.granule_rows, survey.costs.seekable,
+                                              false, survey.costs.is_raw}),
         shards_(std::move(survey.shards)),
         workspaces_(survey.workspaces),
         grid_(std::move(grid)) {

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kColumnPieceBytes = 64 * kKiB;
 
 io::ReadCosts costs_of(const io::ArrayInfo& info, const io::ByteSource& source, const RawLayout& layout) {
-  if (!layout.fortran_order) return {1, source.seekable(), source.address() != nullptr};
+  if (!layout.fortran_order) return {1, source.seekable(), source.address() != nullptr, source.seekable()};
   const auto piece_rows = static_cast<int64_t>(kColumnPieceBytes / size_of(info.type));
   return {std::max<int64_t>(1, source.seekable() ? std::min(info.rows(), piece_rows) : info.rows()), source.seekable()};
 }

@@ -29,6 +29,7 @@ struct ReadCosts {
   int64_t granule_rows = 1;  ///< Reading any row of an aligned run of this many costs as much as reading all.
   bool seekable = true;      ///< If not, one thread must read, and going back starts again from the top.
   bool in_memory = false;    ///< Then any part costs only its copy.
+  bool is_raw = false;       ///< Its numbers lie in one run of each of its files, which open again without a library.
 };
 
 /// Reads rows of one array, in C order and this machine's byte order.

@@ -11,7 +11,7 @@ namespace {
 using Lanes = double __attribute__((vector_size(kCpuLanes * sizeof(double))));
 
 SPILLWAY_VECTOR_CLONES void transform_run(const TransformWork work, double* room, int64_t first, int64_t end) {
-  LocalTransform<Lanes> transform(work, reinterpret_cast<Lanes*>(room), 1);
+  LocalTransform<Lanes> transform(work, {reinterpret_cast<Lanes*>(room), 1});
   for (int64_t point = first; point < end; point += kCpuLanes) transform.run(point);
 }
 
@@ -21,7 +21,7 @@ SPILLWAY_VECTOR_CLONES void transform_run(const TransformWork work, double* room
 void transform_on_cpu(const TransformWork& work, double* room, int64_t at_once) {
   constexpr int64_t kRun = 8 * int64_t{kCpuLanes};
   const int64_t points = work.settings.points;
-  const int64_t room_each = LocalTransform<Lanes>::room_for(work.settings.members) * kCpuLanes;
+  const int64_t room_each = int64_t{kCpuLanes} * LocalTransform<Lanes>::room_for(work.settings.members);
   std::atomic<int64_t> next = 0;
   device::cpu::share_out(at_once / kCpuLanes, points * room_each, [&](int64_t thread, int64_t /*end*/) {
     for (int64_t first = next.fetch_add(kRun); first < points; first = next.fetch_add(kRun))

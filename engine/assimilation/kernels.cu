@@ -13,7 +13,7 @@ constexpr int kTransformThreads = 64;
 __global__ void __launch_bounds__(kTransformThreads, 1)
     transform_on_gpu(const __grid_constant__ TransformWork work, double* room, int64_t at_once) {
   const int64_t thread = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
-  LocalTransform<double> transform(work, room + thread, at_once);
+  LocalTransform<double> transform(work, {room + thread, static_cast<int32_t>(at_once)});
   for (int64_t point = thread; thread < at_once && point < work.settings.points; point += at_once) transform.run(point);
 }
 

@@ -15,7 +15,9 @@ def ensemble(members=6, axes=GLOBE, seed=0, dtype="f8", name="z"):
 
 def stations(count=40, seed=1, **ranges):
     random = np.random.default_rng(seed)
-    columns = {name: random.uniform(*ends, count) for name, ends in (ranges or {"lat": (-90, 90), "lon": (-180, 180)}).items()}
+    columns = {
+        name: random.uniform(*ends, count) for name, ends in (ranges or {"lat": (-90, 90), "lon": (-180, 180)}).items()
+    }
     return pd.DataFrame(columns | {"value": random.normal(100, 3, count), "sd": random.uniform(0.3, 3, count)})
 
 
@@ -45,7 +47,14 @@ def weights_of(field, table, radius, vertical_radius=np.inf):
 
 
 def expected_analysis(field, table, radius, inflation=1):
-    return letkf.analyse(field.values, interpolated(field, table), table.value, table.sd.values, weights_of(field, table, radius), inflation)
+    return letkf.analyse(
+        field.values,
+        interpolated(field, table),
+        table.value,
+        table.sd.values,
+        weights_of(field, table, radius),
+        inflation,
+    )
 
 
 def analyse(spillway, ensemble, table, *options, out="out.nc", **settings):
@@ -54,6 +63,11 @@ def analyse(spillway, ensemble, table, *options, out="out.nc", **settings):
         table.to_csv("obs.csv", index=False)
     if not isinstance(ensemble, str):
         ensemble.to_netcdf("members.nc")
-    inputs = ["--ensemble", ensemble if isinstance(ensemble, str) else "members.nc", "--obs", table if isinstance(table, str) else "obs.csv"]
+    inputs = [
+        "--ensemble",
+        ensemble if isinstance(ensemble, str) else "members.nc",
+        "--obs",
+        table if isinstance(table, str) else "obs.csv",
+    ]
     summary = spillway.summary("assimilate", *inputs, *options, "--out", out, "--force", **settings)
     return xr.load_dataset(out), summary["result"]

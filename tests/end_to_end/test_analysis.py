@@ -13,7 +13,9 @@ def assert_to_rounding(found, expected):
 
 
 def test_three_members_and_one_observation(spillway):
-    members = xr.DataArray(np.reshape([1.0, 2, 3], (3, 1, 1)), {"member": range(3), "lat": [50.0], "lon": [8.0]}, name="t")
+    members = xr.DataArray(
+        np.reshape([1.0, 2, 3], (3, 1, 1)), {"member": range(3), "lat": [50.0], "lon": [8.0]}, name="t"
+    )
     table = pd.DataFrame({"lat": [50, 50], "lon": [8, 8], "value": [4, np.nan], "sd": 2})
     found, result = analyse(spillway, members, table, "--radius", "900km")
     assert found.t.values.ravel() == pytest.approx([1.505573, 2.4, 3.294427], abs=1e-6)
@@ -24,7 +26,9 @@ def test_three_members_and_one_observation(spillway):
 def test_random_grids_networks_and_tiles(spillway, seed):
     random = np.random.default_rng(seed)
     lat = np.sort(np.r_[-90, 90, random.uniform(-89, 89, random.integers(3, 20))])[:: random.choice([1, -1])]
-    lon = np.roll(np.arange(0.0, 360, 20) + random.choice([0, -180, 7.5]), random.choice([0, 9]))[:: random.choice([1, -1])]
+    lon = np.roll(np.arange(0.0, 360, 20) + random.choice([0, -180, 7.5]), random.choice([0, 9]))[
+        :: random.choice([1, -1])
+    ]
     field = ensemble(random.choice([2, 3, 7, 24]), {"lat": lat, "lon": lon}, seed)
     table = stations(random.choice([1, 30, 300]), seed + 100)
     table.sd *= random.choice([0.02, 1, 30])
@@ -38,7 +42,11 @@ def test_random_grids_networks_and_tiles(spillway, seed):
     for when, state in {"before": field, "after": found.z}.items():
         observed = interpolated(state, table)
         departures = table.value - observed.mean(0)
-        expected = {"mean": departures.mean(), "rms": np.sqrt(np.mean(departures**2)), "spread": np.sqrt(observed.var(0, ddof=1).mean())}
+        expected = {
+            "mean": departures.mean(),
+            "rms": np.sqrt(np.mean(departures**2)),
+            "spread": np.sqrt(observed.var(0, ddof=1).mean()),
+        }
         assert result["departures"]["z"][when] == pytest.approx(expected)
 
 
@@ -79,12 +87,18 @@ def test_variables_with_levels_and_times(spillway, vertical_radius, pascals):
     table["variable"] = np.where(table.index < 60, "T", "ps")
     table.loc[60:, "level"] = np.nan
     observed = np.hstack([interpolated(aloft, table[:60]), interpolated(ground, table[60:])])
-    stored = xr.merge([aloft, ground]).assign_coords(level=("level", pascals * aloft.level.values, {"units": "hPa" if pascals == 1 else "Pa"}))
-    found, result = analyse(spillway, stored, table, "--radius", "2500km", "--vertical-radius", vertical_radius, "--tile", "8K")
+    stored = xr.merge([aloft, ground]).assign_coords(
+        level=("level", pascals * aloft.level.values, {"units": "hPa" if pascals == 1 else "Pa"})
+    )
+    found, result = analyse(
+        spillway, stored, table, "--radius", "2500km", "--vertical-radius", vertical_radius, "--tile", "8K"
+    )
     assert {name: own["used"] for name, own in result["departures"].items()} == {"t": 60, "ps": 30}
     for field in (aloft, ground):
         weights = weights_of(field, table, 2500, vertical_radius)
-        assert_to_rounding(found[field.name], letkf.analyse(field.values, observed, table.value, table.sd.values, weights))
+        assert_to_rounding(
+            found[field.name], letkf.analyse(field.values, observed, table.value, table.sd.values, weights)
+        )
 
 
 @pytest.mark.parametrize(("radius", "suffix"), [("3000m", "nc"), ("3", "nc"), ("3", "npy")])
@@ -95,7 +109,9 @@ def test_members_in_files_on_a_plane(spillway, radius, suffix):
         member.to_netcdf(f"m{number}.nc") if suffix == "nc" else np.save(f"m{number}.npy", member)
     table = stations(x=(0, 13), y=(0, 8))
     distances = np.hypot(field.x.values[:, None] - table.x.values, field.y.values[:, None, None] - table.y.values)
-    expected = letkf.analyse(field.values, interpolated(field, table), table.value, table.sd.values, letkf.gaspari_cohn(distances / 3))
+    expected = letkf.analyse(
+        field.values, interpolated(field, table), table.value, table.sd.values, letkf.gaspari_cohn(distances / 3)
+    )
     assert_to_rounding(analyse(spillway, f"m*[0-9].{suffix}", table, "--radius", radius, "--name", "z")[0].z, expected)
 
 
@@ -132,7 +148,9 @@ def test_what_cannot_be_used_is_left_out_and_counted(spillway):
         "gross_errors": [{"value": 150}, {"value": -999}],
     }
     bad = pd.concat([good[:1].assign(**change) for some in changes.values() for change in some])
-    found, result = analyse(spillway, field, pd.concat([bad, good]), "--radius", "500km", "--window", "1h", "--gross-error", 8)
+    found, result = analyse(
+        spillway, field, pd.concat([bad, good]), "--radius", "500km", "--window", "1h", "--gross-error", 8
+    )
     assert result["observations"] == {"total": 52, "used": 40} | {reason: len(some) for reason, some in changes.items()}
     expected = expected_analysis(field.fillna(0), good, 500)
     expected[:, 0, 0] = field[:, 0, 0]

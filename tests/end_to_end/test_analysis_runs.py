@@ -8,13 +8,25 @@ from ensembles import analyse, ensemble, stations
 from ranks import mpirun
 from test_budgets import ALLOWANCE, peak_mib
 
-JOB = ["assimilate", "--ensemble", "members.nc", "--obs", "obs.csv", "--radius", "700km", "--inflation", "1.05", "--tile", "4K"]
+JOB = [
+    "assimilate",
+    "--ensemble",
+    "members.nc",
+    "--obs",
+    "obs.csv",
+    "--radius",
+    "700km",
+    "--inflation",
+    "1.05",
+    "--tile",
+    "4K",
+]
 
 
 @pytest.fixture
 def whole(spillway):
     field = ensemble(5, {"lat": np.linspace(-88, 88, 45), "lon": np.arange(0.0, 360, 8)}, dtype="f4")
-    return analyse(spillway, field, stations(400), *JOB[5:], "--device", "cpu", out="whole.nc")
+    return analyse(spillway, field, stations(1500), *JOB[5:], "--device", "cpu", out="whole.nc")
 
 
 def assert_same(summary, whole):
@@ -31,23 +43,26 @@ def test_ten_times_the_budget_is_read_twice(spillway):
     scarce = spillway.summary(*job, "--ram", field.nbytes // 10, "--out", "out.nc")
     ample = spillway.summary(*job, "--threads", 1, "--out", "whole.nc")
     assert_same(scarce, (xr.load_dataset("whole.nc"), ample["result"]))
-    assert scarce["memory"]["disk_read"] < 2.1 * field.nbytes
+    assert scarce["memory"]["disk_written"] < 1.01 * field.nbytes  # Nothing but the result.
+    assert scarce["memory"]["disk_read"] < 2 * field.nbytes * (1 + 4096 / 28800) + 2e6  # In whole pages, and headers.
     forecast = spillway.summary(*job, "--ram", field.nbytes // 10, "--out", "dry.nc", "--dry-run")
     assert forecast["memory"]["disk_read"] == pytest.approx(scarce["memory"]["disk_read"], rel=0.1)
     least = forecast["result"]["min_ram"]
     assert spillway.run(*job, "--ram", least - 1, "--out", "dry.nc").returncode == 2
-    assert peak_mib(spillway.binary, *job, f"--ram={least}", "--out", "least.nc", "--quiet") <= (least >> 20) + ALLOWANCE
+    assert (
+        peak_mib(spillway.binary, *job, f"--ram={least}", "--out", "least.nc", "--quiet") <= (least >> 20) + ALLOWANCE
+    )
 
 
 def test_on_three_ranks(spillway, has_mpi, whole):
     assert_same(spillway.summary(*JOB, "--device", "cpu", "--threads", 1, "--out", "out.nc", wrapper=mpirun(3)), whole)
 
 
-def test_a_job_that_stops_after_every_step(spillway, whole):
+def test_after_two_stops(spillway, whole):
     job = [*JOB, "--device", "cpu", "--out", "out.nc", "--resume"]
     for _ in range(2):
         assert spillway.run(*job, "--max-time", "0.001s").returncode == 75
-    stations(400, seed=5).to_csv("other.csv", index=False)
+    stations(1500, seed=5).to_csv("other.csv", index=False)
     assert "--obs was" in spillway.run(*job, "--obs", "other.csv").stderr
     assert_same(spillway.summary(*job, "--ram", "2M"), whole)
 
@@ -55,7 +70,9 @@ def test_a_job_that_stops_after_every_step(spillway, whole):
 @pytest.mark.parametrize("memory", ["explicit", "managed"])
 def test_on_the_emulated_gpu(spillway, emulator, whole, memory):
     small = ["--vram", "256K"] if memory == "explicit" else []
-    summary = spillway.summary(*JOB, "--device", "cuda", "--gpu-memory", memory, *small, "--out", "out.nc", wrapper=emulator("--seed", 1))
+    summary = spillway.summary(
+        *JOB, "--device", "cuda", "--gpu-memory", memory, *small, "--out", "out.nc", wrapper=emulator("--seed", 1)
+    )
     assert summary["result"]["observations"] == whole[1]["observations"]
     np.testing.assert_array_max_ulp(xr.load_dataset("out.nc").z.values, whole[0].z.values, 1)
 
@@ -70,7 +87,7 @@ def test_other_formats(spillway, whole):
 
 
 def test_from_python(whole):
-    field, table = xr.load_dataarray("members.nc"), stations(400)
+    field, table = xr.load_dataarray("members.nc"), stations(1500)
     options = {"radius": "700km", "inflation": 1.05, "tile": "4K", "device": "cpu", "out": "out.nc", "force": True}
     for given in ({"ensemble": field, "obs": table}, {"ensemble": ["members.nc:z"], "obs": dict(table, variable="z")}):
         assert sw.assimilate(**given, **options) == whole[1]

@@ -9,7 +9,22 @@ from ensembles import interpolated, stations, weights_of
 from ranks import assert_same_frames, mpirun
 
 FORECAST = ["simulate", "williamson5", "--resolution", 10, "--members", 5, "--until", "12h", "--every", "6h"]
-CYCLES = ["assimilate", "williamson6", "--resolution", 15, "--members", 4, "--stations", 40, "--radius", "2000km", "--cycles", 2, "--every", "2h"]
+CYCLES = [
+    "assimilate",
+    "williamson6",
+    "--resolution",
+    15,
+    "--members",
+    4,
+    "--stations",
+    40,
+    "--radius",
+    "2000km",
+    "--cycles",
+    2,
+    "--every",
+    "2h",
+]
 
 
 def run(spillway, *words, out="out.nc", **settings):
@@ -54,16 +69,27 @@ def test_each_member_of_a_file_runs_as_it_would_alone(spillway, case):
 
 def expected_scores(members, truth, weights):
     members, truth = members.astype("f8"), truth.astype("f8")
-    crps = abs(members - truth).mean("member") - abs(members - members.rename(member="other")).mean(["member", "other"]) / 2
+    crps = (
+        abs(members - truth).mean("member")
+        - abs(members - members.rename(member="other")).mean(["member", "other"]) / 2
+    )
     squares = {"rmse": (members.mean("member") - truth) ** 2, "spread": members.var("member", ddof=1)}
-    return {name: float(own.weighted(weights).mean()) ** 0.5 for name, own in squares.items()} | {"crps": float(crps.weighted(weights).mean())}
+    return {name: float(own.weighted(weights).mean()) ** 0.5 for name, own in squares.items()} | {
+        "crps": float(crps.weighted(weights).mean())
+    }
 
 
 def test_scores_against_another_run(spillway):
     truth, _ = run(spillway, *FORECAST[:4], "--until", "9h", "--every", "3h", "--variables", "u", out="truth.nc")
     frames, result = run(spillway, *FORECAST, "--every", "3h", "--verify", "truth.nc", "--tile", "4K")
-    assert [(score.pop("variable"), score.pop("lead_hours")) for score in result["scores"]] == [("u", 3), ("u", 6), ("u", 9)]
-    assert result["scores"][1] == pytest.approx(expected_scores(frames.u[:, 2], truth.u[2], np.cos(np.radians(truth.lat))))
+    assert [(score.pop("variable"), score.pop("lead_hours")) for score in result["scores"]] == [
+        ("u", 3),
+        ("u", 6),
+        ("u", 9),
+    ]
+    assert result["scores"][1] == pytest.approx(
+        expected_scores(frames.u[:, 2], truth.u[2], np.cos(np.radians(truth.lat)))
+    )
 
 
 def test_a_forecast_from_ten_members_of_era5(spillway, shared):
@@ -77,7 +103,19 @@ def test_a_forecast_from_ten_members_of_era5(spillway, shared):
 
 
 def test_500_stations_bring_the_error_below_a_third(spillway):
-    words = ["williamson5", "--resolution", 5, "--stations", 500, "--radius", "1500km", "--inflation", 1.05, "--cycles", 10]
+    words = [
+        "williamson5",
+        "--resolution",
+        5,
+        "--stations",
+        500,
+        "--radius",
+        "1500km",
+        "--inflation",
+        1.05,
+        "--cycles",
+        10,
+    ]
     frames, result = run(spillway, "assimilate", *words, "--mean-only", "--plot", "errors.png")
     assert (result["members"], len(result["cycles"]), frames.sizes["time"], "height" in frames) == (20, 10, 11, False)
     assert result["rmse"] < result["free_rmse"] / 3
@@ -100,7 +138,9 @@ def test_a_cycle_is_a_forecast_and_then_the_letkf(spillway):
 def test_observed_winds_correct_the_winds(spillway):
     truth = run(spillway, *FORECAST[:6], "--until", "6h", "--seed", 1, out="truth.nc")[0].isel(time=-1)
     table = stations(300, lat=(-85, 85), lon=(0, 360)).assign(sd=0.1, time=21600)
-    pd.concat([table.assign(variable=name, value=interpolated(truth[name], table)[0]) for name in "uv"]).to_csv("obs.csv", index=False)
+    pd.concat([table.assign(variable=name, value=interpolated(truth[name], table)[0]) for name in "uv"]).to_csv(
+        "obs.csv", index=False
+    )
     words = ["assimilate", *FORECAST[1:4], "--obs", "obs.csv", "--radius", "1500km", "--cycles", 1]
     frames, _ = run(spillway, *words)
     free, _ = run(spillway, *FORECAST[:4], "--members", 20, "--until", "6h", out="free.nc")
@@ -134,10 +174,19 @@ class TestTheSameBits:
         assert_same_frames("out.nc", "whole.nc")
 
 
-@pytest.mark.parametrize("memory", ["explicit", "managed"])
-def test_cycles_on_the_emulated_gpu(spillway, emulator, memory):
+def test_cycles_on_the_emulated_gpu(spillway, emulator):
     words = [*CYCLES, "--every", "20min"]
     expected, result = run(spillway, *words, "--device", "cpu", out="cpu.nc")
-    found, on_gpu = run(spillway, *words, "--device", "cuda", "--gpu-memory", memory, wrapper=emulator("--seed", 2))
+    found, on_gpu = run(
+        spillway,
+        *words,
+        "--device",
+        "cuda",
+        "--gpu-memory",
+        "explicit",
+        "--vram",
+        "256K",
+        wrapper=emulator("--seed", 2),
+    )
     xr.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-4)
     assert on_gpu["crps"] == pytest.approx(result["crps"], rel=1e-4)

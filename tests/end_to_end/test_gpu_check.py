@@ -169,7 +169,14 @@ def test_a_bundle_that_is_too_large_is_not_written(monkeypatch):
     assert not Path("bundle.tar.gz").exists()
 
 
-def test_the_bundle_passes_on_the_emulator_without_managed_memory(bundle, emulator):
+@pytest.fixture
+def some_of_the_tests(monkeypatch):
+    """The stage `tests` then takes an eighth of the C++ tests, all of which are also run by themselves."""
+    monkeypatch.setenv("GTEST_TOTAL_SHARDS", "8")
+    monkeypatch.setenv("GTEST_SHARD_INDEX", "0")
+
+
+def test_the_bundle_passes_on_the_emulator_without_managed_memory(bundle, emulator, some_of_the_tests):
     output_of("tar", "xf", bundle)
     stages, printed = check(*emulator("--allow", "kernel-race"), "spillway-gpu-check/gpu_check.sh", *PATIENT)
     ran = [name for name, status in statuses(stages).items() if status == "passed"]
@@ -241,7 +248,7 @@ def test_what_is_wrong_with_an_offloaded_run_is_caught(changes, reason, monkeypa
         judge(right | changes, {"bits": "a"})
 
 
-def test_the_rehearsal_runs_every_stage_and_race():
+def test_the_rehearsal_runs_every_stage_and_race(some_of_the_tests):
     for package in ("torch", "torchvision", "transformers"):
         pytest.importorskip(package)
     output_of(need("cc"), "-x", "c", "-", "-shared", "-fPIC", "-o", "libxt.so", input=CUBLASXT)

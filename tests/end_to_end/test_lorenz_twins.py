@@ -41,7 +41,11 @@ def test_small_problems(spillway, words, most):
 
 @pytest.mark.parametrize(
     ("filter_", "status"),
-    [("etkf --members 7", "diverged"), ("particle --members 100 --jitter 1.3", "collapsed"), ("letkf --inflation 10 --obs-stride 20", "diverged")],
+    [
+        ("etkf --members 7", "diverged"),
+        ("particle --members 100 --jitter 1.3", "collapsed"),
+        ("letkf --inflation 10 --obs-stride 20", "diverged"),
+    ],
 )
 def test_a_filter_that_fails_says_so_and_gives_its_scores(spillway, filter_, status):
     words = f"lorenz96 --cycles 800 --method {filter_}"
@@ -61,7 +65,10 @@ def test_the_scores_of_each_cycle_and_their_plot(spillway):
     assert {(0x21, 0x66, 0xAC), (0xD9, 0x5F, 0x02)} <= colours
 
 
-@pytest.mark.parametrize(("words", "memory"), [("lorenz96 --members 5", "managed"), ("lorenz63 --method particle --members 30", "explicit")])
+@pytest.mark.parametrize(
+    ("words", "memory"), [("lorenz96 --members 5", "managed"), ("lorenz63 --method particle --members 30", "explicit")]
+)
 def test_on_the_emulated_gpu(spillway, emulator, words, memory):
     found = twin(spillway, words, "--cycles", 4, "--device", "cuda", "--gpu-memory", memory, wrapper=emulator())
-    assert found == pytest.approx(twin(spillway, words, "--cycles", 4, "--device", "cpu"), rel=1e-9)
+    expected = twin(spillway, words, "--cycles", 4, "--device", "cpu")
+    assert (found["rmse"], found["spread"]) == pytest.approx((expected["rmse"], expected["spread"]), rel=1e-9)

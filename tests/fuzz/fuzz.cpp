@@ -143,6 +143,10 @@ void read_sounding(const std::string& input) {
   models::storm::read_input_sounding(put("input_sounding", input), {.cells = 4, .spacing = 500}, host());
 }
 
+void read_observations(const std::string& input) {
+  run("assimilate --ensemble x.npy --radius 2 --out analysis.npy --force --obs " + put("obs.csv", input));
+}
+
 void read_job_file(const std::string& input) { list_trials(JobFile(put("jobs.toml", input))); }
 
 /// A job that is resumed with each input for the description of its checkpoint, under checksums that suit it.
@@ -254,6 +258,9 @@ std::map<std::string, Parser> parsers() {
       {"quantity",
        starting_from({"1.5GiB", "50%", "1-02:03:04", "15min", "1e3", "2024-02-13 10:00:00"}, read_quantity)},
       {"sounding", starting_from({"1000 300 14\n0 300 14 -5 0\n3000, 3.1D+02, +2, 9, 1 ! top\r\n"}, read_sounding)},
+      {"observations",
+       starting_from({"x,value,sd\n1.5,3,2\n9,,1\n", "X;Value;SD (m);variable\n0,5;1e3;0,5;data\n3;4;5;q\n"},
+                     read_observations)},
       {"job-file",
        starting_from(
            {"version = 1\n[defaults]\nram = '1G'\n[jobs.a]\ncommand = 'train'\nx = 'x'\ny = 'y'\nmodel = 'mlp:{w}'\n"

@@ -29,6 +29,10 @@ Shape least_block_of(const labels::StoredArray& array) {
   return grown_cell(Shape(unit.size(), 1), unit, static_cast<int64_t>(kLongRun / size_of(array.info().type)));
 }
 
+double price_of_opening(const labels::StoredArray& array) {
+  return array.costs().is_raw ? read_price::kRawFile : read_price::kFile;
+}
+
 constexpr auto importance = [](const auto& entry) { return entry.second.elements * entry.second.price; };
 
 }  // namespace
@@ -71,7 +75,7 @@ void ReadSurvey::finish() {
   const auto all = static_cast<double>(volume_of(hull_));
   const double touched = is_stream ? all : std::clamp(is_abridged_ ? elements_read_ : 0, elements_touched_, all);
   price_of_blocks_ *= touched / std::exchange(elements_touched_, touched);
-  if (array_.notes.files > 1) price_of_blocks_ += read_price::kFile * static_cast<double>(array_.notes.files);
+  if (array_.notes.files > 1) price_of_blocks_ += price_of_opening(array_) * static_cast<double>(array_.notes.files);
 }
 
 bool ReadSurvey::is_dense() const {
@@ -143,7 +147,7 @@ double ReadSurvey::price_of_files(const Box& box) {
       cells_under({box[notes.file_axis]}, {ceil_div(array_.info().shape[notes.file_axis], notes.files)})[0];
   const int64_t open = files.count > kFilesKeptOpen ? 0 : std::max<int64_t>(0, files.overlap(open_files_).count);
   open_files_ = files;
-  return notes.files <= kFilesKeptOpen ? 0 : read_price::kFile * static_cast<double>(files.count - open);
+  return notes.files <= kFilesKeptOpen ? 0 : price_of_opening(array_) * static_cast<double>(files.count - open);
 }
 
 void ReadSurvey::double_blocks(size_t axis) {

@@ -10,8 +10,9 @@ namespace spillway::jobs {
 /// Rough prices in nanoseconds of a processor's time. Only their ratios matter.
 namespace read_price {
 inline constexpr double kCall = 4000;
-inline constexpr double kChunk = 10'000;  ///< Finding it in an index.
-inline constexpr double kFile = 200'000;  ///< Opening it again.
+inline constexpr double kChunk = 10'000;    ///< Finding it in an index.
+inline constexpr double kFile = 200'000;    ///< Opening it again.
+inline constexpr double kRawFile = 20'000;  ///< The same without a library.
 inline constexpr double kByteRead = 0.3;
 inline constexpr double kByteDecoded = 3;
 inline constexpr double kByteHeld = 0.4;  ///< In fresh memory, and copied out again.

@@ -56,11 +56,15 @@ def _write_table(columns: Any, path: str) -> None:
     try:
         cells = np.broadcast_arrays(*(np.atleast_1d(columns[name]) for name in columns))
     except ValueError as error:
-        raise InputError("the columns of 'obs' have different lengths; give each one value, or one for each row") from error
+        raise InputError(
+            "the columns of 'obs' have different lengths; give each one value, or one for each row"
+        ) from error
     with open(path, "w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
-        writer.writerows(zip(*(column.astype("f8") if column.dtype.kind == "f" else column for column in cells), strict=True))
+        writer.writerows(
+            zip(*(column.astype("f8") if column.dtype.kind == "f" else column for column in cells), strict=True)
+        )
 
 
 def assimilate(case: str | None = None, **options: Any) -> Result:
