@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
 """Scores the filters on their standard cases, and times the LETKF: against NumPy, under a tenth of its ensemble, and at
-four times the work."""
+ten times the work."""
 
 import filecmp
 import statistics
 import subprocess
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -100,9 +101,8 @@ def versus_numpy(observations: int, spillway: Spillway, folder: Path, targets: T
         ours.append(analyse(spillway, folder, *job).seconds)
         cool(folder)
         theirs.append(float(subprocess.check_output(list(map(str, peer)), cwd=folder)))
-    np.testing.assert_array_max_ulp(
-        *(xr.load_dataarray(folder / name).values for name in ("analysis.nc", "peer.nc")), 1
-    )
+    found, expected = (xr.load_dataarray(folder / name).values for name in ("analysis.nc", "peer.nc"))
+    np.testing.assert_array_max_ulp(found, expected, 1)
     ratios = [their / our for our, their in zip(ours, theirs, strict=True)]
     targets.report(
         f"{with_range(ours, '.2f')} s against {with_range(theirs, '.2f')} s: {with_range(ratios, '.1f')} times as fast",
@@ -134,9 +134,9 @@ def under_a_tenth(in_files: bool, spillway: Spillway, folder: Path, targets: Tar
 
 def scaling(spillway: Spillway, folder: Path, targets: Targets) -> None:
     problems = {
-        "the start": (0.5, 5000, 90),
-        "four times the cells": (0.25, 5000, 90),
-        "four times the area and its observations": (0.5, 20000, 360),
+        "the start": (0.5, 2000, 36),
+        "ten times the cells": (0.5 / 10**0.5, 2000, 36),
+        "ten times the area, with its observations": (0.5, 20000, 360),
     }
     seconds: list[float] = []
     for name, (degrees, observations, west_of) in problems.items():
@@ -144,11 +144,13 @@ def scaling(spillway: Spillway, folder: Path, targets: Targets) -> None:
         seconds.append(min(analyse(spillway, folder, *job).seconds for _ in range(ROUNDS)))
         growth = seconds[-1] / seconds[0]
         if len(seconds) > 1:
-            targets.report(f"{name}: {seconds[-1]:.2f} s, or {growth:.2f} times as long", "at most 5", growth <= 5)
+            targets.report(
+                f"{name}: {seconds[-1]:.2f} s, or {growth:.2f} times as long", "at most 12.5", growth <= 12.5
+            )
 
 
 if __name__ == "__main__":
-    cases = {
+    cases: dict[str, Callable[[Spillway, Path, Targets], None]] = {
         "lorenz": lorenz,
         "sphere": sphere,
         "numpy-sparse": partial(versus_numpy, 500),

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+from assimilation import write_problem
 from common import Spillway, Targets, run_cases
 
 KILLS = 60
@@ -32,13 +33,13 @@ def survive(
     command, *options = map(str, job)
     scratch = folder / "scratch"
     scratch.mkdir(exist_ok=True)
-    calm = folder / f"{name} calm"
+    calm = folder / f"{name} calm.nc"
     seconds = spillway.run(command, *options, "--out", calm).seconds
     chance = random.Random(0)
     kills = in_checkpoints = runs = wrong = 0
     while kills < (KILLS if in_checkpoints > 0 else 10 * KILLS):  # Small checkpoints are seldom hit.
         runs += 1
-        out = folder / f"{name} {runs}"
+        out = folder / f"{name} {runs}.nc"
         while True:
             line = [str(spillway.binary), command, *options, "--out", str(out), "--resume", "--checkpoint-every", "7"]
             line += ["--ram", chance.choice(budgets), "--scratch", str(scratch), "--device", "cpu", "--quiet"]
@@ -89,5 +90,21 @@ def simulation(spillway: Spillway, folder: Path, targets: Targets) -> None:
         survive(spillway, folder, targets, name, ["simulate", *case], ["6M", "12M", "1G"], frames)
 
 
+def storm(spillway: Spillway, folder: Path, targets: Targets) -> None:
+    job = ["simulate", "supercell", "--grid", "64x64x32", "--steps", 150, "--every", "10min"]
+    survive(spillway, folder, targets, "storm", job, ["12M", "1G"], frames)
+
+
+def ensembles(spillway: Spillway, folder: Path, targets: Targets) -> None:
+    members = ["williamson6", "--resolution", 3, "--members", 10, "--every", "3h"]
+    jobs: dict[str, Sequence[object]] = {
+        "ensemble": ["simulate", *members, "--until", "2d"],
+        "cycles": ["assimilate", *members, "--stations", 500, "--radius", "1500km"],
+        "analysis": ["assimilate", *write_problem(folder, 0.5, 5000), "--radius", "900km"],
+    }
+    for name, job in jobs.items():
+        survive(spillway, folder, targets, name, job, ["12M", "1G"], frames)
+
+
 if __name__ == "__main__":
-    sys.exit(run_cases(__doc__, {case.__name__: case for case in (training, simulation)}))
+    sys.exit(run_cases(__doc__, {case.__name__: case for case in (training, simulation, storm, ensembles)}))

@@ -4,6 +4,7 @@
 # One file of each stands for its package: data that is built in, and libraries whose headers hold code.
 set(held ${SPILLWAY_FONT} ${udunits2_DATA_DIR}/udunits2-common.xml ${date_INCLUDE_DIR}/date/julian.h
          ${dnnl_INCLUDE_DIR}/oneapi/dnnl/dnnl.hpp ${blis_INCLUDE_DIR}/blis.h ${xxhash_INCLUDE_DIR}/xxhash.h
+         ${eigen_INCLUDE_DIR}/Eigen/Core
          ${CLI11_CONFIG} ${nlohmann_json_CONFIG} ${tomlplusplus_CONFIG} ${fmt_CONFIG} ${TBB_CONFIG})
 if(SKBUILD AND eccodes_DEFINITIONS)
   list(APPEND held ${eccodes_DEFINITIONS}/boot.def)

@@ -62,6 +62,7 @@ EnsembleFrames::EnsembleFrames(Job& job, ArrayJob& work, const SimulateOptions& 
   const labels::Values clock = labels::Values::of(std::move(times));
   formats::FilePlan plan{.arrays = {}, .groups = {{"", layout.attributes}}};
   plan.groups[""].set_text("Conventions", "CF-1.8");
+  plan.groups[""].numbers[labels::kFormatVersionAttribute] = {{labels::kFrameFormatVersion}, ElementType::i32};
   for (size_t field = 0; field < layout.fields.size(); ++field) {
     const formats::PlannedArray members = plan_members(layout, field, options.members.value(), clock);
     if (!options.mean_only) plan.arrays.push_back(members);

@@ -35,7 +35,7 @@ def gaspari_cohn(r: Floats) -> Floats:
 
 
 def increments(x: Floats, s: Floats, d: Floats) -> Floats:
-    """For each point, `x` has its anomalies, and `s` and `d` the scaled anomalies and departures of its observations."""
+    """`x` has each point's anomalies, and `s` and `d` the scaled anomalies and departures of its observations."""
     if s.shape[1] < s.shape[2]:
         values, vectors = np.linalg.eigh(s @ s.mT)
         root = np.sqrt(1 + values)[..., None]

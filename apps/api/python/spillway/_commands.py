@@ -70,8 +70,8 @@ def _write_table(columns: Any, path: str) -> None:
 def assimilate(case: str | None = None, **options: Any) -> Result:
     """Analyses `ensemble` with `obs`, or cycles the model `case`.
 
-    `ensemble` is `FILE[:NAME]`, a list of those, or an array: lazy, xarray's, or NumPy's with the members first. `obs` is
-    the path of a table, a DataFrame, or a dict of columns.
+    `ensemble` is `FILE[:NAME]`, a list of those, or an array: lazy, xarray's, or NumPy's with the members first.
+    `obs` is the path of a table, a DataFrame, or a dict of columns.
     """
     ensemble = options.get("ensemble")
     names = ensemble if isinstance(ensemble, list | tuple) else [ensemble]
