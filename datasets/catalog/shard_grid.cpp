@@ -176,8 +176,6 @@ bool are_lists(const ShardSurvey& survey) {
   return differ;
 }
 
-bool numbers_its_members(const labels::Labels& file) { return file.find(Role::member) || file.find_axis(Role::member); }
-
 /// Finds the axis for files that no coordinate tells apart.
 void place_repeats(const ShardSurvey& survey, const std::vector<ShardAxis>& axes, ShardAxis& repeats) {
   const labels::Labels& first = survey.notes;
@@ -196,7 +194,8 @@ void place_repeats(const ShardSurvey& survey, const std::vector<ShardAxis>& axes
   }
   // Files of the same times are the members of an ensemble, if there are as many of each time.
   const size_t lasts = std::ranges::count(repeats.steps, repeats.count - 1);
-  if (time && survey.is_one_variable && !numbers_its_members(first) && lasts * repeats.count == repeats.steps.size())
+  if (time && survey.is_one_variable && !first.find(Role::member) && !first.find_axis(Role::member) &&
+      lasts * repeats.count == repeats.steps.size())
     return;
   if (!time && first.axes.empty()) survey.refuse_pair(0, 1, "their shapes have no axis to join along");
   const size_t second = std::ranges::find(repeats.steps, 1) - repeats.steps.begin();
@@ -225,7 +224,7 @@ std::vector<ShardAxis> choose_axes(const ShardSurvey& survey, bool are_members) 
   }
   ShardAxis repeats = count_repeats(survey, axes, told_apart);
   if (repeats.count == 1) return axes;
-  if (!are_members || numbers_its_members(survey.notes)) place_repeats(survey, axes, repeats);
+  if (!are_members || survey.notes.find_axis(Role::member)) place_repeats(survey, axes, repeats);
   axes.push_back(std::move(repeats));
   return axes;
 }

@@ -9,7 +9,7 @@
 namespace spillway::assimilation {
 
 template <class Real>
-inline constexpr int kLanesOf = sizeof(Real) / sizeof(double);
+inline constexpr int kLanesOf = sizeof(Real) / sizeof(uint64_t);
 
 template <class Real>
 SPILLWAY_HD double in_lane(const Real& real, [[maybe_unused]] int lane) {

@@ -71,9 +71,9 @@ class RootSolver {
     kSolution,  // A^-1 b, reflected.
     kArgument,
     kResult,
-    kRatios,
-    kSteps = kRatios + InverseRootRule::kTermsAtOnce
+    kRatios
   };
+  static constexpr int kSteps = kRatios + InverseRootRule::kTermsAtOnce;
   static constexpr int kVectors = kSteps + InverseRootRule::kTermsAtOnce;
 
   SPILLWAY_HD static constexpr int32_t triangle(int32_t rows) { return rows * (rows + 1) / 2; }
@@ -90,7 +90,7 @@ class RootSolver {
     for (int lane = 0; lane < kLanes; ++lane) {
       int& rule = chosen[lane];
       while (rule + 1 < InverseRootRule::kCount && rules[rule].limit < 1 + in_lane(trace, lane)) ++rule;
-      if (InverseRootRule::terms_of(rule) > terms_) terms_ = InverseRootRule::terms_of(rule);
+      terms_ = InverseRootRule::terms_of(rule) > terms_ ? InverseRootRule::terms_of(rule) : terms_;
     }
     for (int term = 0; term < terms_; ++term) {
       set_lanes(shifts()[term], [&](int lane) { return rules[chosen[lane]].shifts[term]; });

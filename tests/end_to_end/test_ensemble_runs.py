@@ -135,6 +135,16 @@ def test_a_cycle_is_a_forecast_and_then_the_letkf(spillway):
     np.testing.assert_allclose(frames.height[:, -1], expected, rtol=0, atol=1e-7)
 
 
+def test_a_cycled_forecast_takes_its_own_level_and_warns_of_other_units(spillway, shared):
+    stations().assign(value=55000, time="2017-01-01 01:00", level=[500, 850] * 20).to_csv("obs.csv", index=False)
+    init = ["--init", shared / "data/weather/era5_z500_20170101_3deg.nc", "--resolution", 10, "--members", 3]
+    done = spillway.run(
+        "assimilate", "forecast", *init, "--obs", "obs.csv", "--radius", 9, "--every", "1h", "--cycles", 1
+    )
+    assert "20 off the grid" in done.stdout
+    assert "see that they are in its units (m)" in done.stderr
+
+
 def test_observed_winds_correct_the_winds(spillway):
     truth = run(spillway, *FORECAST[:6], "--until", "6h", "--seed", 1, out="truth.nc")[0].isel(time=-1)
     table = stations(300, lat=(-85, 85), lon=(0, 360)).assign(sd=0.1, time=21600)

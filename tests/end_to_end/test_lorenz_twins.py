@@ -72,3 +72,10 @@ def test_on_the_emulated_gpu(spillway, emulator, words, memory):
     found = twin(spillway, words, "--cycles", 4, "--device", "cuda", "--gpu-memory", memory, wrapper=emulator())
     expected = twin(spillway, words, "--cycles", 4, "--device", "cpu")
     assert (found["rmse"], found["spread"]) == pytest.approx((expected["rmse"], expected["spread"]), rel=1e-9)
+
+
+def test_each_trial_of_a_sweep_has_its_own_plot(spillway):
+    job = 'version = 1\n[jobs.twin]\ncommand = "assimilate"\ncase = "lorenz96"\ncycles = 20\nplot = "scores.png"\n'
+    (spillway.folder / "jobs.toml").write_text(job + "sweep.members = [5, 10]\n")
+    spillway.summary("run", "jobs.toml")
+    assert len(list(spillway.folder.glob("scores-*.png"))) == 2

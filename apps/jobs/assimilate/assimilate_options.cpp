@@ -4,6 +4,7 @@
 #include "apps/jobs/simulate/storm_options.h"
 #include "engine/core/refusal.h"
 #include "engine/core/text.h"
+#include "engine/system/file.h"
 
 namespace spillway::jobs {
 namespace {
@@ -34,12 +35,20 @@ AssimilateOptions::Kind AssimilateOptions::kind() const {
   return name.starts_with("lorenz") ? Kind::lorenz : Kind::cycles;
 }
 
+void AssimilateOptions::take_picture_for_plot() {
+  if (lower_case(job.out).ends_with(".png") && plot.empty()) plot = std::exchange(job.out, "");
+}
+
 void AssimilateOptions::declare(OptionTable& table) {
   const std::vector<std::string> cases = cycled_cases();
   table
       .add("CASE", "NAME",
            "The model to cycle: " + list_names(cases, SIZE_MAX) + " (default: none, for one analysis of ``ensemble``)",
-           [this, cases](const std::string& text) { name = cases[parse_choice(text, cases)]; })
+           [this, cases](const std::string& text) {
+             if (sys::is_plain_file(text))
+               refuse("'{}' is a file, and no model; put quotes round a pattern after ``ensemble``", text);
+             name = cases[parse_choice(text, cases)];
+           })
       .bearing = Bearing::indirect;
   declare_files(table);
   declare_observations(table);
@@ -145,7 +154,7 @@ void AssimilateOptions::require_fitting_options() const {
   const auto given_any = [this](std::initializer_list<const char*> names) {
     return std::ranges::find_if(names, [&](const char* one) { return job.course.contains(one); });
   };
-  std::vector<Use> uses{{"ensemble", !ensembles.empty() || held_ensemble.held, {files}},
+  std::vector<Use> uses{{"ensemble", !ensembles.empty() || !held_ensemble.empty(), {files}},
                         {"obs", !observations.empty(), weather},
                         {"plot", !plot.empty(), models},
                         {"resolution", resolution.has_value(), {Kind::cycles}}};

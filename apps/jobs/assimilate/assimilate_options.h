@@ -53,6 +53,8 @@ struct AssimilateOptions : SimulateOptions {
   assimilation::AnalysisSettings analysis() const { return {inflation.value_or(1), gross_error.value_or(INFINITY)}; }
 
   void declare(OptionTable& table);
+  /// An `out` that names a picture stands for `plot`.
+  void take_picture_for_plot();
   /// Throws `InputError` for options that contradict each other, or that this kind of job would ignore.
   void require_fitting_options() const;
 

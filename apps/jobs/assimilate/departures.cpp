@@ -61,10 +61,20 @@ void DepartureTally::write(const Box& box, ConstBytes values) {
     (is_after ? field.after : field.before).add(found);
     if (!is_after) field.error_variances += network[one].sd * network[one].sd;
   }
+  if (is_after || box[2].end() < network.size()) return;
+  for (const FieldDepartures& field : found_[box[0].first]) warn_of_excess(field);
+}
+
+void DepartureTally::warn_of_excess(const FieldDepartures& field) {
+  constexpr double kMostLikely = 20;
+  if (!(field.excess() > kMostLikely) || !warned_of_.insert(field.variable).second) return;
+  job_.reporter().note(fmt::format(
+      "the observations of {} depart {:.0f} times as far as their errors and the spread make likely; see that they are "
+      "in its units{}, and consider ``gross-error`` and ``na-values``",
+      field.variable, field.excess(), field.units.empty() ? "" : " (" + field.units + ")"));
 }
 
 std::vector<FieldDepartures> DepartureTally::conclude() const {
-  constexpr double kMostLikelyRatio = 20;
   std::vector<FieldDepartures> all = found_[0];
   for (const std::vector<FieldDepartures>& analysis : std::span(found_).subspan(1)) {
     for (size_t field = 0; field < all.size(); ++field) {
@@ -75,15 +85,6 @@ std::vector<FieldDepartures> DepartureTally::conclude() const {
   }
   if (counts_.used == 0 && job_.leads())
     job_.reporter().note("no observation was used, so only ``inflation`` has changed the members");
-  for (const FieldDepartures& field : all) {
-    const double ratio = std::sqrt(field.before.squares / (field.before.variances + field.error_variances));
-    if (!(ratio > kMostLikelyRatio)) continue;
-    job_.reporter().note(
-        fmt::format("the observations of {} depart {:.0f} times as far as their errors and the spread make likely; see "
-                    "that they are "
-                    "in its units{}, and consider ``gross-error`` and ``na-values``",
-                    field.variable, ratio, field.units.empty() ? "" : " (" + field.units + ")"));
-  }
   return all;
 }
 

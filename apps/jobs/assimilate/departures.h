@@ -22,6 +22,9 @@ struct Departures {
 };
 
 struct FieldDepartures {
+  /// How many times as large those before are as the errors and the spread make likely.
+  double excess() const { return std::sqrt(before.squares / (before.variances + error_variances)); }
+
   std::string variable;
   std::string units;
   Departures before{};
@@ -40,7 +43,7 @@ class DepartureTally final : public formats::ArrayWriter {
   assimilation::Analysis::FindingTaker taker(const ArrayJob::Sender& send, int64_t analysis, bool is_after) const;
 
   const std::vector<FieldDepartures>& of(size_t analysis) const { return found_[analysis]; }
-  /// Over all analyses. It tells the user of what looks like a mistake in the table.
+  /// Over all analyses.
   std::vector<FieldDepartures> conclude() const;
 
   /// Throws `InputError` for an observation that is too exact for the arithmetic.
@@ -48,6 +51,8 @@ class DepartureTally final : public formats::ArrayWriter {
   void commit() override {}
 
  private:
+  /// At once, since a mistake in the table may well make the next forecast blow up.
+  void warn_of_excess(const FieldDepartures& field);
   bool judge(const assimilation::Observation& observation, const assimilation::Finding& found,
              const std::string& variable);
 
@@ -57,6 +62,7 @@ class DepartureTally final : public formats::ArrayWriter {
   std::vector<std::vector<FieldDepartures>> found_;
   double gross_error_;
   ObservationCounts& counts_;
+  std::set<std::string> warned_of_;
   std::vector<bool> are_used_;  // In the present analysis.
 };
 

@@ -1,7 +1,7 @@
+// What a variable's labels say of its axes.
 #include "apps/jobs/assimilate/field_grid.h"
 
-#include "apps/jobs/assimilate/curved_cells.h"
-#include "apps/jobs/assimilate/earth.h"
+#include "apps/models/weather/valid_times.h"
 #include "datasets/labels/matching.h"
 #include "engine/core/refusal.h"
 #include "engine/core/text.h"
@@ -35,21 +35,30 @@ bool is_vertical(const Coordinate& one) {
           contains(names, lower_case(one.name, "_")));
 }
 
-/// An axis that is merely called "level" may count a model's levels, from 0 or 1.
+/// An axis without units that is merely called "level" may as well hold depths, or the numbers of a model's levels. The
+/// sea's pressures, in decibars, are depths too.
 bool is_pressure(const Coordinate& one) {
   if (one.role() != Role::pressure) return false;
   const std::vector<double> levels = one.in_usual_units().all();
   const auto [least, greatest] = std::ranges::minmax(levels);
-  const bool counts_levels = levels.size() > 1 && greatest - least == static_cast<double>(levels.size() - 1);
-  const std::array usual{"mb", "millibars"};
-  return least > 0 && (one.units().empty() ? !counts_levels
-                                           : contains(usual, one.units()) || labels::conversion(one.units(), "hPa"));
+  const std::string units = lower_case(one.units());
+  if (!(least > 0) || units.starts_with("dbar") || units.starts_with("decibar")) return false;
+  if (!units.empty()) return units == "mb" || units == "millibars" || labels::conversion(one.units(), "hPa");
+  const std::string meaning = lower_case(one.attributes.text("standard_name") + one.attributes.text("long_name"));
+  const std::string words = lower_case(one.name) + meaning;
+  if (words.find("press") != std::string::npos || words.find("isobar") != std::string::npos || one.name == "plev")
+    return true;
+  const auto is_usual = [](double level) {
+    return std::fmod(level, 25) == 0 || contains(std::array{1, 2, 3, 5, 7, 10, 20, 30, 70}, level);
+  };
+  return (meaning.empty() || meaning == "level") && greatest >= 100 && greatest <= 1100 &&
+         std::ranges::all_of(levels, is_usual);
 }
 
 }  // namespace
 
 FieldGrid::FieldGrid(std::string name, Shape shape, const labels::Labels& given, bool prefers_globe, double window)
-    : name_(std::move(name)), shape_(std::move(shape)) {
+    : name_(std::move(name)), units_(given.attributes.text("units")), shape_(std::move(shape)) {
   const labels::Labels labels = held_still(given);
   for (size_t axis = 0; axis < shape_.size(); ++axis) {
     const size_t from_end = shape_.size() - 1 - axis;
@@ -101,28 +110,23 @@ std::vector<size_t> FieldGrid::free_axes() const {
   return axes;
 }
 
-/// A forecast's valid times count for more than its start or its steps.
 void FieldGrid::find_time(const labels::Labels& labels, double window) {
-  std::optional<size_t> axis;
-  for (size_t one = 1; one < shape_.size(); ++one) {
-    if (shape_[one] == 1 || (labels.role_of(one) != Role::time && labels.role_of(one) != Role::lead)) continue;
-    if (axis)
-      refuse("{} has times along both '{}' and '{}'; choose one place of either with ``sel``", name_,
-             axis_names_[*axis], axis_names_[one]);
-    axis = one;
+  const models::ValidTimes times(labels, shape_);
+  std::vector<size_t> axes = times.axes();
+  if (contains(axes, size_t{0})) return;  // The members began at different times, and are taken to be valid together.
+  std::erase_if(axes, [&](size_t axis) { return shape_[axis] == 1; });
+  if (axes.size() > 1) {
+    refuse("{} has times along both '{}' and '{}'; choose one place of either with ``sel``", name_,
+           axis_names_[axes[0]], axis_names_[axes[1]]);
   }
-  const Coordinate* found = nullptr;
-  for (const Coordinate& one : labels.coordinates) {
-    const bool lies_along = axis ? one.axes == std::vector{*axis} : one.values.size() == 1;
-    if (lies_along && one.time_scale() && (!found || one.name == "valid_time")) found = &one;
-  }
-  if (!found && !axis) return;
-  time_coordinate_ = found ? *found : coordinate_along(labels, *axis);
+  const std::optional<labels::TimeScale> scale = times.coordinate().time_scale();
+  if (!scale && axes.empty()) return;
+  time_coordinate_ = times.is_stated() ? times.coordinate() : coordinate_along(labels, axes[0]);
+  time_coordinate_.axes = axes;
   std::vector<double> values = time_coordinate_.values.all();
-  if (const auto scale = time_coordinate_.time_scale())
-    values = collect(values, [&](double value) { return static_cast<double>(scale->seconds(value)); });
+  if (scale) values = collect(values, [&](double value) { return static_cast<double>(scale->seconds(value)); });
   time_ = line_of(time_coordinate_, std::move(values));
-  if (found) time_->margin_below = time_->margin_above = window + 1e-3;
+  if (scale) time_->margin_below = time_->margin_above = window + 1e-3;
 }
 
 bool FieldGrid::find_globe(const labels::Labels& labels, bool prefers_globe) {
@@ -173,7 +177,8 @@ void FieldGrid::find_level(const labels::Labels& labels) {
   if (!found || (across_.empty() && curved_.empty() && free == found->axes)) return;
   level_coordinate_ = *found;
   has_pressure_levels_ = is_pressure(*found);
-  level_ = line_of(*found, collect(found->in_usual_units().all(), std::bind_front(&FieldGrid::height_of, this)));
+  level_ = line_of(*found, collect((has_pressure_levels_ ? found->in_usual_units() : found->values).all(),
+                                   std::bind_front(&FieldGrid::height_of, this)));
   if (has_pressure_levels_) level_->margin_below = level_->margin_above = 1e-6;
 }
 
@@ -185,99 +190,11 @@ void FieldGrid::find_plane(const labels::Labels& labels) {
   for (const size_t axis : std::span(axes).last(std::min<size_t>(2, axes.size()))) {
     const Coordinate along = coordinate_along(labels, axis);
     const auto to_metres = along.units().empty() ? std::nullopt : labels::conversion(along.units(), "m");
-    across_names_.push_back(axis_names_[axis]);
+    plane_axes_.push_back(along);
     across_.push_back(line_of(along, along.values.all()));
     to_metres_.push_back(to_metres ? static_cast<double>(to_metres->scale) : 1);
     across_units_ = to_metres ? "m" : along.units();
   }
-}
-
-double FieldGrid::radius_of(Distance radius) const {
-  using enum Distance::Unit;
-  if (is_on_globe() && radius.unit == own && std::isfinite(radius.amount) && radius.amount > 90) {
-    refuse("``radius={0:g}`` would be degrees on the grid of {1}; write {0:g}km if that is meant", radius.amount,
-           name_);
-  }
-  if (is_on_globe()) return radius.amount * (radius.unit == metres ? 1 : kEarthRadius * kRadiansInDegree);
-  if (radius.unit == own) return radius.amount * to_metres_.back();
-  if (radius.unit == metres && across_units_ == "m") return radius.amount;
-  refuse("the axis '{}' of {} is not in such units as ``radius`` has; give a bare number, in its own",
-         across_names_.back(), name_);
-}
-
-double FieldGrid::vertical_radius_of(Distance radius) const {
-  if (radius.unit == Distance::Unit::own) return radius.amount;
-  const auto from_metres =
-      radius.unit == Distance::Unit::metres ? labels::conversion("m", level_coordinate_.units()) : std::nullopt;
-  if (!from_metres) refuse("the levels of {} are no heights; give ``vertical-radius`` as a bare number", name_);
-  return radius.amount * static_cast<double>(from_metres->scale);
-}
-
-FieldGrid::Miss FieldGrid::locate(const Whereabouts& where, assimilation::Observation& observation) const {
-  if (strange_axis_)
-    refuse("observations cannot be placed along the axis '{}' of {}; choose one of its places with ``sel``",
-           axis_names_[*strange_axis_], name_);
-  if (std::isnan(where.across[0] + where.across[1]) || (has_several_levels() && std::isnan(where.level)) ||
-      (has_several_times() && std::isnan(where.time)))
-    return Miss::unstated;
-  observation.position = {};
-  auto* next = std::fill_n(observation.position.begin(), curved_.size(), NAN);
-  const auto lies_on = [&](const GridLine& line, double value) {
-    const std::optional<double> position = line.locate(value);
-    if (position && !line.is_single()) *next++ = *position;
-    return position.has_value();
-  };
-  for (size_t i = 0; i < across_.size(); ++i) {
-    if (!lies_on(across_[i], where.across[i])) return Miss::off_grid;
-  }
-  if (is_on_globe() && !(std::abs(where.across[0]) <= 90 && std::abs(where.across[1]) <= 360)) return Miss::off_grid;
-  if (level_ && !std::isnan(where.level) && !lies_on(*level_, height_of(where.level))) return Miss::off_grid;
-  if (time_ && !std::isnan(where.time) && !lies_on(*time_, where.time)) return Miss::other_time;
-  observation.place = is_on_globe() ? on_globe(where.across[0], where.across[1]) : assimilation::Place{0, 0, 0, NAN};
-  for (size_t i = 0; i < to_metres_.size(); ++i)
-    observation.place[static_cast<int64_t>(i)] = where.across[i] * to_metres_[i];
-  if (level_ && has_height_)
-    observation.place[assimilation::kLevel] = level_->is_single() ? level_->values[0] : height_of(where.level);
-  return Miss::none;
-}
-
-void FieldGrid::settle(std::span<assimilation::Observation> observations, size_t number, const StopFlag& stop) const {
-  if (curved_.empty()) return;
-  const std::vector<size_t>& axes = curved_[0].axes;
-  Shape index(shape_.size());
-  const auto place_of = [&](int64_t row, int64_t column) {
-    std::tie(index[axes[0]], index[axes[1]]) = std::pair(row, column);
-    return place_across(index);
-  };
-  locate_in_curved_cells(observations, number, shape_[axes[0]], shape_[axes[1]], place_of, stop);
-}
-
-assimilation::Place FieldGrid::place_across(const Shape& index) const {
-  const auto value = [&](size_t i) {
-    if (!curved_.empty()) return static_cast<double>(curved_[i].values[curved_[i].index_at(index)]);
-    return across_[i].values[across_[i].is_single() ? 0 : index[across_[i].axis.value()]];
-  };
-  if (is_on_globe()) return on_globe(value(0), value(1));
-  return {value(0) * to_metres_[0], across_.size() > 1 ? value(1) * to_metres_[1] : 0, 0, NAN};
-}
-
-assimilation::Field FieldGrid::field(const assimilation::Localization& localization) const {
-  const bool is_local_across = localization.in_radii(0, 1) > 0;
-  const bool is_local_upwards = has_height_ && localization.in_radii(assimilation::kLevel, 1) > 0;
-  assimilation::Field field{shape_, across_axes(), shape_.size() - 1, {}};
-  for (const size_t axis : is_local_across ? across_axes() : std::vector<size_t>())
-    field.first_placed_axis = std::min(field.first_placed_axis, axis);
-  if (has_several_levels()) field.interpolated_axes.push_back(level_->axis.value());
-  if (has_several_levels() && is_local_upwards)
-    field.first_placed_axis = std::min(field.first_placed_axis, field.interpolated_axes.back());
-  if (has_several_times()) field.interpolated_axes.push_back(time_->axis.value());
-  field.place_of = [this, is_local_upwards](const Shape& index) {
-    assimilation::Place place = place_across(index);
-    if (level_ && is_local_upwards)
-      place[assimilation::kLevel] = level_->values[level_->is_single() ? 0 : index[level_->axis.value()]];
-    return place;
-  };
-  return field;
 }
 
 }  // namespace spillway::jobs

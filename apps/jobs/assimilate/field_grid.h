@@ -8,7 +8,7 @@ namespace spillway::jobs {
 
 /// Where and when an observation was made, in the terms of a `FieldGrid`. What it does not state is NaN.
 struct Whereabouts {
-  std::array<double, 2> across{};  ///< The latitude and the longitude, or the places along `FieldGrid::across_names`.
+  std::array<double, 2> across{};  ///< The latitude and the longitude, or the places along `FieldGrid::plane_axes`.
   double level = NAN;              ///< In hPa if it is a pressure.
   double time = NAN;               ///< In seconds since 1970 on the grid's calendar, if that has dates.
 };
@@ -20,12 +20,13 @@ class FieldGrid {
 
   /// The members are the first axis. Unless `prefers_globe`, axes of its own count for more than latitudes and
   /// longitudes that lie along them. `window` is how far an observation may lie outside its times.
-  FieldGrid(std::string name, Shape shape, const labels::Labels& labels, bool prefers_globe, double window);
+  FieldGrid(std::string name, Shape shape, const labels::Labels& given, bool prefers_globe, double window);
 
   const std::string& name() const { return name_; }
-  bool is_on_globe() const { return across_names_.empty(); }
-  /// The columns that a table needs for a grid that is not on the globe.
-  const std::vector<std::string>& across_names() const { return across_names_; }
+  const std::string& units() const { return units_; }
+  bool is_on_globe() const { return plane_axes_.empty(); }
+  /// Those along which distances run, for a grid that is not on the globe.
+  const std::vector<labels::Coordinate>& plane_axes() const { return plane_axes_; }
   /// Null if it has none.
   const labels::Coordinate* levels() const { return level_ ? &level_coordinate_ : nullptr; }
   const labels::Coordinate* times() const { return time_ ? &time_coordinate_ : nullptr; }
@@ -64,9 +65,10 @@ class FieldGrid {
   assimilation::Place place_across(const Shape& index) const;
 
   std::string name_;
+  std::string units_;
   Shape shape_;
   std::vector<std::string> axis_names_;
-  std::vector<std::string> across_names_;
+  std::vector<labels::Coordinate> plane_axes_;
   std::vector<GridLine> across_;
   std::vector<double> to_metres_;  // For each of those off the globe, or 1 if it is no length.
   std::string across_units_;

@@ -16,7 +16,7 @@ assimilation::Localization localization_for(std::span<const FieldGrid> grids, co
   const auto layered = std::ranges::find_if(grids, &FieldGrid::has_several_levels);
   const bool is_local_upwards = options.vertical_radius && std::isfinite(options.vertical_radius->amount);
   for (const FieldGrid& grid : grids) {
-    if (grid.is_on_globe() != first.is_on_globe() || grid.across_names().size() != first.across_names().size())
+    if (grid.is_on_globe() != first.is_on_globe() || grid.plane_axes().size() != first.plane_axes().size())
       refuse("{} and {} lie on grids of different kinds; analyse only one of them", first.name(), grid.name());
     if (is_local_upwards && grid.has_several_levels() && grid.has_pressure_levels() != layered->has_pressure_levels())
       refuse("{} and {} have levels of different kinds; leave out ``vertical-radius``, or one of them", layered->name(),
@@ -49,13 +49,12 @@ class FileAnalysis {
       nodes_.push_back(placed.node);
       grids_.emplace_back(name, placed.shape(), placed.notes, table_.has_latitudes(), options.window.value_or(0));
     }
-    const assimilation::Localization localization = localization_for(grids_, options);
     const auto layered = std::ranges::find_if(grids_, &FieldGrid::has_several_levels);
-    for (FieldGrid& grid : grids_) {
-      if (layered != grids_.end()) grid.share_levels_with(*layered);
-      fields_.push_back(grid.field(localization));
-    }
-    network_.emplace(std::move(table_.read(grids_, counts_)[0]), localization);
+    for (FieldGrid& grid : grids_) grid.share_levels_with(layered == grids_.end() ? grid : *layered);
+    std::vector<assimilation::Observation> observations = std::move(table_.read(grids_, counts_)[0]);
+    const assimilation::Localization localization = localization_for(grids_, options);
+    fields_ = collect(grids_, [&](const FieldGrid& grid) { return grid.field(localization); });
+    network_.emplace(std::move(observations), localization);
   }
 
   Outcome<AnalysisResult> run() {

@@ -10,7 +10,7 @@ namespace spillway::jobs {
 struct GridLine {
   /// Throws `InputError` unless the values rise or fall all along. `rounding` is how far they may be off, as a share of
   /// their size. `label` names the coordinate.
-  GridLine(const std::string& label, std::optional<size_t> axis, std::vector<double> values, double rounding);
+  GridLine(const std::string& label, std::optional<size_t> along, std::vector<double> places, double rounding);
 
   /// For longitudes in degrees, which may be numbered in any way.
   static GridLine of_longitudes(const std::string& label, std::optional<size_t> axis, std::vector<double> degrees,

@@ -6,7 +6,6 @@
 #include "apps/models/lorenz/small_filters.h"
 #include "datasets/formats/flat_writer.h"
 #include "engine/core/refusal.h"
-#include "engine/core/text.h"
 
 namespace spillway::jobs {
 namespace {
@@ -30,8 +29,7 @@ AssimilateOptions with_lorenz_defaults(AssimilateOptions options) {
   options.stride = options.stride.value_or(1);
   options.inflation = options.inflation.value_or(1.04);
   options.radius = options.radius.value_or(options.method == Filter::letkf && !is_1963 ? Distance{7.28} : Distance());
-  if (lower_case(options.job.out).ends_with(".png") && options.plot.empty())
-    options.plot = std::exchange(options.job.out, "");
+  options.take_picture_for_plot();
   return options;
 }
 
@@ -66,7 +64,7 @@ class LorenzTwin {
         cycles_(options.cycles.value()),
         plot_(job, options.plot, {}),
         held_(job.host().ram, cycles_ * 4 * sizeof(double) + size_ * assimilation::Network::kBytesEach,
-              "so many ``cycles``"),
+              "this number of ``cycles``"),
         scores_(2 * cycles_),
         keeper_({cycles_, 2}, ElementType::f64, formats::FlatWriter::into(std::as_writable_bytes(std::span(scores_)))),
         work_(job, {}, members_ * size_ * sizeof(double)),
@@ -198,13 +196,15 @@ class LorenzTwin {
     return mean;
   }
 
-  /// A filter has lost the truth if it errs by several times its own spread, or by more than the observations would.
+  /// A filter has lost the truth if it errs by several times its own spread, by more than the observations would, or by
+  /// nearly as much as the climate.
   LorenzResult::Health health(int64_t spin_up) const {
     constexpr double kMostErrorForSpread = 3;
     const auto is_lost = [&](int64_t first) {
       const TwinScore score = mean_from(first);
       const bool is_worse_than_looking = options_.stride == 1 && score.rmse > 1.5 * options_.sd.value();
-      return !(score.rmse <= kMostErrorForSpread * score.spread) || is_worse_than_looking;
+      return !(score.rmse <= kMostErrorForSpread * score.spread) || is_worse_than_looking ||
+             score.rmse > 0.8 * model_.climatic_spread();
     };
     if (!is_lost(spin_up) && !is_lost(spin_up + (cycles_ - spin_up) * 3 / 4)) return LorenzResult::Health::tracking;
     return options_.method == Filter::particle ? LorenzResult::Health::collapsed : LorenzResult::Health::diverged;

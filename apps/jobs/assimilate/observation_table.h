@@ -1,8 +1,8 @@
 #pragma once
 
 #include "apps/jobs/assimilate/field_grid.h"
+#include "apps/jobs/assimilate/observation_times.h"
 #include "apps/jobs/common/job.h"
-#include "datasets/formats/csv/table_columns.h"
 
 namespace spillway::jobs {
 
@@ -21,51 +21,58 @@ struct ObservationCounts {
 /// A user's table of observations. Throws `InputError`.
 class ObservationTable {
  public:
-  /// Gives the analysis that an observation belongs to, if any, from its time. A date comes as seconds since 1970.
-  using Sorter = std::function<std::optional<size_t>(double time, bool is_date)>;
+  /// Analyses that share one table by its times.
+  struct Cycles {
+    size_t count;
+    labels::Coordinate clock;
+    /// The one that takes an observation, if any, from its seconds since 1970.
+    std::function<std::optional<size_t>(double)> taker_of;
+  };
+  using Observations = std::vector<assimilation::Observation>;
 
   ObservationTable(Job& job, const AssimilateOptions& options);
 
-  bool has_latitudes() const { return find_role(labels::Role::latitude) && find_role(labels::Role::longitude); }
+  bool has_latitudes() const { return columns_.find(labels::Role::latitude) && columns_.find(labels::Role::longitude); }
 
-  /// The observations that lie on the grids, for each of so many analyses. Their `field` counts in `grids`. With a
-  /// `sorter`, the table must have times. The memory stays charged while this lives.
-  std::vector<std::vector<assimilation::Observation>> read(std::span<const FieldGrid> grids, ObservationCounts& counts,
-                                                           size_t analyses = 1, const Sorter& sorter = {});
+  /// The observations that lie on the grids, for one analysis or for each of `cycles`. Their `field` counts in `grids`.
+  /// Their memory stays charged while this lives.
+  std::vector<Observations> read(std::span<const FieldGrid> grids, ObservationCounts& counts,
+                                 const Cycles* cycles = nullptr);
 
  private:
-  /// The places of one field's columns among those that are read.
-  struct FieldColumns {
-    std::vector<size_t> across;
-    std::optional<size_t> level;
-    double level_factor = 1;
-  };
-  using Row = std::span<const double>;
+  using Row = NamedColumns::Row;
+  /// A column, and how its numbers become those of a field.
+  struct Converted {
+    double in(Row row) const { return static_cast<double>(conversion(row[place])); }
 
-  std::optional<size_t> find(const std::vector<std::string>& names) const;
-  std::optional<size_t> find_role(labels::Role role) const;
-  std::optional<size_t> request(std::optional<size_t> column,
-                                formats::ColumnRequest::Use use = formats::ColumnRequest::Use::numbers);
-  size_t require(std::optional<size_t> column, const std::string& name, const std::string& reason);
-  void request_columns(std::span<const FieldGrid> grids, bool needs_time);
-  void require_kinds() const;
-  void for_each_row(const std::function<void(int64_t, Row)>& visitor) const;
-  double choose_level_factor(const FieldGrid& grid, size_t column) const;
-  std::vector<std::optional<size_t>> match_variables(std::span<const FieldGrid> grids) const;
-  bool has_dates() const;
-  double time_in(Row row) const;
+    size_t place;
+    labels::Conversion conversion{};
+  };
+  struct FieldColumns {
+    std::vector<Converted> across;
+    std::optional<Converted> level;
+    std::optional<std::array<labels::Conversion, 2>> of_value_and_sd{};  ///< Once a row has observed it.
+  };
+
+  void request_columns(std::span<const FieldGrid> grids, const Cycles* cycles);
+  FieldColumns request_columns_of(const FieldGrid& grid);
+  void settle_units(const FieldGrid& grid, FieldColumns& own) const;
+  labels::Conversion conversion_of_pressures(const FieldGrid& grid, size_t place) const;
+  void match_variables(std::span<const FieldGrid> grids);
+  assimilation::Observation measurement_in(Row row, int64_t number, const FieldGrid& grid, size_t field);
   Whereabouts whereabouts_in(Row row, const FieldGrid& grid, const FieldColumns& own) const;
-  double sd_in(Row row, int64_t number) const;
+  /// Returns the count that a row belongs to if it is left out.
+  int64_t ObservationCounts::*take(Row row, int64_t number, std::span<const FieldGrid> grids, const Cycles* cycles,
+                                   std::vector<Observations>& found);
 
   Job& job_;
   const AssimilateOptions& options_;
-  std::shared_ptr<const formats::Table> table_;
-  std::vector<formats::ColumnRequest> requests_;
-  std::optional<formats::TableColumns> cells_;
+  NamedColumns columns_;
   size_t value_ = 0;
   std::optional<size_t> sd_;
   std::optional<size_t> variable_;
-  std::vector<size_t> times_;  // One column, or a date and a time of day.
+  std::vector<std::optional<size_t>> named_fields_;  // For each of that column's spellings.
+  std::optional<ObservationTimes> times_;
   std::vector<FieldColumns> fields_;
   memory::Reservation held_;
 };

@@ -35,7 +35,7 @@ void draw_stroke(Canvas& canvas, Pixel from, Pixel to, uint8_t colour) {
 
 }  // namespace
 
-ScorePlot::ScorePlot(Job& job, std::string path, const std::vector<std::string>& inputs) {
+ScorePlot::ScorePlot(Job& job, const std::string& path, const std::vector<std::string>& inputs) {
   if (path.empty() || !job.leads()) return;
   if (path == job.options().trace) refuse("``plot`` and ``trace`` name the same file; give each its own");
   job.require_free(path, inputs);

@@ -14,7 +14,7 @@ class ScorePlot {
   };
 
   /// Throws `InputError` if a file is in the way.
-  ScorePlot(Job& job, std::string path, const std::vector<std::string>& inputs);
+  ScorePlot(Job& job, const std::string& path, const std::vector<std::string>& inputs);
 
   /// Takes up to three curves.
   void draw(const std::string& title, const std::string& units, const std::vector<Curve>& curves);

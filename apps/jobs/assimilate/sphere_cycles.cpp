@@ -13,6 +13,7 @@ using assimilation::Observation;
 constexpr size_t kHeight = 0;  // Among the variables of the state, and among the model's outputs.
 
 AssimilateOptions with_defaults(AssimilateOptions options) {
+  options.take_picture_for_plot();
   options.members = options.members.value_or(20);
   options.cycles = options.cycles.value_or(20);
   options.spin_up = options.spin_up.value_or(*options.cycles / 2);
@@ -23,7 +24,7 @@ AssimilateOptions with_defaults(AssimilateOptions options) {
 }
 
 /// The state's own grids: the winds lie on the western and the southern faces of the cells.
-std::vector<FieldGrid> staggered_grids(const models::ModelFacts& facts, int64_t members) {
+std::vector<FieldGrid> staggered_grids(const models::ModelFacts& facts, const AssimilateOptions& options) {
   const auto shifted = [&](size_t dimension, bool is_on_faces) -> labels::Coordinate {
     const models::ModelFacts::Dimension& along = facts.dimensions[dimension];
     const double shift = is_on_faces ? (along.centre(1) - along.centre(0)) / 2 : 0;
@@ -33,11 +34,15 @@ std::vector<FieldGrid> staggered_grids(const models::ModelFacts& facts, int64_t 
   };
   std::vector<FieldGrid> grids;
   for (int variable = 0; variable < models::sphere::kMovingVariables; ++variable) {
-    const labels::Labels labels{
+    labels::Labels labels{
         {{"member"}, {"lat"}, {"lon"}},
         {shifted(0, variable == models::sphere::kNorthward), shifted(1, variable == models::sphere::kEastward)}};
+    labels.attributes.set_text("units", facts.outputs[variable].units);
+    if (!options.init.empty())
+      labels.coordinates.push_back({"pressure", {}, labels::Values::of({options.level.value_or(500)})});
     grids.emplace_back(facts.state_names[variable],
-                       Shape{members, facts.dimensions[0].cells, facts.dimensions[1].cells}, labels, true, 0);
+                       Shape{options.members.value(), facts.dimensions[0].cells, facts.dimensions[1].cells}, labels,
+                       true, 0);
   }
   return grids;
 }
@@ -62,7 +67,7 @@ class SphereCycles {
         is_twin_(options.stations.has_value()),
         plot_(job, options.plot, inputs()),
         ensemble_(job, options, members_ + (is_twin_ ? 1 : 0), inputs()),
-        grids_(staggered_grids(ensemble_.members().facts(), members_)) {
+        grids_(staggered_grids(ensemble_.members().facts(), options)) {
     ensemble_.plan({});
     if (std::ssize(ensemble_.frame_steps()) != cycles_ + 1) refuse("``every`` is shorter than ``dt``; lengthen it");
     const assimilation::Localization localization(grids_[0].radius_of(options.radius.value_or(Distance())), INFINITY,
@@ -119,14 +124,15 @@ class SphereCycles {
     const models::ModelFacts& facts = ensemble_.members().facts();
     if (is_twin_) {
       counts_.rows = options_.stations.value() * cycles_;
-      stations_ = {job_.host().ram, *options_.stations * assimilation::Network::kBytesEach, "so many ``stations``"};
+      stations_ = {job_.host().ram, *options_.stations * assimilation::Network::kBytesEach,
+                   "this number of ``stations``"};
       std::vector<std::vector<Observation>> one(1);
       one[0] = random_stations(grids_[kHeight], options_);
       return one;
     }
     const double every = options_.every.value();
-    const auto sorter = [&](double time, bool is_date) -> std::optional<size_t> {
-      const double elapsed = time - (is_date ? facts.date_of_zero() : 0);
+    const auto taker_of = [&](double time) -> std::optional<size_t> {
+      const double elapsed = time - facts.date_of_zero();
       const double nearest = std::clamp(std::ceil(elapsed / every - 0.5), 1.0, static_cast<double>(cycles_));
       const double lateness = elapsed - nearest * every;
       // One that is halfway between two analyses belongs to the earlier.
@@ -134,7 +140,9 @@ class SphereCycles {
           options_.window ? std::abs(lateness) <= *options_.window : lateness > -every / 2 && lateness <= every / 2;
       return is_within ? std::optional(static_cast<size_t>(nearest) - 1) : std::nullopt;
     };
-    auto found = table_.emplace(job_, options_).read(grids_, counts_, cycles_, sorter);
+    ObservationTable::Cycles cycles{static_cast<size_t>(cycles_), {"time", {}, labels::Values::of({0})}, taker_of};
+    cycles.clock.attributes.set_text("units", "seconds since " + labels::format_date(facts.date_of_zero()));
+    auto found = table_.emplace(job_, options_).read(grids_, counts_, &cycles);
     for (std::vector<Observation>& own : found) {
       for (Observation& one : own) one.value -= one.field == kHeight ? facts.mean_level.value() : 0;
     }

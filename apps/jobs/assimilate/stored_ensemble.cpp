@@ -52,7 +52,7 @@ StoredEnsemble::StoredEnsemble(Job& job, const AssimilateOptions& options) {
     const catalog::ArrayName parts(text);
     if (parts.name.empty()) add_all_fields(job, options, parts.path);
     for (const std::string& name : split_list(parts.name))
-      add_named(labels::base_name(name), {parts.path + ":" + name});
+      add_named(labels::base_name(name), {fmt::format("{}:{}", parts.path, name)});
   }
 }
 
@@ -78,7 +78,7 @@ void StoredEnsemble::add_all_fields(Job& job, const AssimilateOptions& options, 
     const Shape& shape = array->info().shape;
     const bool is_field = find_members(array->notes, shape, options.member_axis) &&
                           std::ranges::count_if(shape, [](int64_t length) { return length > 1; }) > 1;
-    is_field ? add(labels::base_name(name), {path + ":" + name}, array) : left_out.push_back(name);
+    is_field ? add(labels::base_name(name), {fmt::format("{}:{}", path, name)}, array) : left_out.push_back(name);
   }
   if (left_out.size() == fields.size())
     refuse(

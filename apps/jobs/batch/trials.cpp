@@ -33,7 +33,7 @@ std::string labelled_output(const std::string& key, const Trial& trial) {
   const std::string out = trial.value_of(key);
   const std::string label = label_of(trial.choices);
   if (trial.job->command == "train" && key == "out") return std::filesystem::path(out) / label;
-  const std::filesystem::path file = key == "trace" ? out : trial.output();
+  const std::filesystem::path file = key == "trace" || key == "plot" ? out : trial.output();
   const size_t stem_end = file.string().size() - file.extension().string().size();
   return out.substr(0, stem_end) + "-" + label + out.substr(stem_end);
 }
@@ -55,7 +55,7 @@ class TrialMaker {
     }
     for (auto& [key, setting] : trial.settings) fill_in_and_check(*options->table.find(key), setting, trial);
     require_complete(trial, options->table);
-    for (const char* key : {"out", "result", "trace"}) {
+    for (const char* key : {"out", "result", "trace", "plot"}) {
       if (choices.empty() || !job_.settings.contains(key) || trial.value_of(key) != job_.settings.at(key).values.at(0))
         continue;
       trial.settings[key].values[0] = labelled_output(key, trial);

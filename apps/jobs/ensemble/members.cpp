@@ -25,7 +25,7 @@ bool have_one_grid(const models::Model& one, const models::Model& other) {
 }  // namespace
 
 Members::Members(Job& job, const SimulateOptions& options, int64_t count)
-    : job_(job), options_(options), tables_(job.host().ram, 0, "the tables of so many ``members``") {
+    : job_(job), options_(options), tables_(job.host().ram, 0, "this number of ``members``") {
   const size_t before = job.host().ram.used();
   choose_source(count);
   first_settings_ = settings_of(0);

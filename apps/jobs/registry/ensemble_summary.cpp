@@ -12,7 +12,10 @@ io::Json departures_json(const FieldDepartures& field) {
   const auto figures = [](const Departures& found) {
     return io::Json{{"mean", found.mean()}, {"rms", found.rms()}, {"spread", found.spread()}};
   };
-  return {{"used", field.before.count}, {"before", figures(field.before)}, {"after", figures(field.after)}};
+  return {{"used", field.before.count},
+          {"before", figures(field.before)},
+          {"after", figures(field.after)},
+          {"excess", field.excess()}};
 }
 
 io::Json score_json(const TwinScore& score) {

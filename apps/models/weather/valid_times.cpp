@@ -104,12 +104,12 @@ labels::Values seconds_of_steps(const Coordinate& steps) {
 
 }  // namespace
 
-ValidTimes::ValidTimes(const labels::StoredArray& array) {
-  const TimeLabels found(array.notes);
+ValidTimes::ValidTimes(const labels::Labels& notes, const Shape& shape) {
+  const TimeLabels found(notes);
   const bool is_valid = found.plain_is_valid();
   const std::optional<Coordinate>& times = is_valid || !found.starts ? found.plain : found.starts;
-  const size_t rank = array.info().shape.size();
-  find_axes(array, {times ? &*times : nullptr, found.steps ? &*found.steps : nullptr});
+  const size_t rank = shape.size();
+  find_axes(notes, shape, {times ? &*times : nullptr, found.steps ? &*found.steps : nullptr});
   is_stated_ = times.has_value();
   if (!times) {
     coordinate_ = {"time", {0}, {{element_count(lengths_)}, ElementType::i64, [](int64_t index) { return index; }}};
@@ -126,18 +126,18 @@ ValidTimes::ValidTimes(const labels::StoredArray& array) {
   }
 }
 
-void ValidTimes::find_axes(const labels::StoredArray& array, std::initializer_list<const Coordinate*> coordinates) {
-  for (size_t axis = 0; axis < array.notes.axes.size(); ++axis) {
-    const labels::Role role = array.notes.role_of(axis);
+void ValidTimes::find_axes(const labels::Labels& notes, const Shape& shape,
+                           std::initializer_list<const Coordinate*> coordinates) {
+  for (size_t axis = 0; axis < notes.axes.size(); ++axis) {
+    const labels::Role role = notes.role_of(axis);
     const auto lies_along = [&](const Coordinate* coordinate) {
       return coordinate && contains(coordinate->axes, axis);
     };
     // A satellite's swath has a time for each place.
-    const bool is_map =
-        array.notes.find(labels::Role::latitude) && lies_along(array.notes.find(labels::Role::latitude));
+    const bool is_map = notes.find(labels::Role::latitude) && lies_along(notes.find(labels::Role::latitude));
     if (role != labels::Role::time && (is_map || std::ranges::none_of(coordinates, lies_along))) continue;
     axes_.push_back(axis);
-    lengths_.push_back(array.info().shape[axis]);
+    lengths_.push_back(shape[axis]);
   }
 }
 

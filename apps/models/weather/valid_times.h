@@ -12,7 +12,8 @@ inline constexpr const char* kUnixSeconds = "seconds since 1970-01-01";
 /// step, and its times are then numbered in C order.
 class ValidTimes {
  public:
-  explicit ValidTimes(const labels::StoredArray& array);
+  ValidTimes(const labels::Labels& notes, const Shape& shape);
+  explicit ValidTimes(const labels::StoredArray& array) : ValidTimes(array.notes, array.info().shape) {}
 
   int64_t size() const { return coordinate_.values.size(); }
   const std::vector<size_t>& axes() const { return axes_; }
@@ -28,7 +29,8 @@ class ValidTimes {
   void select(int64_t time, Box& box) const;
 
  private:
-  void find_axes(const labels::StoredArray& array, std::initializer_list<const labels::Coordinate*> coordinates);
+  void find_axes(const labels::Labels& notes, const Shape& shape,
+                 std::initializer_list<const labels::Coordinate*> coordinates);
   labels::Coordinate in_a_row(labels::Coordinate coordinate, size_t rank) const;
   void add_steps(const labels::Coordinate& steps);
 

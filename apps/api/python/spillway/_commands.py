@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._array import asarray
+from ._array import asarray, concat
 from ._errors import InputError
 from ._jobs import Result, make_options, run_job, with_configured
 from ._library import c_text, library
@@ -52,9 +52,15 @@ def simulate(case: str, **options: Any) -> Result:
     return Result(_run("simulate", options | {"case": case}))
 
 
+def _cells_of(column: Any) -> NDArray[Any]:
+    """Floats keep all their digits, and masked values become empty cells."""
+    cells = np.atleast_1d(column.astype(object).filled("") if np.ma.is_masked(column) else column)
+    return cells.astype("f8") if cells.dtype.kind == "f" else cells
+
+
 def _write_table(columns: Any, path: str) -> None:
     try:
-        cells = np.broadcast_arrays(*(np.atleast_1d(columns[name]) for name in columns))
+        cells = np.broadcast_arrays(*(_cells_of(columns[name]) for name in columns))
     except ValueError as error:
         raise InputError(
             "the columns of 'obs' have different lengths; give each one value, or one for each row"
@@ -62,22 +68,20 @@ def _write_table(columns: Any, path: str) -> None:
     with open(path, "w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
-        writer.writerows(
-            zip(*(column.astype("f8") if column.dtype.kind == "f" else column for column in cells), strict=True)
-        )
+        writer.writerows(zip(*cells, strict=True))
 
 
 def assimilate(case: str | None = None, **options: Any) -> Result:
     """Analyses `ensemble` with `obs`, or cycles the model `case`.
 
-    `ensemble` is `FILE[:NAME]`, a list of those, or an array: lazy, xarray's, or NumPy's with the members first.
+    `ensemble` is `FILE[:NAME]` or a list of those, or else an array of all members or a list with one for each.
     `obs` is the path of a table, a DataFrame, or a dict of columns.
     """
     ensemble = options.get("ensemble")
     names = ensemble if isinstance(ensemble, list | tuple) else [ensemble]
     if ensemble is not None and not all(isinstance(name, str | os.PathLike) for name in names):
-        options["ensemble"] = asarray(ensemble)._handle
-        if isinstance(name := getattr(ensemble, "name", None), str):
+        options["ensemble"] = (concat(names, "member") if names is ensemble else asarray(ensemble))._handle
+        if isinstance(name := getattr(names[0], "name", None), str):
             options.setdefault("name", name)
     with tempfile.TemporaryDirectory() as folder:
         if hasattr(options.get("obs"), "keys"):
