@@ -111,6 +111,18 @@ def versus_numpy(observations: int, spillway: Spillway, folder: Path, targets: T
     )
 
 
+def report_share(pairs: list[tuple[Run, Run]], ample_result: Path, targets: Targets) -> Run:
+    """Each pair has a run in memory and one under a small budget, the best of which is returned."""
+    if not filecmp.cmp(ample_result, ample_result.with_name("scarce.nc"), shallow=False):
+        sys.exit("the budget has changed the answer")
+    ample, scarce = (min(runs, key=lambda run: run.seconds) for runs in zip(*pairs, strict=True))
+    share = ample.seconds / scarce.seconds
+    figure = f"{ample.seconds:.2f} s, and {scarce.seconds:.2f} s under {scarce.memory['ram_budget'] / MIB:.1f} MiB"
+    targets.report(f"{figure}: {share:.0%}", "85%", share >= 0.85)
+    targets.report_rss(scarce)
+    return scarce
+
+
 def under_a_tenth(in_files: bool, spillway: Spillway, folder: Path, targets: Targets) -> None:
     job = [*write_problem(folder, 0.25, 5000, in_files), "--radius", "500km"]
     size = MEMBERS * 721 * 1440 * 4
@@ -118,18 +130,20 @@ def under_a_tenth(in_files: bool, spillway: Spillway, folder: Path, targets: Tar
         (analyse(spillway, folder, *job), analyse(spillway, folder, *job, "--ram", size // 10, out="scarce.nc"))
         for _ in range(ROUNDS)
     ]
-    if not filecmp.cmp(folder / "analysis.nc", folder / "scarce.nc", shallow=False):
-        sys.exit("the budget has changed the answer")
-    ample, scarce = (min(runs, key=lambda run: run.seconds) for runs in zip(*pairs, strict=True))
-    share = ample.seconds / scarce.seconds
-    targets.report(
-        f"{ample.seconds:.2f} s, and {scarce.seconds:.2f} s under {size // 10 / MIB:.1f} MiB: {share:.0%}",
-        "85%",
-        share >= 0.85,
-    )
+    scarce = report_share(pairs, folder / "analysis.nc", targets)
     reads = scarce.memory["disk_read"] / size
     targets.report(f"read {reads:.2f} times, counting the unused ends of pages", "twice", round(reads) <= 2)
-    targets.report_rss(scarce)
+
+
+def model_under_a_tenth(words: str, spillway: Spillway, folder: Path, targets: Targets) -> None:
+    job = [*words.split(), "--members", 20, "--mean-only", "--variables", "height", "--scratch", folder, "--force"]
+    pairs: list[tuple[Run, Run]] = []
+    for _ in range(ROUNDS):
+        ample = spillway.run(*job, "--out", folder / "ample.nc")
+        pairs.append(
+            (ample, spillway.run(*job, "--out", folder / "scarce.nc", "--ram", ample.result["state_bytes"] // 10))
+        )
+    report_share(pairs, folder / "ample.nc", targets)
 
 
 def scaling(spillway: Spillway, folder: Path, targets: Targets) -> None:
@@ -157,6 +171,11 @@ if __name__ == "__main__":
         "numpy": partial(versus_numpy, 5000),
         "tenth": partial(under_a_tenth, False),
         "tenth-in-files": partial(under_a_tenth, True),
+        "tenth-forecast": partial(model_under_a_tenth, "simulate williamson6 --resolution 0.25 --steps 40"),
+        "tenth-cycle": partial(
+            model_under_a_tenth,
+            "assimilate williamson6 --resolution 0.5 --stations 500 --radius 1500km --cycles 1 --every 2h",
+        ),
         "scaling": scaling,
     }
     sys.exit(run_cases(__doc__, cases))

@@ -2,6 +2,7 @@
 """Kills jobs at random moments, resumes them under changing budgets, and compares them with undisturbed runs."""
 
 import csv
+import itertools
 import random
 import subprocess
 import sys
@@ -40,15 +41,20 @@ def survive(
     while kills < (KILLS if in_checkpoints > 0 else 10 * KILLS):  # Small checkpoints are seldom hit.
         runs += 1
         out = folder / f"{name} {runs}.nc"
-        while True:
+        for attempt in itertools.count():
             line = [str(spillway.binary), command, *options, "--out", str(out), "--resume", "--checkpoint-every", "7"]
             line += ["--ram", chance.choice(budgets), "--scratch", str(scratch), "--device", "cpu", "--quiet"]
+            patience = (
+                seconds * (1 + attempt / 10) / 3
+            )  # It grows, since a job may need longer to reach its next checkpoint.
             try:
-                subprocess.run(line, check=True, stdout=subprocess.DEVNULL, timeout=chance.uniform(0, seconds / 3))
+                subprocess.run(line, check=True, stdout=subprocess.DEVNULL, timeout=chance.uniform(0, patience))
                 break
             except subprocess.TimeoutExpired:  # By SIGKILL.
                 kills += 1
                 in_checkpoints += is_saving(out if command == "train" else Path(f"{out}.checkpoint"))
+                if command != "train" and out.exists():  # The kill came after its end.
+                    break
         wrong += contents(out) != contents(calm)
     litter = [*scratch.iterdir(), *folder.rglob(".spillway-*"), *folder.rglob("frames-from-*")]
     targets.report(
