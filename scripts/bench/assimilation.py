@@ -115,7 +115,7 @@ def report_share(pairs: list[tuple[Run, Run]], ample_result: Path, targets: Targ
     """Each pair has a run in memory and one under a small budget, the best of which is returned."""
     if not filecmp.cmp(ample_result, ample_result.with_name("scarce.nc"), shallow=False):
         sys.exit("the budget has changed the answer")
-    ample, scarce = (min(runs, key=lambda run: run.seconds) for runs in zip(*pairs, strict=True))
+    ample, scarce = (min((pair[side] for pair in pairs), key=lambda run: run.seconds) for side in (0, 1))
     share = ample.seconds / scarce.seconds
     figure = f"{ample.seconds:.2f} s, and {scarce.seconds:.2f} s under {scarce.memory['ram_budget'] / MIB:.1f} MiB"
     targets.report(f"{figure}: {share:.0%}", "85%", share >= 0.85)
