@@ -20,7 +20,7 @@ std::string counts_lines(const jobs::ObservationCounts& counts) {
                                       {counts.gross_errors, "with gross errors"}}) {
     if (count > 0) reasons.push_back(fmt::format("{} {}", count, reason));
   }
-  return line("Used", fmt::format("{} of {} observations", counts.used, counts.rows)) +
+  return line("Used", fmt::format("{} of {}", counts.used, counted(counts.rows, "observation"))) +
          (reasons.empty() ? "" : line("Left out", fmt::to_string(fmt::join(reasons, ", "))));
 }
 

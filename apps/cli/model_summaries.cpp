@@ -4,14 +4,15 @@
 
 #include "apps/cli/summaries.h"
 #include "engine/core/text.h"
+#include "engine/core/units.h"
 
 namespace spillway::cli {
 namespace {
 
 std::string skipped_line(const std::vector<formats::SkippedFile>& files) {
-  return files.empty() ? ""
-                       : line("Skipped", fmt::format("{} file{}: {}", files.size(), files.size() == 1 ? "" : "s",
-                                                     jobs::list_skipped(files)));
+  return files.empty()
+             ? ""
+             : line("Skipped", fmt::format("{}: {}", counted(files.size(), "file"), jobs::list_skipped(files)));
 }
 
 /// A row for each class, where they are few. The counts on the right say what its samples were taken for.
@@ -37,8 +38,9 @@ std::string training_lines(const jobs::TrainResult& result) {
   const bool has_tokens = result.tokens_per_second > 0;
   const double speed = has_tokens ? result.tokens_per_second : result.samples_per_second;
   std::string text =
-      line("Training", fmt::format("{} after {} steps, at {:.{}f} {}/s", describe(result.epochs.back().training),
-                                   result.steps, speed, speed < 10 ? 2 : 0, has_tokens ? "tokens" : "samples"));
+      line("Training",
+           fmt::format("{} after {}, at {:.{}f} {}/s", describe(result.epochs.back().training),
+                       counted(result.steps, "step"), speed, speed < 10 ? 2 : 0, has_tokens ? "tokens" : "samples"));
   const std::optional<jobs::Metrics>& validation =
       result.epochs[result.best_epoch.value_or(std::ssize(result.epochs)) - 1].validation;
   if (!validation) return text;
@@ -59,7 +61,8 @@ std::string summarize(const jobs::TrainResult& result, const jobs::JobOptions& o
 }
 
 std::string summarize(const jobs::PredictResult& result, const jobs::JobOptions& options) {
-  return line("Predicted", fmt::format("{} samples, at {:.0f} samples/s", result.samples, result.samples_per_second)) +
+  return line("Predicted",
+              fmt::format("{}, at {:.0f} samples/s", counted(result.samples, "sample"), result.samples_per_second)) +
          (result.score ? line("Score", describe(*result.score)) + class_table(*result.score, result.classes) : "") +
          skipped_line(result.skipped) + resource_lines(result.job) +
          (options.out.empty() ? "" : line("Answers", "saved in " + options.out));

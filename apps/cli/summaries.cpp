@@ -33,12 +33,12 @@ std::string frames_line(int64_t frames, const jobs::JobOptions& options) {
 }
 
 std::string summarize(const jobs::SimulateResult& result, const jobs::JobOptions& options) {
-  std::string text =
-      line("Simulation", fmt::format("{} steps of {:.4g} s on {} cells, at {:.1f} million cell-steps/s", result.steps,
-                                     result.dt, result.cells, result.cell_steps_per_second() / 1e6));
-  text += line("Passes", fmt::format("{} step{} a pass; {} of disk traffic a step, for a state of {}",
-                                     result.steps_per_pass, result.steps_per_pass == 1 ? "" : "s",
-                                     format_size(result.disk_bytes_per_step()), format_size(result.state_bytes)));
+  std::string text = line("Simulation", fmt::format("{} of {:.4g} s on {} cells, at {:.1f} million cell-steps/s",
+                                                    counted(result.steps, "step"), result.dt, result.cells,
+                                                    result.cell_steps_per_second() / 1e6));
+  text += line("Passes", fmt::format("{} a pass; {} of disk traffic a step, for a state of {}",
+                                     counted(result.steps_per_pass, "step"), format_size(result.disk_bytes_per_step()),
+                                     format_size(result.state_bytes)));
   text += line("Mass drift", fmt::format("{:.2g}", result.mass_drift));
   if (result.water_drift) text += line("Water drift", fmt::format("{:.2g}", *result.water_drift));
   if (!result.unused_variables.empty()) text += line("Not used", list_names(result.unused_variables));
@@ -52,9 +52,9 @@ std::string summarize(const jobs::SimulateResult& result, const jobs::JobOptions
 }
 
 std::string summarize(const jobs::RenderResult& result, const jobs::JobOptions& options) {
-  return line("Picture", fmt::format("{}: {} frame{} of {}x{} pixels, with values from {:.4g} to {:.4g}", options.out,
-                                     result.frames, result.frames == 1 ? "" : "s", result.width, result.height,
-                                     result.least, result.greatest)) +
+  return line("Picture", fmt::format("{}: {} of {}x{} pixels, with values from {:.4g} to {:.4g}", options.out,
+                                     counted(result.frames, "frame"), result.width, result.height, result.least,
+                                     result.greatest)) +
          resource_lines(result.job);
 }
 
@@ -64,8 +64,8 @@ std::string summarize(const jobs::Diagnosis& diagnosis, const jobs::JobOptions& 
     text += fmt::format("{:9}{}\n", topic, finding);
   };
   const sys::Machine& machine = diagnosis.machine;
-  line("CPU", fmt::format("{}, {}, {} threads (from {})", machine.processor, diagnosis.vectors, diagnosis.threads,
-                          machine.threads_source));
+  line("CPU", fmt::format("{}, {}, {} (from {})", machine.processor, diagnosis.vectors,
+                          counted(diagnosis.threads, "thread"), machine.threads_source));
   line("Memory", fmt::format("{} in all; jobs get ``ram={}``", format_size(machine.total_memory),
                              format_size(diagnosis.job.ram_budget)));
   for (const sys::MemoryLimit& limit : machine.memory_limits)

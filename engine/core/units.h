@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -48,6 +49,9 @@ double parse_duration(std::string_view text);
 
 /// "0.42 s", "3:07" or "2:15:00"
 std::string format_duration(double seconds);
+
+/// As in "1 step" and "3 steps".
+std::string counted(int64_t count, std::string_view noun);
 
 using Clock = std::chrono::steady_clock;
 

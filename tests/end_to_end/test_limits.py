@@ -80,8 +80,13 @@ def test_a_file_past_the_limits_is_refused_quickly(spillway, name):
         ([*TRAIN, "--model", "mlp:" + "1," * 40000 + "1"], "65536 tensors"),
         ([*TRAIN, "--model", "mlp:4", "--ram", "99999999P"], "not a size"),
         (["simulate", "heat", "--grid", "1000000x1000000x1000000"], "10^13 cells"),
+        (["simulate", "supercell", "--grid", "8x8x10001"], "4 to 10000 levels"),
+        (["simulate", "williamson6", "--members", "1025"], "from 2 to 1024"),
+        (["assimilate", "lorenz96", "--size", "100001"], "from 4 to 100000"),
+        (["train", "--model", ".", "--tokens", "y.npy", "--lora", "4097"], "from 1 to 4096"),
+        (["render", "x.npy", "--width", "8001", "--out", "x.png"], "from 320 to 8000"),
     ],
-    ids=["nesting", "length", "weights", "layers", "size", "cells"],
+    ids=["nesting", "length", "weights", "layers", "size", "cells", "levels", "members", "ring", "rank", "pixels"],
 )
 def test_an_option_past_the_limits_is_refused_quickly(spillway, arguments, words):
     assert_refused(spillway, arguments, words)

@@ -218,6 +218,13 @@ def test_what_would_be_lost_is_left_alone(spillway):
     assert files_of(".") == before
 
 
+def test_an_array_may_have_as_many_axes_as_in_other_formats(spillway):
+    values = np.arange(6.0).reshape(2, *[1] * 38, 3)
+    zarr.create_array("a.zarr", data=values)
+    spillway.summary("convert", "a.zarr", "a.npy")
+    np.testing.assert_array_equal(np.load("a.npy"), values, strict=True)
+
+
 def edit(path="a.zarr/zarr.json", **changes):
     Path(path).write_text(json.dumps(json.loads(Path(path).read_text()) | changes))
 
@@ -253,6 +260,7 @@ FAULTS = {
     "a negative length": ({}, lambda: edit(shape=[7, -11, 13]), "impossible 'shape'"),
     "too few axes": ({}, lambda: edit(shape=[7]), "impossible 'chunk_shape'"),
     "a vast shape": ({}, lambda: edit(shape=[2**40] * 3), "claims the shape"),
+    "too many axes": ({}, lambda: edit(shape=[1] * 65), "impossible 'shape'"),
     "a word for a number": ({}, lambda: edit(fill_value="none"), "impossible 'fill_value'"),
     "no grid": ({}, lambda: edit(chunk_grid=None), "not Zarr's"),
     "another grid": ({}, lambda: edit(chunk_grid={"name": "rectilinear"}), "chunk grid 'rectilinear'"),

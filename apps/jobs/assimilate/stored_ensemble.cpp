@@ -4,6 +4,7 @@
 #include "apps/jobs/compute/indexing.h"
 #include "datasets/labels/variables.h"
 #include "engine/core/refusal.h"
+#include "engine/core/units.h"
 
 namespace spillway::jobs {
 namespace {
@@ -30,7 +31,7 @@ Labelled moved_first(const std::string& name, const Labelled& array, const std::
   }
   const int64_t members = array.shape()[*axis];
   if (members < 2 || members > assimilation::kMostMembers)
-    refuse("{} has {} member{}, and an analysis takes from 2 to {}", name, members, members == 1 ? "" : "s",
+    refuse("{} has {}, and an analysis takes from 2 to {}", name, counted(members, "member"),
            assimilation::kMostMembers);
   std::vector<size_t> order(array.shape().size());
   std::iota(order.begin(), order.end(), 0);

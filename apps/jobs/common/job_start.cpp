@@ -114,9 +114,9 @@ void Job::start_on_cpu(Workload& workload, const std::string& reason) {
   device_heap_ = memory::Reservation(host_.ram, device_->heap_bytes(), "the buffers of so many ``threads``");
   start_engine(workload, footprint, 0);
   if (estimate_) return;
-  reporter_.note(fmt::format("{}device: cpu ({} thread{}, {}), budget {} of RAM{}", introduce(team()), host_.threads,
-                             host_.threads > 1 ? "s" : "", device::cpu_vector_name(), format_size(host_.ram.limit()),
-                             reason.empty() ? "" : "; no GPU: " + reason));
+  reporter_.note(fmt::format("{}device: cpu ({}, {}), budget {} of RAM{}", introduce(team()),
+                             counted(host_.threads, "thread"), device::cpu_vector_name(),
+                             format_size(host_.ram.limit()), reason.empty() ? "" : "; no GPU: " + reason));
 }
 
 void Job::require_ram(const Workload& workload, const schedule::Footprint& footprint) const {

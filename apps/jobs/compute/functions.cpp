@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "engine/core/refusal.h"
+#include "engine/core/units.h"
 
 namespace spillway::jobs {
 namespace {
@@ -94,8 +95,7 @@ const ArrayFunction& ArrayFunction::named(const std::string& name) {
 
 Labelled ArrayFunction::operator()(Arguments arguments, Reducer& reducer) const {
   if (arrays == kList ? arguments.arrays.empty() : arguments.arrays.size() != arrays) {
-    refuse("{} takes {}, and has {}", name,
-           arrays == kList ? "a list of arrays" : fmt::format("{} argument{}", arrays, arrays == 1 ? "" : "s"),
+    refuse("{} takes {}, and has {}", name, arrays == kList ? "a list of arrays" : counted(arrays, "argument"),
            arguments.arrays.size());
   }
   for (const Labelled& array : arguments.arrays) finished(takes_pending ? without_pending(array) : array);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "apps/jobs/simulate/storm_options.h"
+#include "engine/core/units.h"
 
 namespace spillway::jobs {
 namespace {
@@ -107,8 +108,8 @@ Outcome<SimulateResult> run_simulation(const SimulateOptions& options, Listener&
     if (recorder.is_empty()) throw;
     recorder.publish();
     checkpoints.remove();  // It would lead to the same end.
-    throw BlewUp(fmt::format("{}; {} keeps the {} frame{} from before", failure.message(), options.job.out,
-                             recorder.sound_frames(), recorder.sound_frames() == 1 ? "" : "s"));
+    throw BlewUp(fmt::format("{}; {} keeps the {} from before", failure.message(), options.job.out,
+                             counted(recorder.sound_frames(), "frame")));
   }
   if (job.leads()) recorder.publish();
   checkpoints.tidy();

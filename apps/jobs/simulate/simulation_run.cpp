@@ -47,8 +47,8 @@ SimulationRun::SimulationRun(Job& job, const SimulateOptions& options, models::E
       checkpoints_(checkpoints) {
   const grid::Grid& grid = model_.grid();
   if (const int ranks = job.team().rank().count; grid.planes.cells < ranks) {
-    refuse("this grid has {0} plane{1} to divide among {2} ranks; use at most {0} rank{1}, or a finer ``grid``",
-           grid.planes.cells, grid.planes.cells == 1 ? "" : "s", ranks);
+    refuse("this grid has {} to divide among {} ranks; use at most {}, or a finer ``grid``",
+           counted(grid.planes.cells, "plane"), ranks, counted(grid.planes.cells, "rank"));
   }
   for (std::vector<double>& masses : totals_) masses.resize(grid.planes.cells * model_.total_count());
   checkpoints.plan(timeline.steps(), grid.planes.cells * grid.packed_plane_bytes());
@@ -188,9 +188,9 @@ void SimulationRun::rehearse(schedule::TaskQueue& queue) {
 
 void SimulationRun::submit(schedule::TaskQueue& queue) {
   const grid::Grid& grid = model_.grid();
-  job_.reporter().note(fmt::format("model: {}; {} cells ({}) in {} slab{}, {} steps of {:.4g} s", model_.facts().title,
-                                   grid.cells(), format_size(grid.bytes()), slabs_->count(),
-                                   slabs_->count() == 1 ? "" : "s", timeline_.steps(), timeline_.dt()));
+  job_.reporter().note(fmt::format("model: {}; {} cells ({}) in {}, {} of {:.4g} s", model_.facts().title, grid.cells(),
+                                   format_size(grid.bytes()), counted(slabs_->count(), "slab"),
+                                   counted(timeline_.steps(), "step"), timeline_.dt()));
   const auto disk_bytes = [&traffic = job_.host().traffic] { return traffic.disk_read + traffic.disk_written; };
   Submission submission(queue, *this);
   const int64_t first = checkpoints_.first_step();

@@ -9,6 +9,7 @@
 #include "datasets/formats/zarr/zarr_store.h"
 #include "datasets/io/unicode.h"
 #include "engine/core/refusal.h"
+#include "engine/core/units.h"
 
 namespace spillway::jobs {
 namespace {
@@ -101,8 +102,8 @@ Dataset::Dataset(const DataName& name, const ModelCard& card, bool needs_targets
   if (names_images) {
     images_ = std::make_shared<formats::ImageFolder>(name.x.name, host_, needs_targets);
     if (const size_t count = images_->skipped().size(); count > 0) {
-      job.reporter().note(fmt::format("skipped {} file{} of {}: {}", count, count == 1 ? "" : "s", name.x.name,
-                                      list_skipped(images_->skipped())));
+      job.reporter().note(
+          fmt::format("skipped {} of {}: {}", counted(count, "file"), name.x.name, list_skipped(images_->skipped())));
     }
     return;
   }

@@ -7,6 +7,7 @@
 #include "apps/jobs/train/tile_choice.h"
 #include "apps/jobs/train/weights_file.h"
 #include "engine/core/refusal.h"
+#include "engine/core/units.h"
 #include "engine/memory/progress_meter.h"
 #include "engine/nn/optim/clipping.h"
 #include "engine/nn/optim/sharding.h"
@@ -140,20 +141,19 @@ void TrainingRun::rehearse(schedule::TaskQueue& queue) {
 void TrainingRun::announce(device::Device& device) const {
   Reporter& reporter = job_.reporter();
   const int64_t trained = card_.trained_parameter_count();
-  reporter.note(fmt::format("model: {} ({} parameters{}), loss {}, on {} samples of the shape {}{}", card_.describe(),
-                            card_.parameter_count(),
-                            trained < card_.parameter_count() ? fmt::format(", of which {} are trained", trained) : "",
-                            loss_names()[static_cast<size_t>(card_.loss)], data_.training.geometry.rows,
-                            format_shape(card_.sample_shape),
-                            card_.normalization.is_imagenet() ? ", scaled as ImageNet is" : ""));
+  reporter.note(fmt::format(
+      "model: {} ({} parameters{}), loss {}, on {} of the shape {}{}", card_.describe(), card_.parameter_count(),
+      trained < card_.parameter_count() ? fmt::format(", of which {} are trained", trained) : "",
+      loss_names()[static_cast<size_t>(card_.loss)], counted(data_.training.geometry.rows, "sample"),
+      format_shape(card_.sample_shape), card_.normalization.is_imagenet() ? ", scaled as ImageNet is" : ""));
   if (const formats::ImagePreparation& images = card_.images; images.resize > 0)
     reporter.note(fmt::format("image files are scaled to {} pixels before they are cropped", images.resize));
   if (options_.steps > length_.steps) {
-    reporter.note(
-        fmt::format("{} epochs are only {} steps; raise ``epochs`` to reach ``steps``", length_.epochs, length_.steps));
+    reporter.note(fmt::format("the run has only {} in {}; raise ``epochs`` to reach ``steps``",
+                              counted(length_.steps, "step"), counted(length_.epochs, "epoch")));
   }
   if (schedule_.warmup > length_.steps)
-    reporter.note(fmt::format("the run ends after {} steps, before its warm-up does", length_.steps));
+    reporter.note(fmt::format("the run ends after {}, before its warm-up does", counted(length_.steps, "step")));
   if (device.accelerates(options_.precision)) return;
   reporter.note(options_.precision == device::Precision::tf32
                     ? "this device has no TF32, so products are in float32"

@@ -8,6 +8,7 @@
 #include "datasets/formats/format.h"
 #include "engine/core/lists.h"
 #include "engine/core/refusal.h"
+#include "engine/core/units.h"
 #include "engine/memory/progress_meter.h"
 
 namespace spillway::formats {
@@ -40,9 +41,9 @@ void fit_to_width(TextRecord& record, const TableForm& form, const std::string& 
   if (form.has_row_names && fields + 1 == form.width)
     refuse("{}: line {} lacks a field, or the name that the other rows begin with; correct it", file, record.line);
   refuse(
-      "{}: line {} has {} field{} where the {} has {}; correct that line or the {}, and put quotes round "
+      "{}: line {} has {} where the {} has {}; correct that line or the {}, and put quotes round "
       "text that holds the separator",
-      file, record.line, fields, fields == 1 ? "" : "s", top, form.width - (form.has_row_names ? 1 : 0), top);
+      file, record.line, counted(fields, "field"), top, form.width - (form.has_row_names ? 1 : 0), top);
 }
 
 }  // namespace

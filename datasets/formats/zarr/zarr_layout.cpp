@@ -57,7 +57,7 @@ class LayoutParser {
   }
 
   Shape lengths(const io::Json& list, const char* key, int64_t least) const {
-    constexpr size_t kMostAxes = 32;
+    constexpr size_t kMostAxes = 64;  // As NumPy has.
     require(list.is_array() && list.size() <= kMostAxes, key);
     return collect(list, [&](const io::Json& length) {
       require(length.is_number_integer() && length.get<int64_t>() >= least, key);

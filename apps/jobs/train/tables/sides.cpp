@@ -7,6 +7,7 @@
 #include "datasets/formats/csv/glance.h"
 #include "datasets/loader/pairing.h"
 #include "engine/core/refusal.h"
+#include "engine/core/units.h"
 
 namespace spillway::jobs {
 namespace {
@@ -123,8 +124,7 @@ class Parsing {
     auto columns = std::make_shared<const formats::TableColumns>(table, requests_);
     const auto tell = [&](int64_t rows, const char* kind) {
       if (rows > 0)
-        reporter.note(
-            fmt::format("leaving out {} row{} of {} in {}", rows, rows == 1 ? "" : "s", kind, table->label()));
+        reporter.note(fmt::format("leaving out {} of {} in {}", counted(rows, "row"), kind, table->label()));
     };
     tell(columns->counts().headings, "units or headings");
     tell(columns->counts().padding, "empty cells");

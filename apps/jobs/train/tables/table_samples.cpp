@@ -6,6 +6,7 @@
 #include "datasets/labels/dates.h"
 #include "datasets/loader/derived_rows.h"
 #include "engine/core/refusal.h"
+#include "engine/core/units.h"
 
 namespace spillway::jobs {
 namespace {
@@ -96,8 +97,8 @@ TableSamples::TableSamples(Side x, Side y, const Schema& schema, bool drops_unla
   }
   if (const int64_t dropped = y_.table && (drops_unlabelled || lookback_ > 0) ? rows_.drop_incomplete(*y_.array) : 0;
       dropped > 0) {
-    job.reporter().note(fmt::format("leaving out {} row{} of {} without a target", dropped, dropped == 1 ? "" : "s",
-                                    y_.table->label()));
+    job.reporter().note(
+        fmt::format("leaving out {} of {} without a target", counted(dropped, "row"), y_.table->label()));
   }
   if (lookback_ == 0) return;
   std::vector<size_t> series = y_.columns;
@@ -211,8 +212,8 @@ void TableSamples::report_gaps(const ModelCard& card) const {
     }
   }
   if (missing > 0)
-    job_.reporter().note(fmt::format("filling {} missing cell{} of {} with the mean, or with no category: {}", missing,
-                                     missing == 1 ? "" : "s", x_.table->label(), list_names(gaps)));
+    job_.reporter().note(fmt::format("filling {} of {} with the mean, or with no category: {}",
+                                     counted(missing, "missing cell"), x_.table->label(), list_names(gaps)));
 }
 
 AnswerKey TableSamples::answer_key(const ModelCard& card) const {

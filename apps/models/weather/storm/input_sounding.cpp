@@ -7,6 +7,7 @@
 #include "engine/core/parsing.h"
 #include "engine/core/refusal.h"
 #include "engine/core/text.h"
+#include "engine/core/units.h"
 
 namespace spillway::models::storm {
 namespace {
@@ -39,9 +40,9 @@ class SoundingLines {
     if (words.empty()) return std::nullopt;
     if (words.size() != kCount) {
       refuse(
-          "{} has {} value{} and needs {}; an input_sounding has the pressure, theta and qv at the ground in its "
+          "{} has {} and needs {}; an input_sounding has the pressure, theta and qv at the ground in its "
           "first line, and z, theta, qv, u and v in each other",
-          place(), words.size(), words.size() == 1 ? "" : "s", kCount);
+          place(), counted(words.size(), "value"), kCount);
     }
     std::array<double, kCount> numbers{};
     for (size_t i = 0; i < kCount; ++i) {
