@@ -21,41 +21,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import h5py
-import numpy as np
-from safetensors.numpy import load_file
+from fault_jobs import JOBS, contents, write_inputs
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 PROGRAM = str(BUILD / "bin/spillway")
+EVOLVE = str(Path(__file__).resolve().parent / "bench/evolve_job.py")
 SECONDS_TO_HANG = 120
-# Each job, one that makes the result which it replaces, and that result. The first three spill.
-JOBS = {
-    "train": (
-        "train --x data.h5:x --y y.npy --model mlp:96,64 --batch 16 --epochs 1 --tile 16K --ram 200K "
-        "--checkpoint-every 2",
-        "train --x data.h5:x --y y.npy --model mlp:5",
-        "run",
-    ),
-    "simulate": (
-        "simulate thermal --grid 128x96 --steps 4 --ram 150K --checkpoint-every 2",
-        "simulate thermal --grid 16x16 --steps 1",
-        "run.nc",
-    ),
-    "compute": ("compute a.T@a-mean(b) a=a.npy b=data.h5:x --tile 16K --ram 400K", "compute a a=y.npy", "run.h5"),
-    "anomaly": ("compute a-mean(a,0) a=a.npy --tile 16K --ram 400K", "convert y.npy", "run.nc"),
-    "assimilate": (
-        "assimilate --ensemble a.npy --obs obs.csv --radius 9 --tile 16K --ram 600K",
-        "convert y.npy",
-        "run.nc",
-    ),
-    "cycles": (
-        "assimilate williamson6 --grid 16x8 --members 3 --stations 9 --radius 3000km --cycles 1 --every 20min "
-        "--checkpoint-every 1",
-        "convert y.npy",
-        "run.nc",
-    ),
-    "convert": ("convert table.csv:b", "convert y.npy", "run.nc"),
-}
 SHORT = 0
 GOOD_ENDS = {"right", "refused", "crashed"}
 
@@ -88,6 +59,9 @@ FAULTS = {
     "resize": Fault("resize", errno.ENOSPC),
     "fsync": Fault("fsync", errno.EIO),
     "rename": Fault("rename", errno.EIO),
+    "mkdir": Fault("mkdir", errno.ENOSPC),
+    "no-exchange": Fault("exchange", errno.EINVAL, lasts=True, is_harmless=True),
+    "no-links": Fault("link", errno.EPERM, lasts=True, is_harmless=True),
     "no-direct": Fault("direct", errno.EINVAL, lasts=True, is_harmless=True),
     "no-locks": Fault("lock", errno.ENOLCK, lasts=True, is_harmless=True, places=1),
     "locks-lost": Fault("lock", errno.ENOLCK, lasts=True),
@@ -97,48 +71,30 @@ CUDA_CALLS = """kernel cudaMalloc cudaMallocManaged cudaHostAlloc cudaHostRegist
     cudaMemPrefetchAsync cudaMemAdvise cudaMemDiscardBatchAsync cudaEventCreateWithFlags cudaEventRecord
     cudaEventSynchronize cudaStreamCreateWithFlags cudaStreamSynchronize cudaSetDevice cudaGetDeviceCount
     cudaGetDeviceProperties cudaMemGetInfo cublasCreate cublasSetStream cublasSetWorkspace cublasGemmEx"""
-Contents = dict[str, bytes]
 Attempt = Callable[[int], str]
-
-
-def write_inputs(folder: Path) -> None:
-    generator = np.random.default_rng(0)
-    with h5py.File(folder / "data.h5", "w") as file:
-        file.create_dataset("x", data=generator.random((64, 100), np.float32), chunks=(8, 100), compression="gzip")
-    np.save(folder / "y.npy", np.arange(64) % 3)
-    np.save(folder / "a.npy", generator.random((40, 330), np.float32))
-    (folder / "obs.csv").write_text("x,value,sd\n" + "".join(f"{row * 6.5},0.5,0.2\n" for row in range(50)))
-    (folder / "table.csv").write_text("a,b\n" + "".join(f"x{row},{row}.5\n" for row in range(50)))
-
-
-def contents(result: Path) -> Contents:
-    """Without times and checkpoints."""
-    if result.is_dir():
-        weights = {name: tensor.tobytes() for name, tensor in load_file(result / "model.safetensors").items()}
-        losses = [row.rsplit(b",", 1)[0] for row in (result / "metrics.csv").read_bytes().splitlines()]
-        return weights | {"card": (result / "model.json").read_bytes(), "losses": b"".join(losses)}
-    with h5py.File(result) as file:
-        attributes = {f"{name}@": repr(sorted(array.attrs)).encode() for name, array in file.items()}
-        return {name: array[()].tobytes() for name, array in file.items()} | attributes
 
 
 class Trial:
     """One job, in a folder that holds its inputs and an earlier result."""
 
     def __init__(self, name: str, folder: Path, options: list[str], wrapper: list[str]) -> None:
-        job, earlier_job, self.result = JOBS[name]
-        common = ["--out", self.result, "--scratch", ".", "--quiet", "--force"]
-        self.command = [PROGRAM, *job.split(), *common, *options]
+        job = JOBS[name]
+        self.results = job.results
+        common = ["--out", job.results[0], "--scratch", ".", "--quiet", "--force"]
+        program = [sys.executable, EVOLVE] if job.words.startswith("evolve") else [PROGRAM]
+        self.command = [*program, *job.words.split(), *common, *options]
         self.folder = folder
         self.may_crash = False
         self.start = folder / "start"
         self.start.mkdir()
-        write_inputs(self.start)
-        subprocess.check_output([PROGRAM, *earlier_job.split(), *common, "--device", "cpu"], cwd=self.start)
-        self.earlier = contents(self.start / self.result)
+        write_inputs(self.start, job)
+        for words in job.preparation:
+            subprocess.check_output([PROGRAM, *words.split(), "--quiet", "--device", "cpu"], cwd=self.start)
+        subprocess.check_output([PROGRAM, *job.earlier.split(), *common, "--device", "cpu"], cwd=self.start)
+        self.earlier = {result: contents(self.start / result) for result in job.results}
         with self.copy() as place:
             subprocess.check_output([*wrapper, *self.command], cwd=place)
-            self.expected = contents(Path(place, self.result))
+            self.expected = {result: contents(Path(place, result)) for result in job.results}
 
     def copy(self) -> tempfile.TemporaryDirectory[str]:
         place = tempfile.TemporaryDirectory(dir=self.folder)
@@ -181,13 +137,17 @@ class Trial:
         return "refused" if status > 0 else "right"
 
     def is_whole(self, place: Path, status: int) -> bool:
+        return all(self.is_whole_result(place / result, status) for result in self.results)
+
+    def is_whole_result(self, result: Path, status: int) -> bool:
         try:
-            found = contents(place / self.result)
-        except (OSError, KeyError, RuntimeError):
+            found = contents(result)
+        except (OSError, KeyError, RuntimeError, ValueError):
             return False
-        if status != 0 and (place / self.result / "unfinished.spillway").exists():
-            found["losses"] = self.earlier["losses"]  # They grow while the run goes on.
-        return found == self.expected or (status != 0 and found == self.earlier)
+        earlier = self.earlier[result.name]
+        if status != 0 and (result / "unfinished.spillway").exists():
+            found["losses"] = earlier["losses"]  # They grow while the run goes on.
+        return found == self.expected[result.name] or (status != 0 and found == earlier)
 
 
 def verdict_with_reason(verdict: str, messages: str) -> str:

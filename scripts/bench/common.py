@@ -4,8 +4,10 @@ import argparse
 import gzip
 import json
 import os
+import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -47,6 +49,11 @@ class Spillway:
     device: str = "cpu"
     launcher: Sequence[object] = ()
 
+    def for_job(self, job: object) -> list[str]:
+        """The program that runs it. Users' rules have no command, so a Python program stands in for one."""
+        words = [sys.executable, ROOT / "scripts/bench/evolve_job.py"] if job == "evolve" else [self.binary]
+        return [str(word) for word in (*self.launcher, *words, job)]
+
     def train(self, *options: object) -> Run:
         return self.run("train", *options)
 
@@ -59,8 +66,8 @@ class Spillway:
     def run(self, job: object, *options: object, **environment: str) -> Run:
         # GNU time stands between, since a child's peak RSS would otherwise start from this process's.
         with tempfile.NamedTemporaryFile("r") as rss:
-            program = ["time", "-f", "%M", "-o", rss.name, *self.launcher, self.binary]
-            command = [*program, job, "--device", self.device, "--json", "--quiet", *options]
+            program = ["time", "-f", "%M", "-o", rss.name, *self.for_job(job)]
+            command = [*program, "--device", self.device, "--json", "--quiet", *options]
             output = subprocess.check_output([str(word) for word in command], env=os.environ | environment)
             summary = json.loads(output)
             return Run(summary["result"], summary["memory"], summary["seconds"], int(rss.read()) * 1024)
@@ -158,6 +165,8 @@ def cool(folder: Path) -> None:
     for path in folder.iterdir():
         if path.name in ("out.npy", "out.h5", "peer.npy"):
             path.unlink()
-        elif path.is_file():
-            drop_from_page_cache(path)
+        elif path.name == "out.zarr":
+            shutil.rmtree(path)
+    for path in filter(Path.is_file, folder.rglob("*")):
+        drop_from_page_cache(path)
     os.sync()

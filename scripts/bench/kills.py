@@ -11,6 +11,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import workloads
 from assimilation import write_problem
 from common import Spillway, Targets, run_cases
 
@@ -30,19 +31,20 @@ def survive(
     job: Sequence[object],
     budgets: Sequence[str],
     contents: Callable[[Path], object],
+    suffix: str = ".nc",
 ) -> None:
     command, *options = map(str, job)
     scratch = folder / "scratch"
     scratch.mkdir(exist_ok=True)
-    calm = folder / f"{name} calm.nc"
+    calm = folder / f"{name} calm{suffix}"
     seconds = spillway.run(command, *options, "--out", calm).seconds
     chance = random.Random(0)
     kills = in_checkpoints = runs = wrong = 0
     while kills < (KILLS if in_checkpoints > 0 else 10 * KILLS):  # Small checkpoints are seldom hit.
         runs += 1
-        out = folder / f"{name} {runs}.nc"
+        out = folder / f"{name} {runs}{suffix}"
         for attempt in itertools.count():
-            line = [str(spillway.binary), command, *options, "--out", str(out), "--resume", "--checkpoint-every", "7"]
+            line = [*spillway.for_job(command), *options, "--out", str(out), "--resume", "--checkpoint-every", "7"]
             line += ["--ram", chance.choice(budgets), "--scratch", str(scratch), "--device", "cpu", "--quiet"]
             patience = (
                 seconds * (1 + attempt / 10) / 3
@@ -67,12 +69,18 @@ def survive(
 
 def model_and_metrics(out: Path) -> object:
     with (out / "metrics.csv").open() as file:
-        return (out / "model.safetensors").read_bytes(), [row | {"seconds": ""} for row in csv.DictReader(file)]
+        return next(out.glob("*model.safetensors")).read_bytes(), [
+            row | {"seconds": ""} for row in csv.DictReader(file)
+        ]
 
 
 def frames(out: Path) -> object:
     with h5py.File(out) as file:
         return {name: array[:].tobytes() for name, array in file.items()}
+
+
+def chunks(out: Path) -> object:
+    return {file.relative_to(out): file.read_bytes() for file in out.glob("*/c/**/*") if file.is_file()}
 
 
 def training(spillway: Spillway, folder: Path, targets: Targets) -> None:
@@ -85,6 +93,24 @@ def training(spillway: Spillway, folder: Path, targets: Targets) -> None:
     survive(spillway, folder, targets, "MLP", dense, ["12M", "24M", "1G"], model_and_metrics)
     convolutional = [*job, "--model", images, "--batch", 50, "--random-flip", "--optimizer", "rmsprop", "--patience", 2]
     survive(spillway, folder, targets, "CNN", convolutional, ["16M", "24M", "1G"], model_and_metrics)
+
+
+def lora(spillway: Spillway, folder: Path, targets: Targets) -> None:
+    job = workloads.lora(folder, blocks=4, width=256, steps=60)
+    survive(spillway, folder, targets, "LoRA", job, ["16M", "1G"], model_and_metrics)
+
+
+def archive(spillway: Spillway, folder: Path, targets: Targets) -> None:
+    results = "normal = a.groupby('time.month').mean(); high = a.quantile(0.9, 'time')"
+    job = ["compute", results + "; monthly = a.resample(time='MS').max()", f"a={workloads.archive(folder, 3)}"]
+    survive(spillway, folder, targets, "climatology", job, ["48M", "1G"], frames)
+    job = ["compute", "smooth = a.rolling(time=5).mean()", f"a={folder}/year-2001.nc:t"]
+    survive(spillway, folder, targets, "Zarr", job, ["48M", "1G"], chunks, ".zarr")
+
+
+def rule(spillway: Spillway, folder: Path, targets: Targets) -> None:
+    job = ["evolve", workloads.random_array(folder / "start.npy", (2048, 1024)), "--steps", 400]
+    survive(spillway, folder, targets, "rule", job, ["12M", "1G"], frames)
 
 
 def simulation(spillway: Spillway, folder: Path, targets: Targets) -> None:
@@ -113,4 +139,5 @@ def ensembles(spillway: Spillway, folder: Path, targets: Targets) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(run_cases(__doc__, {case.__name__: case for case in (training, simulation, storm, ensembles)}))
+    cases = (training, lora, archive, rule, simulation, storm, ensembles)
+    sys.exit(run_cases(__doc__, {case.__name__: case for case in cases}))

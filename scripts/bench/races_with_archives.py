@@ -7,6 +7,7 @@ import time
 from functools import partial
 
 import numpy as np
+import workloads
 import xarray as xr
 from race import Race, Races, Rival, Track
 from races_with_peers import cold
@@ -18,17 +19,6 @@ EXPRESSIONS = {
 # CDO's percentile comes from a histogram, and so is not exact.
 OPERATORS = {"anomalies": "ymonsub IN -ymonmean IN", "percentile": "timpctl,90 IN -timmin IN -timmax IN"}
 TITLES = {"anomalies": "Monthly anomalies", "percentile": "The 90th percentile"}
-
-
-def write_years(track: Track) -> None:
-    generator = np.random.default_rng(0)
-    latitudes = xr.Variable("lat", np.arange(-89.5, 90), {"units": "degrees_north"})
-    longitudes = xr.Variable("lon", np.arange(0.5, 360), {"units": "degrees_east"})
-    for year in range(2001, 2021):
-        days = xr.date_range(f"{year}-01-01", f"{year}-12-31")
-        values = 280 + 5 * generator.standard_normal((len(days), 180, 360), np.float32)
-        maps = xr.DataArray(values, {"time": days, "lat": latitudes, "lon": longitudes}, name="t", attrs={"units": "K"})
-        maps.to_netcdf(track.folder / f"year-{year}.nc", encoding={"time": {"units": "days since 2001-01-01"}})
 
 
 def run_cdo(work: str, track: Track) -> float:
@@ -47,8 +37,8 @@ def require_same_result(track: Track) -> None:
 
 
 def race(work: str, track: Track) -> Race:
-    write_years(track)
-    job = ["compute", EXPRESSIONS[work], f"a={track.folder}/year-*.nc:t", "--out", track.folder / "out.nc"]
+    archive = workloads.archive(track.folder, 20)
+    job = ["compute", EXPRESSIONS[work], f"a={archive}", "--out", track.folder / "out.nc"]
 
     def ours() -> float:
         if (track.folder / "peer.nc").exists():

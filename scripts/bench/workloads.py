@@ -6,6 +6,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+import xarray as xr
 from common import Mnist
 
 WIDE_LAYERS = [4096] * 8
@@ -60,6 +61,31 @@ def shifted_digits(mnist: Mnist, path: Path, layout: dict[str, Any], dtype: str 
 def random_array(path: Path, shape: tuple[int, ...]) -> Path:
     np.save(path, np.random.default_rng(0).random(shape, np.float32))
     return path
+
+
+def archive(folder: Path, years: int) -> str:
+    """Daily maps of one degree, in yearly NetCDF files. It returns their pattern."""
+    generator = np.random.default_rng(0)
+    latitudes = xr.Variable("lat", np.arange(-89.5, 90), {"units": "degrees_north"})
+    longitudes = xr.Variable("lon", np.arange(0.5, 360), {"units": "degrees_east"})
+    for year in range(2001, 2001 + years):
+        days = xr.date_range(f"{year}-01-01", f"{year}-12-31")
+        values = 280 + 5 * generator.standard_normal((len(days), 180, 360), np.float32)
+        maps = xr.DataArray(values, {"time": days, "lat": latitudes, "lon": longitudes}, name="t", attrs={"units": "K"})
+        maps.to_netcdf(folder / f"year-{year}.nc", encoding={"time": {"units": "days since 2001-01-01"}})
+    return f"{folder}/year-*.nc:t"
+
+
+def lora(folder: Path, blocks: int, width: int, steps: int) -> Arguments:
+    """An adapter for a Llama with random weights."""
+    import transformers  # Only some benchmarks need it installed.
+
+    sizes = {"vocab_size": 512, "hidden_size": width, "intermediate_size": 3 * width, "num_hidden_layers": blocks}
+    config = transformers.LlamaConfig(num_attention_heads=4, **sizes)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder / "base")
+    np.save(folder / "ids.npy", np.random.default_rng(0).integers(512, size=(2 * steps, 128)))
+    data: Arguments = ["--tokens", folder / "ids.npy", "--batch", 2]
+    return ["train", "--model", folder / "base", *data, "--lora", 8, "--epochs", 1]
 
 
 def expression(folder: Path, text: str, **shapes: tuple[int, ...]) -> Arguments:

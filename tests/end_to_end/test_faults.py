@@ -10,7 +10,13 @@ def count_faults(*options):
 
 
 def test_system_calls_that_fail_end_a_job_well():
-    assert count_faults("--most", 3) > 150
+    jobs = ["train", "simulate", "compute", "anomaly", "assimilate", "cycles", "convert"]
+    assert count_faults("--job", *jobs, "--most", 3) > 150
+
+
+def test_they_do_so_with_adapters_storms_rules_and_archives_too():
+    jobs = ["lora", "export", "storm", "evolve", "climate", "zarr", "grib", "map"]
+    assert count_faults("--job", *jobs, "--most", 1) > 100
 
 
 def test_cuda_calls_that_fail_end_a_job_well(emulator):

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -164,6 +165,21 @@ int ftruncate64(int descriptor, off_t bytes) noexcept { return ftruncate(descrip
 int fsync(int descriptor) { return strikes("fsync", descriptor) ? -1 : real<decltype(fsync)>("fsync")(descriptor); }
 
 int fdatasync(int descriptor) { return fsync(descriptor); }
+
+int syncfs(int descriptor) noexcept {
+  return strikes("fsync", descriptor) ? -1 : real<decltype(syncfs)>("syncfs")(descriptor);
+}
+
+int mkdir(const char* path, mode_t mode) noexcept { return strikes("mkdir") ? -1 : mkdirat(AT_FDCWD, path, mode); }
+
+int link(const char* from, const char* to) noexcept {
+  return strikes("link") ? -1 : linkat(AT_FDCWD, from, AT_FDCWD, to, 0);
+}
+
+int renameat2(int from_folder, const char* from, int to_folder, const char* to, unsigned flags) noexcept {
+  if (strikes("exchange") || strikes("rename")) return -1;
+  return real<decltype(renameat2)>("renameat2")(from_folder, from, to_folder, to, flags);
+}
 
 int rename(const char* from, const char* to) noexcept {
   return strikes("rename") ? -1 : real<decltype(rename)>("rename")(from, to);
