@@ -204,3 +204,22 @@ def test_the_budget_that_a_refusal_names_is_enough(spillway, job):
     least = spillway.run(*job, "--ram", "100KiB").stderr.split()[-1]
     memory = spillway.summary(*job, "--ram", least)["memory"]
     assert memory["ram_peak"] <= memory["ram_budget"] < 10 << 20
+
+
+@pytest.mark.parametrize("case", ["williamson5", "williamson2 --tilt 45", "williamson6 --viscosity 3e6"])
+def test_a_run_on_the_sphere_goes_on_with_its_own_physics(spillway, case):
+    grid = ["--resolution", 5, "--every", "12h"]
+    spillway.summary("simulate", *case.split(), *grid, "--until", "36h", "--out", "whole.nc")
+    whole = xr.load_dataset("whole.nc").height
+    for source, out in [("whole.nc", "second.nc"), ("second.nc", "third.nc")]:
+        spillway.summary("simulate", "forecast", "--init", source, "--time", 1, *grid, "--until", "12h", "--out", out)
+    assert abs(xr.load_dataset("third.nc").height[-1] - whole[-1]).max() < 10
+    assert "name forecast" in spillway.run("simulate", *case.split(), "--init", "whole.nc").stderr
+
+
+def test_an_ensemble_keeps_its_mountain(spillway):
+    options = ["--resolution", 5, "--members", 3, "--every", "1d"]
+    spillway.summary("simulate", "williamson5", *options, "--until", "2d", "--out", "whole.nc")
+    spillway.summary("simulate", "forecast", "--init", "whole.nc", "--time", 1, *options, "--out", "on.nc")
+    whole, continued = (xr.load_dataset(name).height.isel(time=-1) for name in ("whole.nc", "on.nc"))
+    assert abs(continued - whole).max() < 10

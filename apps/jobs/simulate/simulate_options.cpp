@@ -160,7 +160,9 @@ void SimulateOptions::require_consistent() const {
       if (contains(known.options, option)) cases.push_back(known.name);
     }
     if (!is_given || contains(cases, name) || (members && option == "verify")) continue;
-    refuse("{} is for {}, not for {}; leave it out", mention(option), list_names(cases), name);
+    refuse("{} is for {}, not for {}; {}", mention(option), list_names(cases), name,
+           option == "init" ? "to go on from a frame, name forecast on the sphere, and atmosphere for other air"
+                            : "leave it out");
   }
   for (const std::string& path : init) {
     if (const catalog::ArrayName parts(path); !parts.name.empty())

@@ -18,7 +18,7 @@ Shape sphere_grid(const CaseSettings& settings, double usual_degrees) {
 }
 
 Experiment on_sphere(const CaseSettings& settings, memory::Host& host, double usual_degrees, sphere::Setup setup) {
-  setup.viscosity = settings.viscosity.value_or(0);
+  setup.viscosity = settings.viscosity.value_or(setup.viscosity);
   setup.mean_level = settings.mean_level.value_or(setup.mean_level);
   if (settings.perturbation) sphere::add_balanced_noise(setup, *settings.perturbation, host.ram);
   return {sphere::make_shallow_water(std::move(setup), sphere_grid(settings, usual_degrees), settings.type())};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "apps/models/weather/sphere/cases.h"
 #include "apps/models/weather/sphere/geostrophy.h"
 #include "datasets/labels/lookup.h"
 #include "engine/core/lists.h"
@@ -79,6 +80,22 @@ std::string describe_geostrophy(const Analysis& analysis) {
          (others.empty() ? "" : " that are known to lie on the level, only " + list_names(others));
 }
 
+/// A run that goes on from Spillway's own frames has the same mountain, axis of rotation and viscosity.
+void keep_physics(Setup& setup, const Snapshot& height) {
+  const auto& groups = height.field->array->notes.groups;
+  const auto root = groups.find("");
+  if (root == groups.end() || root->second.text("source") != "Spillway") return;
+  const labels::Attributes& file = root->second;
+  setup.tilt = file.number("tilt").value_or(0) * kDegree;
+  setup.viscosity = file.number("viscosity").value_or(0);
+  if (!std::isfinite(setup.tilt) || !std::isfinite(setup.viscosity) || setup.viscosity < 0)
+    refuse("{} has an impossible tilt or viscosity; mend that attribute", height.field->path);
+  if (Setup earlier = mountain(); file.text("title") == earlier.title) {
+    setup.title = std::move(earlier.title);
+    setup.terrain = std::move(earlier.terrain);
+  }
+}
+
 }  // namespace
 
 ForecastStart start_forecast(const Analysis& analysis, const std::string& time, int64_t latitudes,
@@ -118,6 +135,7 @@ ForecastStart start_forecast(const Analysis& analysis, const std::string& time, 
               .greatest_depth = *highest,
               .duration = 86400,
               .origin = origin_of(first)};
+  keep_physics(setup, first);
   for (const auto& wind : winds) {
     for (const double speed : wind->values()) setup.first_speed = std::max(setup.first_speed, std::abs(speed));
   }

@@ -242,6 +242,7 @@ class ShallowWater final : public Model {
     facts_.extra_outputs = 1;
     facts_.state_names = {"height", "u", "v", "terrain"};
     facts_.attributes.numbers["viscosity"].values = {setup_.viscosity};
+    if (setup_.tilt != 0) facts_.attributes.numbers["tilt"].values = {setup_.tilt / kDegree};
   }
 
   Setup setup_;
