@@ -1,12 +1,14 @@
 """The small jobs in which faults.py makes calls fail, their inputs, and what counts as their results."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import eccodes
 import h5py
+import hdf5plugin  # noqa: F401 - It lets h5py read zstd.
 import numpy as np
 import xarray as xr
 import zarr
@@ -111,7 +113,7 @@ JOBS = {
         ("convert 200?.nc:t in.zarr:t --chunks 18,9,18",),
     ),
     "grib": Job("convert a.grib --compression zstd", write=write_grib),
-    "map": Job("render 2001.nc:t --sel time=2001-01-01 --width 240", "render a.npy", ("run.png",), write_archive),
+    "map": Job("render 2001.nc:t --sel time=2001-01-01 --width 320", "render a.npy", ("run.png",), write_archive),
     "assimilate": Job("assimilate --ensemble a.npy --obs obs.csv --radius 9 --tile 16K --ram 600K"),
     "cycles": Job(
         "assimilate williamson6 --grid 16x8 --members 3 --stations 9 --radius 3000km --cycles 1 --every 20min "
@@ -130,7 +132,9 @@ def write_inputs(folder: Path, job: Job) -> None:
 def model_contents(folder: Path) -> Contents:
     (weights,) = folder.glob("*model.safetensors")
     found = {name: tensor.tobytes() for name, tensor in load_file(weights).items()}
-    found |= {card.name: card.read_bytes() for card in folder.glob("*.json")}
+    # An adapter names its base by the whole path, and each run has a folder of its own.
+    any_run = re.escape(bytes(folder.parents[1])) + b"/[^/]+"
+    found |= {card.name: re.sub(any_run, b"", card.read_bytes()) for card in folder.glob("*.json")}
     if (folder / "metrics.csv").exists():
         found["losses"] = b"".join(row.rsplit(b",", 1)[0] for row in (folder / "metrics.csv").read_bytes().splitlines())
     return found

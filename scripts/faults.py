@@ -186,6 +186,8 @@ def count_while(holds: Callable[[int], bool]) -> int:
     """The last number for which it does, counting from 1."""
     low, high = 0, 1
     while holds(high):
+        if high > 10**9:
+            sys.exit("the job goes wrong without a fault")
         low, high = high, 4 * high
     while high - low > 1:
         middle = (low + high) // 2

@@ -104,7 +104,7 @@ def test_the_default_binding_of_open_mpi_5_is_undone(spillway, monkeypatch, name
 
 def test_other_commands_say_that_they_are_not_distributed(spillway):
     training()
-    assert "only train, simulate, compute and convert" in only_message(
+    assert "only train, simulate, assimilate, compute and convert" in only_message(
         spillway.run("stats", "x.npy", wrapper=mpirun(3)), 2
     )
     apart = spillway.run("stats", "x.npy", "--json", wrapper=[*mpirun(2), "env", "SPILLWAY_MPI=off"])

@@ -220,7 +220,7 @@ def test_what_would_be_lost_is_left_alone(spillway):
 
 def test_an_array_may_have_as_many_axes_as_in_other_formats(spillway):
     values = np.arange(6.0).reshape(2, *[1] * 38, 3)
-    zarr.create_array("a.zarr", data=values)
+    zarr.create_array("a.zarr", data=values, config={"write_empty_chunks": True})  # Its test for those takes 32 axes.
     spillway.summary("convert", "a.zarr", "a.npy")
     np.testing.assert_array_equal(np.load("a.npy"), values, strict=True)
 

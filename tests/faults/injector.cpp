@@ -83,9 +83,12 @@ int armed_main(int count, char** arguments, char** environment) {
     folder = std::getenv("FAULT_FOLDER");
     chosen_point = {fault, colon};
   }
+  std::ignore = std::atexit([] {  // Python never returns from its `main`.
+    chosen_point = {};
+    if (const char* const path = std::getenv("FAULT_COUNT")) dprintf(creat(path, 0600), "%ld", calls.load());
+  });
   const int status = program_main(count, arguments, environment);
   chosen_point = {};
-  if (const char* const path = std::getenv("FAULT_COUNT")) dprintf(creat(path, 0600), "%ld", calls.load());
   return status;
 }
 
