@@ -40,7 +40,7 @@ std::string summarize(const jobs::EnsembleResult& result, const jobs::JobOptions
   std::string text = forecasts_line(result);
   for (const jobs::EnsembleScore& score : result.scores) {
     const std::string subject =
-        fmt::format("of {} at {}", score.variable, labels::describe_elapsed(score.lead_seconds));
+        fmt::format("of {} after {}", score.variable, labels::describe_elapsed(score.lead_seconds));
     text += score.has_truth ? line("Skill", fmt::format("{}: error of the mean {:.4g}, spread {:.4g}, CRPS {:.4g}",
                                                         subject, score.rmse, score.spread, score.crps))
                             : line("Spread", fmt::format("{}: {:.4g}", subject, score.spread));

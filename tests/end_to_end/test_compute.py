@@ -151,6 +151,7 @@ def test_only_what_is_selected_is_read(spillway):
         (["z[0, 0, :, :19] - z[0, 0, :, :19].T"], "would pair the axis"),
         (["mean(z, tiem)"], "did you mean 'time'"),
         (["z > 1 & z < 2"], "brackets"),
+        (["z.sel(time=z.time.dt.month == 1)"], "use where"),
         (["z"], "--out"),
         (["sum(z)", "--sel", "level=400"], "850, 500"),
         (["sum(z)", "--sel", "lon=1:2"], "selects nothing"),
@@ -181,3 +182,10 @@ def test_convert_keeps_every_value_through_every_format(spillway, dtype):
         np.testing.assert_array_equal(xr.load_dataarray("out.nc"), values)
     spillway.summary("convert", "out.h5", "out.csv")
     np.testing.assert_array_equal(np.loadtxt("out.csv", dtype, delimiter=",", skiprows=1), values)
+
+
+@pytest.mark.parametrize("out", ["copy.nc", "copy.zarr"])
+def test_the_copy_of_a_whole_file_reports_each_array(spillway, out):
+    xr.Dataset({"t": (("y", "x"), np.ones((2, 3))), "depth": ("x", np.ones(3))}, {"x": [1, 2, 3]}).to_netcdf("in.nc")
+    arrays = spillway.summary("convert", "in.nc", out)["result"]["arrays"]
+    assert {name: array["shape"] for name, array in arrays.items()} == {"t": [2, 3], "depth": [3]}

@@ -171,6 +171,8 @@ RUNNERS = {"sh": run_shell, "python": run_python, "cpp": run_cpp, "toml": run_to
 def test_a_sample_runs(spillway, inputs, prefix, language, code):
     shutil.copytree(inputs, ".", symlinks=True, copy_function=os.link, dirs_exist_ok=True)
     RUNNERS[language](code, prefix)
+    if "--out mine.nc" in code:  # The page promises rain.
+        assert xr.load_dataset("mine.nc").qr.max() > 1e-3
 
 
 def test_the_reference_is_what_the_option_tables_say():

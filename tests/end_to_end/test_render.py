@@ -176,3 +176,12 @@ def test_mistakes_are_refused(spillway, film, options, advice):
     done = spillway.run("render", *options, env={"PATH": "/nonexistent"})
     assert (done.returncode, advice in done.stderr) == (2, True), done.stderr
     assert sorted(Path().iterdir()) == [Path("in.nc"), Path("in.nc.checkpoint")]
+
+
+@pytest.mark.parametrize("width", [500, 960])
+def test_dates_beside_a_section_are_not_cut_off(spillway, width):
+    axes = {"time": xr.date_range("2020", periods=366), "lon": np.arange(0, 360, 10)}
+    xr.DataArray(np.random.default_rng(0).random((366, 36)), axes, name="t").to_netcdf("in.nc")
+    spillway.summary("render", "in.nc", "--width", width, "--out", "section.png")
+    is_inked = np.asarray(Image.open("section.png").convert("L")).min(axis=0) < 250
+    assert 0 < is_inked.argmax() < 10

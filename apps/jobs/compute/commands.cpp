@@ -24,8 +24,10 @@ void require_free_files(Job& job, const std::map<std::string, catalog::ArraySour
   if (!target) return;
   job.require_free(target->path, read, target->format->holds_several);
   if (options.force || options.is_dry() || !job.leads() || !sys::is_there(target->path)) return;
-  refuse("{} exists; add ``force=true`` to write '{}' into it and keep its other arrays, or choose another name",
-         target->path, target->name);
+  refuse(
+      "{} exists; add ``force=true`` to replace the arrays that have the results' names and keep its other arrays, or "
+      "choose another name",
+      target->path);
 }
 
 /// A lone input passes its name on.

@@ -86,9 +86,10 @@ class FileConversion {
     if (job_.leads()) catalog::copy_file(first_, target_, changed, job_.host());
     for (const auto& [name, dimensions] : inventory_.variables) {
       const std::optional<labels::Variable> variable = inventory_.file->describe(name);
-      if (variable && !variable->is_text) note_size(variable->shape, variable->type, variable->attributes, false);
+      if (variable && !variable->is_text)
+        note(name, {variable->shape, variable->type, variable->attributes.text("units"), {}, false});
     }
-    return ComputeResult{largest_, job_.summary()};
+    return result(job_.summary());
   }
 
   Outcome<ComputeResult> copy_arrays(bool keeps_others) {
@@ -110,11 +111,11 @@ class FileConversion {
       if (!array.has_values) continue;
       if (element_count(array.shape) > 0) work.write(arrays.at(array.path).node, array.type, writer->array(array.path));
       bytes += target_.least_bytes(array);
-      note_size(array.shape, array.type, array.notes.attributes, array.is_boolean);
+      note(array.path, {array.shape, array.type, array.notes.attributes.text("units"), {}, array.is_boolean});
     }
     work.expect_output(bytes);
     if (std::optional<Estimate> estimate = work.run(*writer)) return *estimate;
-    return ComputeResult{largest_, work.summary()};
+    return result(work.summary());
   }
 
   /// `arrays` are those that have values, after the selection.
@@ -135,9 +136,16 @@ class FileConversion {
     return plan;
   }
 
-  void note_size(const Shape& shape, ElementType type, const labels::Attributes& attributes, bool is_boolean) {
-    if (element_count(shape) >= element_count(largest_.shape))
-      largest_ = {shape, type, attributes.text("units"), {}, is_boolean};
+  void note(const std::string& path, const ArrayResult& array) {
+    if (element_count(array.shape) >= element_count(largest_.shape)) largest_ = array;
+    const bool is_coordinate = inventory_.dimensions.contains(path);
+    if (!is_coordinate) copied_.emplace_back(path, array);
+  }
+
+  ComputeResult result(const JobSummary& summary) const {
+    ComputeResult all{largest_, summary};
+    if (copied_.size() > 1) all.named = copied_;
+    return all;
   }
 
   const ConvertOptions& options_;
@@ -147,6 +155,7 @@ class FileConversion {
   catalog::ArrayTarget target_;
   formats::Inventory inventory_;  // Of the first file.
   ArrayResult largest_{{0}, ElementType::f32, "", {}};
+  std::vector<std::pair<std::string, ArrayResult>> copied_;
 };
 
 }  // namespace

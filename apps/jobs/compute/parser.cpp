@@ -299,6 +299,8 @@ class Parser {
       list_until(")", add_item);
       return {{"slice", items}};
     }
+    if (inputs_.contains(name) && (sees(".") || sees("[")))
+      fail(position, "an axis or a plain value should come here; to select by a condition, use where");
     if (name == "None") return nullptr;
     if (name == "True" || name == "true" || name == "False" || name == "false") return name.size() == 4;
     return name;

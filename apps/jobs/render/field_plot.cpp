@@ -17,10 +17,23 @@ double shape_of_section(const Section& section) {
                                                                                      : 0.5;
 }
 
+AxisTicks ticks_along(const Section& section, const Figure& figure, Figure::Side side) {
+  const Direction& direction = side == Figure::Side::left ? section.down() : section.across();
+  const auto [low, high] = std::minmax(direction.marks.front(), direction.marks.back());
+  return direction_ticks(direction, low, high, figure.most_ticks(side));
+}
+
+/// The labels at the left depend on the plot's height, and the margin on the labels, so it is laid out twice.
+Figure figure_for_section(const Section& section, int width) {
+  const double shape = shape_of_section(section);
+  return {width, shape, true, ticks_along(section, Figure(width, shape, true), Figure::Side::left)};
+}
+
 class FieldPlot final : public Plot {
  public:
   FieldPlot(const Section& section, int width, std::unique_ptr<Projection> projection, bool has_coastlines)
-      : Plot(Figure(width, projection ? std::clamp(projection->shape(), 0.05, 5.0) : shape_of_section(section), true)),
+      : Plot(projection ? Figure(width, std::clamp(projection->shape(), 0.05, 5.0), true)
+                        : figure_for_section(section, width)),
         section_(section),
         projection_(std::move(projection)),
         has_coastlines_(has_coastlines) {}
@@ -58,8 +71,7 @@ class FieldPlot final : public Plot {
     figure().draw_frame(canvas);
     for (const Figure::Side side : {Figure::Side::bottom, Figure::Side::left}) {
       const Direction& direction = side == Figure::Side::left ? section_.down() : section_.across();
-      const auto [low, high] = std::minmax(direction.marks.front(), direction.marks.back());
-      figure().draw_axis(canvas, side, direction_ticks(direction, low, high, figure().most_ticks(side)),
+      figure().draw_axis(canvas, side, ticks_along(section_, figure(), side),
                          [&](double value) { return direction.share_of(value); });
     }
     return canvas;

@@ -16,9 +16,13 @@ Lettering letter_within(const std::string& text, int pixels, int room) {
 
 }  // namespace
 
-Figure::Figure(int width, double shape, bool has_colour_bar)
+Figure::Figure(int width, double shape, bool has_colour_bar, const AxisTicks& left_axis)
     : em_(std::max(10, width / 60)), width_(width + width % 2) {
-  const int left = (has_colour_bar ? 5 : 7) * em_;
+  int left = (has_colour_bar ? 5 : 7) * em_;
+  for (const Tick& tick : left_axis.ticks) {
+    const int needed = letter(tick.label, em_).width + (left_axis.title.empty() ? 1 : 2) * em_;
+    left = std::max(left, std::min(needed, width_ / 3));
+  }
   const int room = width_ - left - (has_colour_bar ? 8 : 3) * em_;
   const int height = std::max(1, static_cast<int>(room * std::min(shape, 1.0)));
   const int plot_width = std::max(1, static_cast<int>(room / std::max(shape, 1.0)));

@@ -12,7 +12,8 @@ class Figure {
   enum class Side : uint8_t { bottom, left };
 
   /// `shape` is the plot's height over its width. A plot that would be taller than wide is made narrower instead.
-  Figure(int width, double shape, bool has_colour_bar);
+  /// The left margin has room for a short number, or else for the labels of `left_axis`.
+  Figure(int width, double shape, bool has_colour_bar, const AxisTicks& left_axis = {});
 
   int width() const { return width_; }
   int height() const { return height_; }
