@@ -76,8 +76,11 @@ def zarr_store(folder: Path, size: int) -> Arguments:
 
 def grib(folder: Path, size: int) -> Arguments:
     handle = eccodes.codes_grib_new_from_samples("regular_ll_sfc_grib1")
-    eccodes.codes_set(handle, "bitsPerValue", 16)
-    eccodes.codes_set_values(handle, np.random.default_rng(0).random(eccodes.codes_get_size(handle, "values")))
+    keys = {"Ni": 360, "Nj": 181, "iDirectionIncrementInDegrees": 1, "jDirectionIncrementInDegrees": 1}
+    keys |= {"latitudeOfFirstGridPointInDegrees": 90, "latitudeOfLastGridPointInDegrees": -90}
+    keys |= {"longitudeOfFirstGridPointInDegrees": 0, "longitudeOfLastGridPointInDegrees": 359, "bitsPerValue": 16}
+    eccodes.codes_set_key_vals(handle, keys)
+    eccodes.codes_set_values(handle, np.random.default_rng(0).random(360 * 181))
     with (folder / "a.grib").open("wb") as file:
         for day in xr.date_range("1901-01-01", periods=1000 * size):
             eccodes.codes_set(handle, "dataDate", int(day.strftime("%Y%m%d")))
