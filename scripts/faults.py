@@ -215,7 +215,9 @@ def main() -> int:
     parser.add_argument("--job", choices=JOBS, nargs="+", default=JOBS)
     parser.add_argument("--fault", nargs="+", help=f"of {', '.join(FAULTS)}, or CUDA calls (default: all)")
     parser.add_argument("--most", type=int, default=10**9, help="places to try for each fault, drawn with a fixed seed")
-    parser.add_argument("--emulator", help="a CUDA emulator's launcher; CUDA calls fail in place of the system's")
+    parser.add_argument(
+        "--emulator", type=os.path.abspath, help="a CUDA emulator's launcher; CUDA calls fail in place of the system's"
+    )
     parser.add_argument("--gpu-memory", default="explicit", help="under the emulator")
     arguments = parser.parse_args()
     totals: Counter[str] = Counter()

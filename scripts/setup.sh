@@ -21,7 +21,7 @@ apt_packages=(g++ cmake ninja-build pkg-config libhdf5-dev libdnnl-dev libzip-de
   libcli11-dev nlohmann-json3-dev libfmt-dev libgtest-dev libnetcdf-dev libpng-dev libjpeg-dev liblzf-dev libgif-dev libfreetype-dev
   fonts-dejavu-core libtomlplusplus-dev libxxhash-dev libutf8proc-dev libtbb-dev libudunits2-dev
   libhowardhinnant-date-dev libblis-serial-dev libzstd-dev libblosc-dev liblz4-dev libeccodes-dev libeigen3-dev)
-conda_packages=(c-compiler cxx-compiler cmake ninja pkg-config hdf5 'onednn=*=omp*' blis libzip libdeflate zlib
+conda_packages=(c-compiler cxx-compiler binutils cmake ninja pkg-config hdf5 'onednn=*=omp*' blis libzip libdeflate zlib
   cli11 nlohmann_json fmt gtest libnetcdf libpng libjpeg-turbo liblzf giflib freetype font-ttf-dejavu-sans-mono
   tomlplusplus xxhash libutf8proc tbb-devel udunits2 howardhinnant_date zstd blosc lz4-c eccodes eigen)
 

@@ -1,4 +1,5 @@
 // From the values of a chain to programs: which operators share a launch, and which register holds each value.
+#include <array>
 #include <span>
 
 #include "engine/core/lists.h"
@@ -33,8 +34,9 @@ class ChainAssembler {
  private:
   void add_operator(size_t number) {
     const Chain::Value& value = values_[number];
-    std::vector<uint8_t> places = collect(value.operands, [this](size_t operand) { return place_of(operand); });
-    places.resize(3, places[0]);
+    std::array<uint8_t, 3> places{};
+    for (size_t index = 0; index < places.size(); ++index)
+      places[index] = index < value.operands.size() ? place_of(value.operands[index]) : places[0];
     for (const size_t operand : value.operands) {
       if (!values_[operand].constant && last_use_here_.at(operand) == number) is_taken_[places_.at(operand)] = false;
     }

@@ -76,7 +76,7 @@ def model_and_metrics(out: Path) -> object:
 
 def frames(out: Path) -> object:
     with h5py.File(out) as file:
-        return {name: array[:].tobytes() for name, array in file.items()}
+        return {name: array[()].tobytes() for name, array in file.items()}
 
 
 def chunks(out: Path) -> object:

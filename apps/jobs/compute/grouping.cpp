@@ -150,8 +150,8 @@ labels::Coordinate date_part(const Labelled& array, const std::string& key) {
     refuse("dates have no part '{}'; {}they have {}", part, suggest(part, keys_of(date_parts())),
            list_names(keys_of(date_parts()), SIZE_MAX));
   }
-  const labels::Coordinate& dates =
-      dates_named(array, key.substr(0, key.substr(0, dot).ends_with(".dt") ? dot - 3 : dot));
+  const std::string axis_name = key.substr(0, key.substr(0, dot).ends_with(".dt") ? dot - 3 : dot);
+  const labels::Coordinate& dates = dates_named(array, axis_name);
   const auto part_of = [scale = dates.time_scale().value(), &of = date_parts().at(part)](labels::Number time) {
     const std::optional<CivilTime> date = scale.date(time);
     return date ? static_cast<labels::Number>(of(*date, scale.calendar())) : NAN;

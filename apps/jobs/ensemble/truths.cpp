@@ -40,7 +40,8 @@ const labels::Coordinate& require_frames_of(const labels::StoredArray& array, co
 void add_frames(const std::shared_ptr<labels::StoredArray>& array, size_t output, const models::Model& model,
                 double end, memory::Host& host, std::vector<Truth>& truths) {
   const models::ModelFacts& facts = model.facts();
-  const labels::Coordinate& times = require_frames_of(*array, layout_of_fields(model, {"", {}, {output}}));
+  const formats::FrameLayout layout = layout_of_fields(model, {"", {}, {output}});
+  const labels::Coordinate& times = require_frames_of(*array, layout);
   const labels::Conversion units =
       labels::conversion(array->notes.attributes.text("units"), facts.outputs[output].units)
           .value_or(labels::Conversion{0});
