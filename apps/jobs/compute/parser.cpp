@@ -293,12 +293,16 @@ class Parser {
       if (const std::optional<double> value = number<double>())
         return whole && at_ == end_of_whole ? io::Json(*whole) : io::Json(*value);
     }
-    std::string name = word();
+    const std::string name = word();
     if (name.empty()) fail(position, "an axis should come here, by number or by name");
     if (name == "slice" && takes("(")) {
       list_until(")", add_item);
       return {{"slice", items}};
     }
+    return meaning_of(name, position);
+  }
+
+  io::Json meaning_of(const std::string& name, size_t position) {
     if (inputs_.contains(name) && (sees(".") || sees("[")))
       fail(position, "an axis or a plain value should come here; to select by a condition, use where");
     if (name == "None") return nullptr;

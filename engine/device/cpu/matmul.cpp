@@ -25,7 +25,14 @@ dnnl::matmul::primitive_desc plan(const MatmulShape& shape) {
   const auto b = describe(shape.batch, shape.k, shape.n, shape.b);
   const auto c = describe(shape.batch, shape.m, shape.n, shape.c);
 #if DNNL_VERSION_MAJOR >= 3
-  return {cpu_engine(), a, b, c, attributes};
+  dnnl::matmul::primitive_desc chosen(cpu_engine(), a, b, c, attributes);
+  // The brgemm kernels of oneDNN 3.7 ignore the gaps in a first factor of one row, and in a result of one column.
+  const bool has_vector_with_gaps = (shape.m == 1 && shape.k > 1 && shape.a.transposed && shape.a.stride > 1) ||
+                                    (shape.n == 1 && shape.m > 1 && shape.c.stride > 1);
+  while (has_vector_with_gaps && std::string_view(chosen.impl_info_str()).starts_with("brg")) {
+    if (!chosen.next_impl()) throw dnnl::error(dnnl_unimplemented, "oneDNN has no product for a vector with gaps");
+  }
+  return chosen;
 #else
   return {dnnl::matmul::desc(a, b, c), attributes, cpu_engine()};
 #endif
