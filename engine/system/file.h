@@ -73,6 +73,7 @@ class File {
   const std::string& label() const { return label_; }
   int descriptor() const { return descriptor_; }
   uint64_t size() const;
+  FileStamp stamp() const;
   /// What is added reads as zeros, and takes no space until it is written.
   void resize(uint64_t bytes);
   Traffic& traffic() const { return traffic_; }
@@ -109,7 +110,6 @@ class File {
 
  private:
   void open_direct(int flags);
-  FileStamp stamp() const;
   void require_unchanged() const;
   void drop_cached_pages() const;
   void limit_cached_reads(size_t bytes) const;

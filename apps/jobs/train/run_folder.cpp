@@ -169,7 +169,7 @@ void RunFolder::record(std::span<const EpochResult> epochs) {
 void RunFolder::append(LiveFile& file, const std::string& text) {
   if (file.growing) {
     file.growing->write(file.growing->size(), std::as_bytes(std::span(text)));
-    file.known = sys::FileStamp::of(file.path);
+    file.known = file.growing->stamp();  // Another file may have taken the path by now.
     return;
   }
   replace(file, text);
