@@ -48,7 +48,7 @@ std::optional<FilePlace> MappedFiles::origin_of(Bytes pages) {
     file = sys::File::open_input(first->path, traffic_);
     sources_[first->identity] = {file, take_lease(*file)};
   }
-  return FilePlace{file, first->offset + (pages.data() - first->pages.data())};
+  return FilePlace{file, {{first->offset + (pages.data() - first->pages.data()), pages.size()}}};
 }
 
 std::shared_ptr<sys::File> MappedFiles::find_threatened() {
@@ -76,7 +76,7 @@ std::shared_ptr<sys::File> MappedFiles::rescue(const std::shared_ptr<sys::File>&
   for (const FileMapping& mapping : FileMapping::all()) {
     if (mapping.identity != identity) continue;
     Replacement fresh(mapping.pages);
-    map_file(fresh.pages(), {copy, mapping.offset});
+    map_file(fresh.pages(), {copy, {{mapping.offset, mapping.pages.size()}}});
     const Freeze frozen(mapping.pages);
     fresh.commit();
     moved = mapping.pages.data();

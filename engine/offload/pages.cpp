@@ -18,12 +18,33 @@ constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 /// The heap may grow longer than memory, and a fork fails if so much of it has been reserved.
 constexpr int kPrivate = MAP_PRIVATE | MAP_NORESERVE;
 
+/// Cuts `pages`, which begin at byte `first` of the place, where its extents end.
+template <class Visitor>
+void visit_extents(const FilePlace& place, size_t first, Bytes pages, Visitor visitor) {
+  for (const FilePlace::Extent& extent : place.extents) {
+    const Bytes part = pages.first(std::min(pages.size(), left_over(extent.bytes, first)));
+    if (!part.empty()) visitor(extent.offset + first, part);
+    first = left_over(first, extent.bytes);
+    pages = pages.subspan(part.size());
+  }
+}
+
 }  // namespace
 
+void FilePlace::read(size_t first, Bytes pages) const {
+  visit_extents(*this, first, pages, [&](uint64_t at, Bytes part) { file->read_pages(at, part); });
+}
+
+void FilePlace::write(size_t first, Bytes pages) const {
+  visit_extents(*this, first, pages, [&](uint64_t at, Bytes part) { file->write_pages(at, part); });
+}
+
 void map_file(Bytes pages, const FilePlace& place) {
-  if (mmap(pages.data(), pages.size(), kReadWrite, kPrivate | MAP_FIXED, place.file->descriptor(),
-           static_cast<off_t>(place.offset)) == MAP_FAILED)
-    fail_to_map();
+  visit_extents(place, 0, pages, [&](uint64_t at, Bytes part) {
+    if (mmap(part.data(), part.size(), kReadWrite, kPrivate | MAP_FIXED, place.file->descriptor(),
+             static_cast<off_t>(at)) == MAP_FAILED)
+      fail_to_map();
+  });
 }
 
 void map_zeros(Bytes pages) {

@@ -11,11 +11,22 @@ namespace spillway::offload {
 
 /// Where in a file the contents of some pages are.
 struct FilePlace {
+  struct Extent {
+    uint64_t offset = 0;
+    size_t bytes = 0;
+  };
+
+  uint64_t offset() const { return extents.front().offset; }
+
+  /// Direct I/O of the contents from byte `first` on.
+  void read(size_t first, Bytes pages) const;
+  void write(size_t first, Bytes pages) const;
+
   std::shared_ptr<sys::File> file;
-  uint64_t offset = 0;
+  std::vector<Extent> extents;  ///< In the order of the pages.
 };
 
-/// These drop what the pages held. They throw `Error`.
+/// These drop what the pages held. They throw `Error`, and some extents may have been mapped by then.
 void map_file(Bytes pages, const FilePlace& place);
 void map_zeros(Bytes pages);
 

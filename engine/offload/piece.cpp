@@ -23,18 +23,23 @@ bool Piece::evict(SpillFile& spill) {
     copy.reset();  // A forked child may be reading the old slot, so that is never written again.
     checksum.reset();
     copy = spill.take(pages.size());
-    copy->file->write_pages(copy->offset, pages);
+    copy->write(0, pages);
   }
-  map_file(pages, *copy);
-  shown = copy;
   has_moved = true;
+  try {
+    map_file(pages, *copy);
+  } catch (const Error&) {
+    if (copy->extents.size() > 1) spill.keep(*copy);  // Some of the pages may show it.
+    throw;
+  }
+  shown = copy;
   return is_dirty;
 }
 
 void Piece::fetch(SparePages& spare) {
   Replacement fresh(pages);
   fresh.use(spare);
-  shown->file->read_pages(shown->offset, fresh.pages());
+  shown->read(0, fresh.pages());
   if (std::exchange(copy, shown) != shown || !checksum) checksum = XXH3_64bits(fresh.pages().data(), pages.size());
   const Freeze frozen(pages);
   fresh.commit();

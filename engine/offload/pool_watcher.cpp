@@ -73,7 +73,7 @@ void Pool::rescue_threatened(Lock& lock) {
   storages_.for_each_piece([&](const Storage&, PieceId id) {
     Piece& piece = mover_.piece(id);
     if (!piece.origin || piece.origin->file != file) return;
-    const auto moved = std::make_shared<FilePlace>(FilePlace{copy, piece.origin->offset});
+    const auto moved = std::make_shared<FilePlace>(FilePlace{copy, piece.origin->extents});
     for (auto* place : {&piece.copy, &piece.shown, &piece.origin}) {
       if (*place == piece.origin) *place = moved;
     }

@@ -15,16 +15,36 @@ SpillFile::~SpillFile() {
 std::shared_ptr<const FilePlace> SpillFile::take(size_t bytes) {
   const std::lock_guard lock(mutex_);
   reap_children();
-  schedule::Slot* const slot = arena_.try_take({}, bytes);
-  const auto give_back = [self = shared_from_this(), slot, number = ++taken_](const FilePlace* place) {
+  const std::vector<schedule::Slot*> slots = take_slots(bytes);
+  FilePlace taken{file_, {}};
+  for (const schedule::Slot* slot : slots) taken.extents.push_back({slot->offset, slot->bytes});
+  const auto give_back = [self = shared_from_this(), slots, number = ++taken_](const FilePlace* place) {
     delete place;
     const std::lock_guard again(self->mutex_);
-    self->retire(slot, number, self->children_.begin());
+    for (schedule::Slot* slot : slots) self->retire(slot, number, self->children_.begin());
   };
-  return {new FilePlace{file_, slot->offset}, give_back};
+  return {new FilePlace(std::move(taken)), give_back};
+}
+
+std::vector<schedule::Slot*> SpillFile::take_slots(size_t bytes) {
+  most_held_ = std::max(most_held_, arena_.live_bytes() + bytes);
+  const size_t longest = most_held_ + most_held_ / 8;
+  std::vector<schedule::Slot*> slots;
+  for (size_t left = bytes; left > 0; left -= slots.back()->bytes) {
+    // The largest gap is the one behind the last slot. If the rest does not fit there, other gaps have room for it.
+    const bool fits_at_end = arena_.capacity() - arena_.largest_gap() + left <= longest;
+    slots.push_back(arena_.try_take({}, fits_at_end ? left : std::min(left, arena_.second_largest_gap())));
+  }
+  return slots;
+}
+
+void SpillFile::keep(const FilePlace& place) {
+  const std::lock_guard lock(mutex_);
+  for (const FilePlace::Extent& extent : place.extents) kept_.insert(extent.offset);
 }
 
 void SpillFile::retire(schedule::Slot* slot, uint64_t number, std::list<Child>::iterator first) {
+  if (kept_.contains(slot->offset)) return;
   const auto reader = std::find_if(first, children_.end(), [&](const Child& child) { return number <= child.forked; });
   if (reader == children_.end()) return arena_.free(slot);
   reader->retired.emplace_back(slot, number);

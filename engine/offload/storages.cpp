@@ -45,7 +45,7 @@ void Storages::cut(Storage& storage, bool is_blank) {
     Piece piece{all.subspan(at, bytes)};
     if (origin)
       piece.shown = piece.copy = piece.origin =
-          std::make_shared<FilePlace>(FilePlace{origin->file, origin->offset + at});
+          std::make_shared<FilePlace>(FilePlace{origin->file, {{origin->offset() + at, bytes}}});
 
     storage.pieces.push_back(mover_.add(storage, std::move(piece), !origin && !is_blank));
     at += bytes;
@@ -78,7 +78,7 @@ void Storages::collect_abandoned() {
   for (const FileMapping& mapping : FileMapping::all()) {
     const std::byte* const first = mapping.pages.data();
     for (auto at = abandoned_.lower_bound(first); at != abandoned_.lower_bound(first + mapping.pages.size()); ++at) {
-      if (at->second->offset == mapping.offset + (at->first - first)) shown.insert(*at);
+      if (at->second->offset() == mapping.offset + (at->first - first)) shown.insert(*at);
     }
   }
   abandoned_ = std::move(shown);

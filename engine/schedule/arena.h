@@ -66,6 +66,7 @@ class Arena {
   size_t live_bytes() const { return live_bytes_; }
   size_t high_water() const { return high_water_; }
   size_t largest_gap() const { return gaps_.empty() ? 0 : gaps_.rbegin()->first; }
+  size_t second_largest_gap() const { return gaps_.size() < 2 ? 0 : std::next(gaps_.rbegin())->first; }
   Grain grain() const { return grain_; }
 
   /// Null if no gap is large enough.

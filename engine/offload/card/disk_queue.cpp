@@ -41,10 +41,10 @@ void DiskQueue::run(const std::shared_ptr<Chunk>& chunk, const std::shared_ptr<S
   try {
     const Clock::time_point start = Clock::now();
     if (!reads) place = spill->take(chunk->pinned_bytes());
-    uint64_t offset = place->offset;
+    size_t first = 0;
     for (const PinnedMemory::Extent& extent : chunk->extents) {
-      reads ? place->file->read_pages(offset, extent.pages) : place->file->write_pages(offset, extent.pages);
-      offset += extent.pages.size();
+      reads ? place->read(first, extent.pages) : place->write(first, extent.pages);
+      first += extent.pages.size();
     }
     host_.record(reads ? Lane::disk_read : Lane::disk_write, reads ? "fetch" : "spill", start, Clock::now(),
                  chunk->pinned_bytes());
