@@ -98,6 +98,14 @@ void OutputFile::commit() {
           replaces_ == Replaces::any_file || (earlier_ != FileStamp() && FileStamp::of(path_) == earlier_));
 }
 
+std::shared_ptr<File> OutputFile::commit_and_keep_open() {
+  const int descriptor = fcntl(file_->descriptor(), F_DUPFD_CLOEXEC, 0);
+  if (descriptor < 0) fail_to_create(path_, system_message(errno));
+  auto kept = std::make_shared<File>(descriptor, path_, kAdviceOnWriting, file_->traffic());
+  commit();
+  return kept;
+}
+
 void OutputFile::commit_as(const fs::path& path, bool may_replace) {
   make_durable();
   publish(temporary_, path, may_replace);

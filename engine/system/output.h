@@ -35,6 +35,8 @@ class OutputFile {
   void append(std::string_view text);
 
   void commit();
+  /// For a file that goes on growing. What it returns stays this file, whatever takes its path later.
+  std::shared_ptr<File> commit_and_keep_open();
   /// Under another name on the same disk, or with another right to replace what is there.
   void commit_as(const std::filesystem::path& path, bool may_replace);
 

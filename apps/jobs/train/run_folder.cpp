@@ -1,6 +1,5 @@
 #include "apps/jobs/train/run_folder.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "apps/jobs/common/checkpoint/checkpoints.h"
@@ -131,8 +130,8 @@ void RunFolder::replace(LiveFile& file, const std::string& text) {
   sys::OutputFile output(file.path, host.traffic);
   output.append(text);
   file.is_replaced = true;
-  output.commit();
-  file.known = sys::FileStamp::of(file.path);
+  file.growing = output.commit_and_keep_open();
+  file.known = file.growing->stamp();  // Another file may have taken the path by now.
 }
 
 void RunFolder::put_back(const LiveFile& file) const {
@@ -167,17 +166,9 @@ void RunFolder::record(std::span<const EpochResult> epochs) {
 }
 
 void RunFolder::append(LiveFile& file, const std::string& text) {
-  if (file.growing) {
-    file.growing->write(file.growing->size(), std::as_bytes(std::span(text)));
-    file.known = file.growing->stamp();  // Another file may have taken the path by now.
-    return;
-  }
-  replace(file, text);
-  const int descriptor = open(file.path.c_str(), O_WRONLY | O_CLOEXEC);
-  if (descriptor < 0)
-    throw Error(fmt::format("cannot write {}: {}; check its permissions", file.path.string(), system_message(errno)));
-  file.growing = std::make_shared<sys::File>(descriptor, file.path, "free some space or choose another place for it",
-                                             job_.host().traffic);
+  if (!file.growing) return replace(file, text);
+  file.growing->write(file.growing->size(), std::as_bytes(std::span(text)));
+  file.known = file.growing->stamp();
 }
 
 void RunFolder::commit(const ModelCard& card, const std::vector<EpochResult>& epochs, const History& history) {

@@ -67,6 +67,19 @@ TEST(Files, AResultGivesWayToAFileThatAppears) {
   EXPECT_EQ(read_file(folder / "a-new2.csv"), "ours");
 }
 
+TEST(Files, AResultThatGoesOnGrowingLeavesItsSuccessorAlone) {
+  const TemporaryFolder folder;
+  Traffic traffic;
+  OutputFile result(folder / "a.csv", traffic);
+  result.append("ours");
+  const auto growing = result.commit_and_keep_open();
+  std::filesystem::rename(folder / "a.csv", folder / "moved.csv");
+  folder.write("a.csv", "theirs");
+  growing->write(growing->size(), std::as_bytes(std::span(std::string_view(" grows"))));
+  EXPECT_EQ(read_file(folder / "a.csv"), "theirs");
+  EXPECT_EQ(read_file(folder / "moved.csv"), "ours grows");
+}
+
 TEST(Files, AFolderRetiresFilesOnlyWhenItIsCommitted) {
   const TemporaryFolder folder;
   Traffic traffic;
