@@ -78,7 +78,7 @@ std::vector<Command> make_commands() {
       job_command("train", "Train a model on data of any size",
                   "--x mnist.npz:x_train --y mnist.npz:y_train --model mlp:128,64 --ram 64M --out run"),
       job_command("predict", "Apply a trained model", "run --x new.h5:images --out labels.csv"),
-      job_command("export", "Write a run as a model in bf16, with its adapter merged", "tuned --out merged"),
+      job_command("export", "Merge an adapter into its base, or write a run's model in bf16", "tuned --out merged"),
       job_command("simulate", "Run a weather model on a grid of any size",
                   "density-current --grid 512x64 --until 900 --every 60 --out current.nc"),
       job_command("assimilate", "Correct an ensemble with observations",

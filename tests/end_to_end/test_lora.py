@@ -226,7 +226,7 @@ def test_export_keeps_the_bits_of_what_is_not_adapted(spillway, dtype):
 
 def test_export_rounds_once_to_bf16(spillway):
     prepare()
-    spillway.summary("export", "adapter", "--out", "merged")
+    spillway.summary("export", "adapter", "--dtype", "bf16", "--out", "merged")
     spillway.summary("export", "adapter", "--dtype", "f32", "--out", "exact")
     merged = transformers.AutoModelForCausalLM.from_pretrained("merged", dtype="auto")
     assert merged.dtype == torch.bfloat16
@@ -235,6 +235,18 @@ def test_export_rounds_once_to_bf16(spillway):
         assert (
             spillway.run("export", "adapter", "--out", out, *(["--force"] if out != "merged" else [])).returncode == 2
         )
+
+
+def test_a_merged_model_keeps_changes_too_small_for_bf16(spillway):
+    prepare()
+    spillway.summary(*JOB, "--lora", 4, "--optimizer", "adam", "--lr", 1e-5, "--steps", 2, "--out", "run")
+    spillway.summary("export", "run", "--out", "merged")
+    base, tuned, merged = (
+        spillway.summary("predict", folder, "--tokens", "rows.npz")["result"]["loss"]
+        for folder in ("model", "run", "merged")
+    )
+    assert abs(merged - tuned) < 0.02 * (base - tuned)
+    assert transformers.AutoModelForCausalLM.from_pretrained("merged", dtype="auto").dtype == torch.float32
 
 
 def test_any_run_is_exported_and_still_predicts(spillway):

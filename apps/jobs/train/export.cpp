@@ -60,10 +60,11 @@ std::vector<models::CompanionFile> exported_companions(const Origin& origin, con
 void ExportOptions::declare(OptionTable& table) {
   table.text("MODEL", "FOLDER", model, "What 'spillway train ``out``' wrote, or an adapter of peft's").required = true;
   table.text("base", "MODEL", base, "The model that an adapter is for (default: the one that it names)");
-  table.add("dtype", "bf16|f32", "The type of the weights (default: bf16)", [this](const std::string& text) {
-    type =
-        parse_choice(text, {"bf16", "bfloat16", "f32", "fp32", "float32"}) < 2 ? ElementType::bf16 : ElementType::f32;
-  });
+  table.add("dtype", "bf16|f32", "The type of the weights (default: f32 if an adapter is merged, else bf16)",
+            [this](const std::string& text) {
+              type = parse_choice(text, {"bf16", "bfloat16", "f32", "fp32", "float32"}) < 2 ? ElementType::bf16
+                                                                                            : ElementType::f32;
+            });
   job.declare(table, "A folder for the model (required)");
 }
 
@@ -76,7 +77,9 @@ Outcome<ExportResult> export_model(const ExportOptions& options, Listener& liste
                             : Origin::open(options.base, nullptr, options.model, kCardVersion, job.host());
   if (!options.base.empty() && !origin.adapter) refuse("{} is no adapter; leave out ``base``", options.model);
   const ModelCard card = card_to_export(origin, options.model);
-  const std::vector<models::CompanionFile> companions = exported_companions(origin, card, options.type);
+  // An adapter's changes can be so much smaller than the weights that rounding to bf16 undoes them.
+  const ElementType type = options.type.value_or(card.adapted() ? ElementType::f32 : ElementType::bf16);
+  const std::vector<models::CompanionFile> companions = exported_companions(origin, card, type);
 
   RunFolder::claim(job);
   for (const std::filesystem::path& source : {std::filesystem::path(options.model), card.architecture->folder()}) {
@@ -97,13 +100,13 @@ Outcome<ExportResult> export_model(const ExportOptions& options, Listener& liste
   results.retire(kCardFile);
   const auto refuse_overflow = [&] {
     refuse("some weights of {} are too large for {}; use weights from before that happened", options.model,
-           name_of(options.type));
+           name_of(type));
   };
   ExportRun run(job, card, origin.sources_for(card),
-                {&results.add(catalog::kWeightsFile).file(), refuse_overflow, options.type, true});
+                {&results.add(catalog::kWeightsFile).file(), refuse_overflow, type, true});
   if (std::optional<Estimate> estimate = job.run(run)) return *estimate;
   results.commit();
-  return ExportResult{job.summary(), card.parameter_count() - card.trained_parameter_count(), options.type,
+  return ExportResult{job.summary(), card.parameter_count() - card.trained_parameter_count(), type,
                       card.adapted() != nullptr};
 }
 

@@ -8,7 +8,7 @@ struct ExportOptions {
   JobOptions job;
   std::string model;
   std::string base;
-  ElementType type = ElementType::bf16;
+  std::optional<ElementType> type;
 
   void declare(OptionTable& table);
 };
