@@ -20,6 +20,7 @@ GROUPS = [
     "a.groupby('time.dayofyear').nanquantile([0.1, 0.9])",
     "a.groupby('time.month') > a.sel(time=slice('2000', '2000')).groupby('time.month').nanquantile(0.9)",
     "a.transpose('lat', 'lon', 'time').groupby('time.month').nanmax()",
+    "~(a > 293).groupby('time.month').any() | (a > 268).groupby('time.month').all()",
 ]
 PERIODS = [
     *(f"a.resample(time='{frequency}').nanmean()" for frequency in FREQUENCIES),
@@ -27,6 +28,7 @@ PERIODS = [
     "a.resample(time='D', closed='right', label='right').nanmax()",
     "a.resample(time='MS', label='right').nanquantile(0.25)",
     "a.resample(time='MS').nansum(min_count=50)",
+    "(a > 295).resample(time='YS').any()",
 ]
 WINDOWS = [
     *(f"a.rolling(time=31, center=True).nan{name}()" for name in STATISTICS),
@@ -67,6 +69,11 @@ SERIES = [
     "a.diff('time', n=2)",
     "a.where(a > 280)",
     "a.where(a.time.dt.month == 7, other=-1).fillna(a['lat'])",
+    *(f"a.where(a.time.dt.season == '{season}').nanmean('time')" for season in ("DJF", "MAM", "JJA", "SON")),
+    "a.where((a.time.dt.season != 'DJF') & ~a.time.dt.season.isin(['JJA', 'MAM']))",
+    "a.where(a.time.dt.month.isin([12, 1, 2]) & a.round().isin([279, 281.0]))",
+    "(a > 296).any('time') ^ (a > 270).all(dim=('lat', 'lon'))",
+    "a.clip(min=278) - a.clip(max=a.nanmean('time')) + np.clip(a, None, 281) + a.clip(279, max=282)",
     "a.isnull().sum('time') - a.notnull().sum('time', keep_attrs=True)",
     "a.weighted(a.time.dt.days_in_month).nanmean('time')",
 ]

@@ -203,12 +203,27 @@ def test_python_saves_several_into_a_file_that_keeps_its_others(spillway):
         ("concat([a, a[:, 1:]], time)", "cannot be joined"),
         ("x = a.min(); a.max()", "needs a name"),
         ("x = a.min(); x = a.max()", "another name"),
+        ("a.time.dt.season + 1", "a season is a text"),
+        ("a.time.dt.season == 'winter'", "is no season"),
+        ("a.isin(['DJF'])", "list of numbers"),
+        pytest.param(f"a.isin({list(range(367))})", "at most 366", id="a long isin"),
+        ("a.clip(0, min=1)", "once each"),
+        ("(a > 0).rolling(time=3).any()", "cannot follow rolling"),
     ],
 )
 def test_a_refusal_names_the_cause(spillway, text, cause):
     archive(shape=(950, 3, 2)).to_netcdf("t.nc")
     done = spillway.run("compute", text, *INPUT, "--out", "out.nc")
     assert (done.returncode, cause in done.stderr, Path("out.nc").exists()) == (2, True, False), done.stderr
+
+
+def test_a_period_without_data_has_no_true_value_and_no_false_one():
+    a = archive()
+    months = (sw.asarray(a) > 290).resample(time="MS")
+    expected = (a > 290).resample(time="MS")
+    assert expected.any().isnull().any()
+    for found, wanted in ((months.any(), expected.any().fillna(0)), (months.all(), expected.all().fillna(1))):
+        np.testing.assert_array_equal(found.read(), wanted.values.astype(bool), strict=True)
 
 
 def test_the_dates_that_are_named_are_those_that_count():

@@ -30,6 +30,10 @@ EXPRESSIONS = [
     "np.transpose(np.hypot(a, 2)[..., None], (2, 0, 1)).sum((0, -1))",
     "np.any(a > 2, 1)",
     "np.all(n)",
+    "n.clip(min=3)",
+    "np.isin(n, range(4, 370))",
+    "np.isin(np.where(n > 0, a, -np.inf), [np.nan, -np.inf])",
+    "np.isin(n, [])",
     "(a > 0).mean()",
     "np.float64(2) * a",
 ]

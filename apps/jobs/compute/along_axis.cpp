@@ -168,7 +168,8 @@ Labelled coordinate(const Arguments& in, Reducer& /*reducer*/) {
   const labels::Coordinate* found = array.notes.find(name);
   if (!found && axis) found = array.notes.own_coordinate(*axis);
   labels::Coordinate part;
-  if (!found && contains(name, '.') && !name.ends_with(".season")) found = &(part = date_part(array, name));
+  if (!found && name.ends_with(".season")) refuse("a season is a text; compare it, as in a.time.dt.season == 'DJF'");
+  if (!found && contains(name, '.')) found = &(part = date_part(array, name));
   if (!found || found->values.is_text()) refuse("the array has no coordinate of numbers called '{}'", name);
   Labelled result = coordinate_array(*found, array.shape());
   result.is_literal = false;

@@ -189,7 +189,8 @@ class Parser {
       } else if (name == "polyfit_coefficients") {
         continue;
       } else if (!sees("(") && (result.notes.find(name) || result.notes.find_axis(name))) {
-        result = coordinate(position, result, takes(".dt.") ? name + "." + word() : name);
+        const std::string part = takes(".dt.") ? "." + word() : "";
+        result = part == ".season" ? season_test(result, name) : coordinate(position, result, name + part);
       } else {
         result = call(name, position + 1, {result});
       }
@@ -311,6 +312,7 @@ class Parser {
   }
 
   Labelled call(const std::string& name, size_t position, std::vector<Labelled> given) {
+    if (name == "clip") return clip(position, given);
     const ArrayFunction& function = *at(position, [&] { return &ArrayFunction::named(name); });
     const bool is_method = !given.empty();
     Arguments arguments{std::move(given)};
@@ -333,6 +335,49 @@ class Parser {
     });
     if (is_method && name == "where") put_condition_first(position, arguments.arrays);
     return at(position, [&] { return function(arguments, reducer_); });
+  }
+
+  /// Either limit may be named, left out or None.
+  Labelled clip(size_t position, const std::vector<Labelled>& given) {
+    const std::array<std::string, 3> names{"a", "min", "max"};
+    std::map<size_t, std::optional<Labelled>> operands;
+    if (!given.empty()) operands[0] = given[0];
+    expect("(");
+    list_until(")", [&] {
+      const size_t start = place();
+      const std::string key = assigned_name();
+      const size_t index = key.empty()
+                               ? operands.size()
+                               : std::ranges::find(names, key.substr(key.starts_with("a_") ? 2 : 0)) - names.begin();
+      if (index >= names.size() || operands.contains(index)) fail(start, "clip takes an array, min and max, once each");
+      const size_t value = place();
+      if (word() != "None") at_ = value;
+      operands[index] = at_ == value ? std::optional(binary(kComparing)) : std::nullopt;
+    });
+    const auto [array, least, most] = std::tuple(operands[0], operands[1], operands[2]);
+    if (!array) fail(position, "clip takes an array first, as in clip(a, 0, 1)");
+    Labelled result = *array;
+    for (const auto& limit : {std::pair("maximum", least), std::pair("minimum", most)}) {
+      if (!limit.second) continue;
+      result = at(position, [&] {
+        return ArrayFunction::named(limit.first)({{finished(result), *limit.second}}, reducer_);
+      });
+    }
+    return result;
+  }
+
+  /// What follows `a.time.dt.season`.
+  Labelled season_test(const Labelled& array, const std::string& dates) {
+    const size_t position = place();
+    const bool differs = sees("!=");
+    if (!takes("==") && !takes("!=") && !(takes(".isin") && sees("(")))
+      fail(position, "a season is a text; compare it, as in season == 'DJF' or season.isin(['DJF', 'JJA'])");
+    io::Json seasons = setting();
+    if (seasons.is_array() && seasons.size() == 1) seasons = io::Json(seasons[0]);
+    return at(position, [&] {
+      const Labelled found = ArrayFunction::named("in_season")({{array}, io::Json::array({dates, seasons})}, reducer_);
+      return differs ? invert(found) : found;
+    });
   }
 
   /// xarray's `a.where(condition, other)` is NumPy's `where(condition, a, other)`.

@@ -136,7 +136,8 @@ class Array(Reductions, NDArrayOperatorsMixin):
         return _call("transpose", self, axis=order)
 
     def clip(self, min: Any = None, max: Any = None) -> Array:
-        return _call("clip", self, -math.inf if min is None else min, math.inf if max is None else max)
+        raised = self if min is None else _call("maximum", self, min)
+        return raised if max is None else _call("minimum", raised, max)
 
     def _apply(self, function: str, /, *others: Any, **settings: object) -> Array:
         return _call(function, self, *others, **settings)
@@ -166,6 +167,12 @@ class Array(Reductions, NDArrayOperatorsMixin):
 
     def notnull(self) -> Array:
         return self._apply("notnull")
+
+    def isin(self, test_elements: ArrayLike) -> Array:
+        """Whether each value equals one of these, of which there may be 366."""
+        values = np.ravel(np.array(test_elements, object)).tolist()
+        spelt = [str(one) if isinstance(one, float | np.floating) and not math.isfinite(one) else one for one in values]
+        return self._apply("isin", test_elements=spelt)
 
     def groupby(self, group: str) -> Grouped:
         """By a part of the dates, as in "time.month", or by the values of a coordinate."""
@@ -217,12 +224,6 @@ class Array(Reductions, NDArrayOperatorsMixin):
                 vars(coordinate)["dt"] = DateParts(self, name)
                 return coordinate
         raise AttributeError(f"a lazy array has no attribute or coordinate of numbers called '{name}'")
-
-    def any(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
-        return _call("max", _call("not_equal", self, 0), axis=axis, keepdims=keepdims)
-
-    def all(self, axis: Axes = None, *, keepdims: bool = False) -> Array:
-        return _call("min", _call("not_equal", self, 0), axis=axis, keepdims=keepdims)
 
     def read(self, **options: object) -> NDArray[Any]:
         """All values. The options are those of every job, and the result is not counted against `ram`."""
@@ -369,8 +370,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "stack": lambda arrays, axis=0: _call("stack", *arrays, axis=axis),
     "clip": lambda a, a_min=None, a_max=None, **named: asarray(a).clip(**{"min": a_min, "max": a_max} | named),
     "transpose": lambda a, axes=None: a.transpose(axes),
-    "any": Array.any,
-    "all": Array.all,
+    "isin": lambda element, test_elements: asarray(element).isin(test_elements),
     "shape": lambda a: a.shape,
     "ndim": lambda a: a.ndim,
     "size": lambda a: a.size,

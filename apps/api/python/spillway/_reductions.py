@@ -36,6 +36,7 @@ class Reductions:
     min, nanmin = _reduction("min"), _reduction("nanmin")
     max, nanmax = _reduction("max"), _reduction("nanmax")
     median, nanmedian = _reduction("median"), _reduction("nanmedian")
+    any, all = _reduction("any"), _reduction("all")
     count = _reduction("count", "Of the values that are not NaN.")
 
     def quantile(self, q: Any, axis: Axes = None, **settings: object) -> Array:
@@ -69,10 +70,30 @@ class DateParts:
     def __init__(self, array: Array, dates: str) -> None:
         self._array, self._dates = array, dates
 
+    @property
+    def season(self) -> Seasons:
+        return Seasons(self._array, self._dates)
+
     def __getattr__(self, part: str) -> Array:
         if part.startswith("_"):
             raise AttributeError(part)
         return self._array[f"{self._dates}.{part}"]
+
+
+class Seasons:
+    """What `a.time.dt.season` gives. It is compared with "DJF", "MAM", "JJA" or "SON"."""
+
+    def __init__(self, array: Array, dates: str) -> None:
+        self._array, self._dates = array, dates
+
+    def isin(self, seasons: str | Sequence[str]) -> Array:
+        return self._array._apply("in_season", dates=self._dates, seasons=seasons)
+
+    def __eq__(self, season: Any) -> Any:
+        return self.isin([season])
+
+    def __ne__(self, season: Any) -> Any:
+        return ~self.isin([season])
 
 
 class Fit:
