@@ -146,9 +146,9 @@ OutputFolder::~OutputFolder() {
   if (std::error_code ignored; !temporary_.empty()) fs::remove_all(temporary_, ignored);
 }
 
-OutputFile& OutputFolder::add(const std::string& name, Replaces replaces) {
+OutputFile& OutputFolder::add(const std::string& name) {
   const fs::path path = (temporary_.empty() ? path_ : temporary_) / name;
-  return *files_.emplace_back(std::make_unique<OutputFile>(path, traffic_, replaces));
+  return *files_.emplace_back(std::make_unique<OutputFile>(path, traffic_));
 }
 
 void OutputFolder::commit() {
@@ -168,7 +168,7 @@ void OutputFolder::commit() {
 void OutputFolder::require_free_names() {
   const auto taken = std::ranges::find_if(files_, [&](const auto& file) {
     const fs::path name = file->path_.filename();
-    return file->replaces_ != Replaces::any_file && !earlier_names_.contains(name) && fs::exists(path_ / name);
+    return !earlier_names_.contains(name) && fs::exists(path_ / name);
   });
   if (taken == files_.end() && fs::is_directory(path_)) return;
   const fs::path spare = spare_name(taken == files_.end() ? path_ : path_ / "result");

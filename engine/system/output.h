@@ -73,9 +73,8 @@ class OutputFolder {
   OutputFolder(const std::filesystem::path& path, Traffic& traffic);
   ~OutputFolder();
 
-  /// An earlier file is one that was there when the folder was begun. Give `any_file` for one that the job itself has
-  /// written since.
-  OutputFile& add(const std::string& name, Replaces replaces = Replaces::earlier_file);
+  /// It may take the place of a file that was there when the folder was begun.
+  OutputFile& add(const std::string& name);
   /// Has `commit` remove that file, if it is present and has not been added. Of a link, only the link goes.
   void retire(const std::string& name) { retired_.insert(name); }
   void commit();

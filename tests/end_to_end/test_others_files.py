@@ -34,6 +34,26 @@ def test_a_file_that_takes_the_place_of_the_metrics_is_kept(spillway):
     assert len(Path("run/metrics-new.csv").read_text().splitlines()) == 20001
 
 
+@pytest.mark.parametrize("kept", [0, 1])
+def test_metrics_that_a_user_has_rewritten_or_added_to_survive_resuming(spillway, kept):
+    spillway.summary(*TRAIN, "--epochs", 2, "--out", "run")
+    spillway.summary(*TRAIN, "--epochs", 3, "--out", "run", "--resume")
+    mine = kept * Path("run/metrics.csv").read_text() + "my notes\n"
+    Path("run/metrics.csv").write_text(mine)
+    spillway.summary(*TRAIN, "--epochs", 4, "--out", "run", "--resume")
+    assert Path("run/metrics.csv").read_text() == mine
+    assert [len(path.read_text().splitlines()) for path in Path("run").glob("metrics-*")] == [5]
+
+
+def test_the_end_of_a_run_does_not_replace_its_metrics(spillway):
+    command = [spillway.binary, *map(str, TRAIN), "--epochs", "2000", "--out", "run", "--quiet"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while not Path("run/metrics.csv").exists():
+            assert process.poll() is None or Path("run/metrics.csv").exists()
+        os.link("run/metrics.csv", "first")
+    assert Path("first").samefile("run/metrics.csv")
+
+
 def test_the_file_behind_a_lazy_input_is_not_replaced(spillway):
     spillway.summary(*TRAIN, "--out", "run")
     with pytest.raises(sw.InputError, match="is an input"):

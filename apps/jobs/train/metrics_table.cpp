@@ -20,7 +20,7 @@ std::string format_metrics_csv(std::span<const EpochResult> epochs) {
   const bool has_accuracy = epochs[0].training.accuracy.has_value();
   std::string csv = std::string(kMetricsStart) + (has_accuracy ? ",accuracy" : "");
   if (epochs[0].validation) csv += has_accuracy ? ",val_loss,val_accuracy" : ",val_loss";
-  csv += ",seconds\n";
+  csv += std::string(kMetricsEnd) + "\n";
   for (int64_t index = 0; index < std::ssize(epochs); ++index) csv += format_metrics_row(epochs[index], index + 1);
   return csv;
 }

@@ -7,7 +7,6 @@
 #include "apps/jobs/train/metrics_table.h"
 #include "apps/jobs/train/saved_model.h"
 #include "apps/jobs/train/tensorboard.h"
-#include "datasets/io/byte_source.h"
 #include "datasets/io/json.h"
 #include "engine/core/refusal.h"
 #include "engine/system/system_files.h"
@@ -27,12 +26,26 @@ void copy_contents(const sys::File& source,
   }
 }
 
+/// Whether it has a run's header and then nothing but numbers, and so is not a file that a user has written or added
+/// to.
+bool is_metrics_table(const std::filesystem::path& path) {
+  if (!sys::is_plain_file(path)) return false;
+  sys::Traffic uncounted;
+  bool is_table = false;
+  copy_contents(*sys::File::open_input(path, uncounted), [&](uint64_t offset, std::string_view piece) {
+    if (offset == 0) {
+      const std::string_view header = piece.substr(0, piece.find('\n'));
+      is_table = header.starts_with(kMetricsStart) && header.ends_with(kMetricsEnd);
+      piece.remove_prefix(header.size());
+    }
+    is_table = is_table && piece.find_first_not_of("0123456789.,+-einfa\n") == std::string_view::npos;
+  });
+  return is_table;
+}
+
 /// What a run leaves that is killed before its first checkpoint.
 bool has_only_unfinished_metrics(const std::filesystem::path& folder) {
-  sys::Traffic uncounted;
-  if (!sys::is_plain_file(folder / kMetricsFile) || sys::is_there(folder / kCardFile)) return false;
-  return io::file_bytes(sys::File::open_input(folder / kMetricsFile, uncounted))->read_start(kMetricsStart.size()) ==
-         kMetricsStart;
+  return !sys::is_there(folder / kCardFile) && is_metrics_table(folder / kMetricsFile);
 }
 
 /// As the folder's card names them. Empty unless Spillway wrote that.
@@ -102,6 +115,7 @@ RunFolder::RunFolder(Job& job, const models::Architecture& architecture, bool re
   // Before training, so that no missing file can cost its result.
   add_companions(architecture.companions(), path_, results_, job.host().traffic);
   for (const char* name : {kCurvesFile, kUnfinishedFile}) results_.retire(name);
+  if (resumes && !job.options().force && !is_metrics_table(metrics_.path)) metrics_.known = {};
   if (resumes || !was_there_) return;
   for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(path_)) {
     if (is_event_file_name(entry.path().filename())) results_.retire(entry.path().filename());
@@ -121,13 +135,14 @@ RunFolder::~RunFolder() {
 
 void RunFolder::replace(LiveFile& file, const std::string& text) {
   memory::Host& host = job_.host();
-  if (sys::is_there(file.path)) {
+  sys::OutputFile output(file.path, host.traffic);  // It gives way to any file that comes after the next line.
+  if (file.is_foreign()) return;
+  if (!file.is_replaced && sys::is_there(file.path)) {
     file.earlier = sys::File::create_scratch(host.scratch, host.traffic);
     copy_contents(*sys::File::open_input(file.path, host.traffic), [&](uint64_t offset, const std::string& piece) {
       file.earlier->write(offset, std::as_bytes(std::span(piece)));
     });
   }
-  sys::OutputFile output(file.path, host.traffic);
   output.append(text);
   file.is_replaced = true;
   file.growing = output.commit_and_keep_open();
@@ -168,18 +183,26 @@ void RunFolder::record(std::span<const EpochResult> epochs) {
 void RunFolder::append(LiveFile& file, const std::string& text) {
   if (!file.growing) return replace(file, text);
   file.growing->write(file.growing->size(), std::as_bytes(std::span(text)));
-  file.known = file.growing->stamp();
+  // Another length means that someone else has written to it, and the old stamp then keeps it theirs.
+  if (const sys::FileStamp now = file.growing->stamp(); now.bytes == file.known.bytes + std::ssize(text))
+    file.known = now;
+}
+
+void RunFolder::finish_metrics(const std::string& table) {
+  const bool is_whole = !metrics_.is_foreign() && metrics_.growing && sys::is_there(metrics_.path) &&
+                        metrics_.known.bytes == std::ssize(table);
+  if (!is_whole) replace(metrics_, table);
+  if (!metrics_.is_foreign()) return;
+  const std::string name = sys::spare_name(metrics_.path).filename();
+  job_.reporter().note(fmt::format("{} is not this run's, so that writes {}", metrics_.path.string(), name));
+  results_.add(name).append(table);
 }
 
 void RunFolder::commit(const ModelCard& card, const std::vector<EpochResult>& epochs, const History& history) {
   results_.add(kCardFile).append(format_model_card(card));
-  const bool is_taken = metrics_.is_foreign();
-  if (!is_taken) results_.retire(kMetricsFile);
+  if (epochs.empty() && !metrics_.is_foreign()) results_.retire(kMetricsFile);
   if (!epochs.empty()) {
-    const std::string name = is_taken ? sys::spare_name(metrics_.path).filename().string() : kMetricsFile;
-    if (is_taken)
-      job_.reporter().note(fmt::format("{} is not this run's, so that writes {}", metrics_.path.string(), name));
-    results_.add(name, sys::Replaces::any_file).append(format_metrics_csv(epochs));
+    finish_metrics(format_metrics_csv(epochs));
     results_.add(kCurvesFile).append(draw_curves_svg(epochs, history.evaluations(), history.curve()));
   }
   results_.commit();

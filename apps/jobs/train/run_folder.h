@@ -49,9 +49,12 @@ class RunFolder {
     }
   };
 
+  /// It does nothing to a foreign file.
   void replace(LiveFile& file, const std::string& text);
   /// The first call replaces the file.
   void append(LiveFile& file, const std::string& text);
+  /// In place, since the model's files take a while to be committed, and a user's file may come meanwhile.
+  void finish_metrics(const std::string& table);
   void put_back(const LiveFile& file) const;
 
   Job& job_;

@@ -89,12 +89,11 @@ TEST(Files, AFolderRetiresFilesOnlyWhenItIsCommitted) {
 
   OutputFolder result(folder.path(), traffic);
   folder.write("metrics", "so far");
-  result.add("metrics", Replaces::any_file).append("all");
   result.add("weights").append("new");
   for (const char* name : {"weights", "stale", "absent"}) result.retire(name);
   result.commit();
   EXPECT_EQ(folder.names(), (std::vector<std::string>{"metrics", "notes", "weights"}));
-  EXPECT_EQ(read_file(folder / "metrics"), "all");
+  EXPECT_EQ(read_file(folder / "metrics"), "so far");
   EXPECT_EQ(read_file(folder / "weights"), "new");
 }
 
