@@ -132,7 +132,7 @@ def under_a_tenth(in_files: bool, spillway: Spillway, folder: Path, targets: Tar
     ]
     scarce = report_share(pairs, folder / "analysis.nc", targets)
     reads = scarce.memory["disk_read"] / size
-    targets.report(f"read {reads:.2f} times, counting the unused ends of pages", "twice", round(reads) <= 2)
+    targets.report(f"read {reads:.2f} times, counting the unused ends of pages", "twice", reads <= 2)
 
 
 def model_under_a_tenth(words: str, spillway: Spillway, folder: Path, targets: Targets) -> None:
