@@ -72,6 +72,18 @@ void require_printed(std::ostream& out) {
   throw Error("cannot write to standard output; check where it leads");
 }
 
+/// CLI11 would take an expression that begins with a minus for an option.
+void shield_expression(const CLI::App& compute, std::vector<std::string>& arguments) {
+  for (size_t at = 1; at < arguments.size() && arguments[at].starts_with('-'); ++at) {
+    if (const CLI::Option* const option = compute.get_option_no_throw(arguments[at])) {
+      at += option->get_items_expected_min();
+    } else if (!arguments[at].starts_with("--")) {
+      arguments[at].insert(0, " ");
+      return;
+    }
+  }
+}
+
 void dispatch(std::vector<std::string> arguments, const Terminal& terminal, const StopFlag& stop,
               const std::shared_ptr<ranks::Team>& team) {
   const std::vector<Command> commands = make_commands();
@@ -80,11 +92,7 @@ void dispatch(std::vector<std::string> arguments, const Terminal& terminal, cons
   app.formatter_fn([&commands](const auto&...) { return program_help(commands); });
   app.set_version_flag("--version", fmt::format("spillway {} ({})", release_number(), device::describe_cuda_build()));
   for (const Command& command : commands) add_command(app, command);
-  // CLI11 would take an expression that begins with a minus for an option.
-  if (arguments.size() > 1 && arguments[0] == "compute" && arguments[1].starts_with('-') &&
-      !arguments[1].starts_with("--") && !app.get_subcommand("compute")->get_option_no_throw(arguments[1])) {
-    arguments[1].insert(0, " ");
-  }
+  if (!arguments.empty() && arguments[0] == "compute") shield_expression(*app.get_subcommand("compute"), arguments);
   std::ranges::reverse(arguments);  // As CLI11 takes them.
   try {
     app.parse(arguments);

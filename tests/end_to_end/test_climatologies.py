@@ -204,6 +204,12 @@ def test_python_saves_several_into_a_file_that_keeps_its_others(spillway):
         ("x = a.min(); a.max()", "needs a name"),
         ("x = a.min(); x = a.max()", "another name"),
         ("a.time.dt.season + 1", "a season is a text"),
+        ("a.time.dt.season == ['DJF', 'JJA']", "a season is a text"),
+        ("a > 280 & a.time.dt.season == 'DJF'", "put brackets round it"),
+        ("a * a.time.dt.season != 'DJF'", "put brackets round it"),
+        ("a.time.dt.season == 'DJF' & (a > 0)", "put brackets round it"),
+        ("a.groupby(a.time.dt.season).mean()", "'time.month'"),
+        ("a.isin(range(3))", "write a list out"),
         ("a.time.dt.season == 'winter'", "is no season"),
         ("a.isin(['DJF'])", "list of numbers"),
         pytest.param(f"a.isin({list(range(367))})", "at most 366", id="a long isin"),
@@ -224,6 +230,12 @@ def test_a_period_without_data_has_no_true_value_and_no_false_one():
     assert expected.any().isnull().any()
     for found, wanted in ((months.any(), expected.any().fillna(0)), (months.all(), expected.all().fillna(1))):
         np.testing.assert_array_equal(found.read(), wanted.values.astype(bool), strict=True)
+
+
+@pytest.mark.parametrize("text", ["a.lon == 0.1", "a.lon <= 0.1", "a.where(a['lon'] > 0.1)"])
+def test_a_coordinate_in_float32_equals_the_number_that_it_was_made_from(text):
+    a = xr.DataArray(np.arange(3.0), {"lon": np.float32([0, 0.1, 180])})
+    assert_like(eval(text, {"a": sw.asarray(a)}).to_xarray(), by_xarray(text, a=a), text)
 
 
 def test_the_dates_that_are_named_are_those_that_count():

@@ -63,6 +63,31 @@ def test_the_emulated_gpu_agrees_too(spillway, emulator, arrays, mode):
         assert_agrees(expression, arrays)
 
 
+@pytest.mark.parametrize("kind", ["u1", "i2", "i8", "u8"])
+def test_integers_are_compared_and_clipped_exactly_by_numbers_beyond_their_type(spillway, kind):
+    least, most = int(np.iinfo(kind).min), int(np.iinfo(kind).max)
+    values = [least, least + 1, 1, most - 2, most]
+    np.save("n.npy", np.array(values, kind))
+    above, below = min(most + 1, 2**64 - 1), least - 1
+    cases = {
+        f"n == {above}": [value == above for value in values],
+        f"n < {above}": [value < above for value in values],
+        f"{below} < n": [True] * 5,
+        f"n.isin([{above}, 1])": [value in (above, 1) for value in values],
+        f"n.clip({below}, {above})": np.array(values, kind),
+    }
+    program = "; ".join(f"r{number} = {text}" for number, text in enumerate(cases))
+    spillway.summary("compute", program, "n=n.npy", "--out", "out.nc")
+    for (text, expected), found in zip(cases.items(), xr.load_dataset("out.nc").values(), strict=True):
+        np.testing.assert_array_equal(found.values, np.asarray(expected), text, strict=True)
+
+
+def test_an_expression_that_begins_with_a_minus_may_follow_options(spillway):
+    np.save("h.npy", [1.0, -2.0])
+    spillway.run("compute", "-q", "--out", "out.npy", "-h.clip(min=0)", "h=h.npy")
+    np.testing.assert_array_equal(np.load("out.npy"), [-1, 0])
+
+
 def test_a_float32_product_is_the_same_in_any_block(spillway):
     generator = np.random.default_rng(0)
     a, b = (generator.normal(size=shape).astype(np.float32) for shape in [(300, 170), (210, 170)])

@@ -175,6 +175,7 @@ Labelled coordinate(const Arguments& in, Reducer& /*reducer*/) {
   result.is_literal = false;
   const auto axes = collect(found->axes, [&](size_t own) { return expression::ViewAxis{array.shape()[own], own}; });
   result.node = expression::view_node(result.node, Shape(array.shape().size()), axes);
+  if (found->values.type == ElementType::f32) result.node = expression::rounded_node(result.node, ElementType::f32);
   result.notes.axes = array.notes.axes;
   result.notes.coordinates = array.notes.coordinates;
   result.notes.arrange(collect(axes, &expression::ViewAxis::of));

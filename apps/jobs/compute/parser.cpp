@@ -130,7 +130,9 @@ class Parser {
 
   Labelled binary(int binding) {
     if (binding > kTightest) return unary();
+    const size_t outer = binding == kComparing ? std::exchange(comparison_, place()) : comparison_;
     Labelled left = binary(binding + 1);
+    comparison_ = outer;
     for (int count = 0;; ++count) {
       const size_t position = place();
       const auto* infix =
@@ -172,11 +174,13 @@ class Parser {
   }
 
   Labelled postfix() {
+    const bool leads = place() == comparison_;
     Labelled result = atom();
     while (true) {
       const size_t position = place();
       if (sees("['") || sees("[\"")) {
-        result = coordinate(position, result, setting()[0]);
+        const io::Json key = setting()[0];
+        result = coordinate(position, result, at(position, [&] { return text_of(key, "a coordinate's name"); }), leads);
       } else if (takes("[")) {
         const std::vector<Subscript> all = subscripts();
         result = at(position, [&] { return subscript(result, all); });
@@ -189,8 +193,7 @@ class Parser {
       } else if (name == "polyfit_coefficients") {
         continue;
       } else if (!sees("(") && (result.notes.find(name) || result.notes.find_axis(name))) {
-        const std::string part = takes(".dt.") ? "." + word() : "";
-        result = part == ".season" ? season_test(result, name) : coordinate(position, result, name + part);
+        result = coordinate(position, result, name, leads);
       } else {
         result = call(name, position + 1, {result});
       }
@@ -289,13 +292,17 @@ class Parser {
       return text_.substr(position + 1, at_++ - position - 1);
     }
     if (!std::isalpha(static_cast<unsigned char>(text_[position]))) {
-      const std::optional<int64_t> whole = number<int64_t>();
+      io::Json whole;
+      if (const std::optional<int64_t> narrow = number<int64_t>()) whole = *narrow;
+      if (const std::optional<uint64_t> wide = whole.is_null() ? number<uint64_t>() : std::nullopt) whole = *wide;
       const size_t end_of_whole = std::exchange(at_, position);
-      if (const std::optional<double> value = number<double>())
-        return whole && at_ == end_of_whole ? io::Json(*whole) : io::Json(*value);
+      if (const std::optional<double> value = number<double>()) return at_ == end_of_whole ? whole : io::Json(*value);
     }
+    if (!inputs_.contains("np")) takes("np.");
     const std::string name = word();
-    if (name.empty()) fail(position, "an axis should come here, by number or by name");
+    if (name.empty()) fail(position, "an axis or a plain value should come here");
+    if (name != "slice" && sees("("))
+      fail(position, "a plain value should come here; write a list out, as in [6, 7, 8]");
     if (name == "slice" && takes("(")) {
       list_until(")", add_item);
       return {{"slice", items}};
@@ -305,7 +312,9 @@ class Parser {
 
   io::Json meaning_of(const std::string& name, size_t position) {
     if (inputs_.contains(name) && (sees(".") || sees("[")))
-      fail(position, "an axis or a plain value should come here; to select by a condition, use where");
+      fail(position,
+           "an axis or a plain value should come here; to select by a condition use where, and to group by a part of "
+           "the dates name it, as in 'time.month'");
     if (name == "None") return nullptr;
     if (name == "True" || name == "true" || name == "False" || name == "false") return name.size() == 4;
     return name;
@@ -354,26 +363,28 @@ class Parser {
       if (word() != "None") at_ = value;
       operands[index] = at_ == value ? std::optional(binary(kComparing)) : std::nullopt;
     });
-    const auto [array, least, most] = std::tuple(operands[0], operands[1], operands[2]);
+    const std::optional<Labelled> array = operands[0];
     if (!array) fail(position, "clip takes an array first, as in clip(a, 0, 1)");
-    Labelled result = *array;
-    for (const auto& limit : {std::pair("maximum", least), std::pair("minimum", most)}) {
+    Labelled result = at(position, [&] { return finished(array.value()); });
+    for (const auto& limit : {std::pair("maximum", operands[1]), std::pair("minimum", operands[2])}) {
       if (!limit.second) continue;
-      result = at(position, [&] {
-        return ArrayFunction::named(limit.first)({{finished(result), *limit.second}}, reducer_);
-      });
+      result = at(position, [&] { return ArrayFunction::named(limit.first)({{result, *limit.second}}, reducer_); });
     }
     return result;
   }
 
-  /// What follows `a.time.dt.season`.
-  Labelled season_test(const Labelled& array, const std::string& dates) {
+  /// What follows `a.time.dt.season`. `leads` says that no operator stands before that.
+  Labelled season_test(const Labelled& array, const std::string& dates, bool leads) {
     const size_t position = place();
     const bool differs = sees("!=");
-    if (!takes("==") && !takes("!=") && !(takes(".isin") && sees("(")))
-      fail(position, "a season is a text; compare it, as in season == 'DJF' or season.isin(['DJF', 'JJA'])");
+    const bool compares = takes("==") || takes("!=");
+    if (compares ? !sees("'") && !sees("\"") : !(takes(".isin") && sees("(")))
+      fail(position, "a season is a text; write a.time.dt.season == 'DJF', or a.time.dt.season.isin(['DJF', 'JJA'])");
     io::Json seasons = setting();
     if (seasons.is_array() && seasons.size() == 1) seasons = io::Json(seasons[0]);
+    if (compares && (!leads || !(place() == text_.size() || contains(std::string(",;)]"), text_[at_]) ||
+                                 is_word_letter(text_[at_]))))
+      fail(position, "a comparison binds less tightly than other operators; put brackets round it");
     return at(position, [&] {
       const Labelled found = ArrayFunction::named("in_season")({{array}, io::Json::array({dates, seasons})}, reducer_);
       return differs ? invert(found) : found;
@@ -388,9 +399,12 @@ class Parser {
     std::swap(arrays[0], arrays[1]);
   }
 
-  Labelled coordinate(size_t position, const Labelled& array, const io::Json& name) {
+  /// With the part of its dates that may follow.
+  Labelled coordinate(size_t position, const Labelled& array, const std::string& name, bool leads) {
+    const std::string part = takes(".dt.") ? "." + word() : "";
+    if (part == ".season") return season_test(array, name, leads);
     return at(position, [&] {
-      return ArrayFunction::named("coordinate")({{array}, io::Json::array({name})}, reducer_);
+      return ArrayFunction::named("coordinate")({{array}, io::Json::array({name + part})}, reducer_);
     });
   }
 
@@ -398,6 +412,7 @@ class Parser {
   std::map<std::string, Labelled> inputs_;  // And the results so far.
   Reducer& reducer_;
   size_t at_ = 0;
+  size_t comparison_ = 0;  // Where the left side of the innermost one would begin.
   int depth_ = 0;
 };
 

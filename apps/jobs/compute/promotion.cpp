@@ -120,6 +120,23 @@ void compare_in_type_of(Labelled& array, Labelled& number) {
   if (type == ElementType::f32) array.node = expression::rounded_node(array.node, type);
 }
 
+/// A whole number beyond the type of an array of integers would otherwise have both taken as floats, and rounded.
+void bound_by_type_of(Operator op, const Labelled& array, Labelled& number) {
+  const ElementType type = array.node->type;
+  if (array.is_literal || array.is_boolean || is_floating(type) || !number.constant || !number.constant->is_whole)
+    return;
+  const Number value = number.constant->value;
+  if (fits_whole(value, type)) return;
+  const Number count = std::ldexp(Number{1}, 8 * static_cast<int>(size_of(type)));
+  const Number least = is_signed_whole(type) ? -count / 2 : 0;
+  if (gives_truth(op)) {
+    number.constant = {value < 0 ? -INFINITY : INFINITY, false};
+  } else if (op == (value < 0 ? Operator::maximum : Operator::minimum)) {
+    number.constant->value = std::clamp(value, least, least + count - 1);
+  }
+  number.node = constant_like(number.node, number.constant->value);
+}
+
 /// Sums and products of 64-bit integers are exact in a Number. Nothing where a double will do.
 std::optional<Number> fold_exactly(Operator op, Number a, Number b) {
   if (op == Operator::add) return a + b;
@@ -166,6 +183,10 @@ std::optional<Labelled::Constant> fold(Operator op, const std::vector<Labelled>&
 
 Labelled apply_typed(Operator op, std::vector<Labelled> operands) {
   if (is_bitwise(op)) return apply_bitwise(op, operands);
+  if (operands.size() == 2 && (gives_truth(op) || chooses(op))) {
+    bound_by_type_of(op, operands[0], operands[1]);
+    bound_by_type_of(op, operands[1], operands[0]);
+  }
   const std::vector<Labelled> values(operands.begin() + (op == Operator::where ? 1 : 0), operands.end());
   const std::optional<ElementType> whole = keeps_whole(op) ? whole_type_of(values, false) : std::nullopt;
   const bool is_wide = whole && std::ranges::any_of(values, [](const Labelled& one) {

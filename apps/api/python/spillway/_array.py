@@ -126,7 +126,9 @@ class Array(Reductions, NDArrayOperatorsMixin):
 
     def __getitem__(self, index: Any) -> Array:
         if isinstance(index, str):
-            return self._apply("coordinate", name=index)
+            coordinate = self._apply("coordinate", name=index)
+            vars(coordinate)["dt"] = DateParts(self, index)
+            return coordinate
         subscripts = [_subscript(one) for one in (index if isinstance(index, tuple) else [index])]
         arguments = self._handle, len(subscripts), (Subscript * len(subscripts))(*subscripts)
         return Array(Handle("array", library().spillway_array_index, *arguments, needs=self))
@@ -176,6 +178,8 @@ class Array(Reductions, NDArrayOperatorsMixin):
 
     def groupby(self, group: str) -> Grouped:
         """By a part of the dates, as in "time.month", or by the values of a coordinate."""
+        if not isinstance(group, str):
+            raise InputError("groupby takes the name of a coordinate or of a part of the dates, as in 'time.month'")
         return Grouped(self._apply("groupby", group=group))
 
     def resample(self, indexer: Mapping[str, str] | None = None, **settings: object) -> Grouped:
@@ -220,9 +224,7 @@ class Array(Reductions, NDArrayOperatorsMixin):
         """A coordinate of numbers as an array, as in `np.cos(np.deg2rad(a.lat))`."""
         if not name.startswith("_"):
             with contextlib.suppress(InputError):
-                coordinate = self[name]
-                vars(coordinate)["dt"] = DateParts(self, name)
-                return coordinate
+                return self[name]
         raise AttributeError(f"a lazy array has no attribute or coordinate of numbers called '{name}'")
 
     def read(self, **options: object) -> NDArray[Any]:

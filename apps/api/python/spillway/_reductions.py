@@ -89,6 +89,9 @@ class Seasons:
     def isin(self, seasons: str | Sequence[str]) -> Array:
         return self._array._apply("in_season", dates=self._dates, seasons=seasons)
 
+    def __array__(self, *_: object, **__: object) -> Any:
+        raise TypeError("a season is a text, which no lazy array holds; use its ==, != or isin")
+
     def __eq__(self, season: Any) -> Any:
         return self.isin([season])
 
