@@ -176,6 +176,10 @@ if __name__ == "__main__":
             model_under_a_tenth,
             "assimilate williamson6 --resolution 0.5 --stations 500 --radius 1500km --cycles 1 --every 2h",
         ),
+        "tenth-large-cycle": partial(
+            model_under_a_tenth,
+            "assimilate williamson6 --resolution 0.25 --stations 500 --radius 1500km --cycles 1 --every 1h",
+        ),
         "scaling": scaling,
     }
     sys.exit(run_cases(__doc__, cases))
