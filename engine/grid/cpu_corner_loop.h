@@ -78,6 +78,13 @@ void update_run_from_corners(const Rule& stencil, const LineUpdate<Rule>& line, 
   line.finish(columns, compute(std::make_integer_sequence<int, Rule::kVariables>()) > 0);
 }
 
+/// Asks for the first `bytes` of a range in the second cache, and returns the rest.
+inline ConstBytes prefetch(ConstBytes range, size_t bytes) {
+  bytes = std::min(bytes, range.size());
+  for (size_t at = 0; at < bytes; at += Grid::kCacheLineBytes) __builtin_prefetch(&range[at], 0, 2);
+  return range.subspan(bytes);
+}
+
 /// A relay brings one plane at a time, and keeps whole lines of corners in between.
 template <class Rule>
 void update_cells_from_kept_corners(const Rule& stencil, const SlabUpdate& update, const CellBlock& block) {
@@ -86,9 +93,11 @@ void update_cells_from_kept_corners(const Rule& stencil, const SlabUpdate& updat
   const Grid& grid = update.previous.grid;
   CornerMemory& memory = *update.corners;
   Real* const ring = reinterpret_cast<Real*>(memory.lines) + grid.margin;
+  const size_t ahead_of_run = round_up(memory.ahead[0].size() * kMostCells / grid.columns.cells, Grid::kCacheLineBytes);
   for (int64_t plane = block.planes.first; plane < block.planes.end(); ++plane) {
     const LineUpdate<Rule> line(update, plane, 0);
     for (int64_t column = block.columns.first; column < block.columns.end(); column += kMostCells) {
+      for (ConstBytes& ahead : memory.ahead) ahead = prefetch(ahead, ahead_of_run);
       update_run_from_corners(stencil, line, block.columns.overlap({column, kMostCells}),
                               {ring + column, grid.line_stride, plane}, memory.ready_for != plane);
     }

@@ -70,13 +70,23 @@ class Leg {
     for (int64_t front = planes.first - rim(0); front < planes.end() + rim(0); ++front) {
       for (int64_t stage = 0; stage < stages_; ++stage) {
         const int64_t plane = front - stage * grid_.halo;
-        if (widened(planes, rim(stage), grid_.planes).overlap({plane, 1}).count > 0)
-          advance(stage, plane, has_rim ? widened(rows, rim(stage), grid_.rows) : rows);
+        if (widened(planes, rim(stage), grid_.planes).overlap({plane, 1}).count <= 0) continue;
+        if (!corners_.empty()) corners_[stage].ahead = share_of_next(planes, front + 1, stage);
+        advance(stage, plane, has_rim ? widened(rows, rim(stage), grid_.rows) : rows);
       }
     }
   }
 
  private:
+  /// Only the first stage reads from memory, and only the last writes to it. All of them share the wait for that.
+  std::array<ConstBytes, 2> share_of_next(Range planes, int64_t front, int64_t stage) const {
+    const int64_t last = front - (stages_ - 1) * grid_.halo;
+    if (last < planes.first || last >= planes.end()) return {};
+    const size_t bytes = grid_.plane_bytes() / stages_;
+    return {ConstBytes(read_by(0, front + grid_.halo) + stage * bytes, bytes),
+            ConstBytes(written_by(stages_ - 1, last) + stage * bytes, bytes)};
+  }
+
   std::byte* written_by(int64_t stage, int64_t plane) const {
     if (stage + 1 == stages_) return relay_.to[plane - relay_.planes.first];
     const int64_t place = (plane + shape_.halo(scheme_)) % planes_in_ring(grid_);

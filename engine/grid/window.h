@@ -1,6 +1,9 @@
 // What a task sees of a field: one slab of planes, and the planes that its halo reaches.
 #pragma once
 
+#include <array>
+
+#include "engine/core/bytes.h"
 #include "engine/core/shape.h"
 #include "engine/grid/grid.h"
 
@@ -58,6 +61,8 @@ struct CornerMemory {
 
   std::byte* lines = nullptr;
   int64_t ready_for = -1;  ///< The plane whose corners they hold, but for the furthest line.
+  /// This call's share of the planes that the relay will next read and write, to prefetch on the way.
+  std::array<ConstBytes, 2> ahead{};
 };
 
 /// One stage of one time step, for one slab.
