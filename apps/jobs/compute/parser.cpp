@@ -1,11 +1,11 @@
 #include "apps/jobs/compute/parser.h"
 
-#include <charconv>
 #include <cmath>
 #include <numbers>
 #include <utility>
 
 #include "apps/jobs/compute/functions.h"
+#include "apps/jobs/compute/scanner.h"
 #include "engine/core/refusal.h"
 
 namespace spillway::jobs {
@@ -41,12 +41,10 @@ constexpr std::array<Infix, 18> kInfixes{{{"<=", kComparing, expression::Operato
                                           {"%", kTightest, expression::Operator::remainder},
                                           {"@", kTightest, expression::Operator::multiply}}};
 
-bool is_word_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_'; }
-
-class Parser {
+class Parser final : Scanner {
  public:
   Parser(const std::string& text, std::map<std::string, Labelled> inputs, Reducer& reducer)
-      : text_(text), inputs_(std::move(inputs)), reducer_(reducer) {}
+      : Scanner(text), inputs_(std::move(inputs)), reducer_(reducer) {}
 
   /// One expression, or named ones between semicolons. Those whose names begin with '_' are only for later ones.
   Labelled parse() {
@@ -72,62 +70,6 @@ class Parser {
   }
 
  private:
-  [[noreturn]] void fail(size_t position, const std::string& problem) const {
-    refuse("in the expression, at position {}: {}\n  {}\n  {:>{}}", position + 1, problem, text_, '^', position + 1);
-  }
-
-  /// Gives the complaint of an operation its position.
-  template <class Action>
-  std::invoke_result_t<Action> at(size_t position, const Action& action) const {
-    try {
-      return action();
-    } catch (const InputError& error) {
-      fail(position, error.message());
-    }
-  }
-
-  size_t place() { return at_ = std::min(text_.find_first_not_of(" \t\r\n", at_), text_.size()); }
-  bool sees(std::string_view symbol) { return std::string_view(text_).substr(place()).starts_with(symbol); }
-
-  bool takes(std::string_view symbol) {
-    const bool found = sees(symbol);
-    if (found) at_ += symbol.size();
-    return found;
-  }
-
-  void expect(std::string_view symbol) {
-    if (!takes(symbol)) fail(place(), fmt::format("'{}' should come here", symbol));
-  }
-
-  std::string word() {
-    const size_t start = place();
-    while (at_ < text_.size() && is_word_letter(text_[at_])) ++at_;
-    return text_.substr(start, at_ - start);
-  }
-
-  bool begins_line() const {
-    const size_t before = text_.find_last_not_of(" \t", at_ - 1);
-    return before != std::string::npos && text_[before] == '\n';
-  }
-
-  /// It takes a name and '=' if they come next.
-  std::string assigned_name() {
-    const size_t position = place();
-    std::string name = word();
-    if (!name.empty() && !std::isdigit(static_cast<unsigned char>(name[0])) && !sees("==") && takes("=")) return name;
-    at_ = position;
-    return "";
-  }
-
-  template <class Number>
-  std::optional<Number> number(auto... base) {
-    Number value = 0;
-    const auto [end, failure] = std::from_chars(&text_[place()], text_.data() + text_.size(), value, base...);
-    if (failure != std::errc()) return std::nullopt;
-    at_ = end - text_.data();
-    return value;
-  }
-
   Labelled binary(int binding) {
     if (binding > kTightest) return unary();
     const size_t outer = binding == kComparing ? std::exchange(comparison_, place()) : comparison_;
@@ -258,68 +200,6 @@ class Parser {
     return all;
   }
 
-  /// Calls `item` for each of a list, which may end in a comma.
-  template <class Item>
-  void list_until(const char* closing, Item item) {
-    while (!takes(closing)) {
-      item();
-      if (!takes(",") && !sees(closing)) expect(closing);
-    }
-  }
-
-  /// One of Python's literals. A word without quotes is a text, so that axes need none.
-  io::Json setting(int depth = 0) {
-    constexpr int kDeepest = 8;
-    const size_t position = place();
-    if (depth > kDeepest) fail(position, "it is nested too deeply");
-    io::Json items = sees("{") ? io::Json::object() : io::Json::array();
-    const auto add_item = [&] { items.push_back(setting(depth + 1)); };
-    if (takes("(") || takes("[")) {
-      list_until(text_[position] == '(' ? ")" : "]", add_item);
-      return items;
-    }
-    if (takes("{")) {
-      list_until("}", [&] {
-        const std::string key = at(place(), [key = setting(depth + 1)] { return text_of(key, "a key"); });
-        expect(":");
-        items[key] = setting(depth + 1);
-      });
-      return items;
-    }
-    if (takes("'") || takes("\"")) {
-      at_ = text_.find(text_[position], at_);
-      if (at_ == std::string::npos) fail(position, "this quote is never closed");
-      return text_.substr(position + 1, at_++ - position - 1);
-    }
-    if (!std::isalpha(static_cast<unsigned char>(text_[position]))) {
-      io::Json whole;
-      if (const std::optional<int64_t> narrow = number<int64_t>()) whole = *narrow;
-      if (const std::optional<uint64_t> wide = whole.is_null() ? number<uint64_t>() : std::nullopt) whole = *wide;
-      const size_t end_of_whole = std::exchange(at_, position);
-      if (const std::optional<double> value = number<double>()) return at_ == end_of_whole ? whole : io::Json(*value);
-    }
-    if (!inputs_.contains("np")) takes("np.");
-    const std::string name = word();
-    if (name.empty()) fail(position, "an axis or a plain value should come here");
-    if (name != "slice" && sees("("))
-      fail(position, "a plain value should come here; write a list out, as in [6, 7, 8]");
-    if (name == "slice" && takes("(")) {
-      list_until(")", add_item);
-      return {{"slice", items}};
-    }
-    return meaning_of(name, position);
-  }
-
-  io::Json meaning_of(const std::string& name, size_t position) {
-    if (inputs_.contains(name) && (sees(".") || sees("[")))
-      fail(position,
-           "an axis or a plain value should come here; to select by a condition use where, and to group by a part of "
-           "the dates name it, as in 'time.month'");
-    if (name == "None") return nullptr;
-    if (name == "True" || name == "true" || name == "False" || name == "false") return name.size() == 4;
-    return name;
-  }
-
   Labelled call(const std::string& name, size_t position, std::vector<Labelled> given) {
     if (name == "clip") return clip(position, given);
     const ArrayFunction& function = *at(position, [&] { return &ArrayFunction::named(name); });
@@ -408,10 +288,10 @@ class Parser {
     });
   }
 
-  const std::string& text_;
+  bool is_array(const std::string& name) const override { return inputs_.contains(name); }
+
   std::map<std::string, Labelled> inputs_;  // And the results so far.
   Reducer& reducer_;
-  size_t at_ = 0;
   size_t comparison_ = 0;  // Where the left side of the innermost one would begin.
   int depth_ = 0;
 };
