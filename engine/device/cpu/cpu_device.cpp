@@ -132,7 +132,7 @@ class CpuDevice final : public Device {
   /// Rows of many lengths bring thousands of shapes, whose code would outgrow the program's allowance. They recur in
   /// cycles, so the one that goes is chosen at random.
   void make_room_for(Prepared& entry) {
-    constexpr size_t kMostProducts = 160;
+    constexpr size_t kMostProducts = 96;  // With AVX-512 each takes about 55 KiB.
     if (products_.size() < kMostProducts) return products_.push_back(&entry);
     std::exchange(products_[RandomStream(0).bits(evictions_++) % kMostProducts], &entry)->primitive.reset();
   }
