@@ -14,9 +14,16 @@ using labels::Number;
 
 bool is_signed_whole(ElementType type) { return !is_floating(type) && static_cast<int>(type) % 2 == 1; }
 
-bool fits_whole(Number value, ElementType type) {
+/// The least number of a type of integers, and the first beyond it.
+std::pair<Number, Number> whole_range(ElementType type) {
   const Number count = std::ldexp(Number{1}, 8 * static_cast<int>(size_of(type)));
-  return is_signed_whole(type) ? value >= -count / 2 && value < count / 2 : value >= 0 && value < count;
+  const Number least = is_signed_whole(type) ? -count / 2 : 0;
+  return {least, least + count};
+}
+
+bool fits_whole(Number value, ElementType type) {
+  const auto [least, beyond] = whole_range(type);
+  return value >= least && value < beyond;
 }
 
 /// Those whose result is one of their operands.
@@ -127,12 +134,11 @@ void bound_by_type_of(Operator op, const Labelled& array, Labelled& number) {
     return;
   const Number value = number.constant->value;
   if (fits_whole(value, type)) return;
-  const Number count = std::ldexp(Number{1}, 8 * static_cast<int>(size_of(type)));
-  const Number least = is_signed_whole(type) ? -count / 2 : 0;
   if (gives_truth(op)) {
     number.constant = {value < 0 ? -INFINITY : INFINITY, false};
   } else if (op == (value < 0 ? Operator::maximum : Operator::minimum)) {
-    number.constant->value = std::clamp(value, least, least + count - 1);
+    const auto [least, beyond] = whole_range(type);
+    number.constant->value = std::clamp(value, least, beyond - 1);
   }
   number.node = constant_like(number.node, number.constant->value);
 }
